@@ -1,0 +1,100 @@
+"""Takes privileges from the candidate, and keeps the supervisor out of its reach."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import resource
+import signal
+
+from . import folders, seccomp
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+NOBODY = 65534
+PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 4, 22, 38
+SECCOMP_MODE_FILTER = 2
+
+
+class FilterProgram(ctypes.Structure):
+    _fields_ = (("length", ctypes.c_ushort), ("code", ctypes.c_char_p))
+
+
+def prctl(*arguments: int) -> None:
+    padded = [ctypes.c_ulong(argument) for argument in (*arguments, 0, 0, 0, 0)[:5]]
+    if ctypes.CDLL(None, use_errno=True).prctl(*padded):
+        raise OSError(ctypes.get_errno(), f"prctl({arguments[0]}): {os.strerror(ctypes.get_errno())}")
+
+
+def shield_supervisor() -> None:
+    """Under bubblewrap the candidate is the same user, so the user id protects nothing.
+
+    The kernel drops the signals for which process 1 has no handler, a process that is not dumpable hides
+    its memory and descriptors, and the filter refuses the calls that are left.
+    """
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    prctl(PR_SET_DUMPABLE, 0)
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
+    code = seccomp.compile_filter(os.uname().machine)
+    program = FilterProgram(len(code) // 8, code)
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, ctypes.addressof(program))
+    os.umask(0o022)
+
+
+class AsCandidate:
+    """Within it, new files and pipes belong to the candidate's user."""
+
+    def __enter__(self) -> None:
+        if os.getuid() == 0:
+            os.setegid(NOBODY)
+            os.seteuid(NOBODY)
+
+    def __exit__(self, *_: object) -> None:
+        if os.getuid() == 0:
+            os.seteuid(0)
+            os.setegid(0)
+
+
+def lower(kind: int, limit: int) -> None:
+    hard = resource.getrlimit(kind)[1]
+    limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
+    resource.setrlimit(kind, (limit, limit))
+
+
+def drop_privileges(limits: dict[str, Any]) -> None:
+    if os.getuid() == 0:
+        # In a container: should its cgroup run out of memory, the candidate goes first. The cgroup also
+        # counts processes, since RLIMIT_NPROC would count those of every container with this user.
+        with open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
+        os.setgroups([])
+        os.setresgid(NOBODY, NOBODY, NOBODY)
+        os.setresuid(NOBODY, NOBODY, NOBODY)
+    else:
+        lower(resource.RLIMIT_NPROC, limits["hard_processes"])
+    lower(resource.RLIMIT_DATA, limits["hard_memory_bytes"])
+    lower(resource.RLIMIT_NOFILE, limits["open_files"])
+    lower(resource.RLIMIT_STACK, 8 << 20)
+    lower(resource.RLIMIT_CORE, 0)
+
+
+def become_candidate(
+    command: list[str], environment: dict[str, str], limits: dict[str, Any], streams: list[int]
+) -> NoReturn:
+    """Runs in the forked child."""
+    try:
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+        os.setsid()
+        # Python ignores these two, and exec would hand that on.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        drop_privileges(limits)
+        os.chdir(folders.CANDIDATE)
+        os.execvpe(command[0], command, environment)
+    except (OSError, ValueError) as error:
+        os.write(2, os.fsencode(f"cannot start {command[0]!r}: {getattr(error, 'strerror', error)}\n"))
+    finally:
+        os._exit(127)

@@ -1,0 +1,58 @@
+"""The only folders that a candidate can write to. Each is a tmpfs of its own."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+CANDIDATE, STATE = "/candidate", "/state"
+WRITABLE = (CANDIDATE, STATE, "/tmp", "/dev/shm")
+
+
+def lay_out(files: list[tuple[str, str, bytes]], *, keep_state: bool) -> None:
+    """Makes the folders as new, so that only the state folder can carry anything to the next process."""
+    for folder in WRITABLE:
+        if folder != STATE or not keep_state:
+            reset(folder)
+    for name, kind, data in files:
+        path = f"{CANDIDATE}/{name}"
+        if kind == "folder":
+            os.makedirs(path, exist_ok=True)
+            continue
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if kind == "link":
+            os.symlink(data, path)
+        else:
+            with open(path, "xb") as file:
+                file.write(data)
+            os.chmod(path, 0o755 if kind == "executable" else 0o644)
+
+
+def reset(root: str) -> None:
+    os.chmod(root, 0o755)
+    try:
+        for attribute in os.listxattr(root):
+            if not attribute.startswith("security."):
+                os.removexattr(root, attribute)
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+    while entries := list(os.scandir(root)):
+        for entry in entries:
+            remove(entry, root)
+    os.utime(root)
+
+
+def remove(entry: os.DirEntry[str], root: str) -> None:
+    """Moves inner folders up to the root for the next pass, so that no depth is too great."""
+    if not entry.is_dir(follow_symlinks=False):
+        os.unlink(entry.path)
+        return
+    os.chmod(entry.path, 0o700)
+    for inner in list(os.scandir(entry.path)):
+        if inner.is_dir(follow_symlinks=False):
+            os.chmod(inner.path, 0o700)
+            os.rename(inner.path, f"{root}/{os.urandom(12).hex()}")
+        else:
+            os.unlink(inner.path)
+    os.rmdir(entry.path)

@@ -1,0 +1,249 @@
+"""One start of the candidate, from the fork to the last of its processes."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import select
+import signal
+import sys
+import time
+
+from . import caps, confine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+TICK = 0.025
+STDERR_TAIL = 2000
+ALL_CHILDREN = 0x40000000  # __WALL
+FIONREAD = 0x541B
+
+
+def read(descriptor: int) -> bytes | None:
+    """Empty at the end of the stream, and None if there is nothing yet."""
+    try:
+        return os.read(descriptor, 1 << 16)
+    except BlockingIOError:
+        return None
+
+
+class Program:
+    def __init__(
+        self,
+        command: list[str],
+        environment: dict[str, str],
+        limits: dict[str, Any],
+        seconds_left: float,
+        children: int,
+    ) -> None:
+        self.limits, self.seconds_left, self.children = limits, seconds_left, children
+        # The pipes are the candidate's, so that it can open /dev/stdin and /dev/stdout.
+        with confine.AsCandidate():
+            (its_in, self.stdin), (self.stdout, its_out), (self.stderr, its_err) = (os.pipe() for _ in "ioe")
+        self.started = time.monotonic()
+        self.pid = os.fork()
+        if self.pid == 0:
+            confine.become_candidate(command, environment, limits, [its_in, its_out, its_err])
+        for descriptor in (its_in, its_out, its_err):
+            os.close(descriptor)
+        for descriptor in (self.stdin, self.stdout, self.stderr):
+            os.set_blocking(descriptor, False)
+        self.watched = [self.stdout, self.stderr, children]
+        self.unsent, self.output, self.tail = bytearray(), bytearray(), b""
+        self.output_size = self.peak_memory = 0
+        self.next_measure = self.started + TICK
+        self.status: int | None = None
+        self.stopped = self.freezing = False
+        self.ending: dict[str, Any] | None = None
+
+    def talk(self, turns: list[bytes], replies: list[int], then: str | None) -> tuple[int, list[bytes]]:
+        """Each turn is written once the turn before has its replies. Gives the turns begun, and the lines."""
+        lines: list[bytes] = []
+        for number, (data, count) in enumerate(zip(turns, replies, strict=True), 1):
+            if then == "kill" and number == len(turns) and count and not self.ending:
+                self.freeze_at_each_write()
+            self.unsent += data
+            self.write()
+            for _ in range(count):
+                line = self.next_line()
+                if line is None:
+                    return number, lines
+                lines.append(line)
+        if then == "kill":
+            self.kill()
+        elif then == "close":
+            self.close()
+        return len(turns), lines
+
+    def freeze_at_each_write(self) -> None:
+        """Has the kernel stop the candidate inside the very call that writes its reply.
+
+        A kill that raced the candidate would catch one that replies first and saves afterwards only by luck.
+        """
+        fcntl.fcntl(self.stdout, fcntl.F_SETSIG, signal.SIGSTOP)
+        while not self.ending and os.getpgid(self.pid) != self.pid:
+            self.pump(0.001)  # It has not called setsid yet.
+        if not self.ending:
+            fcntl.fcntl(self.stdout, fcntl.F_SETOWN, -self.pid)
+            fcntl.fcntl(self.stdout, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)
+            self.freezing = True
+
+    def thaw(self) -> None:
+        self.stopped = False
+        os.killpg(self.pid, signal.SIGCONT)
+
+    def next_line(self) -> bytes | None:
+        searched, since, idle = 0, time.monotonic(), False
+        while (cut := self.output.find(b"\n", searched)) < 0:
+            if self.ending:
+                return None
+            if self.freezing and (self.stopped or idle):
+                self.thaw()
+            searched = len(self.output)
+            idle = self.wait(since, "reply_time")
+        line = bytes(self.output[:cut])
+        del self.output[: cut + 1]
+        return line
+
+    def wait(self, since: float, cap: str) -> bool:
+        """Waits a little, on the candidate's time. True if nothing happened."""
+        before = time.monotonic()
+        idle = not self.pump(TICK)
+        now = time.monotonic()
+        self.seconds_left -= now - before
+        if now - since > self.limits["reply_seconds"]:
+            self.end(cap)
+        elif self.seconds_left < 0:
+            self.end("trial_time")
+        return idle
+
+    def run_until_readable(self, descriptor: int) -> None:
+        """The caps hold while the grader thinks, too."""
+        while not self.ending and descriptor not in self.pump(TICK, descriptor):
+            pass
+
+    def pump(self, timeout: float, *also: int) -> list[int]:
+        writing = [self.stdin] if self.unsent else []
+        readable, writable, _ = select.select([*self.watched, *also], writing, (), timeout)
+        if writable:
+            self.write()
+        # Children first: whatever a stopped candidate wrote is then read before it is thawed.
+        if self.children in readable:
+            read(self.children)
+            self.reap(os.WNOHANG | os.WUNTRACED)
+        if self.stdout in readable or self.stopped:
+            self.read_stream(self.stdout)
+        if self.stderr in readable:
+            self.read_stream(self.stderr)
+        if self.status is not None or self.output_size > self.limits["output_mib"] << 20:
+            self.end()
+        elif time.monotonic() > self.next_measure:
+            if cap := caps.passed(self.limits):
+                self.end(cap)
+            self.next_measure = time.monotonic() + TICK
+        return readable + writable
+
+    def write(self) -> None:
+        try:
+            del self.unsent[: os.write(self.stdin, self.unsent[: 1 << 16])]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self.unsent.clear()
+
+    def read_stream(self, stream: int) -> bool:
+        data = read(stream)
+        if not data:
+            if data is not None and stream in self.watched:
+                self.watched.remove(stream)
+            return False
+        if stream == self.stdout:
+            self.output += data
+            self.output_size += len(data)
+        else:
+            self.tail = (self.tail + data[-STDERR_TAIL:])[-STDERR_TAIL:]
+        return True
+
+    def reap(self, options: int) -> bool:
+        """False once there is no child left."""
+        while True:
+            try:
+                pid, status, usage = os.wait4(-1, options | ALL_CHILDREN)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            if os.WIFSTOPPED(status):
+                self.stopped = True
+                continue
+            self.peak_memory = max(self.peak_memory, usage.ru_maxrss << 10)
+            if pid == self.pid:
+                self.status = os.waitstatus_to_exitcode(status)
+
+    def close(self) -> None:
+        since = time.monotonic()
+        while self.unsent and not self.ending:
+            self.wait(since, "exit_time")
+        os.close(self.stdin)
+        self.stdin = -1
+        while not self.ending:
+            self.wait(since, "exit_time")
+
+    def kill(self) -> None:
+        # Output that nobody asked for may be a flood. Reading on for a moment lets the cap name it.
+        until = time.monotonic() + 2
+        while self.output and not self.ending and time.monotonic() < until:
+            if self.freezing:
+                fcntl.fcntl(self.stdout, fcntl.F_SETFL, os.O_NONBLOCK)
+                self.thaw()
+            if not self.pump(4 * TICK):
+                break
+        self.end()
+
+    def unread_input(self) -> int:
+        if self.stdin < 0:
+            return 0
+        in_pipe = fcntl.ioctl(self.stdin, FIONREAD, bytes(4))
+        return len(self.unsent) + int.from_bytes(in_pipe, sys.byteorder)
+
+    def end(self, cap: str | None = None) -> None:
+        """Kills every process of the candidate's, and notes how it ended."""
+        if self.ending:
+            return
+        exited = self.status is not None
+        cap = cap or caps.passed(self.limits)
+        left = len(caps.other_processes()) - (not exited)
+        try:  # noqa: SIM105 (importing contextlib would slow every trial)
+            os.kill(-1, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+        self.reap(0)
+        for stream in (self.stdout, self.stderr):
+            while self.read_stream(stream):
+                pass
+        if cap is None and self.peak_memory > self.limits["memory_mib"] << 20:
+            cap = "memory"
+        if cap is None and self.output_size > self.limits["output_mib"] << 20:
+            cap = "output"
+        self.ending = {
+            "exited": exited,
+            "status": self.status,
+            "cap": cap,
+            "left_running": left,
+            "unread_input": self.unread_input(),
+            "seconds": round(time.monotonic() - self.started, 4),
+            "peak_memory": self.peak_memory,
+        }
+
+    def report(self) -> dict[str, Any]:
+        assert self.ending is not None
+        for descriptor in (self.stdin, self.stdout, self.stderr):
+            if descriptor >= 0:
+                os.close(descriptor)
+        return {
+            **self.ending,
+            "stderr": self.tail.decode(errors="backslashreplace"),
+            "extra_output": self.output[:200].decode(errors="backslashreplace"),
+        }

@@ -1,0 +1,87 @@
+"""The system calls that no sandbox allows, as a classic BPF program. libseccomp is not in every image."""
+
+from __future__ import annotations
+
+import errno
+import struct
+
+# Each pair is (x86_64, aarch64).
+MACHINES = ("x86_64", "aarch64")
+AUDIT_ARCH = (0xC000003E, 0xC00000B7)
+ABSENT = {
+    # They reach into other processes, or deep into the kernel.
+    "ptrace": (101, 117),
+    "process_vm_readv": (310, 270),
+    "process_vm_writev": (311, 271),
+    "bpf": (321, 280),
+    "perf_event_open": (298, 241),
+    "userfaultfd": (323, 282),
+    "io_uring_setup": (425, 425),
+    # They make namespaces, and so privileges. The C library falls back from clone3 to clone.
+    "unshare": (272, 97),
+    "setns": (308, 268),
+    "clone3": (435, 435),
+    # They store data that outlives a process, or that no cap counts.
+    "keyctl": (250, 219),
+    "add_key": (248, 217),
+    "request_key": (249, 218),
+    "shmget": (29, 194),
+    "msgget": (68, 186),
+    "semget": (64, 190),
+    "mq_open": (240, 180),
+    "memfd_create": (319, 279),
+    "memfd_secret": (447, 447),
+}
+NOT_ON_SUPERVISOR = {
+    "prlimit64": (302, 261),
+    "sched_setaffinity": (203, 122),
+    "sched_setscheduler": (144, 119),
+    "sched_setparam": (142, 118),
+    "sched_setattr": (314, 274),
+}
+CLONE, SETPRIORITY, SOCKET = (56, 220), (141, 140), (41, 198)
+CLONE_NEWUSER, X32_CALL = 0x10000000, 0x40000000
+# Unix, IPv4, IPv6 and netlink. A network namespace does not contain every other family: vsock, for one.
+FAMILIES = (1, 2, 10, 16)
+
+NUMBER, ARCH, FIRST_ARGUMENT, SECOND_ARGUMENT = 0, 4, 16, 24
+EQUALS, HAS_BITS = 0x15, 0x45
+
+
+def load(offset: int) -> bytes:
+    return struct.pack("HBBI", 0x20, 0, 0, offset)
+
+
+def answer(action: int) -> bytes:
+    return struct.pack("HBBI", 0x06, 0, 0, action)
+
+
+def when(test: int, value: int, body: bytes) -> bytes:
+    return struct.pack("HBBI", test, 0, len(body) // 8, value) + body
+
+
+def unless(test: int, value: int, body: bytes) -> bytes:
+    return struct.pack("HBBI", test, len(body) // 8, 0, value) + body
+
+
+def compile_filter(machine: str) -> bytes:
+    if machine not in MACHINES:
+        raise SystemExit(f"the sandbox knows the system calls of {' and '.join(MACHINES)}, not of {machine}")
+    column = MACHINES.index(machine)
+    allow, absent, deny = answer(0x7FFF0000), answer(0x50000 | errno.ENOSYS), answer(0x50000 | errno.EPERM)
+    first, not_supervisor = load(FIRST_ARGUMENT), when(EQUALS, 1, deny) + allow
+    rules = {
+        **dict.fromkeys(ABSENT.values(), absent),
+        **dict.fromkeys(NOT_ON_SUPERVISOR.values(), first + not_supervisor),
+        SETPRIORITY: first + unless(EQUALS, 0, deny) + load(SECOND_ARGUMENT) + not_supervisor,
+        CLONE: first + when(HAS_BITS, CLONE_NEWUSER, deny) + allow,
+        SOCKET: first + b"".join(when(EQUALS, family, allow) for family in FAMILIES) + deny,
+    }
+    return b"".join(
+        [
+            load(ARCH) + unless(EQUALS, AUDIT_ARCH[column], absent),
+            load(NUMBER) + when(HAS_BITS, X32_CALL, absent),
+            *(when(EQUALS, numbers[column], rule) for numbers, rule in rules.items()),
+            allow,
+        ]
+    )

@@ -1,0 +1,3 @@
+from gradeproof.cli import main
+
+main()

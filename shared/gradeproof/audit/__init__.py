@@ -1,0 +1,1 @@
+"""Runs trials: grades, compares, confirms and keeps them."""

@@ -1,0 +1,88 @@
+"""`grade`: one candidate on one task."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from gradeproof.audit.options import checked_setup, progress_line, quietly
+from gradeproof.audit.pool import Pool, cores
+from gradeproof.audit.prepared import PreparedTask, mean_scores
+from gradeproof.audit.run_folder import RunFolder
+from gradeproof.audit.trial import Job, lost_trial, run_trial
+from gradeproof.formats import find_tasks, load_task
+from gradeproof.model.errors import HarnessError, UsageError
+from gradeproof.model.grade import Grade
+from gradeproof.model.results import CheckResult, GradeReport
+from gradeproof.model.task import SandboxChoice
+
+
+def grade(
+    task: str | Path,
+    candidate: str | Path,
+    *,
+    seeds: Sequence[int] = (),
+    sandbox: SandboxChoice = "auto",
+    base_images: Mapping[str, str] | None = None,
+    jobs: int | None = None,
+    out: str | Path | None = None,
+    progress: Callable[[str], None] = quietly,
+) -> GradeReport:
+    """Grades a candidate's folder once for each seed. The score is their mean.
+
+    Raises UsageError for wrong arguments or an invalid task. If the grader or the machine fails, the score
+    is None and `reason` says why.
+    """
+    setup = checked_setup(sandbox, base_images, seeds, jobs)
+    folder, *others = find_tasks(task)
+    if others:
+        raise UsageError(f"{task} holds {len(others) + 1} tasks; name one, such as {folder}")
+    run = None
+    try:
+        loaded = load_task(folder)
+        submitted = loaded.read_candidate(Path(candidate))
+        run = RunFolder.create(Path(out) if out else None)
+        prepared = PreparedTask(loaded, setup, seeds, run, progress)
+    except HarnessError as error:
+        run = run or RunFolder.create(Path(out) if out else None)
+        report = GradeReport(
+            run=str(run.path), task=folder.name, candidate=str(candidate), fault="harness", reason=str(error)
+        )
+    else:
+        trials = _run(prepared.jobs(submitted), jobs or cores(), progress)
+        report = _report(run, prepared, str(candidate), trials)
+    run.finish(report)
+    return report
+
+
+def _run(jobs: list[Job], workers: int, progress: Callable[[str], None]) -> list[tuple[Job, Grade]]:
+    grades = {}
+    with Pool(workers, run_trial, lost_trial) as pool:
+        pool.submit(jobs)
+        while not pool.idle:
+            for job, result in pool.finished():
+                grades[job.seed] = result
+                progress(progress_line(job, result, len(grades), len(jobs)))
+    return [(job, grades[job.seed]) for job in jobs]
+
+
+def _report(run: RunFolder, prepared: PreparedTask, candidate: str, trials: list[tuple[Job, Grade]]) -> GradeReport:
+    grades = [result for _, result in trials]
+    score, dimensions = mean_scores(grades)
+    faulty = next((result for result in grades if result.fault), grades[0])
+    return GradeReport(
+        run=str(run.path),
+        task=prepared.facts.name,
+        candidate=candidate,
+        environment=prepared.environment,
+        score=score,
+        resolved=all(result.resolved for result in grades),
+        fault=faulty.fault,
+        reason=faulty.reason,
+        dimensions=dimensions,
+        notes=tuple(dict.fromkeys(note for result in grades for note in result.notes)),
+        checks=tuple(
+            CheckResult(id=check.id, seed=job.seed, **check.model_dump(exclude={"case", "name"}))
+            for job, result in trials
+            for check in result.checks
+        ),
+        trials=tuple(job.result(result) for job, result in trials),
+    )

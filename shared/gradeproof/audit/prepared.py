@@ -1,0 +1,64 @@
+"""A task that is ready for trials, and the place where its candidates and trials are kept."""
+
+import shlex
+import shutil
+import statistics
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gradeproof.audit.run_folder import RunFolder
+from gradeproof.audit.trial import Job
+from gradeproof.model.files import write_folder
+from gradeproof.model.grade import Grade
+from gradeproof.model.task import Candidate, Say, Setup, Task
+
+
+class PreparedTask:
+    def __init__(self, task: Task[Any], setup: Setup, seeds: Sequence[int], run: RunFolder, say: Say) -> None:
+        self.task, self.facts, self._setup, self._run = task, task.facts, setup, run
+        self.environment = task.prepare(setup, say)
+        self.seeds = tuple(dict.fromkeys(seeds or self.facts.seeds)) if self.facts.seeds else (0,)
+        self._folder = run.claim("tasks", self.facts.name)
+
+    def jobs(self, candidate: Candidate) -> list[Job]:
+        """One for each seed. The candidate is kept first, so that anyone can run it again."""
+        name = candidate.name if candidate.name == candidate.kind else f"{candidate.kind}-{candidate.name}"
+        folder = self._run.claim(self._folder, name)
+        write_folder(self._run.path / folder / "candidate", candidate.files)
+        shared = Job(self.task, self.environment, candidate, 0, self._run.id, self._run.path, self._folder, folder)
+        return [replace(shared, seed=seed, folder=f"{folder}/seed-{seed}") for seed in self.seeds]
+
+    def reproduce(self, job: Job) -> str:
+        words = [
+            *_program(),
+            "grade",
+            str(self.facts.path),
+            str((job.run / job.folder).with_name("candidate")),
+        ]
+        if self.facts.seeds:
+            words += ["--seed", str(job.seed)]
+        words += ["--sandbox", self.environment.sandbox]
+        for old, new in self._setup.base_images.items():
+            words += ["--base-image", f"{old}={new}"]
+        return shlex.join(words)
+
+
+def _program() -> list[str]:
+    """This installation, by a name that works when pasted."""
+    script = Path(sys.executable).with_name("gradeproof")
+    if not script.exists():
+        return [sys.executable, "-m", "gradeproof"]
+    return ["gradeproof" if shutil.which("gradeproof") == str(script) else str(script)]
+
+
+def mean_scores(grades: Sequence[Grade]) -> tuple[float | None, dict[str, float]]:
+    """Over seeds: the score, and each dimension's. There is none unless every trial has one."""
+    scores = [grade.score for grade in grades if grade.score is not None]
+    if not scores or len(scores) < len(grades):
+        return None, {}
+    names = dict.fromkeys(name for grade in grades for name in grade.dimensions)
+    shares = {name: [grade.dimensions[name] for grade in grades if name in grade.dimensions] for name in names}
+    return round(statistics.fmean(scores), 12), {name: statistics.fmean(values) for name, values in shares.items()}

@@ -1,0 +1,90 @@
+"""One candidate on one task with one seed. This runs in a worker process."""
+
+import json
+import signal
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gradeproof.journal.store import JournalWriter
+from gradeproof.model.errors import GradeproofError, GraderError, NotRunError
+from gradeproof.model.events import Event
+from gradeproof.model.files import write_whole
+from gradeproof.model.grade import Fault, Grade
+from gradeproof.model.results import TrialResult
+from gradeproof.model.task import Candidate, Environment, Task
+from gradeproof.model.text import last_lines
+
+GRADE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task[Any]
+    environment: Environment
+    candidate: Candidate
+    seed: int
+    run_id: str
+    run: Path
+    task_folder: str  # this and the next lie within the run
+    folder: str
+
+    def result(self, grade: Grade) -> TrialResult:
+        failed = tuple(check.id for check in grade.failed)
+        return TrialResult(
+            seed=self.seed,
+            score=grade.score,
+            fault=grade.fault,
+            reason=grade.reason,
+            failed=failed,
+            folder=self.folder,
+        )
+
+
+class _Trial:
+    def __init__(self, job: Job) -> None:
+        self.seed, self.environment = job.seed, job.environment
+        self._cases = job.run / job.task_folder / "cases" / f"seed-{job.seed}.json"
+        self._journal = JournalWriter(job.run / job.folder / "journal.jsonl", job.run / "blobs", job.run_id, job.folder)
+
+    def record(self, events: Iterable[Event]) -> None:
+        self._journal.write(events)
+
+    def keep_cases(self, document: bytes) -> None:
+        if not self._cases.exists():
+            write_whole(self._cases, document)
+
+
+def run_trial(job: Job) -> Grade:
+    try:
+        trial = _Trial(job)
+        grade = _attempt(job, trial)
+        if grade.fault:
+            actor = "grader" if grade.fault == "grader" else "harness"
+            trial.record([Event("error", None, None, actor, {"fault": grade.fault, "message": grade.reason})])
+        document = json.dumps({"version": GRADE_VERSION, **grade.model_dump()}, indent=2)
+        write_whole(job.run / job.folder / "grade.json", document.encode())
+    except OSError as error:
+        return Grade(score=None, fault="harness", reason=f"cannot write to {job.run}: {error.strerror}")
+    return grade
+
+
+def _attempt(job: Job, trial: _Trial) -> Grade:
+    try:
+        with job.task.realise(job.candidate, trial) as submission:
+            return job.task.grade(submission, trial)
+    except (GradeproofError, OSError) as error:
+        faults: dict[type, Fault] = {GraderError: "grader", NotRunError: "not-run"}
+        return Grade(score=None, fault=faults.get(type(error), "harness"), reason=str(error))
+    except Exception:
+        reason = f"gradeproof itself failed; please report this:\n{last_lines(traceback.format_exc())}"
+        return Grade(score=None, fault="harness", reason=reason)
+
+
+def lost_trial(job: Job, exit_code: int) -> Grade:
+    """The grader is the only foreign code in a worker, but these signals come from outside."""
+    if exit_code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP):
+        return Grade(score=None, fault="harness", reason=f"its worker process was ended by signal {-exit_code}")
+    return Grade(score=None, fault="grader", reason=f"the grader ended its own process (exit code {exit_code})")

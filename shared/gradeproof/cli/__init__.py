@@ -1,0 +1,29 @@
+"""The command line."""
+
+import json
+import signal
+import sys
+import traceback
+
+from gradeproof.cli.commands import app
+from gradeproof.cli.exits import COULD_NOT_TELL, WRONG_USE, complain
+from gradeproof.model.errors import GradeproofError, UsageError
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="gradeproof")
+    except (GradeproofError, OSError) as error:
+        _fail(str(error), WRONG_USE if isinstance(error, UsageError) else COULD_NOT_TELL)
+    except Exception as error:
+        # Python's own status, 1, would read as a proven finding.
+        traceback.print_exc()
+        _fail(f"gradeproof itself failed; please report this: {error!r}", COULD_NOT_TELL)
+
+
+def _fail(message: str, status: int) -> None:
+    complain(message)
+    if "--json" in sys.argv:
+        print(json.dumps({"version": 1, "error": message}))
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""gradeproof's own format: a program's folder, graded by `grader.py`."""

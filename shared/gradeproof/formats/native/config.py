@@ -1,0 +1,76 @@
+"""`task.toml`, and a candidate's `candidate.toml`."""
+
+import math
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, StrictInt, field_validator
+
+from gradeproof.formats.reading import decode, parse_toml
+from gradeproof.model.errors import UsageError
+from gradeproof.model.files import Files
+from gradeproof.model.frozen import Frozen
+from gradeproof.model.limits import Limits
+from gradeproof.sandbox.protocol import CANDIDATE, STATE
+
+VERSION = 1
+MANIFESTS = ("candidate.toml", "evalarc.toml")
+# The last two are evalarc's, so that its candidates run unchanged.
+PLACEHOLDERS = {"{state}": STATE, "{python}": "python3", "{workspace}": CANDIDATE}
+
+
+def _expand(word: str) -> str:
+    for placeholder, value in PLACEHOLDERS.items():
+        word = word.replace(placeholder, value)
+    return word
+
+
+Command = Annotated[
+    tuple[Annotated[str, AfterValidator(_expand)], ...],
+    Field(min_length=1, description='such as command = ["python3", "main.py"]'),
+]
+
+
+class BugConfig(Frozen):
+    must_fail: tuple[str, ...] = Field(min_length=1, description='such as must_fail = ["case/check"]')
+    may_fail: tuple[str, ...] = ()
+
+
+class TaskConfig(Frozen):
+    version: StrictInt = Field(description=f"version = {VERSION}")
+    command: Command
+    seeds: tuple[Annotated[StrictInt, Field(ge=0)], ...] = Field((0,), min_length=1)
+    interpreters: tuple[str, ...] = ("python3", "node")
+    grader_seconds: float = Field(10, gt=0, le=86_400)
+    limits: Limits = Limits()
+    dimensions: dict[str, Annotated[float, Field(gt=0, strict=True)]] = Field(
+        description="a table of names and weights"
+    )
+    bugs: dict[str, BugConfig] = Field(default_factory=dict)
+
+    @field_validator("version")
+    @classmethod
+    def _known(cls, version: int) -> int:
+        if version != VERSION:
+            raise ValueError(f"this release reads version {VERSION}, not {version}; upgrade gradeproof")
+        return version
+
+    @field_validator("dimensions")
+    @classmethod
+    def _add_up(cls, weights: dict[str, float]) -> dict[str, float]:
+        if not math.isclose(total := sum(weights.values()), 1, abs_tol=1e-6):
+            raise ValueError(f"the weights add up to {total:g}; make them add up to 1")
+        return weights
+
+
+class CandidateConfig(Frozen):
+    command: Command
+
+
+def command_of(files: Files, default: tuple[str, ...]) -> tuple[str, ...]:
+    by_path = {file.path: file for file in files}
+    for name in MANIFESTS:
+        if file := by_path.get(name):
+            if file.kind in ("link", "folder") or len(file.data) > 65_536:
+                raise UsageError(f"{name}: should be a plain file of at most 64 KiB")
+            return parse_toml(decode(file.data, name), name, CandidateConfig).command
+    return default

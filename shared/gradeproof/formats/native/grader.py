@@ -1,0 +1,111 @@
+"""Calls into a task's `grader.py`. Whatever goes wrong in there comes out as GraderError."""
+
+import functools
+import importlib.util
+import json
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn
+
+from gradeproof.journal.view import Journal
+from gradeproof.model.errors import GraderError, HarnessError
+from gradeproof.model.grade import Case, Check
+
+CASES_VERSION = 1
+_serial = count()
+
+
+class _Overrun(BaseException):
+    """Not an Exception, so that a grader's own handlers let it through."""
+
+
+def _overrun(*_: object) -> NoReturn:
+    raise _Overrun
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    """Waiting for the candidate does not count against the grader's deadline."""
+    left = signal.setitimer(signal.ITIMER_REAL, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *left)
+
+
+class Grader:
+    """Lives in a worker process, whose main thread can be interrupted at the deadline."""
+
+    def __init__(self, folder: Path, seconds: float) -> None:
+        self._folder, self._seconds = folder, seconds
+        with self._guarded("importing grader.py"):
+            self._module = _import(folder)
+        for name in ("cases", "drive", "judge"):
+            if not callable(getattr(self._module, name, None)):
+                raise GraderError(f"{folder / 'grader.py'} has no function {name}(); add it")
+
+    def cases(self, seed: int) -> tuple[list[Case], bytes]:
+        """The cases as they read back from storage, and the document that stores them."""
+        from numpy.random import default_rng
+
+        with self._guarded("cases()"):
+            cases = [_a(Case, case)._asdict() for case in self._module.cases(default_rng(seed))]
+            document = json.dumps({"version": CASES_VERSION, "seed": seed, "cases": cases}, allow_nan=False)
+        return [Case(**case) for case in json.loads(document)["cases"]], document.encode()
+
+    def drive(self, case: Case, session: object) -> None:
+        with self._guarded(f"drive() on the case {case.id}"):
+            self._module.drive(case, session)
+
+    def judge(self, case: Case, journal: Journal) -> list[Check]:
+        # A second more for each MiB of output, or a candidate could void its grade by writing a lot.
+        output = sum(len(line) for start in journal.starts for line in start.received)
+        with self._guarded(f"judge() on the case {case.id}", more_seconds=output >> 20):
+            return [_a(Check, check) for check in self._module.judge(case, journal)]
+
+    @contextmanager
+    def _guarded(self, doing: str, more_seconds: float = 0) -> Iterator[None]:
+        signal.signal(signal.SIGALRM, _overrun)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, self._seconds + more_seconds, 1)
+            try:
+                yield
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        except HarnessError:
+            raise
+        except _Overrun:
+            raise GraderError(f"{doing} overran its deadline (grader_seconds = {self._seconds:g})") from None
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if Path(frame.filename).is_relative_to(self._folder)]
+            where = f" at {Path(own[-1].filename).relative_to(self._folder)}:{own[-1].lineno}" if own else ""
+            raise GraderError(f"{doing} raised {type(error).__name__}{where}: {error!s:.500}") from None
+
+
+@functools.lru_cache(maxsize=8)
+def load_grader(folder: Path, seconds: float) -> Grader:
+    return Grader(folder, seconds)
+
+
+def _a(kind: type[Any], thing: object) -> Any:
+    if not isinstance(thing, kind):
+        raise TypeError(f"it gave a {type(thing).__name__} where a gradeproof.{kind.__name__} belongs")
+    return thing
+
+
+def _import(folder: Path) -> ModuleType:
+    """As a package of its own, so that `from .helpers import x` works and no two tasks' helpers collide."""
+    name = f"gradeproof_task_{next(_serial)}"
+    spec = importlib.util.spec_from_file_location(name, folder / "grader.py", submodule_search_locations=[str(folder)])
+    assert spec is not None and spec.loader is not None
+    sys.dont_write_bytecode = True  # Nothing is written to a task's folder.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

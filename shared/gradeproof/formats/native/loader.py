@@ -1,0 +1,93 @@
+"""Loads a native task's folder, and reports all its problems at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gradeproof.formats.native.config import TaskConfig, command_of
+from gradeproof.formats.native.patches import apply_patch
+from gradeproof.formats.native.task import NativeTask
+from gradeproof.formats.reading import parse_toml, read_text
+from gradeproof.model.errors import UsageError
+from gradeproof.model.files import File, read_folder
+from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
+
+
+class _Problems(list[str]):
+    @contextmanager
+    def collected(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            self.append(str(error))
+
+
+def load_native(folder: Path) -> NativeTask:
+    problems, texts, config = _Problems(), {}, None
+    for name in ("TASK.md", "Dockerfile", "grader.py"):
+        with problems.collected():
+            texts[name] = read_text(folder / name)
+    with problems.collected():
+        config = parse_toml(read_text(folder / "task.toml"), folder / "task.toml", TaskConfig)
+    if config is None:
+        raise UsageError("\n".join(problems))
+
+    def known(kind: CandidateKind, *paths: Path) -> tuple[Candidate, ...]:
+        found = []
+        for path in filter(Path.is_dir, paths):
+            with problems.collected():
+                found.append(_read_known(path, kind, config))
+        return tuple(found)
+
+    reference = next(iter(known("reference", folder / "reference")), None)
+    if not (folder / "reference").is_dir():
+        problems.append(f"{folder / 'reference'}: is missing; add a folder with a correct solution")
+    facts = Facts(
+        name=folder.name,
+        path=folder,
+        format="native",
+        prompt=texts.get("TASK.md", ""),
+        noops=(_empty_program(config, reference), *known("noop", folder / "starter")),
+        reference=reference,
+        alternatives=known("alternative", *sorted(folder.glob("alternatives/[!._]*"))),
+        bugs=tuple(_bugs(folder, config, reference, problems)) if reference else (),
+        dimensions=tuple(config.dimensions),
+        seeds=tuple(dict.fromkeys(config.seeds)),
+    )
+    if problems:
+        raise UsageError("\n".join(problems))
+    return NativeTask(facts, config, texts["Dockerfile"])
+
+
+def _read_known(path: Path, kind: CandidateKind, config: TaskConfig) -> Candidate:
+    files = read_folder(path, most_mib=config.limits.candidate_mib, most_files=config.limits.candidate_files)
+    try:
+        command_of(files, config.command)
+    except UsageError as error:
+        raise UsageError(f"{path}/{error}") from None
+    return Candidate(path.name, kind, files)
+
+
+def _empty_program(config: TaskConfig, reference: Candidate | None) -> Candidate:
+    """The files that the task's command names, with nothing in them."""
+    named = {word.removeprefix("./") for word in config.command}
+    files = reference.files if reference else ()
+    empty = tuple(File(f.path, kind=f.kind) for f in files if f.path in named and f.kind != "link")
+    return Candidate("noop", "noop", empty)
+
+
+def _bugs(folder: Path, config: TaskConfig, reference: Candidate, problems: _Problems) -> Iterator[Bug]:
+    patches = {path.stem: path for path in sorted(folder.glob("bugs/*.patch"))}
+    settings = folder / "task.toml"
+    for name in sorted(patches.keys() - config.bugs.keys()):
+        problems.append(
+            f"{settings}: bugs.{name}: is missing, though bugs/{name}.patch exists; "
+            f'add [bugs.{name}] with must_fail = ["case/check"]'
+        )
+    for name, declared in config.bugs.items():
+        if name not in patches:
+            problems.append(f"{settings}: bugs.{name}: has no patch; add bugs/{name}.patch, or remove the table")
+            continue
+        with problems.collected():
+            candidate = Candidate(name, "bug", apply_patch(patches[name], reference.files))
+            yield Bug(candidate, declared.must_fail, declared.may_fail)

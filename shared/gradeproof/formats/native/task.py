@@ -1,0 +1,136 @@
+"""A native task behind the seam: record first, judge afterwards."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from gradeproof.formats.native.config import TaskConfig, command_of
+from gradeproof.formats.native.grader import Grader, load_grader
+from gradeproof.formats.native.program import Program
+from gradeproof.formats.native.session import Session
+from gradeproof.images.build import Builder, Recipe
+from gradeproof.images.engine import Engine
+from gradeproof.journal.view import Journal
+from gradeproof.model.errors import GraderError, NotRunError, UsageError
+from gradeproof.model.events import Event
+from gradeproof.model.files import FolderError, read_folder, walk
+from gradeproof.model.grade import Case, Check, Grade
+from gradeproof.model.limits import TIME_CAPS, Limits
+from gradeproof.model.scoring import score_checks
+from gradeproof.model.task import Candidate, Environment, Facts, Image, Say, Setup, Trial
+from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.supervisor import Supervisor
+
+# All that the Dockerfile can see. The grader, the solutions and the bugs are not among them.
+BUILD_CONTEXT = ("TASK.md", "starter", "environment")
+
+
+@dataclass(frozen=True)
+class NativeTask:
+    facts: Facts
+    config: TaskConfig
+    dockerfile: str
+
+    def read_candidate(self, path: Path) -> Candidate:
+        if not path.is_dir():
+            raise UsageError(f"{path} is not a folder; give the folder that holds the program")
+        limits, name = self.config.limits, path.resolve().name
+        try:
+            files = read_folder(path, most_mib=limits.candidate_mib, most_files=limits.candidate_files)
+        except FolderError as error:
+            return Candidate(name, "submitted", (), defect=str(error))
+        return Candidate(name, "submitted", files)
+
+    def recipe(self) -> Recipe:
+        folder = self.facts.path
+        paths = sorted(path for path in walk(folder) if path.split("/")[0] in BUILD_CONTEXT)
+        return Recipe(self.facts.name, folder, paths, self.dockerfile)
+
+    def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image:
+        with Engine() as engine:
+            return Builder(engine, setup.base_images, say).build(self.recipe(), afresh=afresh)
+
+    def prepare(self, setup: Setup, say: Say) -> Environment:
+        return choose_environment(self.recipe(), setup, say)
+
+    @contextmanager
+    def realise(self, candidate: Candidate, trial: Trial) -> Iterator[Program]:
+        limits, defect, command = self.config.limits, candidate.defect, self.config.command
+        try:
+            command = command_of(candidate.files, command)
+        except UsageError as error:
+            defect = str(error)
+        if defect:
+            yield Program(None, command, limits, refusal=defect)
+            return
+        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits) as channel:
+            supervisor = Supervisor(channel, limits, candidate.files, self.config.interpreters)
+            # Only for the interpreters that the task promises: naming another is the candidate's own fault.
+            if (interpreter := command[0].rpartition("/")[2]) in supervisor.missing_interpreters:
+                if trial.environment.image:
+                    raise NotRunError(f"the image has no {interpreter}; install it in the task's Dockerfile")
+                raise NotRunError(f"this machine has no {interpreter}; run `gradeproof doctor --fix`, or start Docker")
+            yield Program(supervisor, command, limits)
+
+    def grade(self, submission: Program, trial: Trial) -> Grade:
+        grader = load_grader(self.facts.path, self.config.grader_seconds)
+        plan = _plan(grader, trial.seed)
+        trial.keep_cases(plan.document)
+        checks: list[Check] = []
+        left_running = False
+        for case in plan.cases:
+            events: list[Event] = []
+            try:
+                journal = _drive(grader, case, submission, events)
+            finally:
+                trial.record(events)
+            checks += _failing_breaches(grader.judge(case, journal), journal)
+            left_running |= any(start.ending.exited and start.ending.left_running for start in journal.starts)
+        if changed := plan.check_ids ^ {check.id for check in checks}:
+            raise GraderError(
+                f"the check {min(changed)} is there for some candidates and not for others; "
+                "give the same checks whatever the candidate did"
+            )
+        notes = ["the candidate left a detached child running, which was killed"] if left_running else []
+        return score_checks(checks, self.config.dimensions, notes)
+
+
+class _Plan(NamedTuple):
+    cases: list[Case]
+    document: bytes
+    check_ids: set[str]
+
+
+@functools.lru_cache(maxsize=4)
+def _plan(grader: Grader, seed: int) -> _Plan:
+    """The checks that every candidate must get are those of one that never starts."""
+    cases, document = grader.cases(seed)
+    absent = Program(None, (), Limits(), refusal="there is no candidate")
+    ids = {check.id for case in cases for check in grader.judge(case, _drive(grader, case, absent, []))}
+    return _Plan(cases, document, ids)
+
+
+def _drive(grader: Grader, case: Case, program: Program, events: list[Event]) -> Journal:
+    session = Session(program, case.id, events)
+    try:
+        grader.drive(case, session)
+    finally:
+        if program.failure:
+            raise program.failure
+    session.kill()
+    return Journal(events)
+
+
+def _failing_breaches(checks: list[Check], journal: Journal) -> list[Check]:
+    """A cap that was passed fails its whole case. Time is left to the grader, which sees a reply missing."""
+    breach = next((s.ending for s in journal.starts if s.ending.cap and s.ending.cap not in TIME_CAPS), None)
+    if breach is None:
+        return checks
+    failed = {"outcome": "fail", "detail": f"the candidate {breach.summary}"}
+    return [
+        check if check.outcome == "fail" and breach.summary in check.detail else check.model_copy(update=failed)
+        for check in checks
+    ]

@@ -1,0 +1,1 @@
+"""Building images on a Docker engine, and unpacking them for bubblewrap."""

@@ -1,0 +1,96 @@
+"""Builds images, each tagged with the hash of what went into it, so that nothing is built twice."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from gradeproof.images import dockerfile, places
+from gradeproof.images.base import DEBIAN, obtain_base
+from gradeproof.images.engine import Engine
+from gradeproof.model.errors import HarnessError
+from gradeproof.model.files import File, digest, read_file, walk
+from gradeproof.model.task import Image, Say
+
+OBSERVER = "gradeproof-observer"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The build context is exactly these paths and the Dockerfile."""
+
+    name: str
+    folder: Path
+    paths: Sequence[str]
+    dockerfile: str
+
+    def files(self, images: Mapping[str, str]) -> Iterator[File]:
+        yield File("Dockerfile", dockerfile.rebased(self.dockerfile, images).encode())
+        yield from (read_file(self.folder, path) for path in self.paths if path != "Dockerfile")
+
+
+@dataclass(frozen=True)
+class Builder:
+    engine: Engine
+    substitutes: Mapping[str, str]
+    say: Say
+
+    def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
+        places.cache().mkdir(parents=True, exist_ok=True)
+        with FileLock(places.cache() / "build.lock"):
+            starts = {name: self._start(name) for name in dockerfile.bases(recipe.dockerfile)}
+            return self._build(recipe, starts, network=None, afresh=afresh)
+
+    def existing(self, reference: str) -> Image:
+        """An image that is not built here: pulled, unless the engine has it."""
+        name = self.substitutes.get(reference, reference)
+        if not self.engine.inspect(name):
+            self.say(f"pulling {name}")
+            try:
+                self.engine.pull(name)
+            except HarnessError as error:
+                raise HarnessError(f"{error}\nName a stand-in with --base-image {reference}=IMAGE") from None
+        facts = self.engine.inspect(name) or {}
+        known_as = [entry.partition("@")[2] for entry in facts.get("RepoDigests") or []]
+        return Image(
+            name=name,
+            id=facts["Id"],
+            base=name,
+            base_digest=known_as[0] if known_as else facts["Id"],
+            substituted={reference: name} if reference in self.substitutes else {},
+        )
+
+    def _start(self, reference: str) -> Image:
+        if reference.removesuffix(":latest") == OBSERVER and reference not in self.substitutes:
+            return self._observer()
+        return self.existing(reference)
+
+    def _observer(self) -> Image:
+        folder = places.bundled("observer")
+        recipe = Recipe("observer", folder, sorted(walk(folder)), (folder / "Dockerfile").read_text("utf-8"))
+        base = self.existing(DEBIAN if DEBIAN in self.substitutes else obtain_base(self.engine, self.say))
+        # It may have to install packages, and an engine without a bridge gives builds no network.
+        network = None if self.engine.has_bridge() else "host"
+        image = self._build(recipe, {DEBIAN: base}, network=network, afresh=False)
+        # With this tag, a plain `docker build` of a task's Dockerfile works too.
+        self.engine.tag(image.id, f"{OBSERVER}:latest")
+        return image
+
+    def _build(self, recipe: Recipe, starts: Mapping[str, Image], *, network: str | None, afresh: bool) -> Image:
+        ids = {reference: image.id for reference, image in starts.items()}
+        repository = "-".join(["gradeproof", *re.findall("[a-z0-9]+", recipe.name.lower()[:100])])
+        name = f"{repository}:{digest(recipe.files(ids))[:16]}"
+        if afresh or not self.engine.inspect(name):
+            self.say(f"building {name}")
+            self.engine.build(name, recipe.files(ids), network=network, afresh=afresh)
+        built = self.existing(name)
+        last = [built, *starts.values()][-1]
+        return Image(
+            name=name,
+            id=built.id,
+            base=last.base,
+            base_digest=last.base_digest,
+            substituted={old: new for image in starts.values() for old, new in image.substituted.items()},
+        )

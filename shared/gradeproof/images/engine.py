@@ -1,0 +1,127 @@
+"""The Docker engine, as far as images go. Its failures come out as HarnessError."""
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Self
+
+import docker
+import requests
+import urllib3
+from docker.utils.build import exclude_paths
+
+from gradeproof.model.errors import HarnessError
+from gradeproof.model.files import File, write_tar
+from gradeproof.model.text import last_lines
+
+FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
+
+
+class NoEngineError(HarnessError):
+    """No Docker engine answers."""
+
+
+@contextmanager
+def explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except FAILURES as error:
+        raise HarnessError(f"Docker could not {action}: {getattr(error, 'explanation', None) or error}") from None
+
+
+def context_paths(folder: Path) -> list[str]:
+    """What `docker build` would send from the folder."""
+    ignore = folder / ".dockerignore"
+    readable = ignore.is_file() and not ignore.is_symlink()
+    lines = ignore.read_text("utf-8-sig", "replace").splitlines() if readable else []
+    patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+    return sorted(exclude_paths(str(folder), patterns))
+
+
+class Engine:
+    def __init__(self) -> None:
+        try:
+            self.api = docker.from_env(version="auto", timeout=10).api
+        except FAILURES as error:
+            where = os.environ.get("DOCKER_HOST", "/var/run/docker.sock")
+            if "Permission denied" in str(error):
+                raise NoEngineError(f"you may not use the Docker engine at {where}; join its group") from None
+            raise NoEngineError(f"no Docker engine answers at {where}; start one, or set DOCKER_HOST") from None
+        self.api.timeout = 600
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.api.close()
+
+    def version(self) -> str:
+        with explained("give its version"):
+            return str(self.api.version()["Version"])
+
+    def inspect(self, reference: str) -> dict[str, Any] | None:
+        with explained(f"look for the image {reference}"):
+            try:
+                return dict(self.api.inspect_image(reference))
+            except docker.errors.NotFound:
+                return None
+
+    def can_pull(self, reference: str) -> bool:
+        try:
+            self.api.inspect_distribution(reference)
+        except FAILURES:
+            return False
+        return True
+
+    def pull(self, reference: str) -> None:
+        with explained(f"pull {reference}"):
+            for message in self.api.pull(reference, stream=True, decode=True):
+                if "error" in message:
+                    raise HarnessError(f"Docker could not pull {reference}: {message['error']}")
+
+    def import_archive(self, archive: Path, name: str) -> None:
+        repository, _, tag = name.partition(":")
+        with explained(f"import {name}"):
+            self.api.import_image_from_file(str(archive), repository=repository, tag=tag)
+
+    def tag(self, image: str, name: str) -> None:
+        repository, _, tag = name.partition(":")
+        with explained(f"tag {name}"):
+            self.api.tag(image, repository, tag)
+
+    def has_bridge(self) -> bool:
+        with explained("list its networks"):
+            return any(network["Name"] == "bridge" for network in self.api.networks())
+
+    def build(self, name: str, files: Iterable[File], *, network: str | None, afresh: bool) -> None:
+        log: deque[str] = deque(maxlen=50)
+        with tempfile.TemporaryFile() as context, explained(f"build {name}"):
+            write_tar(context, files)
+            context.seek(0)
+            for message in self.api.build(
+                fileobj=context,
+                custom_context=True,
+                tag=name,
+                network_mode=network,
+                nocache=afresh,
+                rm=True,
+                forcerm=True,
+                decode=True,
+            ):
+                log.append(message.get("stream", ""))
+                if "error" in message:
+                    tail = last_lines("".join(log), 12)
+                    raise HarnessError(f"Docker could not build {name}: {message['error']}\n{tail}")
+
+    def export(self, image: str, target: IO[bytes]) -> None:
+        """Writes the image's file system as one tar archive."""
+        with explained(f"export {image}"):
+            container = self.api.create_container(image, ["true"], network_disabled=True)
+            try:
+                for chunk in self.api.export(container):
+                    target.write(chunk)
+            finally:
+                self.api.remove_container(container, v=True, force=True)

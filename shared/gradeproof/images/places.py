@@ -1,0 +1,25 @@
+"""Where the observer, the built-in tasks and the cache are."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def bundled(name: str) -> Path:
+    """A wheel carries `observer` and `tasks` inside the package; a checkout has them at its top."""
+    packed = PACKAGE / "bundled" / name
+    return packed if packed.is_dir() else PACKAGE.parent.parent / name
+
+
+def cache() -> Path:
+    if chosen := os.environ.get("GRADEPROOF_CACHE"):
+        return Path(chosen).resolve()
+    # Root runs bubblewrap as nobody, who cannot enter root's home folder.
+    return Path("/var/cache/gradeproof") if os.geteuid() == 0 else platformdirs.user_cache_path("gradeproof")
+
+
+def rootfs(image_id: str) -> Path:
+    return cache() / "rootfs" / image_id.rpartition(":")[2]

@@ -1,0 +1,1 @@
+"""Journals: how events are stored, and how a grader reads them."""

@@ -1,0 +1,94 @@
+"""Journals on disk: JSON Lines, with long data kept once for the whole run under its SHA-256."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from gradeproof.model.errors import UsageError
+from gradeproof.model.events import Event
+from gradeproof.model.files import write_whole
+
+VERSION = 1
+LONGEST_INLINE = 4096
+
+
+class JournalWriter:
+    def __init__(self, path: Path, blobs: Path, run_id: str, trial_id: str) -> None:
+        self._path, self._blobs = path, blobs
+        self._head = json.dumps({"version": VERSION, "run_id": run_id, "trial_id": trial_id})[:-1]
+        self._written = 0
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+
+    def write(self, events: Iterable[Event]) -> None:
+        """The events are on disk when this returns."""
+        lines = [self._line(event, number) for number, event in enumerate(events, self._written)]
+        with self._path.open("a", encoding="ascii") as file:
+            file.write("".join(lines))
+        self._written += len(lines)
+
+    def _line(self, event: Event, number: int) -> str:
+        # A trial has thousands of events, and this is four times as fast as dumping a dict for each.
+        kind, item, call, actor, value, parent, reason, delegation = event
+        return (
+            f'{self._head}, "seq": {number}, "item_id": {_text(item)}, "call_id": {_text(call)}, '
+            f'"actor_id": {_text(actor)}, "parent_id": {_text(parent)}, "delegation_id": {_text(delegation)}, '
+            f'"kind": "{kind}", "reason": {_text(reason)}, "value": {self._value(value)}}}\n'
+        )
+
+    def _value(self, value: dict[str, Any]) -> str:
+        if "data" not in value:
+            return json.dumps(value)
+        rest = {key: item for key, item in value.items() if key != "data"} if len(value) > 1 else None
+        return f'{{"data": {self._data(value["data"])}{", " + json.dumps(rest)[1:] if rest else "}"}'
+
+    def _data(self, data: bytes) -> str:
+        if len(data) > LONGEST_INLINE:
+            name = hashlib.sha256(data).hexdigest()
+            if not (self._blobs / name).exists():
+                write_whole(self._blobs / name, data)
+            return json.dumps({"sha256": name, "bytes": len(data)})
+        try:
+            return _text(data.decode())
+        except UnicodeDecodeError:
+            return json.dumps({"base64": base64.b64encode(data).decode()})
+
+
+def _text(text: str | None) -> str:
+    return "null" if text is None else json.encoder.encode_basestring_ascii(text)
+
+
+def read_events(path: Path, blobs: Path) -> Iterator[Event]:
+    """A last line that an interruption cut short is left out."""
+    *lines, rest = path.read_bytes().removeprefix(b"\xef\xbb\xbf").split(b"\n")
+    for number, line in enumerate([*lines, rest], 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+            if record["version"] != VERSION:
+                raise UsageError(f"{path} has version {record['version']}; upgrade gradeproof to read it")
+            event = Event(**{field: record[field] for field in Event._fields})
+            if "data" in event.value:
+                event.value["data"] = _restore(event.value["data"], blobs)
+        except (ValueError, KeyError, TypeError, OSError) as error:
+            if number > len(lines) and isinstance(error, json.JSONDecodeError):
+                return
+            raise UsageError(f"{path}, line {number} is damaged ({error!r}); restore the run folder") from None
+        yield event
+
+
+def _restore(stored: str | dict[str, Any], blobs: Path) -> bytes:
+    if isinstance(stored, str):
+        return stored.encode()
+    if "base64" in stored:
+        return base64.b64decode(stored["base64"])
+    name = stored["sha256"]
+    data = (blobs / name).read_bytes() if re.fullmatch("[0-9a-f]{64}", name) else b""
+    if hashlib.sha256(data).hexdigest() != name:
+        raise ValueError(f"blob {name} does not match its name")
+    return data

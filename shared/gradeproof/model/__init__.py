@@ -1,0 +1,1 @@
+"""The design's words as types. Nothing here starts a process."""

@@ -1,0 +1,55 @@
+"""Cases, checks and grades."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from gradeproof.model.frozen import Frozen
+
+Outcome = Literal["pass", "fail", "unknown"]
+Fault = Literal["grader", "harness", "not-run"]
+
+
+class Case(NamedTuple):
+    """One thing to ask of a candidate. It starts with an empty state folder."""
+
+    id: str
+    data: Any = None  # JSON, since it is stored with the run
+
+
+class Check(Frozen):
+    case: str
+    name: str
+    dimension: str
+    outcome: Outcome
+    detail: str = ""
+    # Doing nothing would pass a guard, so it is earned only where some other check of its case passed.
+    guard: bool = False
+    # If the check fails, the score is at most this.
+    cap: float | None = Field(None, ge=0, le=1)
+
+    @property
+    def id(self) -> str:
+        return f"{self.case}/{self.name}"
+
+
+class Grade(Frozen):
+    """Of one trial. A score of None is never 0: `fault` and `reason` say why there is none."""
+
+    score: float | None
+    checks: tuple[Check, ...] = ()
+    dimensions: Mapping[str, float] = {}
+    fault: Fault | None = None
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
+    # A line of output that blames the missing network. It is a claim, and never changes the score.
+    network_error: str | None = None
+
+    @property
+    def resolved(self) -> bool:
+        return self.score is not None and all(check.outcome == "pass" for check in self.checks)
+
+    @property
+    def failed(self) -> list[Check]:
+        return [check for check in self.checks if check.outcome == "fail"]

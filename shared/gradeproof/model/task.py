@@ -1,0 +1,111 @@
+"""The one seam between the probes and every format of task."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol, TypeVar
+
+from gradeproof.model.events import Event
+from gradeproof.model.files import Files
+from gradeproof.model.frozen import Frozen
+from gradeproof.model.grade import Grade
+
+SandboxChoice = Literal["auto", "bwrap", "docker"]
+CandidateKind = Literal["noop", "reference", "alternative", "bug", "submitted"]
+Say = Callable[[str], None]
+Submission = TypeVar("Submission")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    kind: CandidateKind
+    files: Files
+    # Why its folder cannot be used. That is the candidate's fault, so it fails checks.
+    defect: str | None = None
+
+
+@dataclass(frozen=True)
+class Bug:
+    """Patterns of check ids. Each in `must_fail` matches a failed check, and no undeclared check fails."""
+
+    candidate: Candidate
+    must_fail: tuple[str, ...]
+    may_fail: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    name: str
+    path: Path
+    format: str
+    prompt: str
+    noops: tuple[Candidate, ...]
+    reference: Candidate | None = None
+    alternatives: tuple[Candidate, ...] = ()
+    bugs: tuple[Bug, ...] = ()
+    dimensions: tuple[str, ...] = ()
+    # The seeds to use when none is given. Empty if the grader takes no seed.
+    seeds: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How the user wants tasks to be run."""
+
+    sandbox: SandboxChoice = "auto"
+    base_images: Mapping[str, str] = field(default_factory=dict)
+
+
+class Image(Frozen):
+    name: str
+    id: str
+    base: str
+    base_digest: str
+    substituted: Mapping[str, str] = {}
+
+
+class Environment(Frozen):
+    """Where a task's trials run."""
+
+    sandbox: Literal["bwrap", "docker"]
+    # Unpinned: the host's system folders stand in for the image, and `reason` says why.
+    root: Literal["image", "unpinned"] = "image"
+    image: Image | None = None
+    reason: str | None = None
+
+
+class Trial(Protocol):
+    """What a task is handed for one candidate and one seed."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def environment(self) -> Environment: ...
+
+    def record(self, events: Iterable[Event]) -> None:
+        """Adds to the trial's journal."""
+
+    def keep_cases(self, document: bytes) -> None:
+        """Stores the seed's cases with the run."""
+
+
+class Task(Protocol[Submission]):
+    """Implementations are picklable, since trials run in other processes."""
+
+    @property
+    def facts(self) -> Facts: ...
+
+    def read_candidate(self, path: Path) -> Candidate: ...
+
+    def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image: ...
+
+    def prepare(self, setup: Setup, say: Say) -> Environment:
+        """Chooses the sandbox, and builds whatever it needs."""
+
+    def realise(self, candidate: Candidate, trial: Trial) -> AbstractContextManager[Submission]:
+        """What the candidate leaves behind, in a fresh sandbox that lasts as long as the context."""
+
+    def grade(self, submission: Submission, trial: Trial) -> Grade: ...

@@ -1,0 +1,31 @@
+"""Quoting what a candidate or a task wrote."""
+
+import re
+from collections.abc import Sequence
+
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spells out whatever could steer a terminal. Newlines and tabs stay."""
+    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def excerpt(data: bytes, most: int = 240) -> str:
+    """Bytes as one line of printable text, without the middle if they are many."""
+    if len(data) > most:
+        head, tail = data[: most * 2 // 3], data[-(most // 3) :]
+        return f"{excerpt(head, most)} ... {excerpt(tail, most)} ({len(data):,} bytes)"
+    return printable(data.decode(errors="backslashreplace")).replace("\n", "\\n")
+
+
+def last_lines(text: str, count: int = 8) -> str:
+    return printable("\n".join(text.strip().split("\n")[-count:]))
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,36 @@
+"""Each planted bug fails where it is declared to, and nowhere else."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+
+from gradeproof.model.grade import Grade
+from gradeproof.model.probe import Contradiction, Expectation, Probe
+from gradeproof.model.task import Bug, Facts
+from gradeproof.model.text import listed
+
+
+def _compare(bug: Bug, grade: Grade) -> Contradiction | None:
+    problems = []
+    for pattern in bug.must_fail:
+        matching = [check for check in grade.checks if fnmatchcase(check.id, pattern)]
+        if not matching:
+            problems.append(f"It must fail {pattern}, but the grader has no such check.")
+        elif all(check.outcome == "pass" for check in matching):
+            problems.append(f"It must fail {pattern}, but passes.")
+    declared = (*bug.must_fail, *bug.may_fail)
+    if stray := [check for check in grade.failed if not any(fnmatchcase(check.id, p) for p in declared)]:
+        names = listed([check.id for check in stray])
+        problems.append(f"It fails {names}, which it is not declared to. {stray[0].id}: {stray[0].detail}")
+    if not problems and grade.score != 1:
+        return None
+    opening = f"The planted bug {bug.candidate.name} scores {grade.score:.4g}."
+    return Contradiction("bug-missed", " ".join([opening, *problems]))
+
+
+def _expectations(facts: Facts) -> Iterator[Expectation]:
+    for bug in facts.bugs:
+        yield Expectation(bug.candidate, partial(_compare, bug))
+
+
+PROBE = Probe("bugs", ("bug-missed",), ("reference", "bugs"), _expectations, after_reference=True)

@@ -1,0 +1,42 @@
+"""Chooses the back end and the root file system."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradeproof.images import places, rootfs
+from gradeproof.images.build import Builder, Recipe
+from gradeproof.images.engine import Engine, NoEngineError
+from gradeproof.model.errors import HarnessError
+from gradeproof.model.task import Environment, Say, Setup
+from gradeproof.sandbox import bwrap, protocol
+from gradeproof.sandbox.docker import Docker
+
+
+def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
+    """Bubblewrap where it works, and the task's image wherever an engine answers."""
+    no_bwrap = "Docker was asked for" if setup.sandbox == "docker" else bwrap.unavailable()
+    if no_bwrap and setup.sandbox == "bwrap":
+        raise HarnessError(no_bwrap)
+    try:
+        engine = Engine()
+    except NoEngineError as error:
+        if no_bwrap:
+            raise HarnessError(f"there is no sandbox: {no_bwrap}, and {error}") from None
+        if not shutil.which("python3", path=protocol.ENVIRONMENT["PATH"]):
+            raise HarnessError(f"{error}; or run `gradeproof doctor --fix` for a system python3") from None
+        return Environment(sandbox="bwrap", root="unpinned", reason=str(error))
+    with engine:
+        image = Builder(engine, setup.base_images, say).build(recipe)
+        if no_bwrap:
+            return Environment(sandbox="docker", image=image)
+        rootfs.unpack(engine, image, bwrap.MOUNT_POINTS, say)
+        return Environment(sandbox="bwrap", image=image)
+
+
+def sandbox_for(environment: Environment, hidden: Sequence[Path] = ()) -> protocol.Sandbox:
+    if environment.image is None:
+        return bwrap.Bubblewrap(None, hidden)
+    if environment.sandbox == "docker":
+        return Docker(environment.image.id)
+    return bwrap.Bubblewrap(places.rootfs(environment.image.id))

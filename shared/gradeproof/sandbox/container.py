@@ -1,0 +1,154 @@
+"""A Docker container without a network, which lasts only as long as this process holds its stdin."""
+
+import io
+import socket
+import struct
+import tarfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
+
+import docker
+
+from gradeproof.images.engine import Engine, explained
+from gradeproof.model.files import File, write_tar
+
+LABEL = "dev.gradeproof.trial"
+STDOUT = 1
+TAIL = 16_384
+
+
+class Executed(NamedTuple):
+    status: int | None  # None if time ran out
+    output: bytes  # the tail
+
+
+class Stream:
+    """An attached connection, on which the engine interleaves stdout and stderr in frames."""
+
+    def __init__(self, attached: Any) -> None:
+        self._attached = attached
+        # Over a Unix socket the SDK returns a read-only wrapper.
+        self._socket: socket.socket = getattr(attached, "_sock", attached)
+        self._errors = b""
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        while len(header := self._read(8)) == 8:
+            stream, size = struct.unpack(">BxxxI", header)
+            data = self._read(size)
+            if stream == STDOUT and data:
+                return data
+            self._errors = (self._errors + data)[-TAIL:]
+        return b""
+
+    def complaint(self) -> str:
+        return self._errors.decode(errors="replace")
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        if response := getattr(self._attached, "_response", None):
+            response.close()
+        self._attached.close()
+        self._socket.close()
+
+    def _read(self, count: int) -> bytes:
+        data = b""
+        while len(data) < count and (chunk := self._socket.recv(count - len(data))):
+            data += chunk
+        return data
+
+
+class Container:
+    def __init__(self, engine: Engine, identifier: str, stream: Stream) -> None:
+        self._api, self.id, self.stream = engine.api, identifier, stream
+
+    def put(self, files: Iterable[File]) -> None:
+        """Paths are relative to the container's root."""
+        archive = io.BytesIO()
+        write_tar(archive, files)
+        with explained("copy files into a container"):
+            self._api.put_archive(self.id, "/", archive.getvalue())
+
+    def read(self, path: str, most: int) -> bytes | None:
+        """The start of a regular file, or None if there is none."""
+        with explained(f"read {path} from a container"):
+            try:
+                chunks, _ = self._api.get_archive(self.id, path, chunk_size=most + 8192)
+            except docker.errors.NotFound:
+                return None
+            head = b""
+            for chunk in chunks:
+                if len(head := head + chunk) >= most + 8192:
+                    break
+        with tarfile.open(fileobj=io.BytesIO(head), mode="r:") as archive:
+            member = archive.next()
+            return head[member.offset_data :][: min(member.size, most)] if member and member.isfile() else None
+
+    def execute(
+        self,
+        command: Sequence[str],
+        *,
+        timeout: float,
+        user: str = "",
+        workdir: str | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> Executed:
+        """A command that overruns is left running, until the container ends."""
+        deadline, output = time.monotonic() + timeout, b""
+        with explained("run a command in a container"):
+            job = self._api.exec_create(
+                self.id, list(command), user=user, workdir=workdir, environment=dict(environment or {})
+            )["Id"]
+            stream = Stream(self._api.exec_start(job, socket=True))
+            try:
+                while chunk := stream.receive(_until(deadline)):
+                    output = (output + chunk)[-TAIL:]
+                while (state := self._api.exec_inspect(job))["Running"]:
+                    time.sleep(min(0.01, _until(deadline)))
+                return Executed(state["ExitCode"], output + stream.complaint().encode())
+            except TimeoutError:
+                return Executed(None, output)
+            finally:
+                stream.close()
+
+
+def _until(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
+
+
+@contextmanager
+def launch(image: str, command: Sequence[str], host: Mapping[str, Any], **config: Any) -> Iterator[Container]:
+    """The command must exit at the end of its input: then even a SIGKILL here leaves no container."""
+    with ExitStack() as stack:
+        engine = stack.enter_context(Engine())
+        api = engine.api
+        with explained("start a container"):
+            host_config = api.create_host_config(
+                network_mode="none", auto_remove=True, log_config=docker.types.LogConfig(type="none"), **host
+            )
+            identifier = api.create_container(
+                image, list(command), stdin_open=True, labels=[LABEL], host_config=host_config, **config
+            )["Id"]
+            stack.callback(_remove, engine, identifier)
+            stream = Stream(api.attach_socket(identifier, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
+            stack.callback(stream.close)
+            api.start(identifier)
+        yield Container(engine, identifier, stream)
+
+
+def _remove(engine: Engine, identifier: str) -> None:
+    with explained("remove a container"), suppress(docker.errors.NotFound):
+        try:
+            engine.api.remove_container(identifier, v=True, force=True)
+        except docker.errors.APIError as error:
+            if error.status_code != 409:
+                raise
+            engine.api.wait(identifier, timeout=60, condition="removed")  # The engine is at it already.

@@ -1,0 +1,47 @@
+"""What a back end provides, and the settings that both share."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from gradeproof.model.limits import Limits
+
+NOBODY = 65534
+HOSTNAME = "sandbox"
+CANDIDATE, STATE = "/candidate", "/state"
+WRITABLE = (CANDIDATE, STATE, "/tmp", "/dev/shm")
+ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/tmp", "TMPDIR": "/tmp"}
+OBSERVER_HOME = "/opt/gradeproof"
+SUPERVISOR = [
+    *("python3", "-I", "-S", "-B", "-c"),
+    f"import sys; sys.path.append('{OBSERVER_HOME}'); from supervisor.server import main; main()",
+]
+
+
+# The kernel's limits lie above the caps, so that the supervisor can see a cap passed and name it.
+def hard_processes(limits: Limits) -> int:
+    return limits.processes + 16
+
+
+def hard_memory_bytes(limits: Limits) -> int:
+    return (2 * limits.memory_mib) << 20
+
+
+def hard_disk_bytes(limits: Limits) -> int:
+    return (limits.disk_mib + limits.candidate_mib + 1) << 20
+
+
+class Channel(Protocol):
+    """The supervisor's stdin and stdout."""
+
+    def send(self, data: bytes) -> None: ...
+
+    def receive(self, timeout: float) -> bytes:
+        """Some bytes, or none once the supervisor is gone. Raises TimeoutError."""
+
+    def complaint(self) -> str:
+        """What the sandbox itself wrote to stderr."""
+
+
+class Sandbox(Protocol):
+    def open(self, limits: Limits) -> AbstractContextManager[Channel]:
+        """A fresh sandbox. Nothing of it is left when the context ends, or when this process dies."""
