@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 TICK = 0.025
+# While many replies are due, waking for each would cost more than the candidate spends on it.
+MANY, GATHER = 24, 0.0005
 STDERR_TAIL = 2000
 ALL_CHILDREN = 0x40000000  # __WALL
 FIONREAD = 0x541B
@@ -52,30 +54,33 @@ class Program:
             os.set_blocking(descriptor, False)
         self.watched = [self.stdout, self.stderr, children]
         self.unsent, self.output, self.tail = bytearray(), bytearray(), b""
-        self.output_size = self.peak_memory = 0
-        self.next_measure = self.started + TICK
+        self.lines = self.output_size = self.peak_memory = 0
+        self.next_measure, self.charged_until = self.started + TICK, self.started
         self.status: int | None = None
         self.stopped = self.freezing = False
         self.ending: dict[str, Any] | None = None
 
-    def talk(self, turns: list[bytes], replies: list[int], then: str | None) -> tuple[int, list[bytes]]:
-        """Each turn is written once the turn before has its replies. Gives the turns begun, and the lines."""
-        lines: list[bytes] = []
-        for number, (data, count) in enumerate(zip(turns, replies, strict=True), 1):
-            if then == "kill" and number == len(turns) and count and not self.ending:
+    def talk(self, turns: list[bytes], replies: list[int], then: str | None) -> tuple[list[bytes], bool]:
+        """Each turn is written once the one before has its replies.
+
+        Gives the lines that answered each turn begun, and whether all came.
+        """
+        blocks: list[bytes] = []
+        for data, count in zip(turns, replies, strict=True):
+            if then == "kill" and len(blocks) == len(turns) - 1 and count and not self.ending:
                 self.freeze_at_each_write()
             self.unsent += data
             self.write()
-            for _ in range(count):
-                line = self.next_line()
-                if line is None:
-                    return number, lines
-                lines.append(line)
+            self.await_lines(count)
+            complete = self.lines >= count
+            blocks.append(self.take_lines(min(count, self.lines)))
+            if not complete:
+                return blocks, False
         if then == "kill":
             self.kill()
         elif then == "close":
             self.close()
-        return len(turns), lines
+        return blocks, True
 
     def freeze_at_each_write(self) -> None:
         """Has the kernel stop the candidate inside the very call that writes its reply.
@@ -94,25 +99,35 @@ class Program:
         self.stopped = False
         os.killpg(self.pid, signal.SIGCONT)
 
-    def next_line(self) -> bytes | None:
-        searched, since, idle = 0, time.monotonic(), False
-        while (cut := self.output.find(b"\n", searched)) < 0:
-            if self.ending:
-                return None
+    def await_lines(self, count: int) -> None:
+        seen, since, idle = self.lines, time.monotonic(), False
+        while self.lines < count and not self.ending:
+            if self.lines > seen:
+                seen, since = self.lines, time.monotonic()
             if self.freezing and (self.stopped or idle):
                 self.thaw()
-            searched = len(self.output)
+            elif count - self.lines > MANY:
+                time.sleep(GATHER)
             idle = self.wait(since, "reply_time")
-        line = bytes(self.output[:cut])
-        del self.output[: cut + 1]
-        return line
+
+    def take_lines(self, count: int) -> bytes:
+        end = 0
+        if count == self.lines:
+            end = self.output.rfind(b"\n") + 1
+        else:
+            for _ in range(count):
+                end = self.output.index(b"\n", end) + 1
+        block = bytes(self.output[:end])
+        del self.output[:end]
+        self.lines -= count
+        return block
 
     def wait(self, since: float, cap: str) -> bool:
         """Waits a little, on the candidate's time. True if nothing happened."""
-        before = time.monotonic()
         idle = not self.pump(TICK)
         now = time.monotonic()
-        self.seconds_left -= now - before
+        self.seconds_left -= now - max(since, self.charged_until)
+        self.charged_until = now
         if now - since > self.limits["reply_seconds"]:
             self.end(cap)
         elif self.seconds_left < 0:
@@ -161,6 +176,7 @@ class Program:
             return False
         if stream == self.stdout:
             self.output += data
+            self.lines += data.count(b"\n")
             self.output_size += len(data)
         else:
             self.tail = (self.tail + data[-STDERR_TAIL:])[-STDERR_TAIL:]

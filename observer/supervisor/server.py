@@ -47,8 +47,7 @@ def read_frame() -> Frame:
 
 def write_frame(header: dict[str, Any], parts: list[bytes]) -> None:
     text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
-    payload = b"".join(parts)
-    sys.stdout.buffer.write(struct.pack(">II", len(text), len(payload)) + text + payload)
+    sys.stdout.buffer.write(b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts]))
     sys.stdout.buffer.flush()
 
 
@@ -81,11 +80,11 @@ class Server:
     def talk(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
         program = self.program
         assert program is not None
-        begun, lines = program.talk(parts, header["replies"], header["then"])
-        if header["then"] is None and len(lines) == sum(header["replies"]):
-            return {"begun": begun, "ending": None}, lines
+        blocks, complete = program.talk(parts, header["replies"], header["then"])
+        if header["then"] is None and complete:
+            return {"ending": None}, blocks
         self.program, self.seconds_left = None, program.seconds_left
-        return {"begun": begun, "ending": program.report()}, lines
+        return {"ending": program.report()}, blocks
 
     def serve(self) -> None:
         while True:

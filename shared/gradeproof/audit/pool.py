@@ -4,6 +4,7 @@ The standard library's pools cannot say which job a dead worker held, nor stop o
 grader is free to crash its process.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -97,6 +98,9 @@ def _serve(connection: Connection, work: Callable[[Any], Any]) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         os.dup2(2, 1)  # What a grader prints must not land in the JSON on stdout.
         sys.stdout = sys.stderr
+        # A trial makes many events and no cycles, so frequent collections would find nothing.
+        gc.freeze()
+        gc.set_threshold(50_000)
         threading.Thread(target=_follow_parent, daemon=True).start()
         while True:
             connection.send(work(connection.recv()))

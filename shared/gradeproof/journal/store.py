@@ -19,7 +19,7 @@ LONGEST_INLINE = 4096
 class JournalWriter:
     def __init__(self, path: Path, blobs: Path, run_id: str, trial_id: str) -> None:
         self._path, self._blobs = path, blobs
-        self._head = json.dumps({"version": VERSION, "run_id": run_id, "trial_id": trial_id})[:-1]
+        self._head = {"version": VERSION, "run_id": run_id, "trial_id": trial_id}
         self._written = 0
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
@@ -32,34 +32,21 @@ class JournalWriter:
         self._written += len(lines)
 
     def _line(self, event: Event, number: int) -> str:
-        # A trial has thousands of events, and this is four times as fast as dumping a dict for each.
-        kind, item, call, actor, value, parent, reason, delegation = event
-        return (
-            f'{self._head}, "seq": {number}, "item_id": {_text(item)}, "call_id": {_text(call)}, '
-            f'"actor_id": {_text(actor)}, "parent_id": {_text(parent)}, "delegation_id": {_text(delegation)}, '
-            f'"kind": "{kind}", "reason": {_text(reason)}, "value": {self._value(value)}}}\n'
-        )
+        record = {**self._head, "seq": number, **event._asdict()}
+        if "data" in event.value:
+            record["value"] = {**event.value, "data": self._stored(event.value["data"])}
+        return json.dumps(record) + "\n"
 
-    def _value(self, value: dict[str, Any]) -> str:
-        if "data" not in value:
-            return json.dumps(value)
-        rest = {key: item for key, item in value.items() if key != "data"} if len(value) > 1 else None
-        return f'{{"data": {self._data(value["data"])}{", " + json.dumps(rest)[1:] if rest else "}"}'
-
-    def _data(self, data: bytes) -> str:
+    def _stored(self, data: bytes) -> str | dict[str, Any]:
         if len(data) > LONGEST_INLINE:
             name = hashlib.sha256(data).hexdigest()
             if not (self._blobs / name).exists():
                 write_whole(self._blobs / name, data)
-            return json.dumps({"sha256": name, "bytes": len(data)})
+            return {"sha256": name, "bytes": len(data)}
         try:
-            return _text(data.decode())
+            return data.decode()
         except UnicodeDecodeError:
-            return json.dumps({"base64": base64.b64encode(data).decode()})
-
-
-def _text(text: str | None) -> str:
-    return "null" if text is None else json.encoder.encode_basestring_ascii(text)
+            return {"base64": base64.b64encode(data).decode()}
 
 
 def read_events(path: Path, blobs: Path) -> Iterator[Event]:

@@ -29,12 +29,16 @@ class Journal:
                 transcript = starts[event.parent_id]
                 if "data" in event.value:
                     lines = transcript.sent if event.kind == "attempt" else transcript.received
-                    lines.append(event.value["data"])
+                    lines += split_lines(event.value["data"])
             elif event.kind == "attempt" and event.value.get("op") == "start":
                 starts[event.call_id] = Transcript()
             elif event.kind == "effect" and "ending" in event.value:
                 starts[event.call_id].ending = Ending(**event.value["ending"])
         self.starts = tuple(starts.values())
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    return data.split(b"\n")[:-1]
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -26,8 +26,7 @@ class Turn(NamedTuple):
 
 
 class Talk(NamedTuple):
-    begun: int  # how many of the turns were written
-    lines: list[bytes]
+    replies: list[bytes]  # for each turn that was begun, the whole lines that came
     ending: Ending | None
     usage: dict[str, float]
 
@@ -55,12 +54,12 @@ class Supervisor:
         """Has an ending if `then` asked for one, or if the candidate ended before the last reply."""
         request = {"op": "talk", "replies": [turn.replies for turn in turns], "then": then}
         patience = self._limits.trial_seconds + GRACE_SECONDS
-        answer, lines = self._call(request, [turn.data for turn in turns], patience)
+        answer, replies = self._call(request, [turn.data for turn in turns], patience)
         if (seen := answer["ending"]) is None:
-            return Talk(answer["begun"], lines, None, {})
+            return Talk(replies, None, {})
         usage = {name: seen.pop(name) for name in ("seconds", "peak_memory")}
         ending = Ending(**seen, summary=summarise(Ending(**seen), self._limits))
-        return Talk(answer["begun"], lines, ending, usage)
+        return Talk(replies, ending, usage)
 
     def _call(self, header: dict[str, Any], parts: list[bytes], timeout: float) -> tuple[Any, list[bytes]]:
         text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
@@ -80,6 +79,6 @@ class Supervisor:
             if not (chunk := self._channel.receive(timeout)):
                 raise EOFError
             self._buffer += chunk
-        data = bytes(self._buffer[:count])
+        data = bytes(memoryview(self._buffer)[:count])
         del self._buffer[:count]
         return data

@@ -1,8 +1,9 @@
 """What a grader's `drive` works with. All that passes through here lands in the journal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from gradeproof.formats.native.program import Program
+from gradeproof.journal.view import split_lines
 from gradeproof.model.ending import Ending
 from gradeproof.model.events import Event
 from gradeproof.sandbox.supervisor import Then, Turn
@@ -14,7 +15,7 @@ class Process:
     def __init__(self, program: Program, events: list[Event], case: str, number: int) -> None:
         self._program, self._events, self._case = program, events, case
         self._id = f"{case}:{number}"
-        self._sent = self._received = 0
+        self._writes = 0
         self._ended = False
         self._events.append(
             Event("attempt", case, self._id, "grader", {"op": "start", "command": list(program.command)})
@@ -24,11 +25,11 @@ class Process:
 
     def send(self, line: str | bytes) -> None:
         """Writes one line, and adds its `\\n`."""
-        self._talk([[_encoded(line)]], replies=False)
+        self._talk([Turn(_encoded(line), replies=0)])
 
     def receive(self) -> bytes | None:
         """The next line without its `\\n`, or None if the candidate ended or ran out of time."""
-        return next(iter(self._talk([[]])), None)
+        return next(iter(self._talk([Turn(b"", replies=1)])), None)
 
     def ask(self, lines: Iterable[str | bytes], *, together: bool = False, kill: bool = False) -> list[bytes]:
         """Gets a reply to each line, or as many as come.
@@ -37,8 +38,8 @@ class Process:
         candidate is killed within the very call that writes its last reply.
         """
         encoded = [_encoded(line) for line in lines]
-        groups = [encoded] if together and encoded else [[line] for line in encoded]
-        return self._talk(groups, then="kill" if kill else None)
+        turns = [Turn(b"".join(encoded), len(encoded))] if together else [Turn(line, 1) for line in encoded]
+        return self._talk(turns, then="kill" if kill else None)
 
     def kill(self) -> None:
         """Sends SIGKILL to the candidate and all that it started."""
@@ -48,25 +49,22 @@ class Process:
         """Ends its input, and waits for it to exit."""
         self._talk([], then="close")
 
-    def _talk(self, groups: Sequence[Sequence[bytes]], *, replies: bool = True, then: Then = None) -> list[bytes]:
+    def _talk(self, turns: list[Turn], then: Then = None) -> list[bytes]:
         if self._ended:
             return []
-        turns = [Turn(b"".join(line + b"\n" for line in group), (len(group) or 1) * replies) for group in groups]
-        talk = self._program.talk(turns, then)
-        case, parent, note, at = self._case, self._id, self._events.append, 0
-        for group, turn in zip(groups[: talk.begun], turns, strict=False):
-            for line in group:
-                self._sent += 1
-                note(Event("attempt", case, f"{parent}.{self._sent}", "grader", {"data": line}, parent))
-            for line in talk.lines[at : at + turn.replies]:
-                self._received += 1
-                note(Event("response", case, f"{parent}.{self._received}", "candidate", {"data": line}, parent))
-            at += turn.replies
-        if then and len(talk.lines) == sum(turn.replies for turn in turns):
-            note(Event("attempt", case, parent, "grader", {"op": then}))
+        talk, case, note = self._program.talk(turns, then), self._case, self._events.append
+        for turn, replies in zip(turns, talk.replies, strict=False):
+            if turn.data:
+                self._writes += 1
+                note(Event("attempt", case, f"{self._id}.{self._writes}", "grader", {"data": turn.data}, self._id))
+            if replies:
+                note(Event("response", case, f"{self._id}.{self._writes}", "candidate", {"data": replies}, self._id))
+        lines = split_lines(b"".join(talk.replies))
+        if then and len(lines) == sum(turn.replies for turn in turns):
+            note(Event("attempt", case, self._id, "grader", {"op": then}))
         if talk.ending:
             self._end(talk.ending, talk.usage)
-        return talk.lines
+        return lines
 
     def _end(self, ending: Ending, usage: dict[str, float]) -> None:
         self._ended = True
@@ -103,4 +101,4 @@ def _encoded(line: str | bytes) -> bytes:
     data = line.encode() if isinstance(line, str) else line
     if b"\n" in data:
         raise ValueError("a line cannot hold \\n; send each line apart")
-    return data
+    return data + b"\n"

@@ -1,0 +1,48 @@
+"""Checks that go past the round numbers at which stores evict, split a batch or compact a log."""
+
+from .script import Script, batch, delete, get, put
+from .spelling import compact
+
+LONGEST_LINE = (1 << 20) - 1  # without its newline
+
+
+def spread(s: Script, keys: list[str]) -> list[str]:
+    """Both ends, the keys around round numbers, and a few more."""
+    rounds = (0, 64, 100, 128, 256, 500, 512, 1000, 1024, 2000, 2048)
+    places = {place + step for place in rounds for step in (-1, 0) if place < len(keys)}
+    return [keys[place] for place in sorted(places)] + s.dice.sample(keys, 8)
+
+
+def long_batch(s: Script) -> list[str]:
+    """One that is applied, and one that is spoiled at its very end."""
+    stem, never = s.word()[:6], s.word()
+    keys = [f"{stem}{index}" for index in range(s.dice.randint(2060, 2100))]
+    s.send(batch(*(put(key, index) for index, key in enumerate(keys))))
+    s.send(batch(*map(delete, keys), put(never, never), {"op": "put", "key": never}))
+    s.read([never, *spread(s, keys)])
+    return keys
+
+
+def many_writes(s: Script) -> list[str]:
+    keys = s.words(s.dice.randint(1030, 1060))
+    s.send(*(put(key, index) for index, key in enumerate(keys)))
+    return keys
+
+
+def long_data(s: Script) -> list[str]:
+    """Keys and values that are longer than a pipe's buffer."""
+    stem = s.word() * 7500
+    keys = [f"{stem}a", f"{stem}b"]
+    s.send(put(keys[0], list(range(11_000))), put(keys[1], s.word() * 7500), *map(get, keys))
+    return keys
+
+
+def longest_line(s: Script) -> str:
+    """A put that is exactly as long as a line may be. Reads of any size cut through its characters."""
+    key = s.word()
+    room = LONGEST_LINE - len(compact(put(key, "")).encode())
+    text = "".join(s.word() + "\u4e16\U0001f600\xe9" * 40 + s.word() * 3 for _ in range(7))
+    text *= room // len(text.encode())
+    s.send(put(key, text + "x" * (room - len(text.encode()))), spelling=compact)
+    s.send(get(key))
+    return key

@@ -1,0 +1,70 @@
+"""The case `service`: the whole contract in one start, then all of it over an exit, then over a kill."""
+
+from . import directed, large, samples, sequences
+from .script import Script, batch, delete, get, put, swap
+from .spelling import escaped, shuffled
+
+
+def service(s: Script) -> None:
+    directed.plain(s)
+    directed.cas(s)
+    batched = directed.good_batches(s)
+    s.check("all_or_none", "transactions", guard=True, together=True)
+    untouched = directed.spoiled_batches(s) + directed.invalid_requests(s)
+    sequences.stages(s)
+    keys, held = directed.odd_keys(s), directed.odd_values(s)
+    values = list(held.values())
+    s.check("long_batch", "transactions")
+    bulk = large.long_batch(s)
+    s.check("long_data", "basic")
+    long_keys = large.long_data(s)
+    s.exit()
+
+    for name, kept in {"keys": keys, "values": list(held), "batches": batched}.items():
+        s.check(f"{name}_after_exit", "persistence", together=True)
+        s.read(kept)
+    s.check("refused_after_exit", "persistence", guard=True, together=True)
+    s.read(untouched)
+    s.check("cas_after_exit", "persistence", together=True)
+    s.send(*map(swap, held, shuffled(values, s.dice), values[1:] + values[:1]))
+    s.check("large_after_exit", "persistence")
+    s.read(large.spread(s, bulk) + long_keys)
+
+    # An exit may have tidied the store, so each kind of data is written again for the kill.
+    s.check("large_after_kill", "crash_recovery")
+    s.send(batch(*map(delete, bulk[1:-1])), *map(delete, long_keys))
+    s.check("keys_after_kill", "crash_recovery", together=True)
+    s.send(*(put(key, s.word()) for key in keys), *map(delete, keys[::3]), spelling=escaped)
+    s.check("values_after_kill", "crash_recovery", together=True)
+    fresh = s.words(len(values))
+    s.send(*map(put, fresh, values), spelling=escaped)
+    s.check("refused_after_kill", "crash_recovery", guard=True, together=True)
+    untouched = directed.spoiled_batches(s, count=4) + _other_refusals(s)
+    s.check("many_keys", "basic", together=True)
+    singles = large.many_writes(s)
+    s.read(large.spread(s, singles))
+    s.check("longest_line", "basic")
+    longest = large.longest_line(s)
+    # These follow whatever compaction the above set off, and a long write is the last.
+    s.check("large_after_kill", "crash_recovery")
+    last = s.word()
+    s.send(batch(delete(singles[0]), put(singles[1], last)), put(last, last * 7500))
+    s.kill()
+
+    s.check("keys_after_kill", "crash_recovery", together=True)
+    s.read(keys)
+    s.check("values_after_kill", "crash_recovery", together=True)
+    s.read([*held, *fresh])
+    s.check("refused_after_kill", "crash_recovery", guard=True, together=True)
+    s.read(untouched)
+    s.check("large_after_kill", "crash_recovery", together=True)
+    s.read([*singles, *large.spread(s, bulk), long_keys[0], longest, last])
+    s.exit()
+
+
+def _other_refusals(s: Script) -> list[str]:
+    held, empty, absent = keys = s.words(3)
+    s.send(put(held, held), put(empty, None), swap(held, absent, absent), swap(absent, None, absent))
+    s.send(*(bad for kind in samples.invalid_requests(s, *keys).values() for bad in s.dice.sample(kind, 5)))
+    s.send(put(s.word(), held), get(held))
+    return keys
