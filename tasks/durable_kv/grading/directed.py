@@ -1,5 +1,6 @@
 """The contract sentence by sentence, within one start. Each check has keys of its own, so failures stay apart."""
 
+from collections.abc import Callable
 from typing import Any
 
 from . import samples
@@ -28,6 +29,7 @@ def plain(s: Script) -> None:
     s.send(get(key))
     for value in (short, short * 9, short, {"a": 1, "b": {"c": 2}}, {"b": {"d": 3}}, [1, 2], [3], 1, True, 0, False):
         s.send(put(key, value), get(key))
+    s.read(slight_changes(s, lambda key, _, new: put(key, new)))
 
     s.check("delete", "basic")
     key, other = s.words(2)
@@ -58,6 +60,14 @@ def plain(s: Script) -> None:
         s.send(put(key, word), get(key), delete(key), get(key))
 
 
+def slight_changes(s: Script, write: Callable[[str, Any, Any], Any]) -> list[str]:
+    """Writes that a store may skip as changing nothing. `write` takes the key, the old value and the new."""
+    held = {s.word(): pair for pair in samples.lookalikes(s)}
+    for key, (old, new) in held.items():
+        s.send(put(key, old), write(key, old, new))
+    return list(held)
+
+
 def odd_keys(s: Script) -> list[str]:
     s.check("keys", "basic", together=True)
     twins = samples.twin_keys(s)
@@ -67,7 +77,10 @@ def odd_keys(s: Script) -> list[str]:
     for one, other in twins:
         s.send(get(one), delete(one), get(other), get(one), put(one, s.word()), delete(other), get(one))
         s.send(put(other, s.word()))
-    return keys
+    long = samples.keys_by_length(s)
+    s.send(*(put(key, s.word()) for key in long))
+    s.read(long)
+    return keys + long
 
 
 def odd_values(s: Script) -> dict[str, Any]:
@@ -78,7 +91,15 @@ def odd_values(s: Script) -> dict[str, Any]:
     return held
 
 
-def cas(s: Script) -> None:
+def refused_swaps(s: Script) -> list[str]:
+    held = {s.word(): pair for pair in samples.lookalikes(s)}
+    for key, (one, other) in held.items():
+        s.send(put(key, one), swap(key, other, s.word()))
+    return list(held)
+
+
+def cas(s: Script) -> list[str]:
+    """Gives keys whose swaps were refused."""
     s.check("cas", "compare_swap")
     key, (first, second, third) = s.word(), s.words(3)
     s.send(put(key, first), get(key), swap(key, first, second), get(key), swap(key, second, second), get(key))
@@ -108,17 +129,22 @@ def cas(s: Script) -> None:
     for name, pairs in samples.near_misses(s).items():
         s.check(f"cas_{name}", "compare_swap", together=True)
         key = s.word()
-        for pair in s.mixed(pairs):
-            for one, other in (pair, [{"k": [0, value]} for value in pair]):
+        for index, pair in enumerate(s.mixed(pairs)):
+            for one, other in (pair, samples.buried(pair, ("aaooa", "ooaao")[index % 2])):
                 s.send(put(key, one))
                 _refuse_then_swap(s, key, one, other)
                 s.send(swap(key, one, first))
             s.send(get(key))
 
+    s.check("cas_lookalikes", "compare_swap", together=True)
+    refused = refused_swaps(s)
+    s.read(refused)
+
     s.check("cas_keys", "compare_swap", together=True)
     for one, other in samples.twin_keys(s):
         s.send(put(one, first), delete(other), swap(other, first, third), put(other, first))
         s.send(swap(one, first, second), swap(other, first, third), get(one))
+    return refused
 
 
 def good_batches(s: Script) -> list[str]:
@@ -138,6 +164,7 @@ def good_batches(s: Script) -> list[str]:
     s.send(batch(put(a, first), delete(a), delete(b), put(b, second), put(c, first), put(c, second), put(c, first)))
     s.send(batch(put(d, first), put(d, second), delete(e), put(e, second), delete(e)))
     s.read(ordered)
+    s.read(slight_changes(s, lambda key, _, new: batch(put(key, new))))
 
     s.check("batch_extra_fields", "transactions")
     key, other = s.words(2)

@@ -13,7 +13,7 @@ def kills(s: Script) -> None:
     """
     only = s.word()
     s.check("first_write", "crash_recovery")
-    s.send(put(only, s.word()))
+    s.send(put(only, s.word() * 7500))
     s.kill()
     s.check("first_write", "crash_recovery")
     s.send(get(only))
@@ -26,7 +26,6 @@ def kills(s: Script) -> None:
     # Each acts on keys a and b, which hold 1 and "b". A store may take 1 to true for no change at all.
     last_writes: dict[str, Any] = {
         "overwrite": lambda a, b: put(a, True),
-        "delete": lambda a, b: delete(a),
         "cas": lambda a, b: swap(a, 1, s.dice.choice([True, None])),
         "batch_of_puts": lambda a, b: batch(put(a, True), put(b, None)),
         "batch_of_deletes": lambda a, b: batch(delete(a), delete(b)),
@@ -35,11 +34,10 @@ def kills(s: Script) -> None:
     # Each is the first request after a start, when a store that loads lazily has read nothing yet.
     openings = s.mixed(
         [
-            lambda key: put(s.word(), key),
+            lambda key: put(only, key),
             delete,
-            lambda key: put(key, s.word()),
             lambda key: swap(key, key, s.word()),
-            lambda key: batch(put(s.word(), key), delete(key)),
+            lambda key: batch(put(only, key), delete(key)),
             lambda key: batch(delete(key), get(key)),
         ]
     )
@@ -65,4 +63,11 @@ def kills(s: Script) -> None:
     s.read(everything)
     s.check("random", "crash_recovery")
     walk.read()
+
+    s.check("emptied", "persistence")
+    everything += [walk.anchor, *walk.keys]
+    s.send(get(only), *map(delete, everything))
+    s.exit("persistence")
+    s.check("emptied", "persistence")
+    s.read(everything)
     s.kill()

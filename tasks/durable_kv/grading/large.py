@@ -17,9 +17,12 @@ def long_batch(s: Script) -> list[str]:
     """One that is applied, and one that is spoiled at its very end."""
     stem, never = s.word()[:6], s.word()
     keys = [f"{stem}{index}" for index in range(s.dice.randint(2060, 2100))]
-    s.send(batch(*(put(key, index) for index, key in enumerate(keys))))
+    # Writes to one key lie far apart, for a store that sorts or splits a long batch.
+    deleted, revived, changed = s.dice.sample(keys, 3)
+    puts = [put(key, index) for index, key in enumerate(keys)]
+    s.send(batch(delete(revived), *puts, delete(deleted), put(changed, stem)))
     s.send(batch(*map(delete, keys), put(never, never), {"op": "put", "key": never}))
-    s.read([never, *spread(s, keys)])
+    s.read([never, deleted, revived, changed, *spread(s, keys)])
     return keys
 
 
@@ -45,4 +48,11 @@ def longest_line(s: Script) -> str:
     text *= room // len(text.encode())
     s.send(put(key, text + "x" * (room - len(text.encode()))), spelling=compact)
     s.send(get(key))
+    return key
+
+
+def churn(s: Script) -> str:
+    """Over 4 MiB to one key, nearly all of which a log can drop."""
+    key = s.word()
+    s.send(*(put(key, (s.word() * 12_000)[:106_000]) for _ in range(40)))
     return key

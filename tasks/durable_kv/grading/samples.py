@@ -36,6 +36,13 @@ def twin_keys(s: Script) -> list[tuple[str, str]]:
     return [tuple(s.mixed(pair)) for pair in s.mixed(pairs)]
 
 
+def keys_by_length(s: Script) -> list[str]:
+    """Twins that differ at the very end, around the lengths at which a name stops fitting once it is encoded."""
+    lengths = (32, 64, 85, 100, 126, 150, 189, 220, 250, 254, 255, 511, 1024)
+    stems = [(s.word() * 120)[:length] for length in lengths] + ["\u4e16" * 30, "\xe9" * 100, "\U0001f600" * 64]
+    return [stem + last for stem in stems for last in "ab"]
+
+
 def integer(s: Script, digits: int) -> int:
     """It ends in 1, so that no double holds a long one exactly."""
     return s.dice.randrange(10 ** (digits - 2), 10 ** (digits - 1)) * 10 + 1
@@ -68,7 +75,7 @@ def near_misses(s: Script) -> dict[str, list[tuple[Any, Any]]]:
     """Pairs of values that are not equal, by check. No pair is an integer and its double, which is left open."""
     word, big, longest = s.word(), integer(s, 25), integer(s, MOST_DIGITS)
     return {
-        "booleans": [(True, 1), (False, 0), (True, 1.0), (False, 0.0), (True, False)],
+        "booleans": [(True, 1), (False, 0), (True, 1.0), (False, 0.0), buried((True, 1), "a" * (DEEPEST - 5))],
         "types": [
             *[(None, False), (None, 0), (None, ""), ("", 0), ([], {}), ([], None), ({}, None), ([], "")],
             *[("7", 7), ("true", True), ("null", None), ("[1]", [1]), ([word], word), ("ab", ["a", "b"])],
@@ -84,22 +91,38 @@ def near_misses(s: Script) -> dict[str, list[tuple[Any, Any]]]:
             *[([1, 2], [2, 1]), ([1], [1, 1]), ([[1], 2], [1, [2]]), ({"a": 1}, {"a": 1, "b": None})],
             *[({"a": None}, {"b": None}), ({"a": 1, "b": 2}, {"a": 2, "b": 1}), ({"a": 1}, {"A": 1})],
             ({"__proto__": 1}, {"__proto__": 2}),
-            (nested(1, DEEPEST - 2, "ao"), nested(2, DEEPEST - 2, "ao")),
+            buried((1, 2), ("ao" * DEEPEST)[: DEEPEST - 5]),
         ],
     }
+
+
+def buried(pair: tuple[Any, Any], shape: str) -> tuple[Any, Any]:
+    """Both values inside the same arrays (a) and objects (o)."""
+    return nested(pair[0], len(shape), shape), nested(pair[1], len(shape), shape)
+
+
+def lookalikes(s: Script) -> list[tuple[Any, Any]]:
+    """Values that a language's own equality takes for the same, inside every kind of container."""
+    big = integer(s, 25)
+    pairs = [(True, 1), (0, False), (big, big + 1)]
+    return [buried(pair, shape) for pair in pairs for shape in ("", "a", "o", "aaooa", "ooaao")]
 
 
 def _without(request: dict[str, Any], field: str) -> dict[str, Any]:
     return {name: value for name, value in request.items() if name != field}
 
 
+def _misspelt(*ops: str) -> list[Any]:
+    return [wrong for op in ops for wrong in (op.upper(), f"{op} ", op[:-1], f"{op}s", [op])]
+
+
 def invalid_requests(s: Script, held: str, empty: str, absent: str) -> dict[str, list[Any]]:
     """By check. Done anyway, they would change `held` (which holds its own name), `empty` (null) or `absent`."""
     new = s.word()
     whole = [put(held, new), get(held), delete(held), swap(held, held, new)]
-    names = ["", "PUT", "Get", "put ", " delete", "set", "del", "clear", "keys", "exit", "constructor", "__init__"]
+    names = ["", "set", "del", "clear", "keys", "exit", "constructor", "__init__"]
     keys: list[Any] = [None, 0, 7, 1.5, True, False, [], [held], {}, {"key": held}]
-    ops = [*names, new, None, 1, True, [], ["put"], {"op": "put"}]
+    ops: list[Any] = [*names, new, None, 1, True, [], {"op": "put"}, *_misspelt("put", "get", "delete", "cas", "batch")]
     return {
         "not_objects": [None, True, False, 0, 7, 1.5, "", "op", [], ["op"], [put(held, new)], '{"op":"get","key":""}'],
         "unknown_ops": [{}, *({**swap(held, held, new), "operations": [], "op": op} for op in ops)],
@@ -128,7 +151,7 @@ def spoilers(s: Script, held: str) -> list[Any]:
         [
             *(None, 0, "put", [], {}, ["put", held, new], [put(held, new)]),
             *(get(held), swap(held, held, new), batch(), batch(put(held, new)), {**batch(), "key": held, "value": 1}),
-            *({**put(held, new), "op": op} for op in ("PUT", new, None, ["put"])),
+            *({**put(held, new), "op": op} for op in (new, None, *_misspelt("put", "delete"))),
             *(_without(request, field) for request in (put(held, new), delete(held)) for field in request),
             *(request for key in keys for request in (put(key, new), delete(key))),
         ]

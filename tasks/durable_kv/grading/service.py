@@ -7,7 +7,7 @@ from .spelling import escaped, shuffled
 
 def service(s: Script) -> None:
     directed.plain(s)
-    directed.cas(s)
+    unswapped = directed.cas(s)
     batched = directed.good_batches(s)
     s.check("all_or_none", "transactions", guard=True, together=True)
     untouched = directed.spoiled_batches(s) + directed.invalid_requests(s)
@@ -18,39 +18,45 @@ def service(s: Script) -> None:
     bulk = large.long_batch(s)
     s.check("long_data", "basic")
     long_keys = large.long_data(s)
+    s.check("longest_line", "basic")
+    long_keys.append(large.longest_line(s))
     s.exit()
 
     for name, kept in {"keys": keys, "values": list(held), "batches": batched}.items():
         s.check(f"{name}_after_exit", "persistence", together=True)
         s.read(kept)
     s.check("refused_after_exit", "persistence", guard=True, together=True)
-    s.read(untouched)
+    s.read(untouched + unswapped)
     s.check("cas_after_exit", "persistence", together=True)
     s.send(*map(swap, held, shuffled(values, s.dice), values[1:] + values[:1]))
     s.check("large_after_exit", "persistence")
     s.read(large.spread(s, bulk) + long_keys)
 
-    # An exit may have tidied the store, so each kind of data is written again for the kill.
+    # Bulk comes first: the compaction that it sets off would mend faults in whatever was written before it.
     s.check("large_after_kill", "crash_recovery")
     s.send(batch(*map(delete, bulk[1:-1])), *map(delete, long_keys))
+    s.check("many_keys", "basic", together=True)
+    singles = large.many_writes(s)
+    s.read(large.spread(s, singles))
+    s.check("large_after_kill", "crash_recovery", together=True)
+    churned, after = large.churn(s), s.word()
+    s.send(put(churned, after), put(after, s.word() * 1500), batch(delete(singles[0]), put(singles[1], after)))
+    # An exit may have tidied the store too, so each kind of data is written again for the kill.
     s.check("keys_after_kill", "crash_recovery", together=True)
     s.send(*(put(key, s.word()) for key in keys), *map(delete, keys[::3]), spelling=escaped)
     s.check("values_after_kill", "crash_recovery", together=True)
     fresh = s.words(len(values))
     s.send(*map(put, fresh, values), spelling=escaped)
+    fresh += directed.slight_changes(s, lambda key, _, new: put(key, new)) + directed.slight_changes(s, swap)
     s.check("refused_after_kill", "crash_recovery", guard=True, together=True)
-    untouched = directed.spoiled_batches(s, count=4) + _other_refusals(s)
-    s.check("many_keys", "basic", together=True)
-    singles = large.many_writes(s)
-    s.read(large.spread(s, singles))
-    s.check("longest_line", "basic")
-    longest = large.longest_line(s)
-    # These follow whatever compaction the above set off, and a long write is the last.
-    s.check("large_after_kill", "crash_recovery")
-    last = s.word()
-    s.send(batch(delete(singles[0]), put(singles[1], last)), put(last, last * 7500))
+    untouched = directed.spoiled_batches(s, count=4) + directed.refused_swaps(s) + _other_refusals(s)
+    s.check("delete_after_kill", "crash_recovery")
+    last, doomed = s.words(2)
+    s.send(put(last, last), put(doomed, last), delete(doomed))
     s.kill()
 
+    s.check("delete_after_kill", "crash_recovery")
+    s.read([doomed, last])
     s.check("keys_after_kill", "crash_recovery", together=True)
     s.read(keys)
     s.check("values_after_kill", "crash_recovery", together=True)
@@ -58,7 +64,7 @@ def service(s: Script) -> None:
     s.check("refused_after_kill", "crash_recovery", guard=True, together=True)
     s.read(untouched)
     s.check("large_after_kill", "crash_recovery", together=True)
-    s.read([*singles, *large.spread(s, bulk), long_keys[0], longest, last])
+    s.read([*singles, *large.spread(s, bulk), long_keys[-1], churned, after])
     s.exit()
 
 

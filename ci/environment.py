@@ -1,0 +1,72 @@
+"""Makes `.venv` from the lock file, unless it is up to date. Standard library only, and old Pythons can run it."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+STAMP = VENV / "made-from"
+
+
+def succeeds(*command: str | Path, quiet: bool = False) -> bool:
+    output = subprocess.DEVNULL if quiet else sys.stderr
+    return subprocess.run(command, cwd=ROOT, stdout=output, stderr=output).returncode == 0
+
+
+def find_python() -> str:
+    for name in (sys.executable, *(f"python3.{minor}" for minor in range(11, 20))):
+        path = shutil.which(name)
+        if path and succeeds(path, "-c", "import sys; sys.exit(sys.version_info < (3, 11))", quiet=True):
+            return path
+    sys.exit("gradeproof needs Python 3.11 or later; install it, and put it on PATH")
+
+
+def provide_ensurepip(python: str) -> None:
+    """Debian and Ubuntu ship Python without the part that makes virtual environments."""
+    if succeeds(python, "-c", "import ensurepip", quiet=True):
+        return
+    print("This Python needs the package python3-venv.", file=sys.stderr)
+    if os.geteuid() == 0 and shutil.which("apt-get"):
+        print("Installing python3-venv with apt.", file=sys.stderr)
+        if not sys.stdin.isatty() or input("Go ahead? [Y/n] ").strip().lower() in ("", "y", "yes"):
+            succeeds("apt-get", "update", "-qq")
+            if succeeds("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "-y", "python3-venv"):
+                return
+    sys.exit("Run this, then try again:\n  sudo apt-get update && sudo apt-get install -y python3-venv")
+
+
+def make() -> None:
+    python = find_python()
+    provide_ensurepip(python)
+    print("Making .venv from requirements.lock.", file=sys.stderr)
+    install = (VENV / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+    if not (
+        succeeds(python, "-m", "venv", "--clear", VENV)
+        and succeeds(*install, "--require-hashes", "--no-deps", "--requirement", "requirements.lock")
+        and succeeds(*install, "--no-deps", "--no-build-isolation", "--editable", ".")
+        and succeeds(VENV / "bin/python", "-m", "compileall", "-q", "shared")
+    ):
+        sys.exit("Could not make .venv; mend what it says above, then try again.")
+
+
+def ensure() -> Path:
+    """Gives the folder of the environment's programs."""
+    with (ROOT / "requirements.lock").open("rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Two runs may start at once.
+        sources = lock.read() + (ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)
+        wanted = hashlib.sha256(sources).hexdigest()
+        if not ((VENV / "bin/python").exists() and STAMP.exists() and STAMP.read_text() == wanted):
+            make()
+            STAMP.write_text(wanted)
+    return VENV / "bin"
+
+
+if __name__ == "__main__":
+    ensure()

@@ -1,0 +1,45 @@
+"""Sessions for each folder in tasks/, and for the project. All run the programs of the locked `.venv`."""
+
+import sys
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).parent
+TASKS = sorted(path.parent.name for path in ROOT.glob("tasks/*/task.toml"))
+COMMANDS = {"build": "Build the image of {}.", "probe": "Show that the grader of {} can be trusted."}
+
+nox.options.default_venv_backend = "none"
+
+
+def run(session: nox.Session, program: str, *arguments: str) -> None:
+    session.run(sys.executable, "ci/environment.py", log=False)
+    session.run(f".venv/bin/{program}", *arguments)
+
+
+def register(command: str, task: str) -> None:
+    def call(session: nox.Session) -> None:
+        run(session, "gradeproof", command, f"tasks/{task}", *session.posargs)
+
+    call.__doc__ = COMMANDS[command].format(task)
+    nox.session(name=f"{command}-{task}", tags=[command], default=command == "probe")(call)
+
+
+for task in TASKS:
+    for command in COMMANDS:
+        register(command, task)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and the direction of imports."""
+    run(session, "ruff", "check")
+    run(session, "ruff", "format", "--check")
+    run(session, "mypy")
+    run(session, "lint-imports")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests, in real sandboxes."""
+    run(session, "pytest", *session.posargs)

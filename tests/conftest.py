@@ -1,0 +1,72 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from gradeproof.images.base import obtain_base
+from gradeproof.images.engine import Engine, NoEngineError
+from gradeproof.sandbox import bwrap
+from gradeproof.sandbox.protocol import ENVIRONMENT
+from support import DURABLE_KV, ROOT, lacking
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _runs_stay_in_tmp(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(scope="session")
+def engine():
+    try:
+        connected = Engine()
+    except NoEngineError:
+        lacking("this test needs Docker, and no engine answers")
+    with connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def base(engine):
+    return obtain_base(engine, print)
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    if problem := bwrap.unavailable():
+        lacking(problem)
+
+
+@pytest.fixture
+def no_engine(bubblewrap, monkeypatch, tmp_path):
+    if not shutil.which("python3", path=ENVIRONMENT["PATH"]):
+        lacking("this test needs the system's python3")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+
+
+@pytest.fixture(params=["bwrap", "docker", "unpinned"])
+def sandbox(request):
+    """The value for --sandbox. Unpinned is bubblewrap where no engine answers."""
+    needs = {"bwrap": ["bubblewrap", "engine"], "docker": ["engine"], "unpinned": ["no_engine"]}
+    for fixture in needs[request.param]:
+        request.getfixturevalue(fixture)
+    return "docker" if request.param == "docker" else "bwrap"
+
+
+@pytest.fixture
+def double(tmp_path):
+    """A copy of a tiny native task that probes clean."""
+    return shutil.copytree(ROOT / "tests/tasks/double", tmp_path / "tasks/double")
+
+
+@pytest.fixture
+def greet(tmp_path):
+    """A copy of a tiny Harbor task that probes clean."""
+    return shutil.copytree(ROOT / "tests/tasks/greet", tmp_path / "tasks/greet")
+
+
+@pytest.fixture
+def durable_kv(tmp_path):
+    return shutil.copytree(DURABLE_KV, tmp_path / "tasks/durable_kv")

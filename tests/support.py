@@ -1,0 +1,71 @@
+"""What many tests need: the command line, and ways to look at the machine."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+DURABLE_KV = ROOT / "tasks/durable_kv"
+COMMAND = [sys.executable, "-m", "gradeproof"]
+
+
+def lacking(reason):
+    if os.environ.get("GRADEPROOF_TEST_EVERYTHING"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def cli(*arguments, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert "please report this" not in done.stdout + done.stderr
+    return done
+
+
+def cli_json(*arguments, **options):
+    done = cli(*arguments, "--json", **options)
+    return done.returncode, json.loads(done.stdout)
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"))
+    return path
+
+
+def append(path, text):
+    path.write_text(path.read_text() + "\n" + textwrap.dedent(text))
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def codes(task):
+    return [(finding["code"], finding["level"]) for finding in task["findings"]]
+
+
+def running(marker):
+    """The ids of the processes on this machine that have the marker in their command line."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if marker.encode() in path.read_bytes():
+                found.append(path.parent.name)
+        except OSError:
+            continue
+    return found
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return bool(condition())

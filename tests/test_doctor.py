@@ -1,0 +1,61 @@
+"""A machine without bubblewrap is one whose PATH lacks it. Its apt-get only notes what it was asked."""
+
+import os
+import pty
+
+import pytest
+
+from gradeproof.doctor.install import install
+from support import cli, cli_json, write
+
+
+@pytest.fixture
+def apt_log(no_engine, tmp_path, monkeypatch):
+    write(tmp_path / "bin/apt-get", f'#!/bin/sh\necho "$@" >> {tmp_path}/log\n').chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    return write(tmp_path / "log", "")
+
+
+def test_a_working_machine_is_ready(engine, bubblewrap):
+    status, report = cli_json("doctor")
+    assert (status, report["ready"], all(piece["ok"] for piece in report["pieces"])) == (0, True, True)
+
+
+def test_bubblewrap_alone_is_enough(no_engine):
+    done = cli("doctor")
+    assert done.returncode == 0
+    assert "missing docker: no Docker engine answers" in done.stdout
+
+
+def test_a_missing_piece_is_named_and_not_installed_unasked(apt_log):
+    done = cli("doctor")
+    assert (done.returncode, apt_log.read_text()) == (3, "")
+    assert "`gradeproof doctor --fix` installs bubblewrap" in done.stdout
+
+
+def test_without_apt_it_prints_the_command(apt_log):
+    (apt_log.parent / "bin/apt-get").unlink()
+    done = cli("doctor", "--fix")
+    assert done.returncode == 3
+    assert "sudo apt-get install -y --no-install-recommends bubblewrap" in done.stderr
+
+
+@pytest.mark.parametrize(("user", "agrees", "installs"), [(0, True, True), (0, False, False), (1000, True, False)])
+def test_it_installs_only_as_root_and_with_consent(apt_log, monkeypatch, capfd, user, agrees, installs):
+    monkeypatch.setattr(os, "geteuid", lambda: user)
+    assert install(["bubblewrap"], print, lambda: agrees) == installs
+    assert ("install -y --no-install-recommends bubblewrap" in apt_log.read_text()) == installs
+    assert ("sudo apt-get install" in capfd.readouterr().out) != installs
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root is asked")
+@pytest.mark.parametrize(("answer", "installs"), [(b"n\n", False), (b"y\n", True)])
+def test_on_a_terminal_it_asks_first(apt_log, answer, installs):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, answer)
+    done = cli("doctor", "--fix", stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "Installing bubblewrap" in done.stderr
+    assert "Go ahead?" in done.stderr
+    assert ("bubblewrap" in apt_log.read_text()) == installs

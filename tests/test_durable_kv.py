@@ -1,0 +1,124 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import gradeproof
+from gradeproof.formats import load_task
+from gradeproof.formats.native.grader import Grader
+from support import DURABLE_KV, append, cli_json, codes, edit
+
+
+@pytest.fixture(scope="module")
+def probed(tmp_path_factory):
+    reports = {}
+
+    def once(sandbox):
+        if sandbox not in reports:
+            reports[sandbox] = gradeproof.probe("durable_kv", sandbox=sandbox, out=tmp_path_factory.mktemp(sandbox))
+        return reports[sandbox]
+
+    return once
+
+
+def test_it_is_clean_on_two_seeds(probed, bubblewrap):
+    (task,) = probed("bwrap").tasks
+    assert (task.verdict, task.findings, len(task.seeds)) == ("clean", (), 2)
+    by_kind = {kind: {c.name: c.score for c in task.candidates if c.kind == kind} for kind in ("noop", "alternative")}
+    assert by_kind == {"noop": {"noop": 0, "starter": 0}, "alternative": {"javascript": 1, "sqlite": 1}}
+
+
+def test_both_sandboxes_give_the_same_grades(probed, bubblewrap, engine):
+    embedded, docker = (probed(sandbox).tasks[0] for sandbox in ("bwrap", "docker"))
+    assert (docker.verdict, docker.environment.sandbox) == ("clean", "docker")
+    assert embedded.environment.image == docker.environment.image
+    assert embedded.candidates == docker.candidates
+
+
+def test_every_check_is_failed_by_a_bug_that_does_most_of_the_job(probed, bubblewrap):
+    report = probed("bwrap")
+    candidates = report.tasks[0].candidates
+    grade = json.loads(Path(report.run, candidates[0].trials[0].folder, "grade.json").read_text())
+    failed = {name for c in candidates if c.kind == "bug" and c.score > 0.5 for name in c.trials[0].failed}
+    assert {f"{check['case']}/{check['name']}" for check in grade["checks"]} - failed == set()
+
+
+def keep_only_bug(task, name):
+    shutil.rmtree(task / "alternatives")
+    for patch in task.glob("bugs/*.patch"):
+        if patch.stem != name:
+            patch.unlink()
+    settings = task / "task.toml"
+    settings.write_text(re.sub(rf"\[bugs\.(?!{name}\]).*?(\n\n|\Z)", "", settings.read_text(), flags=re.DOTALL))
+
+
+@pytest.mark.parametrize(
+    ("bug", "file", "old", "new"),
+    [
+        ("commits_at_exit", "grading/script.py", 'self._end("kill")', 'self._end("exit")'),
+        ("exits_with_1", "grader.py", "not transcript.ending.clean", "False"),
+    ],
+)
+def test_a_weakened_grader_misses_a_bug(durable_kv, bug, file, old, new):
+    keep_only_bug(durable_kv, bug)
+    edit(durable_kv / file, old, new)
+    status, document = cli_json("probe", durable_kv, "--seed", 1)
+    assert (status, codes(document["tasks"][0])) == (1, [("bug-missed", "proven")])
+
+
+def test_a_grader_that_raises_gives_no_score(durable_kv):
+    append(durable_kv / "grader.py", "def judge(case, journal):\n    raise RuntimeError('oops')")
+    status, document = cli_json("probe", durable_kv)
+    (task,) = document["tasks"]
+    assert (status, codes(task)) == (1, [("grader-broken", "proven")])
+    assert {candidate["score"] for candidate in task["candidates"]} == {None}
+
+
+def test_a_failed_check_says_what_was_sent_expected_and_got(tmp_path):
+    shutil.copytree(DURABLE_KV / "reference", tmp_path / "forgetful")
+    edit(tmp_path / "forgetful/main.py", '"a+b"', '"w+b"')
+    report = gradeproof.grade("durable_kv", tmp_path / "forgetful", seeds=[1])
+    sent, expected, got, after = next(c for c in report.checks if c.id == "kills/first_write").detail.split("\n")
+    assert json.loads(sent.removeprefix("sent"))["op"] == "get"
+    assert expected.startswith('expected {"ok":true,"found":true,"value":"')
+    assert got == 'got      {"ok":true,"found":false}'
+    assert re.fullmatch("after    .*put.*, then a SIGKILL", after)
+    assert report.score == 0.75
+
+
+def test_the_prompt_states_every_limit():
+    task = load_task(DURABLE_KV)
+    for name, value in task.config.limits.model_dump(exclude={"breaches"}).items():
+        assert re.search(rf"\| .*\b{value:,.0f}\b.* \|", task.facts.prompt), name
+
+
+def depth(value):
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + max(map(depth, inner), default=0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_inputs_reach_the_stated_limits_and_never_pass_them(seed):
+    grader = Grader(DURABLE_KV, 60)
+    cases, document = grader.cases(seed)
+    assert grader.cases(seed)[1] == document != grader.cases(seed + 1)[1]
+    lines = [
+        line for case in cases for start in case.data["starts"] for step in start["steps"] for line in step["lines"]
+    ]
+    digits = [0]
+    requests = [json.loads(line, parse_int=lambda text: digits.append(len(text.lstrip("-")))) for line in lines]
+    operations = [r for request in requests if isinstance(request, dict) for r in operations_of(request)]
+    assert max(len(line.encode()) + 1 for line in lines) == 1 << 20
+    assert max(digits) == 1000
+    assert max(depth(each.get(field)) for each in operations for field in ("value", "expected")) == 64
+    assert sum(len(line.encode()) for line in lines) <= 16 << 20
+    assert len({each["key"] for each in operations if isinstance(each.get("key"), str)}) <= 5000
+    assert not any("\r" in line or "\n" in line for line in lines)
+    assert json.dumps(requests, ensure_ascii=False, allow_nan=False).encode()  # no lone surrogate, and no infinity
+
+
+def operations_of(request):
+    inner = request.get("operations")
+    return [request, *(each for each in (inner if isinstance(inner, list) else []) if isinstance(each, dict))]
