@@ -47,7 +47,7 @@ def test_people_see_progress_then_a_table_then_a_verdict(double):
 
 FLAWS = {
     "noop-rewarded": ("grader.py", ", guard=True", "", "noop", 0.5),
-    "reference-fails": ("grader.py", "(2 * case.data)", "(2 * abs(case.data))", "reference", 0.75),
+    "reference-fails": ("reference/main.py", "import sys", "import sys; int = float", "reference", 0),
     "bug-missed": ("grader.py", "-int(rng", "int(rng", "drops_sign", 1),
     "correct-rejected": ("alternatives/shell/candidate.toml", "echo $((n + n))", "echo ' '$((n + n))", "shell", 0),
 }
@@ -64,12 +64,12 @@ def test_a_flaw_is_proven_and_can_be_reproduced(double, code):
 
 
 def test_what_stands_on_a_failing_reference_is_not_run(double):
-    edit(double / "grader.py", "(2 * case.data)", "(3 * case.data)")
+    append(double / "reference/main.py", "sys.exit(1)")
     _, result = probed(double)
     assert {p["name"]: p["status"] for p in result["probes"]} == {
         "reference": "contradicted",
         "noop": "as expected",
-        "alternatives": "not run",
+        "alternatives": "as expected",
         "bugs": "not run",
     }
     assert scores(result)["drops_sign"] is None

@@ -53,7 +53,7 @@ class Program:
         for descriptor in (self.stdin, self.stdout, self.stderr):
             os.set_blocking(descriptor, False)
         self.watched = [self.stdout, self.stderr, children]
-        self.unsent, self.output, self.tail = bytearray(), bytearray(), b""
+        self.unsent, self.output, self.tail = memoryview(b""), bytearray(), b""
         self.lines = self.output_size = self.peak_memory = 0
         self.next_measure, self.charged_until = self.started + TICK, self.started
         self.status: int | None = None
@@ -69,7 +69,7 @@ class Program:
         for data, count in zip(turns, replies, strict=True):
             if then == "kill" and len(blocks) == len(turns) - 1 and count and not self.ending:
                 self.freeze_at_each_write()
-            self.unsent += data
+            self.unsent = memoryview(bytes(self.unsent) + data)
             self.write()
             self.await_lines(count)
             complete = self.lines >= count
@@ -106,7 +106,7 @@ class Program:
                 seen, since = self.lines, time.monotonic()
             if self.freezing and (self.stopped or idle):
                 self.thaw()
-            elif count - self.lines > MANY:
+            elif count - self.lines > MANY and not self.unsent:
                 time.sleep(GATHER)
             idle = self.wait(since, "reply_time")
 
@@ -162,11 +162,11 @@ class Program:
 
     def write(self) -> None:
         try:
-            del self.unsent[: os.write(self.stdin, self.unsent[: 1 << 16])]
+            self.unsent = self.unsent[os.write(self.stdin, self.unsent) :]
         except BlockingIOError:
             pass
         except BrokenPipeError:
-            self.unsent.clear()
+            self.unsent = memoryview(b"")
 
     def read_stream(self, stream: int) -> bool:
         data = read(stream)

@@ -25,24 +25,18 @@ PROTOCOL = 1
 
 
 def read_exactly(count: int) -> bytes:
-    data = bytearray()
-    while len(data) < count:
-        chunk = os.read(0, min(count - len(data), 1 << 20))
-        if not chunk:
-            # The harness is gone. When process 1 ends, the kernel ends everything else in the sandbox.
-            os._exit(0)
-        data += chunk
-    return bytes(data)
+    # The harness sends one frame and waits, so the buffer never holds a second one that select would miss.
+    data = sys.stdin.buffer.read(count)
+    if len(data) < count:
+        # The harness is gone. When process 1 ends, the kernel ends everything else in the sandbox.
+        os._exit(0)
+    return data
 
 
 def read_frame() -> Frame:
     header_size, _ = struct.unpack(">II", read_exactly(8))
     header = json.loads(read_exactly(header_size))
-    payload, parts, at = read_exactly(sum(header["sizes"])), [], 0
-    for size in header["sizes"]:
-        parts.append(payload[at : at + size])
-        at += size
-    return header, parts
+    return header, [read_exactly(size) for size in header["sizes"]]
 
 
 def write_frame(header: dict[str, Any], parts: list[bytes]) -> None:

@@ -1,21 +1,33 @@
 """A case's events as a grader reads them."""
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NoReturn
 
 from gradeproof.model.ending import Ending
-from gradeproof.model.events import Event
+from gradeproof.model.events import Event, Kind
 
 
-@dataclass
+@dataclass(frozen=True)
 class Transcript:
     """One start of the candidate. Lines are without their `\\n`."""
 
-    sent: list[bytes] = field(default_factory=list)
-    received: list[bytes] = field(default_factory=list)
-    ending: Ending = field(default_factory=Ending)
+    _events: Sequence[Event] = field(repr=False)
+    ending: Ending
+
+    @cached_property
+    def sent(self) -> list[bytes]:
+        return self._lines("attempt")
+
+    @cached_property
+    def received(self) -> list[bytes]:
+        return self._lines("response")
+
+    def _lines(self, kind: Kind) -> list[bytes]:
+        return [line for event in self._events if event.kind == kind for line in split_lines(event.value["data"])]
 
 
 class Journal:
@@ -23,18 +35,11 @@ class Journal:
 
     def __init__(self, events: Iterable[Event]) -> None:
         self.events = tuple(events)
-        starts: dict[str | None, Transcript] = {}
+        exchanges = defaultdict(list)
         for event in self.events:
-            if event.parent_id is not None:
-                transcript = starts[event.parent_id]
-                if "data" in event.value:
-                    lines = transcript.sent if event.kind == "attempt" else transcript.received
-                    lines += split_lines(event.value["data"])
-            elif event.kind == "attempt" and event.value.get("op") == "start":
-                starts[event.call_id] = Transcript()
-            elif event.kind == "effect" and "ending" in event.value:
-                starts[event.call_id].ending = Ending(**event.value["ending"])
-        self.starts = tuple(starts.values())
+            exchanges[event.parent_id].append(event)
+        endings = (event for event in exchanges[None] if event.kind == "effect" and "ending" in event.value)
+        self.starts = tuple(Transcript(exchanges[e.call_id], Ending(**e.value["ending"])) for e in endings)
 
 
 def split_lines(data: bytes) -> list[bytes]:

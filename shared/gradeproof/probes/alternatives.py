@@ -12,4 +12,4 @@ def _expectations(facts: Facts) -> Iterator[Expectation]:
         yield expect_full_marks(candidate, "correct-rejected", f"The correct solution {candidate.name}")
 
 
-PROBE = Probe("alternatives", ("correct-rejected",), ("alternatives",), _expectations, after_reference=True)
+PROBE = Probe("alternatives", ("correct-rejected",), ("alternatives",), _expectations)

@@ -29,6 +29,8 @@ def plain(s: Script) -> None:
     s.send(get(key))
     for value in (short, short * 9, short, {"a": 1, "b": {"c": 2}}, {"b": {"d": 3}}, [1, 2], [3], 1, True, 0, False):
         s.send(put(key, value), get(key))
+    for value in ("ee", "\xe9\xe9", "ee", "\u4e16", "abc", "\u4e16"):  # as many characters, then as many bytes
+        s.send(put(key, value), get(key))
     s.read(slight_changes(s, lambda key, _, new: put(key, new)))
 
     s.check("delete", "basic")
@@ -108,7 +110,7 @@ def cas(s: Script) -> list[str]:
     s.check("cas_mismatch", "compare_swap")
     key = s.word()
     s.send(put(key, first), put(key, second), swap(key, first, third), get(key), swap(key, third, second), get(key))
-    s.send(swap(key, second, third), swap(key, second, first), get(key))
+    s.send(*[swap(key, second, third)] * 2, swap(key, second, first), get(key), spelling=compact)
 
     s.check("cas_absent", "compare_swap", guard=True)
     never, gone = s.words(2)

@@ -1,6 +1,6 @@
 """Checks that go past the round numbers at which stores evict, split a batch or compact a log."""
 
-from .script import Script, batch, delete, get, put
+from .script import Script, batch, delete, get, put, swap
 from .spelling import compact
 
 LONGEST_LINE = (1 << 20) - 1  # without its newline
@@ -36,8 +36,16 @@ def long_data(s: Script) -> list[str]:
     """Keys and values that are longer than a pipe's buffer."""
     stem = s.word() * 7500
     keys = [f"{stem}a", f"{stem}b"]
-    s.send(put(keys[0], list(range(11_000))), put(keys[1], s.word() * 7500), *map(get, keys))
-    return keys
+    s.send(put(keys[0], list(range(11_000))), put(keys[1], s.word()), *map(get, keys))
+    (kept, deleted), shared = s.words(2), s.word() * 7500
+    s.send(put(kept, shared), put(deleted, shared), delete(deleted), get(kept))
+    return [keys[0], kept]
+
+
+def long_swaps(s: Script) -> list[str]:
+    key, half = s.word(), s.word() * 3700
+    s.send(put(key, f"{half}a{half}"), swap(key, f"{half}b{half}", 0), swap(key, f"{half}a{half}", 1), get(key))
+    return [key]
 
 
 def longest_line(s: Script) -> str:
@@ -51,8 +59,8 @@ def longest_line(s: Script) -> str:
     return key
 
 
-def churn(s: Script) -> str:
-    """Over 4 MiB to one key, nearly all of which a log can drop."""
-    key = s.word()
-    s.send(*(put(key, (s.word() * 12_000)[:106_000]) for _ in range(40)))
-    return key
+def churn(s: Script) -> list[str]:
+    """Over 4 MiB to the first key, nearly all of which a log can drop. The other keys show that each write stayed."""
+    key, *marks = keys = s.words(41)
+    s.send(*(batch(put(key, (mark * 12_000)[:106_000]), put(mark, mark)) for mark in marks))
+    return keys

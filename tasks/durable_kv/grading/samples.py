@@ -65,7 +65,15 @@ def odd_values(s: Script) -> list[Any]:
     texts = [f" {word}  x\n", AWKWARD, "e\u0301\ufb01", "\\u0041\\n\\", "2026-01-02T03:04:05Z"]
     members = {"__proto__": {word: 1}, "": None, "10": 1, "9": 2, "01": 3, "a": 4, "A": 5, AWKWARD: 6, "toJSON": 7}
     scalars = [True, 1, -1, *empty, *integers[:6], *doubles, *lookalikes, *texts]
-    structures = [[3, 1, 2, 1, None], [None], [["a", 1]], members, {word: None, "z": {"y": [{"b": 1, "a": 2}], "x": 0}}]
+    twins = [{"\xe9": 1, "e\u0301": 2}, {"k": 1, "K": 2}, {"1": 1, "01": 2}]
+    structures = [
+        *twins,
+        [3, 1, 2, 1, None],
+        [None],
+        [["a", 1]],
+        members,
+        {word: None, "z": {"y": [{"b": 1, "a": 2}], "x": 0}},
+    ]
     deep = [nested(integer(s, 20), DEEPEST, shape) for shape in ("a", "o", "ao")]
     within = [scalars, {f"k{index}": item for index, item in enumerate(scalars)}, [integers[-1]]]
     return s.mixed([*scalars, *integers[6:], *markers, *structures, *deep, *within])

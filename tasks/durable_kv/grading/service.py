@@ -1,6 +1,7 @@
 """The case `service`: the whole contract in one start, then all of it over an exit, then over a kill."""
 
 from . import directed, large, samples, sequences
+from .histories import Cached, Histories
 from .script import Script, batch, delete, get, put, swap
 from .spelling import escaped, shuffled
 
@@ -12,12 +13,23 @@ def service(s: Script) -> None:
     s.check("all_or_none", "transactions", guard=True, together=True)
     untouched = directed.spoiled_batches(s) + directed.invalid_requests(s)
     sequences.stages(s)
+    s.check("histories", "transactions", together=True)
+    histories = Histories(s)
+    histories.prepare()
+    histories.play()
+    histories.read()
+    s.check("often_read", "transactions", together=True)
+    cached = Cached(s)
+    cached.warm(times=17)
+    cached.change()
     keys, held = directed.odd_keys(s), directed.odd_values(s)
     values = list(held.values())
     s.check("long_batch", "transactions")
     bulk = large.long_batch(s)
     s.check("long_data", "basic")
     long_keys = large.long_data(s)
+    s.check("long_swaps", "compare_swap")
+    long_keys += large.long_swaps(s)
     s.check("longest_line", "basic")
     long_keys.append(large.longest_line(s))
     s.exit()
@@ -40,7 +52,8 @@ def service(s: Script) -> None:
     s.read(large.spread(s, singles))
     s.check("large_after_kill", "crash_recovery", together=True)
     churned, after = large.churn(s), s.word()
-    s.send(put(churned, after), put(after, s.word() * 1500), batch(delete(singles[0]), put(singles[1], after)))
+    s.read(held)
+    s.send(put(churned[0], after), put(after, s.word() * 1500), batch(delete(singles[0]), put(singles[1], after)))
     # An exit may have tidied the store too, so each kind of data is written again for the kill.
     s.check("keys_after_kill", "crash_recovery", together=True)
     s.send(*(put(key, s.word()) for key in keys), *map(delete, keys[::3]), spelling=escaped)
@@ -57,6 +70,8 @@ def service(s: Script) -> None:
 
     s.check("delete_after_kill", "crash_recovery")
     s.read([doomed, last])
+    s.check("read_long_ago", "transactions", together=True)
+    cached.warm(times=2)
     s.check("keys_after_kill", "crash_recovery", together=True)
     s.read(keys)
     s.check("values_after_kill", "crash_recovery", together=True)
@@ -64,7 +79,9 @@ def service(s: Script) -> None:
     s.check("refused_after_kill", "crash_recovery", guard=True, together=True)
     s.read(untouched)
     s.check("large_after_kill", "crash_recovery", together=True)
-    s.read([*singles, *large.spread(s, bulk), long_keys[-1], churned, after])
+    s.read([*singles, *large.spread(s, bulk), long_keys[-1], *churned, after])
+    s.check("read_long_ago", "transactions", together=True)
+    cached.change()
     s.exit()
 
 

@@ -1,13 +1,14 @@
-"""A key-value service on an append-only log, which has one line for each acknowledged change."""
+"""A key-value service on an append-only log, which holds the line of each request that changed something."""
 
 import json
 import sys
 
 Json = object
 Request = dict[str, Json]
-Changes = list[list[Json]]  # [key, value] sets a key, and [key] removes it
 
-FIELDS = {"put": ["value"], "get": [], "delete": [], "cas": ["expected", "value"]}
+FIELDS = {"put": {"value"}, "get": set(), "delete": set(), "cas": {"expected", "value"}}
+OPS, WRITES = ["batch", *FIELDS], ["put", "delete"]
+decode = json.JSONDecoder().decode
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -16,8 +17,8 @@ def valid(request: Json, ops: list[str]) -> bool:
         return False
     if request["op"] == "batch":
         operations = request.get("operations")
-        return isinstance(operations, list) and all(valid(each, ["put", "delete"]) for each in operations)
-    return isinstance(request.get("key"), str) and all(field in request for field in FIELDS[request["op"]])
+        return isinstance(operations, list) and all(valid(each, WRITES) for each in operations)
+    return isinstance(request.get("key"), str) and request.keys() >= FIELDS[request["op"]]
 
 
 def same(left: Json, right: Json) -> bool:
@@ -28,54 +29,53 @@ def same(left: Json, right: Json) -> bool:
     return type(left) is type(right) and left == right
 
 
-def change(request: Request) -> list[Json]:
-    return [request["key"]] if request["op"] == "delete" else [request["key"], request["value"]]
-
-
 class Store:
     def __init__(self, path: str) -> None:
         self.data: dict[Json, Json] = {}
-        self.log = open(path, "a+b")  # noqa: SIM115
+        self.log = open(path, "a+b", buffering=1 << 17)  # noqa: SIM115
         self.log.seek(0)
-        for changes in json.loads(b"[" + b",".join(self.log) + b"]"):
-            self.apply(changes)
+        for line in self.log:
+            self.apply(decode(line.decode()))
 
-    def apply(self, changes: Changes) -> None:
-        for key, *value in changes:
-            if value:
-                self.data[key] = value[0]
-            else:
-                self.data.pop(key, None)
+    def apply(self, request: Request) -> None:
+        if request["op"] == "batch" and isinstance(operations := request["operations"], list):
+            for each in operations:
+                self.apply(each)
+        elif request["op"] == "delete":
+            self.data.pop(request["key"], None)
+        else:
+            self.data[request["key"]] = request["value"]
 
-    def commit(self, changes: Changes) -> None:
+    def commit(self, request: Request, line: bytes) -> None:
         # Once the kernel has the line, no signal can take it back. Power loss is out of scope.
-        self.log.write(encode(changes).encode() + b"\n")
+        self.log.write(line)
         self.log.flush()
-        self.apply(changes)
+        self.apply(request)
 
 
-def answer(store: Store, request: Json) -> Request:
-    if not isinstance(request, dict) or not valid(request, ["batch", *FIELDS]):
-        return {"ok": False, "error": "invalid_request"}
+def answer(store: Store, line: bytes) -> str:
+    request = decode(line.decode())
+    if not valid(request, OPS):
+        return '{"ok":false,"error":"invalid_request"}'
     op, key = request["op"], request.get("key")
     if op == "get":
         if key in store.data:
-            return {"ok": True, "found": True, "value": store.data[key]}
-        return {"ok": True, "found": False}
+            return '{"ok":true,"found":true,"value":' + encode(store.data[key]) + "}"
+        return '{"ok":true,"found":false}'
     if op == "cas":
-        swapped = key in store.data and same(store.data[key], request["expected"])
-        if swapped:
-            store.commit([change(request)])
-        return {"ok": True, "swapped": swapped}
-    store.commit([change(each) for each in (request["operations"] if op == "batch" else [request])])
-    return {"ok": True}
+        if key in store.data and same(store.data[key], request["expected"]):
+            store.commit(request, line)
+            return '{"ok":true,"swapped":true}'
+        return '{"ok":true,"swapped":false}'
+    store.commit(request, line)
+    return '{"ok":true}'
 
 
 def main() -> None:
     store = Store(sys.argv[1])
     for line in sys.stdin.buffer:
-        reply = answer(store, json.loads(line.decode()))
-        sys.stdout.buffer.write(encode(reply).encode() + b"\n")
+        reply = answer(store, line)
+        sys.stdout.buffer.write(reply.encode() + b"\n")
         sys.stdout.buffer.flush()
 
 

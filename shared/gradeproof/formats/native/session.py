@@ -25,7 +25,7 @@ class Process:
 
     def send(self, line: str | bytes) -> None:
         """Writes one line, and adds its `\\n`."""
-        self._talk([Turn(_encoded(line), replies=0)])
+        self._talk([Turn(_joined([line]), replies=0)])
 
     def receive(self) -> bytes | None:
         """The next line without its `\\n`, or None if the candidate ended or ran out of time."""
@@ -37,8 +37,8 @@ class Process:
         Each line waits for the reply before it, unless they go `together` in one write. With `kill`, the
         candidate is killed within the very call that writes its last reply.
         """
-        encoded = [_encoded(line) for line in lines]
-        turns = [Turn(b"".join(encoded), len(encoded))] if together else [Turn(line, 1) for line in encoded]
+        listed = list(lines)
+        turns = [Turn(_joined(listed), len(listed))] if together else [Turn(_joined([line]), 1) for line in listed]
         return self._talk(turns, then="kill" if kill else None)
 
     def kill(self) -> None:
@@ -97,8 +97,8 @@ class Session:
             self._processes[-1].kill()
 
 
-def _encoded(line: str | bytes) -> bytes:
-    data = line.encode() if isinstance(line, str) else line
-    if b"\n" in data:
+def _joined(lines: list[str | bytes]) -> bytes:
+    encoded = [line.encode() if isinstance(line, str) else line for line in lines]
+    if any(ord("\n") in line for line in encoded):
         raise ValueError("a line cannot hold \\n; send each line apart")
-    return data + b"\n"
+    return b"\n".join([*encoded, b""])
