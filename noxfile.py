@@ -9,8 +9,6 @@ ROOT = Path(__file__).parent
 TASKS = sorted(path.parent.name for path in ROOT.glob("tasks/*/task.toml"))
 COMMANDS = {"build": "Build the image of {}.", "probe": "Show that the grader of {} can be trusted."}
 
-nox.options.default_venv_backend = "none"
-
 
 def run(session: nox.Session, program: str, *arguments: str) -> None:
     session.run(sys.executable, "ci/environment.py", log=False)
@@ -22,7 +20,7 @@ def register(command: str, task: str) -> None:
         run(session, "gradeproof", command, f"tasks/{task}", *session.posargs)
 
     call.__doc__ = COMMANDS[command].format(task)
-    nox.session(name=f"{command}-{task}", tags=[command], default=command == "probe")(call)
+    nox.session(name=f"{command}-{task}", python=False, tags=[command], default=command == "probe")(call)
 
 
 for task in TASKS:
@@ -30,7 +28,7 @@ for task in TASKS:
         register(command, task)
 
 
-@nox.session
+@nox.session(python=False)
 def lint(session: nox.Session) -> None:
     """Check style, types and the direction of imports."""
     run(session, "ruff", "check")
@@ -39,7 +37,7 @@ def lint(session: nox.Session) -> None:
     run(session, "lint-imports")
 
 
-@nox.session
+@nox.session(python=False)
 def tests(session: nox.Session) -> None:
     """Run the tests, in real sandboxes."""
     run(session, "pytest", *session.posargs)

@@ -6,7 +6,6 @@ from hypothesis import settings
 from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine, NoEngineError
 from gradeproof.sandbox import bwrap
-from gradeproof.sandbox.protocol import ENVIRONMENT
 from support import DURABLE_KV, ROOT, lacking
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -41,7 +40,7 @@ def bubblewrap():
 
 @pytest.fixture
 def no_engine(bubblewrap, monkeypatch, tmp_path):
-    if not shutil.which("python3", path=ENVIRONMENT["PATH"]):
+    if not bwrap.host_program("python3"):
         lacking("this test needs the system's python3")
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
 

@@ -28,7 +28,7 @@ BAD = {
     "running out of memory": ("bytearray(8 << 30)", "memory cap of 512 MiB"),
     "a burst of forks": ("import os, time\n[os.fork() or time.sleep(99) for _ in range(300)]", "cap of 64 processes"),
     "a detached child": ("import os, time\nif not os.fork(): os.setsid(); time.sleep(99)", "left 1 process running"),
-    "killing its parent": ("import os, sys\nos.kill(os.getppid(), 9)\nsys.exit(5)", "exited with status 5"),
+    "killing its parent": ("import os; os.kill(os.getppid(), 9)", "Operation not permitted"),
     "bytes that are not UTF-8": (answering(r"b'\xff\x1b[2J\n'"), r"\xff\x1b[2J, which is not JSON"),
     "deep nesting": (answering(r"b'[' * 2000 + b'\n'"), "not JSON"),
     "a huge integer": (answering(r"b'9' * 4400 + b'\n'"), "not JSON"),
@@ -40,7 +40,7 @@ BAD = {
 
 @pytest.fixture
 def grade(durable_kv, tmp_path):
-    # With reply_seconds = 1, only tests of time are quicker; the others get the time that a busy machine needs.
+    # Only the tests of time are `quick`. The others keep the time that a busy machine needs.
     def graded(program=None, *, quick=False, sandbox="auto"):
         if quick:
             edit(durable_kv / "task.toml", "reply_seconds = 10", "reply_seconds = 1")
@@ -71,10 +71,10 @@ def test_a_child_left_behind_by_a_correct_program_is_noted(grade):
     assert report.notes == ("the candidate left a detached child running, which was killed",)
 
 
-def test_one_crash_costs_one_check(grade):
+def test_a_crash_costs_only_the_checks_that_it_touches(grade):
     report = grade(REFERENCE.replace("    op, key =", "    assert len(str(request)) < 300_000\n    op, key ="))
     failed = {check.id for check in report.checks if check.outcome == "fail"}
-    assert failed == {"service/longest_line", "service/large_after_exit"}
+    assert failed == {"service/longest_line", "service/exit", "service/large_after_exit"}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 import io
+import os
 import tarfile
+
+import pytest
 
 from gradeproof.images import dockerfile, rootfs
 from support import append, cli, cli_json, write
@@ -19,6 +22,14 @@ def test_the_build_context_holds_no_grader_solution_or_bug(engine, double):
     status, document = cli_json("build", double)
     assert status == 3
     assert "\nholds ./Dockerfile ./TASK.md ./starter/main.py\n" in document["tasks"][0]["reason"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root runs bubblewrap as another user")
+def test_a_cache_that_bubblewrap_cannot_enter_is_named(engine, bubblewrap, double, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADEPROOF_CACHE", str(tmp_path / "cache"))
+    done = cli("probe", double)
+    assert done.returncode == 3
+    assert "set GRADEPROOF_CACHE to another folder" in done.stdout
 
 
 def test_without_an_engine_build_says_so(no_engine):

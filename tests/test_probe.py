@@ -99,6 +99,10 @@ BROKEN = {
     "exiting": ("def judge(case, journal): raise SystemExit(0)", "SystemExit"),
     "dying": ("import os\ndef judge(case, journal): os._exit(0)", "ended its own process"),
     "hanging": ("def judge(case, journal):\n    while True: pass", "overran its deadline"),
+    "hanging through the alarm": (
+        "import time\ndef judge(case, journal):\n    while True:\n        try: time.sleep(9)\n        except: pass",
+        "overran its deadline",
+    ),
     "no judge": ("del judge", "has no function judge()"),
     "no checks": ("def judge(case, journal): return []", "gave no checks"),
     "not checks": ("def judge(case, journal): return [True]", "where a gradeproof.Check belongs"),
@@ -110,7 +114,7 @@ BROKEN = {
 def test_a_broken_grader_gives_no_score(double, name):
     code, words = BROKEN[name]
     append(double / "grader.py", code)
-    if name == "hanging":
+    if name.startswith("hanging"):
         edit(double / "task.toml", "seeds =", "grader_seconds = 1\nseeds =")
     status, result = probed(double)
     assert (status, codes(result)) == (1, [("grader-broken", "proven")])

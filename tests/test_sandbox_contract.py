@@ -14,6 +14,7 @@ from gradeproof.formats import load_task
 from gradeproof.model.files import File
 from gradeproof.model.limits import Limits
 from gradeproof.model.task import Setup
+from gradeproof.sandbox.bwrap import Bubblewrap
 from gradeproof.sandbox.choice import sandbox_for
 from gradeproof.sandbox.supervisor import Supervisor, Turn
 from support import ROOT, eventually, running
@@ -89,6 +90,13 @@ def test_nothing_of_the_host_is_in_view(run, tmp_path, monkeypatch):
     """)
     environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/tmp", "TMPDIR": "/tmp"}
     assert seen == [[], [], environment, "sandbox", True, ["0", "1", "2", "3"]]
+
+
+def test_a_checkout_among_the_system_folders_is_hidden_too(no_engine):
+    program = (File("main.py", (PRELUDE + "say(os.listdir('/usr/share/doc'))").encode()),)
+    assert os.listdir("/usr/share/doc")
+    with Bubblewrap(None, hidden=[Path("/usr/share/doc")]).open(Limits()) as channel:
+        assert once(Supervisor(channel, Limits(), program, []))[0] == []
 
 
 def test_there_are_no_privileges(run):

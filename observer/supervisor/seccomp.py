@@ -33,6 +33,10 @@ ABSENT = {
     "memfd_secret": (447, 447),
 }
 NOT_ON_SUPERVISOR = {
+    # The kernel would drop these signals anyway, but silently. Refusing them is what Docker's root does.
+    "kill": (62, 129),
+    "tkill": (200, 130),
+    "tgkill": (234, 131),
     "prlimit64": (302, 261),
     "sched_setaffinity": (203, 122),
     "sched_setscheduler": (144, 119),

@@ -134,7 +134,7 @@ class Examination:
 
     def _suspect(self, entry: _Entry, job: Job, found: Contradiction) -> list[Job]:
         # A grader that breaks in the same way on every candidate is one finding.
-        whose = {"grader-broken": found.message, "needs-network": None}.get(found.code, id(entry))
+        whose = {"grader-broken": found.message.partition("\n")[0], "needs-network": None}.get(found.code, id(entry))
         suspicion = self._suspicions.setdefault((found.code, whose), _Suspicion(job, found))
         suspicion.seeds.add(job.seed)
         if suspicion.job is not job or not found.provable:

@@ -87,4 +87,5 @@ def lost_trial(job: Job, exit_code: int) -> Grade:
     """The grader is the only foreign code in a worker, but these signals come from outside."""
     if exit_code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP):
         return Grade(score=None, fault="harness", reason=f"its worker process was ended by signal {-exit_code}")
-    return Grade(score=None, fault="grader", reason=f"the grader ended its own process (exit code {exit_code})")
+    how = "overran its deadline" if exit_code == -signal.SIGPROF else f"ended its own process (exit code {exit_code})"
+    return Grade(score=None, fault="grader", reason=f"the grader {how}")

@@ -46,6 +46,6 @@ def _base(engine: Engine) -> Piece:
 
 def _interpreter(name: str, package: str) -> Piece:
     """Without an image, a sandbox sees only the system's own programs."""
-    if path := shutil.which(name, path=ENVIRONMENT["PATH"]):
+    if path := bwrap.host_program(name):
         return Piece(name=name, ok=True, detail=path)
     return Piece(name=name, ok=False, detail=f"not in {ENVIRONMENT['PATH']}", packages=(package,))

@@ -38,8 +38,7 @@ class Builder:
     say: Say
 
     def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
-        places.cache().mkdir(parents=True, exist_ok=True)
-        with FileLock(places.cache() / "build.lock"):
+        with FileLock(places.made_cache() / "build.lock"):
             starts = {name: self._start(name) for name in dockerfile.bases(recipe.dockerfile)}
             return self._build(recipe, starts, network=None, afresh=afresh)
 

@@ -21,5 +21,12 @@ def cache() -> Path:
     return Path("/var/cache/gradeproof") if os.geteuid() == 0 else platformdirs.user_cache_path("gradeproof")
 
 
+def made_cache() -> Path:
+    if not cache().is_dir():
+        cache().mkdir(parents=True, exist_ok=True)
+        cache().chmod(0o755)  # Whatever the umask.
+    return cache()
+
+
 def rootfs(image_id: str) -> Path:
     return cache() / "rootfs" / image_id.rpartition(":")[2]

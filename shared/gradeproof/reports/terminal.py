@@ -20,6 +20,7 @@ from gradeproof.model.results import (
 from gradeproof.model.task import Environment, Image
 from gradeproof.model.text import counted, listed, printable
 
+MOST_DETAILS = 8
 VERDICT_STYLES = {"clean": "bold green", "flawed": "bold red", "unknown": "bold yellow"}
 STATUS_STYLES = {"as expected": "green", "contradicted": "bold red"}
 
@@ -54,11 +55,14 @@ def show_grade(report: GradeReport) -> None:
     if report.environment:
         _say(f"{report.task}: {_where(report.environment)}", "dim")
     failed = [check for check in report.checks if check.outcome != "pass"]
-    for name in dict.fromkeys(check.id for check in failed):
+    names = list(dict.fromkeys(check.id for check in failed))
+    for name in names[:MOST_DETAILS]:
         check = next(check for check in failed if check.id == name)
         seeds = f", seed {check.seed}" if len(report.trials) > 1 else ""
         _say(f"{check.outcome}: {name} ({check.dimension}{seeds})", "red")
         _say(check.detail, indent=4)
+    if rest := names[MOST_DETAILS:]:
+        _say(f"and {len(rest)} more, whose details are in --json: {', '.join(rest)}", "red")
     for note in report.notes:
         _say(f"note: {note}", "yellow")
     if report.dimensions:

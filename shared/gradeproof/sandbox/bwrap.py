@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import socket
+import stat
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -69,6 +70,20 @@ def unavailable() -> str | None:
             f"bubblewrap cannot make a sandbox ({last_lines(done.stderr, 1)}); allow unprivileged user "
             "namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0), or use --sandbox docker"
         )
+    return None
+
+
+def out_of_reach(folder: Path) -> Path | None:
+    """The folder on the way there that bubblewrap's user may not enter."""
+    closed = (path for path in (folder, *folder.parents) if not path.stat().st_mode & stat.S_IXOTH)
+    return next(closed, None) if os.geteuid() == 0 else None
+
+
+def host_program(name: str) -> str | None:
+    """Where an unpinned sandbox would find it. A link into a home folder leads nowhere there."""
+    for folder in protocol.ENVIRONMENT["PATH"].split(":"):
+        if (path := shutil.which(name, path=folder)) and any(map(Path(path).resolve().is_relative_to, HOST_FOLDERS)):
+            return path
     return None
 
 
@@ -146,7 +161,7 @@ class Bubblewrap:
                 mounts += ["--ro-bind", str(folder), str(folder)]
                 shown.append(folder)
         private = {path.resolve() for path in (*self.hidden, places.PACKAGE, places.bundled(""), Path.home())}
-        for folder in private:
+        for folder in filter(Path.is_dir, private):
             if any(parent in shown for parent in folder.parents) and not private & set(folder.parents):
                 mounts += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
         return mounts

@@ -1,6 +1,5 @@
 """Chooses the back end and the root file system."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,13 +22,17 @@ def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
     except NoEngineError as error:
         if no_bwrap:
             raise HarnessError(f"there is no sandbox: {no_bwrap}, and {error}") from None
-        if not shutil.which("python3", path=protocol.ENVIRONMENT["PATH"]):
+        if not bwrap.host_program("python3"):
             raise HarnessError(f"{error}; or run `gradeproof doctor --fix` for a system python3") from None
         return Environment(sandbox="bwrap", root="unpinned", reason=str(error))
     with engine:
         image = Builder(engine, setup.base_images, say).build(recipe)
         if no_bwrap:
             return Environment(sandbox="docker", image=image)
+        if closed := bwrap.out_of_reach(places.cache()):
+            raise HarnessError(
+                f"root runs bubblewrap as nobody, who may not enter {closed}; set GRADEPROOF_CACHE to another folder"
+            )
         rootfs.unpack(engine, image, bwrap.MOUNT_POINTS, say)
         return Environment(sandbox="bwrap", image=image)
 

@@ -42,7 +42,7 @@ class Ran(NamedTuple):
 
     @property
     def tail(self) -> str:
-        return f"; its output ends:\n{last_lines(self.output)}" if self.output.strip() else ""
+        return f"\nIts output ends:\n{last_lines(self.output)}" if self.output.strip() else ""
 
 
 class Solved(NamedTuple):

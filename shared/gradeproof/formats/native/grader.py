@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import json
-import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -11,32 +10,15 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
+from gradeproof.formats.native.clock import Overrun, deadline
 from gradeproof.journal.view import Journal
 from gradeproof.model.errors import GraderError, HarnessError
 from gradeproof.model.grade import Case, Check
 
 CASES_VERSION = 1
 _serial = count()
-
-
-class _Overrun(BaseException):
-    """Not an Exception, so that a grader's own handlers let it through."""
-
-
-def _overrun(*_: object) -> NoReturn:
-    raise _Overrun
-
-
-@contextmanager
-def off_the_clock() -> Iterator[None]:
-    """Waiting for the candidate does not count against the grader's deadline."""
-    left = signal.setitimer(signal.ITIMER_REAL, 0)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, *left)
 
 
 class Grader:
@@ -71,16 +53,12 @@ class Grader:
 
     @contextmanager
     def _guarded(self, doing: str, more_seconds: float = 0) -> Iterator[None]:
-        signal.signal(signal.SIGALRM, _overrun)
         try:
-            signal.setitimer(signal.ITIMER_REAL, self._seconds + more_seconds, 1)
-            try:
+            with deadline(self._seconds + more_seconds):
                 yield
-            finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
         except HarnessError:
             raise
-        except _Overrun:
+        except Overrun:
             raise GraderError(f"{doing} overran its deadline (grader_seconds = {self._seconds:g})") from None
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)

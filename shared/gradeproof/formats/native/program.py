@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from gradeproof.formats.native.grader import off_the_clock
+from gradeproof.formats.native.clock import off_the_clock
 from gradeproof.model.ending import Ending
 from gradeproof.model.errors import HarnessError
 from gradeproof.model.limits import Limits
