@@ -9,6 +9,8 @@ ROOT = Path(__file__).parent
 TASKS = sorted(path.parent.name for path in ROOT.glob("tasks/*/task.toml"))
 COMMANDS = {"build": "Build the image of {}.", "probe": "Show that the grader of {} can be trusted."}
 
+nox.options.sessions = [*(f"probe-{task}" for task in TASKS), "lint", "tests"]
+
 
 def run(session: nox.Session, program: str, *arguments: str) -> None:
     session.run(sys.executable, "ci/environment.py", log=False)
@@ -20,7 +22,7 @@ def register(command: str, task: str) -> None:
         run(session, "gradeproof", command, f"tasks/{task}", *session.posargs)
 
     call.__doc__ = COMMANDS[command].format(task)
-    nox.session(name=f"{command}-{task}", python=False, tags=[command], default=command == "probe")(call)
+    nox.session(name=f"{command}-{task}", python=False, tags=[command])(call)
 
 
 for task in TASKS:

@@ -131,6 +131,13 @@ def test_a_grader_that_crashes_on_a_bug_has_not_caught_it(double):
     assert (scores(result)["reference"], scores(result)["drops_sign"]) == (1, None)
 
 
+def test_a_grader_that_crashes_on_silence_still_scores_the_reference(double):
+    edit(double / "grader.py", "    right =", "    start.received[0]\n    right =")
+    _, result = probed(double)
+    assert (codes(result), result["findings"][0]["candidate"]) == ([("grader-broken", "proven")], "noop")
+    assert (scores(result)["reference"], scores(result)["noop"]) == (1, None)
+
+
 def test_the_checks_may_not_depend_on_the_candidate(double):
     edit(double / "grader.py", "    clean =", "    if not right:\n        return\n    clean =")
     _, result = probed(double)

@@ -89,7 +89,7 @@ class NativeTask:
                 trial.record(events)
             checks += _failing_breaches(grader.judge(case, journal), journal)
             left_running |= any(start.ending.exited and start.ending.left_running for start in journal.starts)
-        if changed := plan.check_ids ^ {check.id for check in checks}:
+        if plan.check_ids is not None and (changed := plan.check_ids ^ {check.id for check in checks}):
             raise GraderError(
                 f"the check {min(changed)} is there for some candidates and not for others; "
                 "give the same checks whatever the candidate did"
@@ -101,7 +101,7 @@ class NativeTask:
 class _Plan(NamedTuple):
     cases: list[Case]
     document: bytes
-    check_ids: set[str]
+    check_ids: set[str] | None
 
 
 @functools.lru_cache(maxsize=4)
@@ -109,7 +109,10 @@ def _plan(grader: Grader, seed: int) -> _Plan:
     """The checks that every candidate must get are those of one that never starts."""
     cases, document = grader.cases(seed)
     absent = Program(None, (), Limits(), refusal="there is no candidate")
-    ids = {check.id for case in cases for check in grader.judge(case, _drive(grader, case, absent, []))}
+    try:
+        ids = {check.id for case in cases for check in grader.judge(case, _drive(grader, case, absent, []))}
+    except GraderError:
+        ids = None  # The fault is reported for the real candidates that meet it, the no-op among them.
     return _Plan(cases, document, ids)
 
 
