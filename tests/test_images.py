@@ -32,6 +32,13 @@ def test_a_cache_that_bubblewrap_cannot_enter_is_named(engine, bubblewrap, doubl
     assert "set GRADEPROOF_CACHE to another folder" in done.stdout
 
 
+def test_an_image_without_the_supervisor_is_named(engine, double):
+    append(double / "Dockerfile", "RUN rm -r /opt/gradeproof")
+    status, grade = cli_json("grade", double, double / "reference", "--sandbox", "docker")
+    assert (status, grade["score"]) == (3, None)
+    assert "start its Dockerfile with FROM gradeproof-observer" in grade["reason"]
+
+
 def test_without_an_engine_build_says_so(no_engine):
     done = cli("build", "durable_kv")
     assert done.returncode == 3

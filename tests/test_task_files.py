@@ -54,6 +54,12 @@ def test_a_missing_part_is_named(double, name):
     assert f"{name}: is missing" in done.stderr
 
 
+def test_a_dockerfile_needs_a_base(double):
+    write(double / "Dockerfile", "")
+    with pytest.raises(UsageError, match="Dockerfile: has no FROM line; start it with FROM gradeproof-observer"):
+        load_task(double)
+
+
 def test_a_bad_manifest_in_a_tasks_own_solution_is_the_tasks_mistake(double):
     write(double / "alternatives/shell/candidate.toml", "comand = []")
     with pytest.raises(UsageError, match=r"alternatives/shell/candidate\.toml: command: is missing"):

@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import json
 import signal
 import sys
@@ -12,6 +13,8 @@ from gradeproof.model.errors import GradeproofError, UsageError
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A candidate's words may not fit the locale.
     try:
         app(prog_name="gradeproof")
     except (GradeproofError, OSError) as error:

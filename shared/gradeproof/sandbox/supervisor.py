@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
+from gradeproof.images.build import OBSERVER
 from gradeproof.model.ending import Ending, summarise
 from gradeproof.model.errors import HarnessError
 from gradeproof.model.files import Files
@@ -71,6 +72,8 @@ class Supervisor:
             raise HarnessError(f"the sandbox did not answer for {timeout:g} s") from None
         except (OSError, EOFError):
             cause = last_lines(self._channel.complaint()) or "it gave no reason"
+            if "No module named 'supervisor'" in cause:
+                raise HarnessError(f"the image has no supervisor; start its Dockerfile with FROM {OBSERVER}") from None
             raise HarnessError(f"the sandbox failed; `gradeproof doctor` may say why: {cause}") from None
         return answer, [payload[start:end] for start, end in pairwise(accumulate(answer["sizes"], initial=0))]
 

@@ -8,6 +8,8 @@ from gradeproof.formats.native.config import TaskConfig, command_of
 from gradeproof.formats.native.patches import apply_patch
 from gradeproof.formats.native.task import NativeTask
 from gradeproof.formats.reading import parse_toml, read_text
+from gradeproof.images.build import OBSERVER
+from gradeproof.images.dockerfile import FROM
 from gradeproof.model.errors import UsageError
 from gradeproof.model.files import File, read_folder
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
@@ -27,6 +29,8 @@ def load_native(folder: Path) -> NativeTask:
     for name in ("TASK.md", "Dockerfile", "grader.py"):
         with problems.collected():
             texts[name] = read_text(folder / name)
+    if "Dockerfile" in texts and not FROM.search(texts["Dockerfile"]):
+        problems.append(f"{folder / 'Dockerfile'}: has no FROM line; start it with FROM {OBSERVER}")
     with problems.collected():
         config = parse_toml(read_text(folder / "task.toml"), folder / "task.toml", TaskConfig)
     if config is None:
