@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 from .script import Script, batch, delete, put, swap
+from .spelling import compact
 
 Write = Callable[[str], dict[str, Any]]
 # On a key that held 1, or nothing. Some go back to that, which a store may take for no change.
@@ -42,6 +43,7 @@ class Histories:
         self._s.send(batch(*(put(key, 1) for key in self.keys)), *map(delete, self._deleted))
 
     def play(self) -> None:
+        self._s.send(batch(), spelling=compact)  # An empty entry must not hide those after it in a log.
         for requests in self._s.mixed([*self._held.values(), *self._deleted.values()]):
             self._s.send(*requests)
 
