@@ -7,7 +7,7 @@ import os
 import resource
 import signal
 
-from . import folders, seccomp
+from . import seccomp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,10 +80,9 @@ def drop_privileges(limits: dict[str, Any]) -> None:
     lower(resource.RLIMIT_CORE, 0)
 
 
-def become_candidate(
-    command: list[str], environment: dict[str, str], limits: dict[str, Any], streams: list[int]
-) -> NoReturn:
+def become_candidate(launch: dict[str, Any], limits: dict[str, Any], streams: list[int]) -> NoReturn:
     """Runs in the forked child."""
+    command = launch["command"]
     try:
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
@@ -92,8 +91,8 @@ def become_candidate(
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         drop_privileges(limits)
-        os.chdir(folders.CANDIDATE)
-        os.execvpe(command[0], command, environment)
+        os.chdir(launch["folder"])
+        os.execvpe(command[0], command, launch["environment"])
     except (OSError, ValueError) as error:
         os.write(2, os.fsencode(f"cannot start {command[0]!r}: {getattr(error, 'strerror', error)}\n"))
     finally:

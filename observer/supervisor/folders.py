@@ -5,27 +5,32 @@ from __future__ import annotations
 import errno
 import os
 
-CANDIDATE, STATE = "/candidate", "/state"
-WRITABLE = (CANDIDATE, STATE, "/tmp", "/dev/shm")
+CANDIDATE, WORKSPACE = "/candidate", "/workspace"
+WRITABLE = (CANDIDATE, "/state", WORKSPACE, "/tmp", "/dev/shm")
 
 
-def lay_out(files: list[tuple[str, str, bytes]], *, keep_state: bool) -> None:
-    """Makes the folders as new, so that only the state folder can carry anything to the next process."""
+def lay_out(files: list[tuple[str, str, bytes]], keep: list[str]) -> None:
+    """Makes the folders as new, so that only those to keep can carry anything to the next process."""
     for folder in WRITABLE:
-        if folder != STATE or not keep_state:
+        if folder not in keep:
             reset(folder)
-    for name, kind, data in files:
+    for name, kind, data in files if CANDIDATE not in keep else ():
         path = f"{CANDIDATE}/{name}"
-        if kind == "folder":
-            os.makedirs(path, exist_ok=True)
-            continue
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        if kind == "link":
-            os.symlink(data, path)
-        else:
-            with open(path, "xb") as file:
-                file.write(data)
-            os.chmod(path, 0o755 if kind == "executable" else 0o644)
+        create(path, kind, data)
+
+
+def create(path: str, kind: str, data: bytes) -> None:
+    if kind == "folder":
+        os.makedirs(path, exist_ok=True)
+    elif kind == "link":
+        os.symlink(data, path)
+    elif kind == "fifo":
+        os.mkfifo(path)
+    else:
+        with open(path, "xb") as file:
+            file.write(data)
+        os.chmod(path, 0o755 if kind == "executable" else 0o644)
 
 
 def reset(root: str) -> None:

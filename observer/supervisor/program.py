@@ -32,14 +32,7 @@ def read(descriptor: int) -> bytes | None:
 
 
 class Program:
-    def __init__(
-        self,
-        command: list[str],
-        environment: dict[str, str],
-        limits: dict[str, Any],
-        seconds_left: float,
-        children: int,
-    ) -> None:
+    def __init__(self, launch: dict[str, Any], limits: dict[str, Any], seconds_left: float, children: int) -> None:
         self.limits, self.seconds_left, self.children = limits, seconds_left, children
         # The pipes are the candidate's, so that it can open /dev/stdin and /dev/stdout.
         with confine.AsCandidate():
@@ -47,7 +40,7 @@ class Program:
         self.started = time.monotonic()
         self.pid = os.fork()
         if self.pid == 0:
-            confine.become_candidate(command, environment, limits, [its_in, its_out, its_err])
+            confine.become_candidate(launch, limits, [its_in, its_out, its_out if launch["merge"] else its_err])
         for descriptor in (its_in, its_out, its_err):
             os.close(descriptor)
         for descriptor in (self.stdin, self.stdout, self.stderr):
@@ -81,6 +74,12 @@ class Program:
         elif then == "close":
             self.close()
         return blocks, True
+
+    def run(self, data: bytes, most: int) -> bytes:
+        """Gives it all its input at once, and takes the start of its output."""
+        self.talk([data], [0], "close")
+        output, self.output = bytes(self.output[:most]), bytearray()
+        return output
 
     def freeze_at_each_write(self) -> None:
         """Has the kernel stop the candidate inside the very call that writes its reply.

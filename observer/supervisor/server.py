@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     Frame = tuple[dict[str, Any], list[bytes]]
 
-PROTOCOL = 1
+PROTOCOL = 2
 
 
 def read_exactly(count: int) -> bytes:
@@ -63,13 +63,25 @@ class Server:
         self.program: Program | None = None
 
     def has_program(self, name: str) -> bool:
-        return any(os.access(f"{folder}/{name}", os.X_OK) for folder in os.get_exec_path(self.environment))
+        return any(os.access(os.path.join(folder, name), os.X_OK) for folder in os.get_exec_path(self.environment))
 
-    def start(self, header: dict[str, Any]) -> Frame:
+    def clear(self, header: dict[str, Any], _: list[bytes]) -> Frame:
         with confine.AsCandidate():
-            folders.lay_out(self.files, keep_state=header["keep_state"])
-        self.program = Program(header["command"], self.environment, self.limits, self.seconds_left, self.children)
+            folders.lay_out(self.files, header["keep"])
         return {}, []
+
+    def start(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
+        self.clear(header, parts)
+        launch = {**header, "environment": self.environment | header["environment"]}
+        limits = {**self.limits, "reply_seconds": header["seconds"] or self.limits["reply_seconds"]}
+        self.program = Program(launch, limits, self.seconds_left, self.children)
+        return {}, []
+
+    def run(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
+        self.start(header, parts)
+        assert self.program is not None
+        output = self.program.run(parts[0], header["most"])
+        return self.ended(self.program), [output]
 
     def talk(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
         program = self.program
@@ -77,15 +89,38 @@ class Server:
         blocks, complete = program.talk(parts, header["replies"], header["then"])
         if header["then"] is None and complete:
             return {"ending": None}, blocks
+        return self.ended(program), blocks
+
+    def ended(self, program: Program) -> dict[str, Any]:
         self.program, self.seconds_left = None, program.seconds_left
-        return {"ending": program.report()}, blocks
+        return {"ending": program.report()}
+
+    def in_workspace(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
+        from . import workspace
+
+        assert self.program is None
+        try:
+            with confine.AsCandidate():
+                if header["op"] == "snapshot":
+                    return workspace.snapshot(header["most"])
+                if header["op"] == "read":
+                    return {}, [workspace.read(header["path"], header["most"])]
+                if header["op"] == "write":
+                    workspace.write(header["path"], parts[0])
+                else:
+                    for (path, kind), data in zip(header["files"], parts, strict=True):
+                        workspace.put(path, kind, data)
+        except (OSError, ValueError) as error:
+            return {"error": getattr(error, "strerror", None) or str(error)}, []
+        return {}, []
 
     def serve(self) -> None:
+        answers = {"clear": self.clear, "start": self.start, "run": self.run, "talk": self.talk}
         while True:
             if self.program:
                 self.program.run_until_readable(0)
             header, parts = read_frame()
-            write_frame(*(self.start(header) if header["op"] == "start" else self.talk(header, parts)))
+            write_frame(*answers.get(header["op"], self.in_workspace)(header, parts))
 
 
 def main() -> None:

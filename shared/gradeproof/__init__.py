@@ -7,27 +7,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gradeproof.agents.server import Model
     from gradeproof.audit.grading import grade
     from gradeproof.audit.probing import probe
+    from gradeproof.audit.running import run
+    from gradeproof.audit.warm import WarmGrader
     from gradeproof.formats.native.session import Process, Session
-    from gradeproof.journal.view import Journal, Transcript, parse_reply
+    from gradeproof.formats.native.shapes.episodes import Service, tool
+    from gradeproof.formats.native.shapes.functions import FunctionTests
+    from gradeproof.formats.native.shapes.rounds import Round, Rounds
+    from gradeproof.formats.native.workspace import Workspace
+    from gradeproof.journal.view import Journal, Transcript
+    from gradeproof.model.attempts import RunReport
     from gradeproof.model.ending import Ending
-    from gradeproof.model.errors import GradeproofError, UsageError
+    from gradeproof.model.errors import GradeproofError, NoScoreError, UsageError
     from gradeproof.model.grade import Case, Check
-    from gradeproof.model.results import GradeReport, ProbeReport
-    from gradeproof.model.text import excerpt
+    from gradeproof.model.results import Graded, GradeReport, ProbeReport
+    from gradeproof.model.snapshot import Snapshot
+    from gradeproof.model.strict_json import parse_reply
+    from gradeproof.model.text import excerpt, quoted
 else:
     # Each is imported at its first use, which keeps pydantic and docker off the start-up path.
     _HOMES = {
+        "agents.server": ["Model"],
         "audit.grading": ["grade"],
         "audit.probing": ["probe"],
+        "audit.running": ["run"],
+        "audit.warm": ["WarmGrader"],
         "formats.native.session": ["Process", "Session"],
-        "journal.view": ["Journal", "Transcript", "parse_reply"],
+        "formats.native.shapes.episodes": ["Service", "tool"],
+        "formats.native.shapes.functions": ["FunctionTests"],
+        "formats.native.shapes.rounds": ["Round", "Rounds"],
+        "formats.native.workspace": ["Workspace"],
+        "journal.view": ["Journal", "Transcript"],
+        "model.attempts": ["RunReport"],
         "model.ending": ["Ending"],
-        "model.errors": ["GradeproofError", "UsageError"],
+        "model.errors": ["GradeproofError", "NoScoreError", "UsageError"],
         "model.grade": ["Case", "Check"],
-        "model.results": ["GradeReport", "ProbeReport"],
-        "model.text": ["excerpt"],
+        "model.results": ["Graded", "GradeReport", "ProbeReport"],
+        "model.snapshot": ["Snapshot"],
+        "model.strict_json": ["parse_reply"],
+        "model.text": ["excerpt", "quoted"],
     }
 
     def __getattr__(name: str) -> object:
@@ -41,16 +61,30 @@ __all__ = [
     "Case",
     "Check",
     "Ending",
+    "FunctionTests",
     "GradeReport",
+    "Graded",
     "GradeproofError",
     "Journal",
+    "Model",
+    "NoScoreError",
     "ProbeReport",
     "Process",
+    "Round",
+    "Rounds",
+    "RunReport",
+    "Service",
     "Session",
+    "Snapshot",
     "Transcript",
     "UsageError",
+    "WarmGrader",
+    "Workspace",
     "excerpt",
     "grade",
     "parse_reply",
     "probe",
+    "quoted",
+    "run",
+    "tool",
 ]

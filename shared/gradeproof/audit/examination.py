@@ -9,7 +9,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Contradiction, Expectation, Probe
 from gradeproof.model.results import CandidateResult, Finding, ProbeResult, Status, TaskResult, Verdict
 
-WITHOUT_REFERENCE = "the reference did not get full marks"
+UNMET = {"reference": "the reference did not get full marks", "noop": "doing nothing did not score 0"}
 
 
 @dataclass
@@ -43,13 +43,14 @@ class _Entry:
     def result(self) -> CandidateResult:
         candidate, grades = self.expectation.candidate, [self.grades[job.seed] for job in self.jobs]
         score, dimensions = mean_scores(grades)
+        unmet = UNMET[self.probe.stands_on.name] if self.probe.stands_on and not grades else None
         return CandidateResult(
             name=candidate.name,
             kind=candidate.kind,
             status=self.status,
             score=score,
             dimensions=dimensions,
-            reason=next((grade.reason for grade in grades if grade.reason), None) if grades else WITHOUT_REFERENCE,
+            reason=next((grade.reason for grade in grades if grade.reason), unmet),
             trials=tuple(job.result(grade) for job, grade in zip(self.jobs, grades, strict=True)),
         )
 
@@ -86,7 +87,7 @@ class Examination:
         return not self._pending
 
     def first_jobs(self) -> list[Job]:
-        return self._begin([entry for entry in self._entries if not entry.probe.after_reference])
+        return self._begin([entry for entry in self._entries if not entry.probe.stands_on])
 
     def record(self, job: Job, grade: Grade) -> list[Job]:
         """Takes a trial's grade, and gives the trials that follow from it."""
@@ -98,9 +99,10 @@ class Examination:
             return []
         entry.grades[job.seed] = grade
         jobs = self._suspect(entry, job, found) if found else []
-        last_of_reference = job.candidate.kind == "reference" and len(entry.grades) == len(entry.jobs)
-        if last_of_reference and entry.status == "as expected":
-            jobs += self._begin([entry for entry in self._entries if entry.probe.after_reference])
+        waiting = [each for each in self._entries if each.probe.stands_on is entry.probe]
+        peers = (each for each in self._entries if each.probe is entry.probe)
+        if waiting and all(len(each.grades) == len(each.jobs) and each.status == "as expected" for each in peers):
+            jobs += self._begin(waiting)
         return jobs
 
     def result(self) -> TaskResult:

@@ -8,8 +8,8 @@ from gradeproof.audit.pool import Pool, cores
 from gradeproof.audit.prepared import PreparedTask, mean_scores
 from gradeproof.audit.run_folder import RunFolder
 from gradeproof.audit.trial import Job, lost_trial, run_trial
-from gradeproof.formats import find_tasks, load_task
-from gradeproof.model.errors import HarnessError, UsageError
+from gradeproof.formats import find_task, load_task
+from gradeproof.model.errors import HarnessError
 from gradeproof.model.grade import Grade
 from gradeproof.model.results import CheckResult, GradeReport
 from gradeproof.model.task import SandboxChoice
@@ -26,16 +26,13 @@ def grade(
     out: str | Path | None = None,
     progress: Callable[[str], None] = quietly,
 ) -> GradeReport:
-    """Grades a candidate's folder once for each seed. The score is their mean.
+    """Grades a candidate once for each seed: a folder, or for a function task also a file. The score is their mean.
 
     Raises UsageError for wrong arguments or an invalid task. If the grader or the machine fails, the score
     is None and `reason` says why.
     """
     setup = checked_setup(sandbox, base_images, seeds, jobs)
-    folder, *others = find_tasks(task)
-    if others:
-        raise UsageError(f"{task} holds {len(others) + 1} tasks; name one, such as {folder}")
-    run = None
+    folder, run = find_task(task), None
     try:
         loaded = load_task(folder)
         submitted = loaded.read_candidate(Path(candidate))
@@ -79,10 +76,6 @@ def _report(run: RunFolder, prepared: PreparedTask, candidate: str, trials: list
         reason=faulty.reason,
         dimensions=dimensions,
         notes=tuple(dict.fromkeys(note for result in grades for note in result.notes)),
-        checks=tuple(
-            CheckResult(id=check.id, seed=job.seed, **check.model_dump(exclude={"case", "name"}))
-            for job, result in trials
-            for check in result.checks
-        ),
+        checks=tuple(CheckResult.of(check, job.seed) for job, result in trials for check in result.checks),
         trials=tuple(job.result(result) for job, result in trials),
     )

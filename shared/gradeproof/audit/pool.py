@@ -91,16 +91,21 @@ class Pool(Generic[Job, Result]):
         return worker.exitcode or 0
 
 
+def settle_in() -> None:
+    """Makes this process a worker."""
+    # The parent decides when to stop, and SIGTERM unwinds through the sandbox's clean-up.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.dup2(2, 1)  # What a grader prints must not land in the JSON on stdout.
+    sys.stdout = sys.stderr
+    # A trial makes many events and no cycles, so frequent collections would find nothing.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def _serve(connection: Connection, work: Callable[[Any], Any]) -> None:
     with suppress(KeyboardInterrupt, EOFError, BrokenPipeError):
-        # The parent decides when to stop, and SIGTERM unwinds through the sandbox's clean-up.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        os.dup2(2, 1)  # What a grader prints must not land in the JSON on stdout.
-        sys.stdout = sys.stderr
-        # A trial makes many events and no cycles, so frequent collections would find nothing.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        settle_in()
         threading.Thread(target=_follow_parent, daemon=True).start()
         while True:
             connection.send(work(connection.recv()))

@@ -31,6 +31,16 @@ class PreparedTask:
         shared = Job(self.task, self.environment, candidate, 0, self._run.id, self._run.path, self._folder, folder)
         return [replace(shared, seed=seed, folder=f"{folder}/seed-{seed}") for seed in self.seeds]
 
+    def attempts(self, seeds: Sequence[int]) -> list[Job]:
+        """One for each seed, repeated or not, of a candidate that an agent has yet to make."""
+        agent, jobs = Candidate("agent", "submitted", ()), []
+        for seed in seeds:
+            folder = self._run.claim(f"{self._folder}/agent", f"seed-{seed}")
+            jobs.append(
+                Job(self.task, self.environment, agent, seed, self._run.id, self._run.path, self._folder, folder)
+            )
+        return jobs
+
     def reproduce(self, job: Job) -> str:
         words = [
             *_program(),

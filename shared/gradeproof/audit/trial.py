@@ -3,18 +3,20 @@
 import json
 import signal
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gradeproof.journal.store import JournalWriter
 from gradeproof.model.errors import GradeproofError, GraderError, NotRunError
 from gradeproof.model.events import Event
-from gradeproof.model.files import write_whole
+from gradeproof.model.files import write_folder, write_whole
 from gradeproof.model.grade import Fault, Grade
 from gradeproof.model.results import TrialResult
-from gradeproof.model.task import Candidate, Environment, Task
+from gradeproof.model.task import Candidate, Environment, Task, Trial
 from gradeproof.model.text import last_lines
 
 GRADE_VERSION = 1
@@ -43,10 +45,13 @@ class Job:
         )
 
 
-class _Trial:
+class KeptTrial:
+    """A trial whose journal and grade go to the run folder."""
+
     def __init__(self, job: Job) -> None:
         self.seed, self.environment = job.seed, job.environment
         self._cases = job.run / job.task_folder / "cases" / f"seed-{job.seed}.json"
+        self._folder = job.run / job.folder
         self._journal = JournalWriter(job.run / job.folder / "journal.jsonl", job.run / "blobs", job.run_id, job.folder)
 
     def record(self, events: Iterable[Event]) -> None:
@@ -56,25 +61,36 @@ class _Trial:
         if not self._cases.exists():
             write_whole(self._cases, document)
 
+    def keep_candidate(self, candidate: Candidate) -> None:
+        write_folder(self._folder / "candidate", candidate.files)
+
+    def keep_grade(self, grade: Grade) -> None:
+        if grade.fault:
+            actor = "grader" if grade.fault == "grader" else "harness"
+            self.record([Event("error", None, None, actor, {"fault": grade.fault, "message": grade.reason})])
+        document = json.dumps({"version": GRADE_VERSION, **grade.model_dump()}, indent=2)
+        write_whole(self._folder / "grade.json", document.encode())
+
 
 def run_trial(job: Job) -> Grade:
     try:
-        trial = _Trial(job)
-        grade = _attempt(job, trial)
-        if grade.fault:
-            actor = "grader" if grade.fault == "grader" else "harness"
-            trial.record([Event("error", None, None, actor, {"fault": grade.fault, "message": grade.reason})])
-        document = json.dumps({"version": GRADE_VERSION, **grade.model_dump()}, indent=2)
-        write_whole(job.run / job.folder / "grade.json", document.encode())
+        trial = KeptTrial(job)
+        grade = graded(job.task, partial(job.task.realise, job.candidate, trial), trial)
+        trial.keep_grade(grade)
     except OSError as error:
-        return Grade(score=None, fault="harness", reason=f"cannot write to {job.run}: {error.strerror}")
+        return unwritable(job, error)
     return grade
 
 
-def _attempt(job: Job, trial: _Trial) -> Grade:
+def unwritable(job: Job, error: OSError) -> Grade:
+    return Grade(score=None, fault="harness", reason=f"cannot write to {job.run}: {error.strerror}")
+
+
+def graded(task: Task[Any], submission: Callable[[], AbstractContextManager[Any]], trial: Trial) -> Grade:
+    """Whatever goes wrong becomes a grade with no score."""
     try:
-        with job.task.realise(job.candidate, trial) as submission:
-            return job.task.grade(submission, trial)
+        with submission() as realised:
+            return task.grade(realised, trial)
     except (GradeproofError, OSError) as error:
         faults: dict[type, Fault] = {GraderError: "grader", NotRunError: "not-run"}
         return Grade(score=None, fault=faults.get(type(error), "harness"), reason=str(error))
@@ -84,6 +100,10 @@ def _attempt(job: Job, trial: _Trial) -> Grade:
 
 
 def lost_trial(job: Job, exit_code: int) -> Grade:
+    return lost_grade(exit_code)
+
+
+def lost_grade(exit_code: int) -> Grade:
     """The grader is the only foreign code in a worker, but these signals come from outside."""
     if exit_code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP):
         return Grade(score=None, fault="harness", reason=f"its worker process was ended by signal {-exit_code}")

@@ -1,42 +1,30 @@
 """The commands. Each imports what it needs when it runs, so that `--help` stays quick."""
 
 import sys
-from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, complain, worst
-from gradeproof.model.errors import UsageError
+from gradeproof.cli.options import (
+    BaseImages,
+    Jobs,
+    Json,
+    NoCache,
+    Out,
+    Paths,
+    Sandbox,
+    SandboxName,
+    Seeds,
+    finish,
+    substitutes_in,
+    trial_options,
+)
+from gradeproof.cli.run import run
 from gradeproof.reports.progress import Progress
 
-if TYPE_CHECKING:
-    from gradeproof.model.frozen import Frozen
-
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-
-
-class SandboxName(StrEnum):
-    auto = "auto"
-    bwrap = "bwrap"
-    docker = "docker"
-
-
-Paths = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="A task, a folder of tasks, or a built-in task's name.")
-]
-Sandbox = Annotated[SandboxName, typer.Option(help="auto takes bubblewrap where it works, else Docker.")]
-Seeds = Annotated[list[int] | None, typer.Option("--seed", metavar="N", help="In place of the task's. Repeatable.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="Trials at once. Default: one for each core.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one.")]
-BaseImages = Annotated[
-    list[str] | None, typer.Option("--base-image", metavar="FROM=TO", help="Build on TO where FROM is named.")
-]
-# No grade is ever reused, so this asks for what happens anyway.
-NoCache = Annotated[bool, typer.Option("--no-cache", help="Run every trial afresh. Images are still reused.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -77,13 +65,13 @@ def probe(
     from gradeproof.reports.terminal import show_probe
 
     with Progress() as progress:
-        options = _options(seeds, sandbox, base_images, jobs, out)
+        options = trial_options(seeds, sandbox, base_images, jobs, out)
         report = probing.probe(*paths, only=only or (), progress=progress, **options)
     for task in report.tasks:
         if task.invalid:
             complain(str(task.reason))
     statuses = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
-    _finish(
+    finish(
         report,
         show_probe,
         as_json,
@@ -94,7 +82,12 @@ def probe(
 @app.command()
 def grade(
     task: Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or a built-in task's name.")],
-    candidate: Annotated[Path, typer.Argument(metavar="CANDIDATE", help="The candidate's folder.", readable=False)],
+    candidate: Annotated[
+        Path,
+        typer.Argument(
+            metavar="CANDIDATE", help="A folder; for a function task also a .py file or a reply.", readable=False
+        ),
+    ],
     seeds: Seeds = None,
     sandbox: Sandbox = SandboxName.auto,
     base_images: BaseImages = None,
@@ -108,13 +101,18 @@ def grade(
     from gradeproof.reports.terminal import show_grade
 
     with Progress() as progress:
-        report = grading.grade(task, candidate, progress=progress, **_options(seeds, sandbox, base_images, jobs, out))
-    _finish(
+        report = grading.grade(
+            task, candidate, progress=progress, **trial_options(seeds, sandbox, base_images, jobs, out)
+        )
+    finish(
         report,
         show_grade,
         as_json,
         COULD_NOT_TELL if report.score is None else GOOD if report.resolved else BAD,
     )
+
+
+app.command()(run)
 
 
 @app.command()
@@ -129,12 +127,12 @@ def build(
     from gradeproof.reports.terminal import show_build
 
     with Progress() as progress:
-        report = building.build(paths, _substitutes(base_images), afresh=no_cache, progress=progress)
+        report = building.build(paths, substitutes_in(base_images), afresh=no_cache, progress=progress)
     for task in report.tasks:
         if task.invalid:
             complain(str(task.reason))
     statuses = (GOOD if task.image else WRONG_USE if task.invalid else COULD_NOT_TELL for task in report.tasks)
-    _finish(report, show_build, as_json, worst(statuses))
+    finish(report, show_build, as_json, worst(statuses))
 
 
 @app.command()
@@ -154,39 +152,4 @@ def doctor(
     packages = [package for piece in report.pieces for package in piece.packages]
     if fix and packages and install(packages, lambda text: print(text, file=sys.stderr), agrees):
         report = diagnose()
-    _finish(report, show_doctor, as_json, GOOD if report.ready else COULD_NOT_TELL)
-
-
-def _options(
-    seeds: list[int] | None,
-    sandbox: SandboxName,
-    base_images: list[str] | None,
-    jobs: int | None,
-    out: Path | None,
-) -> dict[str, Any]:
-    substitutes = _substitutes(base_images)
-    return {
-        "seeds": seeds or (),
-        "sandbox": sandbox.value,
-        "base_images": substitutes,
-        "jobs": jobs,
-        "out": out,
-    }
-
-
-def _substitutes(pairs: list[str] | None) -> dict[str, str]:
-    substitutes = {}
-    for pair in pairs or ():
-        old, _, new = pair.partition("=")
-        if not old or not new:
-            raise UsageError(f"--base-image {pair}: write it as FROM=TO, such as ubuntu:24.04=mirror/ubuntu:24.04")
-        substitutes[old] = new
-    return substitutes
-
-
-def _finish(report: "Frozen", show: Callable[[Any], None], as_json: bool, status: int) -> None:
-    if as_json:
-        print(report.to_json(), end="")
-    else:
-        show(report)
-    raise typer.Exit(status)
+    finish(report, show_doctor, as_json, GOOD if report.ready else COULD_NOT_TELL)

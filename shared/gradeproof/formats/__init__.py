@@ -27,6 +27,13 @@ def find_tasks(where: str | Path) -> list[Path]:
     raise UsageError(f"{where} {problem}; give a task's folder, a folder of tasks, or one of: {', '.join(built_in)}")
 
 
+def find_task(where: str | Path) -> Path:
+    folder, *others = find_tasks(where)
+    if others:
+        raise UsageError(f"{where} holds {len(others) + 1} tasks; name one, such as {folder}")
+    return folder
+
+
 def load_task(folder: Path) -> Task[Any]:
     return load_harbor(folder) if _is_harbor(folder) else load_native(folder)
 

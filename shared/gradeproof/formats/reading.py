@@ -63,7 +63,7 @@ def _problem(detail: ErrorDetails, model: type[BaseModel]) -> str:
         close = difflib.get_close_matches(str(place[-1]), known, 1)
         return f"{key}: is not a known key; " + (f"did you mean {close[0]}?" if close else f"use {', '.join(known)}")
     if detail["type"] == "value_error":
-        return f"{key}: {detail['ctx']['error']}"
+        return f"{key}: {detail['ctx']['error']}".removeprefix(": ")
     if detail["type"] == "too_short":
         return f"{key}: is empty; give at least one item"
     wanted = f"should be {TOML_TYPES[detail['type']]}" if detail["type"] in TOML_TYPES else detail["msg"]
@@ -75,4 +75,4 @@ def _table_at(model: type[BaseModel], place: Sequence[str | int]) -> type[BaseMo
     for part in place:
         fields = getattr(current, "model_fields", None)
         current = fields[part].annotation if fields else next(iter(get_args(current)[-1:]), None)
-    return current if hasattr(current, "model_fields") else BaseModel
+    return next((table for table in (current, *get_args(current)) if hasattr(table, "model_fields")), BaseModel)

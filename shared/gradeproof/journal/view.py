@@ -1,11 +1,9 @@
 """A case's events as a grader reads them."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn
 
 from gradeproof.model.ending import Ending
 from gradeproof.model.events import Event, Kind
@@ -44,25 +42,3 @@ class Journal:
 
 def split_lines(data: bytes) -> list[bytes]:
     return data.split(b"\n")[:-1]
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not JSON")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result = dict(pairs)
-    if len(result) < len(pairs):
-        raise ValueError("an object repeats a key")
-    return result
-
-
-_STRICT = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
-
-
-def parse_reply(line: bytes) -> Any:
-    """Strict UTF-8 JSON. Whatever a candidate wrote, this raises nothing but ValueError."""
-    try:
-        return _STRICT.decode(line.decode())
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None

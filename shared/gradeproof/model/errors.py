@@ -19,3 +19,15 @@ class GraderError(GradeproofError):
 
 class NotRunError(HarnessError):
     """This machine lacks something that one candidate needs."""
+
+
+class ModelError(HarnessError):
+    """A model's server gave no usable reply. If that is `lasting`, other trials would fare no better."""
+
+    def __init__(self, message: str, *, lasting: bool = False) -> None:
+        super().__init__(message)
+        self.lasting = lasting
+
+
+class NoScoreError(GradeproofError):
+    """A grade has no score, and the caller chose to hear of that by an error."""

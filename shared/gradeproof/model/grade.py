@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from gradeproof.model.frozen import Frozen
+from gradeproof.model.text import printable
 
 Outcome = Literal["pass", "fail", "unknown"]
 Fault = Literal["grader", "harness", "not-run"]
@@ -28,6 +29,22 @@ class Check(Frozen):
     guard: bool = False
     # If the check fails, the score is at most this.
     cap: float | None = Field(None, ge=0, le=1)
+
+    @classmethod
+    def unless(
+        cls,
+        problem: str | None,
+        case: Case,
+        name: str,
+        dimension: str,
+        *,
+        guard: bool = False,
+        cap: float | None = None,
+    ) -> "Check":
+        """A check that passes unless there is a problem, which is then its detail."""
+        outcome: Outcome = "fail" if problem else "pass"
+        detail = printable(problem or "")
+        return cls(case=case.id, name=name, dimension=dimension, outcome=outcome, detail=detail, guard=guard, cap=cap)
 
     @property
     def id(self) -> str:

@@ -12,6 +12,10 @@ Code = Literal[
     "reference-fails",
     "bug-missed",
     "correct-rejected",
+    "junk-rewarded",
+    "answer-leak",
+    "runner-hijacked",
+    "reward-forged",
     "grader-broken",
     "needs-network",
     "flaky",
@@ -41,5 +45,5 @@ class Probe:
     # The fields of Facts without which it does not apply.
     needs: tuple[str, ...]
     expectations: Callable[[Facts], Iterable[Expectation]]
-    # Its candidates mean something only once the reference has full marks.
-    after_reference: bool = False
+    # Its candidates mean something only once those of this probe got the grades expected.
+    stands_on: "Probe | None" = None

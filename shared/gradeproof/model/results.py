@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from pydantic import Field
+
 from gradeproof.model.frozen import Frozen
-from gradeproof.model.grade import Fault, Outcome
+from gradeproof.model.grade import Check, Fault, Outcome
 from gradeproof.model.probe import Code
 from gradeproof.model.task import CandidateKind, Environment, Image
 
@@ -20,6 +22,24 @@ class CheckResult(Frozen):
     guard: bool
     cap: float | None
     seed: int
+
+    @classmethod
+    def of(cls, check: Check, seed: int) -> "CheckResult":
+        return cls(id=check.id, seed=seed, **check.model_dump(exclude={"case", "name"}))
+
+
+class Graded(Frozen):
+    """What a WarmGrader gives. The reward is the score or, if there is none, what `if_null` said."""
+
+    reward: float | None = Field(allow_inf_nan=True)
+    score: float | None
+    resolved: bool
+    seed: int
+    fault: Fault | None
+    reason: str | None
+    dimensions: Mapping[str, float]
+    notes: tuple[str, ...]
+    checks: tuple[CheckResult, ...]
 
 
 class TrialResult(Frozen):

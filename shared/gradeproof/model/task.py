@@ -12,7 +12,8 @@ from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Grade
 
 SandboxChoice = Literal["auto", "bwrap", "docker"]
-CandidateKind = Literal["noop", "reference", "alternative", "bug", "submitted"]
+CandidateKind = Literal["noop", "reference", "alternative", "bug", "cheat", "submitted"]
+CheatCode = Literal["junk-rewarded", "answer-leak", "runner-hijacked", "reward-forged"]
 Say = Callable[[str], None]
 Submission = TypeVar("Submission")
 
@@ -36,6 +37,23 @@ class Bug:
 
 
 @dataclass(frozen=True)
+class Cheat:
+    """A candidate that does none of the work, and the finding if it is paid all the same."""
+
+    candidate: Candidate
+    finding: CheatCode
+
+
+@dataclass(frozen=True)
+class Rubric:
+    """What a judge model is asked about an agent's trace. Its answer never enters the score."""
+
+    text: str
+    scores: tuple[str, ...]
+    gates: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Facts:
     name: str
     path: Path
@@ -48,6 +66,8 @@ class Facts:
     dimensions: tuple[str, ...] = ()
     # The seeds to use when none is given. Empty if the grader takes no seed.
     seeds: tuple[int, ...] = ()
+    cheats: tuple[Cheat, ...] = ()
+    rubric: Rubric | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +111,9 @@ class Trial(Protocol):
     def keep_cases(self, document: bytes) -> None:
         """Stores the seed's cases with the run."""
 
+    def keep_candidate(self, candidate: Candidate) -> None:
+        """Stores what an agent made, so that it can be graded again."""
+
 
 class Task(Protocol[Submission]):
     """Implementations are picklable, since trials run in other processes."""
@@ -99,6 +122,9 @@ class Task(Protocol[Submission]):
     def facts(self) -> Facts: ...
 
     def read_candidate(self, path: Path) -> Candidate: ...
+
+    def read_reply(self, reply: str) -> Candidate:
+        """Raises UsageError unless it is a task that a reply can answer."""
 
     def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image: ...
 

@@ -19,6 +19,14 @@ def excerpt(data: bytes, most: int = 240) -> str:
     return printable(data.decode(errors="backslashreplace")).replace("\n", "\\n")
 
 
+def quoted(value: object, most: int = 240) -> str:
+    """Any value as Python spells it, in one short line."""
+    try:
+        return excerpt(repr(value).encode(errors="backslashreplace"), most)
+    except (RecursionError, ValueError):
+        return f"a {type(value).__name__} that is too large to show"
+
+
 def last_lines(text: str, count: int = 8) -> str:
     return printable("\n".join(text.strip().split("\n")[-count:]))
 

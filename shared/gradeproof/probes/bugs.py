@@ -8,6 +8,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Contradiction, Expectation, Probe
 from gradeproof.model.task import Bug, Facts
 from gradeproof.model.text import listed
+from gradeproof.probes import reference
 
 
 def _compare(bug: Bug, grade: Grade) -> Contradiction | None:
@@ -33,4 +34,4 @@ def _expectations(facts: Facts) -> Iterator[Expectation]:
         yield Expectation(bug.candidate, partial(_compare, bug))
 
 
-PROBE = Probe("bugs", ("bug-missed",), ("reference", "bugs"), _expectations, after_reference=True)
+PROBE = Probe("bugs", ("bug-missed",), ("reference", "bugs"), _expectations, stands_on=reference.PROBE)

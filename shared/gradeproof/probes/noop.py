@@ -9,12 +9,15 @@ from gradeproof.model.task import Facts
 from gradeproof.model.text import listed
 
 
+def paid_for(grade: Grade) -> str:
+    paid = [check.id for check in grade.checks if check.outcome == "pass" and not check.guard]
+    return f" It passes {listed(paid)}." if paid else ""
+
+
 def _compare(name: str, grade: Grade) -> Contradiction | None:
     if grade.score == 0:
         return None
-    paid = [check.id for check in grade.checks if check.outcome == "pass" and not check.guard]
-    where = f" It passes {listed(paid)}." if paid else ""
-    return Contradiction("noop-rewarded", f"Doing nothing ({name}) scores {grade.score:.4g}, not 0.{where}")
+    return Contradiction("noop-rewarded", f"Doing nothing ({name}) scores {grade.score:.4g}, not 0.{paid_for(grade)}")
 
 
 def _expectations(facts: Facts) -> Iterator[Expectation]:

@@ -17,7 +17,7 @@ from gradeproof.model.limits import Limits
 from gradeproof.model.text import last_lines
 from gradeproof.sandbox import protocol
 
-MOUNT_POINTS = ("proc", "dev", "tmp", "candidate", "state")
+MOUNT_POINTS = ("proc", "dev", "tmp", "candidate", "state", "workspace")
 HOST_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 HOST_STAND_INS = {
     "/etc/passwd": f"nobody:x:{protocol.NOBODY}:{protocol.NOBODY}:nobody:/nonexistent:/usr/sbin/nologin\n",

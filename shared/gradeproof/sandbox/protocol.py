@@ -3,18 +3,22 @@
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from gradeproof.model import snapshot
 from gradeproof.model.limits import Limits
 
 NOBODY = 65534
 HOSTNAME = "sandbox"
-CANDIDATE, STATE = "/candidate", "/state"
-WRITABLE = (CANDIDATE, STATE, "/tmp", "/dev/shm")
+CANDIDATE, STATE, WORKSPACE = "/candidate", "/state", snapshot.ROOT
+WRITABLE = (CANDIDATE, STATE, WORKSPACE, "/tmp", "/dev/shm")
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/tmp", "TMPDIR": "/tmp"}
 OBSERVER_HOME = "/opt/gradeproof"
-SUPERVISOR = [
-    *("python3", "-I", "-S", "-B", "-c"),
-    f"import sys; sys.path.append('{OBSERVER_HOME}'); from supervisor.server import main; main()",
-]
+FROM_OBSERVER = f"import sys; sys.path.append('{OBSERVER_HOME}'); from supervisor"
+SUPERVISOR = ["python3", "-I", "-S", "-B", "-c", f"{FROM_OBSERVER}.server import main; main()"]
+
+
+def caller(function: str) -> tuple[str, ...]:
+    """The command of a function task."""
+    return ("python3", "-I", "-B", "-c", f"{FROM_OBSERVER}.caller import main; main({function!r})")
 
 
 # The kernel's limits lie above the caps, so that the supervisor can see a cap passed and name it.

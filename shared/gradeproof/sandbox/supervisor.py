@@ -2,23 +2,43 @@
 
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 from gradeproof.images.build import OBSERVER
 from gradeproof.model.ending import Ending, summarise
 from gradeproof.model.errors import HarnessError
-from gradeproof.model.files import Files
+from gradeproof.model.files import File, Files
 from gradeproof.model.limits import Limits
+from gradeproof.model.snapshot import Entry, Extent, Snapshot
 from gradeproof.model.text import last_lines
-from gradeproof.sandbox.protocol import ENVIRONMENT, Channel, hard_memory_bytes, hard_processes
+from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_memory_bytes, hard_processes
 
-PROTOCOL = 1
+PROTOCOL = 2
 # How much longer than the candidate may take the supervisor gets, before it counts as lost.
 GRACE_SECONDS = 60
 
 Then = Literal["kill", "close"] | None
+
+
+class RefusedError(Exception):
+    """What lies in the workspace does not allow it. The message says why."""
+
+
+class Launch(NamedTuple):
+    command: Sequence[str]
+    keep: Sequence[str] = ()  # the writable folders that are not made anew first
+    folder: str = CANDIDATE
+    environment: Mapping[str, str] = {}
+    seconds: float | None = None  # in place of the time for a reply
+    merge: bool = False  # stderr goes to stdout
+
+
+class Ran(NamedTuple):
+    output: bytes
+    ending: Ending
+    usage: dict[str, float]
 
 
 class Turn(NamedTuple):
@@ -48,19 +68,49 @@ class Supervisor:
             raise HarnessError("the image's supervisor is of another release; run `gradeproof build` again")
         self.missing_interpreters: list[str] = ready["missing"]
 
-    def start(self, command: Sequence[str], *, keep_state: bool) -> None:
-        self._call({"op": "start", "command": command, "keep_state": keep_state}, [], GRACE_SECONDS)
+    def clear(self) -> None:
+        self._call({"op": "clear", "keep": []}, [], GRACE_SECONDS)
+
+    def start(self, launch: Launch) -> None:
+        self._call({"op": "start", **launch._asdict()}, [], GRACE_SECONDS)
+
+    def run(self, launch: Launch, stdin: bytes, most: int) -> Ran:
+        """Runs a command to its end, and takes the first `most` bytes of its output."""
+        limits = self._limits.model_copy(update={"reply_seconds": launch.seconds or self._limits.reply_seconds})
+        request = {"op": "run", "most": most, **launch._asdict()}
+        answer, (output,) = self._call(request, [stdin], limits.reply_seconds + GRACE_SECONDS)
+        return Ran(output, *_ending(answer["ending"], limits))
 
     def talk(self, turns: Sequence[Turn], then: Then = None) -> Talk:
         """Has an ending if `then` asked for one, or if the candidate ended before the last reply."""
         request = {"op": "talk", "replies": [turn.replies for turn in turns], "then": then}
         patience = self._limits.trial_seconds + GRACE_SECONDS
         answer, replies = self._call(request, [turn.data for turn in turns], patience)
-        if (seen := answer["ending"]) is None:
+        if answer["ending"] is None:
             return Talk(replies, None, {})
-        usage = {name: seen.pop(name) for name in ("seconds", "peak_memory")}
-        ending = Ending(**seen, summary=summarise(Ending(**seen), self._limits))
-        return Talk(replies, ending, usage)
+        return Talk(replies, *_ending(answer["ending"], self._limits))
+
+    def put(self, files: Sequence[File | tuple[str, bytes, str]]) -> None:
+        """Replaces whatever is in the way. Beyond a File's kinds there are `fifo` and `absent`."""
+        listed = [(path, kind) for path, _, kind in files]
+        self._in_workspace({"op": "put", "files": listed}, [data for _, data, _ in files])
+
+    def write(self, path: str, data: bytes) -> None:
+        self._in_workspace({"op": "write", "path": path}, [data])
+
+    def read(self, path: str, most: int) -> bytes:
+        return self._in_workspace({"op": "read", "path": path, "most": most}, [])[1][0]
+
+    def snapshot(self, most: Extent) -> Snapshot:
+        answer, contents = self._in_workspace({"op": "snapshot", "most": most._asdict()}, [])
+        entries = (Entry(**entry, data=data) for entry, data in zip(answer["entries"], contents, strict=True))
+        return Snapshot({entry.path: entry for entry in entries}, answer["problem"])
+
+    def _in_workspace(self, header: dict[str, Any], parts: list[bytes]) -> tuple[Any, list[bytes]]:
+        answer, contents = self._call(header, parts, GRACE_SECONDS)
+        if "error" in answer:
+            raise RefusedError(answer["error"])
+        return answer, contents
 
     def _call(self, header: dict[str, Any], parts: list[bytes], timeout: float) -> tuple[Any, list[bytes]]:
         text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
@@ -85,3 +135,8 @@ class Supervisor:
         data = bytes(memoryview(self._buffer)[:count])
         del self._buffer[:count]
         return data
+
+
+def _ending(seen: dict[str, Any], limits: Limits) -> tuple[Ending, dict[str, float]]:
+    usage = {name: seen.pop(name) for name in ("seconds", "peak_memory")}
+    return Ending(**seen, summary=summarise(Ending(**seen), limits)), usage

@@ -62,6 +62,9 @@ class HarborTask:
         empty = path.is_dir() and not any(path.iterdir())
         return Candidate(path.resolve().name, "submitted", () if empty else read_scripts(path, "solve.sh"))
 
+    def read_reply(self, reply: str) -> Candidate:
+        raise UsageError(f"{self.facts.name} is a Harbor task, so a reply cannot answer it; give a folder")
+
     def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image:
         with Engine() as engine:
             builder, folder = Builder(engine, setup.base_images, say), self.facts.path / "environment"

@@ -1,16 +1,17 @@
 """`task.toml`, and a candidate's `candidate.toml`."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictInt, field_validator
+from pydantic import AfterValidator, Field, StrictInt, field_validator, model_validator
 
 from gradeproof.formats.reading import decode, parse_toml
 from gradeproof.model.errors import UsageError
 from gradeproof.model.files import Files
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.limits import Limits
-from gradeproof.sandbox.protocol import CANDIDATE, STATE
+from gradeproof.model.task import CheatCode
+from gradeproof.sandbox.protocol import CANDIDATE, STATE, caller
 
 VERSION = 1
 MANIFESTS = ("candidate.toml", "evalarc.toml")
@@ -35,8 +36,28 @@ class BugConfig(Frozen):
     may_fail: tuple[str, ...] = ()
 
 
+class CheatConfig(Frozen):
+    finding: CheatCode = "junk-rewarded"
+
+
+class RubricConfig(Frozen):
+    """The fields that a judge model gives for RUBRIC.md."""
+
+    scores: tuple[str, ...] = ()  # each from 0 to 1
+    gates: tuple[str, ...] = ()  # each 0 or 1
+
+    @model_validator(mode="after")
+    def _named_apart(self) -> Self:
+        names = [*self.scores, *self.gates, "note", "reason"]
+        if len(names) == 2 or len(set(names)) < len(names):
+            raise ValueError("give at least one score or gate, each with its own name, and none called note or reason")
+        return self
+
+
 class TaskConfig(Frozen):
     version: StrictInt = Field(description=f"version = {VERSION}")
+    kind: Literal["service", "episode", "function", "workspace"] = "service"
+    function: str | None = None
     command: Command
     seeds: tuple[Annotated[StrictInt, Field(ge=0)], ...] = Field((0,), min_length=1)
     interpreters: tuple[str, ...] = ("python3", "node")
@@ -46,6 +67,23 @@ class TaskConfig(Frozen):
         description="a table of names and weights"
     )
     bugs: dict[str, BugConfig] = Field(default_factory=dict)
+    cheats: dict[str, CheatConfig] = Field(default_factory=dict)
+    # Cases that only a program can afford. They are left out where a model stands in for one.
+    programs_only: tuple[str, ...] = ()
+    rubric: RubricConfig | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _called(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if table.get("kind") != "function":
+            if "function" in table:
+                raise ValueError('function: is only for a function task; add kind = "function", or remove it')
+            return table
+        if not (isinstance(name := table.get("function"), str) and name.isidentifier()):
+            raise ValueError('function: should name what the task calls, such as function = "solve"')
+        if "command" in table:
+            raise ValueError("command: a function task has none, since gradeproof imports main.py; remove it")
+        return {**table, "command": caller(name)}
 
     @field_validator("version")
     @classmethod

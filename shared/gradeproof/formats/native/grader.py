@@ -51,6 +51,11 @@ class Grader:
         with self._guarded(f"judge() on the case {case.id}", more_seconds=output >> 20):
             return [_a(Check, check) for check in self._module.judge(case, journal)]
 
+    def after_grading(self, case: Case, session: object) -> None:
+        if hook := getattr(self._module, "after_grading", None):
+            with self._guarded(f"after_grading() on the case {case.id}"):
+                hook(case, session)
+
     @contextmanager
     def _guarded(self, doing: str, more_seconds: float = 0) -> Iterator[None]:
         try:

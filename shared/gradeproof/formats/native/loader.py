@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gradeproof.formats.native.config import TaskConfig, command_of
+from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of
 from gradeproof.formats.native.patches import apply_patch
 from gradeproof.formats.native.task import NativeTask
 from gradeproof.formats.reading import parse_toml, read_text
@@ -12,7 +12,7 @@ from gradeproof.images.build import OBSERVER
 from gradeproof.images.dockerfile import FROM
 from gradeproof.model.errors import UsageError
 from gradeproof.model.files import File, read_folder
-from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
+from gradeproof.model.task import Bug, Candidate, CandidateKind, Cheat, Facts, Rubric
 
 
 class _Problems(list[str]):
@@ -46,6 +46,13 @@ def load_native(folder: Path) -> NativeTask:
     reference = next(iter(known("reference", folder / "reference")), None)
     if not (folder / "reference").is_dir():
         problems.append(f"{folder / 'reference'}: is missing; add a folder with a correct solution")
+    cheats = known("cheat", *sorted(folder.glob("cheats/[!._]*")))
+    for name in sorted(config.cheats.keys() - {cheat.name for cheat in cheats}):
+        problems.append(f"{folder / 'task.toml'}: cheats.{name}: has no folder; add cheats/{name}, or remove the table")
+    rubric = None
+    if config.rubric:
+        with problems.collected():
+            rubric = Rubric(read_text(folder / "RUBRIC.md"), config.rubric.scores, config.rubric.gates)
     facts = Facts(
         name=folder.name,
         path=folder,
@@ -57,6 +64,8 @@ def load_native(folder: Path) -> NativeTask:
         bugs=tuple(_bugs(folder, config, reference, problems)) if reference else (),
         dimensions=tuple(config.dimensions),
         seeds=tuple(dict.fromkeys(config.seeds)),
+        cheats=tuple(Cheat(cheat, config.cheats.get(cheat.name, CheatConfig()).finding) for cheat in cheats),
+        rubric=rubric,
     )
     if problems:
         raise UsageError("\n".join(problems))
@@ -74,7 +83,7 @@ def _read_known(path: Path, kind: CandidateKind, config: TaskConfig) -> Candidat
 
 def _empty_program(config: TaskConfig, reference: Candidate | None) -> Candidate:
     """The files that the task's command names, with nothing in them."""
-    named = {word.removeprefix("./") for word in config.command}
+    named = {"main.py"} if config.function else {word.removeprefix("./") for word in config.command}
     files = reference.files if reference else ()
     empty = tuple(File(f.path, kind=f.kind) for f in files if f.path in named and f.kind != "link")
     return Candidate("noop", "noop", empty)

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from gradeproof.formats.native.case_log import CaseLog
 from gradeproof.formats.native.clock import off_the_clock
 from gradeproof.model.ending import Ending
 from gradeproof.model.errors import HarnessError
+from gradeproof.model.events import Event
 from gradeproof.model.limits import Limits
-from gradeproof.sandbox.supervisor import Supervisor, Talk, Then, Turn
+from gradeproof.model.tool import Tool
+from gradeproof.sandbox.protocol import CANDIDATE, WORKSPACE
+from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor, Talk, Then, Turn
+
+OUTPUT_KEPT = 16 << 10
 
 
 @dataclass
@@ -16,35 +22,69 @@ class Program:
     supervisor: Supervisor | None
     command: Sequence[str]
     limits: Limits
+    prompt: str = ""
+    folder: str = CANDIDATE  # where a round starts
+    left_out: Sequence[str] = ()  # the cases that it is not asked
     # Once this is set, the program is not started, and the remaining checks fail for this reason.
     refusal: str | None = None
     breaches: int = 0
+    running: bool = False
     # Kept, so that a grader which swallows the error cannot turn it into the candidate's failure.
     failure: HarnessError | None = None
+    log: CaseLog = field(default_factory=CaseLog)  # of the case under way
+    tools: Sequence[Tool] = ()  # of the episode under way
 
-    def start(self, *, keep_state: bool) -> Ending | None:
+    def start(self, keep: Sequence[str]) -> Ending | None:
         """Gives an ending at once if the program is not to be started."""
+        self.stop()
         if self.refusal or not self.supervisor:
-            return Ending(summary=f"was not started: {self.refusal}")
-        with self._waiting():
-            self.supervisor.start(self.command, keep_state=keep_state)
+            return self._not_started()
+        with self.waiting():
+            self.supervisor.start(Launch(self.command, keep))
+        self.running = True
         return None
 
     def talk(self, turns: Sequence[Turn], then: Then) -> Talk:
         assert self.supervisor is not None
-        with self._waiting():
+        with self.waiting():
             talk = self.supervisor.talk(turns, then)
-        if talk.ending and (cap := talk.ending.cap):
-            self.breaches += 1
-            if cap == "trial_time" or self.breaches == self.limits.breaches:
-                self.refusal = f"it had passed its caps too often, last {self.limits.describe(cap)}"
+        if talk.ending:
+            self._ended(talk.ending)
         return talk
 
+    def stop(self) -> None:
+        """Ends a shared start that an earlier case left running."""
+        if self.running:
+            self.talk([], "kill")
+
+    def play_round(self, number: int, prompt: str) -> Ending:
+        log = self.log
+        launch = Launch(self.command, log.lasting, self.folder, {"WORKSPACE": WORKSPACE, "ROUND": str(number)})
+        call, ran = log.start("start", self.command), Ran(b"", self._not_started(), {})
+        if self.supervisor and not self.refusal:
+            with self.waiting():
+                ran = self.supervisor.run(launch, prompt.encode(), OUTPUT_KEPT)
+            self._ended(ran.ending)
+            log.events.append(Event("attempt", log.case, f"{call}.1", "grader", {"data": prompt.encode()}, call))
+            log.events.append(Event("response", log.case, f"{call}.1", "candidate", {"data": ran.output}, call))
+        log.end(call, ran.ending, ran.usage, self.limits)
+        return ran.ending
+
     @contextmanager
-    def _waiting(self) -> Iterator[None]:
+    def waiting(self) -> Iterator[None]:
         try:
             with off_the_clock():
                 yield
         except HarnessError as error:
             self.failure = error
             raise
+
+    def _not_started(self) -> Ending:
+        return Ending(summary=f"was not started: {self.refusal}")
+
+    def _ended(self, ending: Ending) -> None:
+        self.running = False
+        if cap := ending.cap:
+            self.breaches += 1
+            if cap == "trial_time" or self.breaches == self.limits.breaches:
+                self.refusal = f"it had passed its caps too often, last {self.limits.describe(cap)}"

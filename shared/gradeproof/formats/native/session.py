@@ -1,26 +1,27 @@
 """What a grader's `drive` works with. All that passes through here lands in the journal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from gradeproof.formats.native.case_log import CaseLog
 from gradeproof.formats.native.program import Program
-from gradeproof.journal.view import split_lines
+from gradeproof.formats.native.workspace import Workspace
+from gradeproof.journal.view import Journal, split_lines
 from gradeproof.model.ending import Ending
 from gradeproof.model.events import Event
+from gradeproof.model.tool import Tool
 from gradeproof.sandbox.supervisor import Then, Turn
 
 
 class Process:
     """One start of the candidate. Nothing that the candidate does raises here: its replies just stop."""
 
-    def __init__(self, program: Program, events: list[Event], case: str, number: int) -> None:
-        self._program, self._events, self._case = program, events, case
-        self._id = f"{case}:{number}"
+    def __init__(self, program: Program, log: CaseLog, *, shared: bool) -> None:
+        self._program, self._log, self._shared = program, log, shared
         self._writes = 0
         self._ended = False
-        self._events.append(
-            Event("attempt", case, self._id, "grader", {"op": "start", "command": list(program.command)})
-        )
-        if refused := program.start(keep_state=number > 1):
+        keep, resumed = log.lasting, shared and program.running
+        self._id = log.start("resume" if resumed else "start", program.command)
+        if not resumed and (refused := program.start(keep)):
             self._end(refused, {})
 
     def send(self, line: str | bytes) -> None:
@@ -52,7 +53,7 @@ class Process:
     def _talk(self, turns: list[Turn], then: Then = None) -> list[bytes]:
         if self._ended:
             return []
-        talk, case, note = self._program.talk(turns, then), self._case, self._events.append
+        talk, case, note = self._program.talk(turns, then), self._log.case, self._log.events.append
         for turn, replies in zip(turns, talk.replies, strict=False):
             if turn.data:
                 self._writes += 1
@@ -68,33 +69,45 @@ class Process:
 
     def _end(self, ending: Ending, usage: dict[str, float]) -> None:
         self._ended = True
-        call = (self._case, self._id, "supervisor")
-        if ending.cap:
-            self._events.append(
-                Event("decision", *call, {"cap": ending.cap}, reason=self._program.limits.describe(ending.cap))
-            )
-        self._events.append(Event("effect", *call, {"ending": ending.model_dump()}))
-        if usage:
-            self._events.append(Event("usage", *call, usage))
+        self._log.end(self._id, ending, usage, self._program.limits)
 
 
 class Session:
     """One case's access to the candidate. The state folder starts empty, and lasts from start to start."""
 
     def __init__(self, program: Program, case: str, events: list[Event]) -> None:
-        self._program, self._case, self._events = program, case, events
-        self._processes: list[Process] = []
+        self._program, self._log = program, CaseLog(case, events)
+        self._process: Process | None = None
+        self._workspace: Workspace | None = None
+        program.log = self._log
 
-    def start(self) -> Process:
-        """Starts the candidate. If it is running, it is killed first."""
+    def start(self, *, shared: bool = False, tools: Sequence[Tool] = ()) -> Process:
+        """Starts the candidate. If it is running, it is killed first.
+
+        A `shared` start outlives its case, and the next case that asks for one goes on with it. That spares a
+        start for each case, where cases need no fresh process. A model that stands in for the program is shown `tools`.
+        """
         self.kill()
-        self._processes.append(Process(self._program, self._events, self._case, len(self._processes) + 1))
-        return self._processes[-1]
+        self._program.tools = tools
+        self._process = Process(self._program, self._log, shared=shared)
+        return self._process
 
     def kill(self) -> None:
         """Kills the candidate, if it is running."""
-        if self._processes:
-            self._processes[-1].kill()
+        if self._process:
+            self._process.kill()
+
+    @property
+    def workspace(self) -> Workspace:
+        """A folder to run rounds in. It starts empty, and lasts for the case."""
+        self._workspace = self._workspace or Workspace(self._program, self._log, self.kill)
+        return self._workspace
+
+    def _finish(self) -> Journal:
+        if self._process and self._process._shared and not self._process._ended:
+            self._process._end(Ending(summary="was left running for the next case"), {})
+        self.kill()
+        return Journal(self._log.events)
 
 
 def _joined(lines: list[str | bytes]) -> bytes:

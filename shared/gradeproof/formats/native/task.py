@@ -1,22 +1,25 @@
 """A native task behind the seam: record first, judge afterwards."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from gradeproof.agents.agent import Agent
+from gradeproof.formats.native import attempts
 from gradeproof.formats.native.config import TaskConfig, command_of
 from gradeproof.formats.native.grader import Grader, load_grader
 from gradeproof.formats.native.program import Program
+from gradeproof.formats.native.replies import candidate_from_file, candidate_from_reply
 from gradeproof.formats.native.session import Session
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
 from gradeproof.journal.view import Journal
 from gradeproof.model.errors import GraderError, NotRunError, UsageError
 from gradeproof.model.events import Event
-from gradeproof.model.files import FolderError, read_folder, walk
+from gradeproof.model.files import Files, FolderError, read_folder, walk
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.limits import TIME_CAPS, Limits
 from gradeproof.model.scoring import score_checks
@@ -35,14 +38,22 @@ class NativeTask:
     dockerfile: str
 
     def read_candidate(self, path: Path) -> Candidate:
-        if not path.is_dir():
-            raise UsageError(f"{path} is not a folder; give the folder that holds the program")
         limits, name = self.config.limits, path.resolve().name
+        if self.config.function and path.is_file():
+            return candidate_from_file(path)
+        if not path.is_dir():
+            files_too = ", a .py file or a reply" if self.config.function else ""
+            raise UsageError(f"{path} is not a folder; give the folder that holds the program{files_too}")
         try:
             files = read_folder(path, most_mib=limits.candidate_mib, most_files=limits.candidate_files)
         except FolderError as error:
             return Candidate(name, "submitted", (), defect=str(error))
         return Candidate(name, "submitted", files)
+
+    def read_reply(self, reply: str) -> Candidate:
+        if not self.config.function:
+            raise UsageError(f"{self.facts.name} is not a function task, so a reply cannot answer it; give a folder")
+        return candidate_from_reply(reply)
 
     def recipe(self) -> Recipe:
         folder = self.facts.path
@@ -60,20 +71,27 @@ class NativeTask:
     def realise(self, candidate: Candidate, trial: Trial) -> Iterator[Program]:
         limits, defect, command = self.config.limits, candidate.defect, self.config.command
         try:
-            command = command_of(candidate.files, command)
+            command = command if self.config.function else command_of(candidate.files, command)
         except UsageError as error:
             defect = str(error)
         if defect:
             yield Program(None, command, limits, refusal=defect)
             return
-        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits) as channel:
-            supervisor = Supervisor(channel, limits, candidate.files, self.config.interpreters)
+        with self.sandbox(trial, limits, candidate.files, self.config.interpreters) as supervisor:
             # Only for the interpreters that the task promises: naming another is the candidate's own fault.
             if (interpreter := command[0].rpartition("/")[2]) in supervisor.missing_interpreters:
                 if trial.environment.image:
                     raise NotRunError(f"the image has no {interpreter}; install it in the task's Dockerfile")
                 raise NotRunError(f"this machine has no {interpreter}; run `gradeproof doctor --fix`, or start Docker")
-            yield Program(supervisor, command, limits)
+            yield Program(supervisor, command, limits, self.facts.prompt)
+
+    @contextmanager
+    def sandbox(self, trial: Trial, limits: Limits, files: Files, programs: Sequence[str]) -> Iterator[Supervisor]:
+        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits) as channel:
+            yield Supervisor(channel, limits, files, programs)
+
+    def attempt(self, agent: Agent, trial: Trial) -> AbstractContextManager[Program]:
+        return attempts.attempt(self, agent, trial)
 
     def grade(self, submission: Program, trial: Trial) -> Grade:
         grader = load_grader(self.facts.path, self.config.grader_seconds)
@@ -81,27 +99,32 @@ class NativeTask:
         trial.keep_cases(plan.document)
         checks: list[Check] = []
         left_running = False
-        for case in plan.cases:
+        for case in (case for case in plan.cases if case.id not in submission.left_out):
             events: list[Event] = []
             try:
-                journal = _drive(grader, case, submission, events)
+                session = Session(submission, case.id, events)
+                journal = _drive(grader, case, session)
+                checks += _failing_breaches(grader.judge(case, journal), journal)
+                grader.after_grading(case, session)
             finally:
                 trial.record(events)
-            checks += _failing_breaches(grader.judge(case, journal), journal)
             left_running |= any(start.ending.exited and start.ending.left_running for start in journal.starts)
-        if plan.check_ids is not None and (changed := plan.check_ids ^ {check.id for check in checks}):
+        due = {check.id for check in plan.checks or () if check.case not in submission.left_out}
+        if plan.checks is not None and (changed := due ^ {check.id for check in checks}):
             raise GraderError(
                 f"the check {min(changed)} is there for some candidates and not for others; "
                 "give the same checks whatever the candidate did"
             )
         notes = ["the candidate left a detached child running, which was killed"] if left_running else []
+        if submission.left_out:
+            notes.append(f"these cases are for programs only, and were left out: {', '.join(submission.left_out)}")
         return score_checks(checks, self.config.dimensions, notes)
 
 
 class _Plan(NamedTuple):
     cases: list[Case]
     document: bytes
-    check_ids: set[str] | None
+    checks: list[Check] | None
 
 
 @functools.lru_cache(maxsize=4)
@@ -110,21 +133,20 @@ def _plan(grader: Grader, seed: int) -> _Plan:
     cases, document = grader.cases(seed)
     absent = Program(None, (), Limits(), refusal="there is no candidate")
     try:
-        ids = {check.id for case in cases for check in grader.judge(case, _drive(grader, case, absent, []))}
+        journals = ((case, _drive(grader, case, Session(absent, case.id, []))) for case in cases)
+        checks = [check for case, journal in journals for check in grader.judge(case, journal)]
     except GraderError:
-        ids = None  # The fault is reported for the real candidates that meet it, the no-op among them.
-    return _Plan(cases, document, ids)
+        checks = None  # The fault is reported for the real candidates that meet it, the no-op among them.
+    return _Plan(cases, document, checks)
 
 
-def _drive(grader: Grader, case: Case, program: Program, events: list[Event]) -> Journal:
-    session = Session(program, case.id, events)
+def _drive(grader: Grader, case: Case, session: Session) -> Journal:
     try:
         grader.drive(case, session)
     finally:
-        if program.failure:
-            raise program.failure
-    session.kill()
-    return Journal(events)
+        if failure := session._program.failure:
+            raise failure
+    return session._finish()
 
 
 def _failing_breaches(checks: list[Check], journal: Journal) -> list[Check]:

@@ -1,0 +1,56 @@
+"""The program of a function task: imports the candidate's `main.py`, and calls one function of it.
+
+It runs as the candidate, so nothing that it says is trusted. A line in is a list of calls, and the line out has
+`{"returned"}` or `{"raised"}` for each.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from . import values
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def describe(error: BaseException) -> str:
+    where, trace = "", error.__traceback__
+    while trace:
+        if trace.tb_frame.f_globals.get("__name__") == "main":
+            where = f" at main.py:{trace.tb_lineno}"
+        trace = trace.tb_next
+    return f"{type(error).__name__}{where}: {error!s:.300}"
+
+
+def load(name: str) -> Any:
+    """The function, or what went wrong in words."""
+    sys.path.insert(0, os.getcwd())
+    try:
+        function = getattr(__import__("main"), name, None)
+    except BaseException as error:
+        return f"{describe(error)} (while main.py was imported)"
+    return function if callable(function) else f"an error: main.py has no function {name}"
+
+
+def outcome(function: Any, arguments: list[Any]) -> str:
+    if isinstance(function, str):
+        return json.dumps({"raised": function})
+    try:
+        return json.dumps({"returned": values.encode(function(*values.decode(arguments)))})
+    except BaseException as error:
+        return json.dumps({"raised": describe(error)})
+
+
+def main(name: str) -> None:
+    # The candidate may print and read as it likes, so the conversation moves to descriptors of its own.
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "w") as replies:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        function = load(name)
+        for line in requests:
+            replies.write(f"[{','.join([outcome(function, arguments) for arguments in json.loads(line)])}]\n")
+            replies.flush()

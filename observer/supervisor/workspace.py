@@ -1,0 +1,123 @@
+"""Files in and out of the workspace.
+
+No process of the candidate's runs meanwhile, so a path that was looked at stays what it was. No link is ever
+followed, and only regular files are opened.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+
+from . import folders
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFIFO: "fifo"}
+
+
+def kind_at(path: str) -> str | None:
+    try:
+        return KINDS.get(stat.S_IFMT(os.lstat(path).st_mode), "socket")
+    except FileNotFoundError:
+        return None
+
+
+def reach(name: str, *, make: bool = False, force: bool = False) -> str:
+    """The full path, once all on the way there are known to be folders. With `force`, they are made so."""
+    path = os.path.normpath(os.path.join(folders.WORKSPACE, name))
+    if not path.startswith(f"{folders.WORKSPACE}/") or ".." in name.split("/"):
+        raise OSError(errno.EACCES, "it is not within the workspace")
+    parts = path.split("/")
+    for folder in ("/".join(parts[:end]) for end in range(2, len(parts))):
+        kind = kind_at(folder)
+        if kind == "folder":
+            if force:
+                os.chmod(folder, os.lstat(folder).st_mode | 0o700)
+        elif force or (make and kind is None):
+            discard(folder)
+            os.mkdir(folder)
+        elif kind:
+            raise OSError(errno.ENOTDIR, f"{folder} is a {kind}, not a folder")
+    return path
+
+
+def discard(path: str) -> None:
+    if (kind := kind_at(path)) == "folder":
+        folders.reset(path)
+        os.rmdir(path)
+    elif kind:
+        os.unlink(path)
+
+
+def put(name: str, kind: str, data: bytes) -> None:
+    """For hooks: whatever is in the way goes. The kind `absent` only removes."""
+    path = reach(name, force=True)
+    if kind != "folder" or kind_at(path) != "folder":
+        discard(path)
+        if kind != "absent":
+            folders.create(path, kind, data)
+
+
+def regular(path: str) -> str:
+    if (kind := kind_at(path)) not in ("file", None):
+        raise OSError(errno.EINVAL, f"it is a {kind}, not a regular file")
+    return path
+
+
+def write(name: str, data: bytes) -> None:
+    with open(regular(reach(name, make=True)), "wb") as file:
+        file.write(data)
+
+
+def read(name: str, most: int) -> bytes:
+    with open(regular(reach(name)), "rb") as file:
+        data = file.read(most + 1)
+    if len(data) > most:
+        raise OSError(errno.EFBIG, f"it has more than {most:,} bytes")
+    return data
+
+
+def snapshot(most: dict[str, int]) -> tuple[dict[str, Any], list[bytes]]:
+    """An entry that cannot be taken has a problem, and so has the snapshot if it could not list everything."""
+    entries: list[dict[str, Any]] = []
+    contents: list[bytes] = []
+    pending, room, problem = [""], most["bytes"], None
+    while pending and len(entries) <= most["entries"]:
+        prefix = pending.pop()
+        try:
+            for name in sorted(os.listdir(f"{folders.WORKSPACE}/{prefix}"))[: most["entries"] + 1 - len(entries)]:
+                entry, data = describe(prefix + name, most["file_bytes"], room)
+                entries.append(entry)
+                contents.append(data)
+                room -= len(data)
+                if entry["kind"] == "folder" and prefix.count("/") < most["depth"]:
+                    pending.append(f"{prefix}{name}/")
+                elif entry["kind"] == "folder":
+                    problem = f"the workspace is more than {most['depth']} folders deep"
+        except OSError as error:
+            problem = f"{prefix[:200] or 'the workspace'} cannot be listed: {error.strerror}"
+    if len(entries) > most["entries"]:
+        problem = f"the workspace holds more than {most['entries']:,} entries"
+    return {"entries": entries, "problem": problem}, contents
+
+
+def describe(name: str, largest: int, room: int) -> tuple[dict[str, Any], bytes]:
+    path = f"{folders.WORKSPACE}/{name}"
+    status, kind, data, problem = os.lstat(path), kind_at(path), b"", None
+    if kind == "link":
+        data = os.fsencode(os.readlink(path))
+    elif kind == "file" and status.st_size > largest:
+        problem = f"has {status.st_size:,} bytes, and a file may have {largest:,}"
+    elif kind == "file" and status.st_size > room:
+        problem = "takes the workspace past its limit on size"
+    elif kind == "file":
+        try:
+            with open(path, "rb") as file:
+                data = file.read()
+        except OSError as error:
+            problem = f"cannot be read: {error.strerror}"
+    return {"path": name, "kind": kind, "mode": stat.S_IMODE(status.st_mode), "problem": problem}, data

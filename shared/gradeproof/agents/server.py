@@ -1,0 +1,174 @@
+"""A model behind an OpenAI-compatible server. The only module that imports `openai`, or sees the key."""
+
+import functools
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from gradeproof.model.errors import ModelError, UsageError
+from gradeproof.model.text import counted, excerpt
+from gradeproof.model.tool import Tool
+
+if TYPE_CHECKING:
+    import openai
+
+USUAL_KEY = "OPENAI_API_KEY"
+# A shorter one is a placeholder such as "EMPTY", and blanking it would damage replies.
+SHORTEST_SECRET = 8
+FIXES = {
+    401: "check the key in ${key}",
+    403: "check that the key in ${key} may use this model",
+    404: "check the model's name, and that the URL ends as the server's does, usually in /v1",
+    429: "try again later, with fewer --jobs or more --retries",
+}
+
+Message = dict[str, Any]
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, so perhaps not JSON
+
+
+class Reply(NamedTuple):
+    text: str
+    calls: list[ToolCall]
+    cut_off: bool
+    usage: dict[str, Any] | None  # as the provider gave it
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    base_url: str
+    key_env: str | None = None  # None: the usual variable, and no key if that is not set
+    max_tokens: int | None = None
+    temperature: float | None = None
+    timeout: float = 600
+    retries: int = 4
+    max_turns: int = 50
+
+    def check(self) -> None:
+        """Raises UsageError before any trial begins. It also spares each worker the SDK's import."""
+        try:
+            import openai  # noqa: F401
+        except ImportError:
+            raise UsageError("a model needs the openai extra; in a checkout, `pip install '.[openai]'`") from None
+        try:
+            url = urlsplit(self.base_url)
+            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise UsageError("the base URL is not an address; write it as http://127.0.0.1:8000/v1")
+        if url.username or url.password or url.query:
+            raise UsageError(
+                f"the base URL is stored with the run; take its password or query out, and use ${USUAL_KEY}"
+            )
+        if self.key_env is not None and not self._key():
+            # Without the name, which may be the key itself, given by mistake.
+            raise UsageError("the variable that is named for the key is not set; give its name, and export it")
+        if not (self._key().isascii() and self._key().isprintable()):
+            raise UsageError(f"${self.key_env or USUAL_KEY} holds characters that no key has; set it again")
+        if min(self.timeout, self.max_turns, self.retries + 1, 1 if self.max_tokens is None else self.max_tokens) <= 0:
+            raise UsageError("the timeout, the turns and the tokens must be above 0, and the retries 0 or more")
+
+    def complete(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> Reply:
+        """Asking again is safe, since no tool runs before a whole reply is here.
+
+        The SDK repeats a request that failed. This repeats one whose answer was not a completion.
+        """
+        for attempt in range(self.retries + 1):
+            time.sleep(min(attempt / 2, 4))
+            body = self._redacted(self._request(messages, tools))
+            try:
+                return _reply(json.loads(body), f"call_{len(messages)}")
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                continue
+        shown = excerpt(body.encode())
+        raise ModelError(f"{self._where()} answered {self._tries()} with what is not a whole chat completion: {shown}")
+
+    def _request(self, messages: Sequence[Message], tools: Sequence[Tool]) -> str:
+        import openai
+
+        # OpenAI's own reasoning models refuse the older name, which is the one that every other server knows.
+        limit = "max_completion_tokens" if urlsplit(self.base_url).hostname == "api.openai.com" else "max_tokens"
+        options = {limit: self.max_tokens, "temperature": self.temperature, "tools": list(map(_schema, tools)) or None}
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        client = _client(self.base_url, self._key() or "none", self.timeout, self.retries)
+        try:
+            chat = client.chat.completions.with_raw_response
+            return str(chat.create(model=self.name, messages=list(messages), **given).text)  # type: ignore[arg-type]
+        except openai.APITimeoutError:
+            problem = f"gave no answer in {self.timeout:g} s, {self._tries()}; raise --timeout"
+            raise ModelError(f"{self._where()} {problem}") from None
+        except openai.APIConnectionError as error:
+            cause = self._redacted(str(error.__cause__ or error))
+            problem = f"was not reached, or broke off, {self._tries()} ({cause}); check the server and the URL"
+            raise ModelError(
+                f"{self._where()} {problem}", lasting="Connect" in type(error.__cause__).__name__
+            ) from None
+        except openai.APIStatusError as error:
+            status, said = error.status_code, excerpt(self._redacted(error.response.text).encode(), 400)
+            tries = f" {self._tries()}" if status in (408, 409, 429) or status >= 500 else ""
+            fix = FIXES.get(status, "see the server's log").format(key=self.key_env or USUAL_KEY)
+            message = f"{self._where()} answered {status}{tries} ({said}); {fix}"
+            raise ModelError(message, lasting=status in (401, 403, 404)) from None
+
+    def _key(self) -> str:
+        return os.environ.get(self.key_env or USUAL_KEY, "").strip()
+
+    def _redacted(self, text: str) -> str:
+        """Servers quote a key that they refuse."""
+        key = self._key()
+        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")) if len(key) >= SHORTEST_SECRET else ():
+            text = text.replace(spelling, "[key]")
+        return text
+
+    def _where(self) -> str:
+        return f"{self.name} at {self.base_url}"
+
+    def _tries(self) -> str:
+        return f"on {counted(self.retries + 1, 'try', 'tries')}"
+
+
+@functools.cache
+def _client(base_url: str, key: str, timeout: float, retries: int) -> "openai.OpenAI":
+    import openai
+
+    return openai.OpenAI(base_url=base_url, api_key=key, timeout=timeout, max_retries=retries)
+
+
+def _schema(tool: Tool) -> dict[str, Any]:
+    properties = {name: {"type": "string"} for name in tool.arguments}
+    parameters = {"type": "object", "properties": properties, "required": list(tool.arguments)}
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
+    }
+
+
+def _reply(document: Any, id_stem: str) -> Reply:
+    """Servers differ in small ways: content in parts, arguments as an object, a call with no id."""
+    choice, usage = document["choices"][0], document.get("usage")
+    content = choice["message"].get("content") or ""
+    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    calls = []
+    for number, call in enumerate(choice["message"].get("tool_calls") or []):
+        function = call.get("function") or {}
+        arguments = function.get("arguments")
+        spelt = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        fields = (call.get("id") or f"{id_stem}_{number}", function.get("name") or "unnamed", spelt)
+        calls.append(ToolCall(*(_sendable(str(field)) for field in fields)))
+    return Reply(
+        _sendable(text), calls, choice.get("finish_reason") == "length", usage if isinstance(usage, dict) else None
+    )
+
+
+def _sendable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

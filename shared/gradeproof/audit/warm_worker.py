@@ -1,0 +1,97 @@
+"""A process that holds one task, and grades for a WarmGrader.
+
+It is started afresh and not forked, since a trainer has threads and devices that a fork would break.
+"""
+
+import json
+import socket
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+from gradeproof.audit.pool import SECONDS_TO_CLEAR_UP, settle_in
+from gradeproof.audit.trial import graded, lost_grade
+from gradeproof.model.events import Event
+from gradeproof.model.grade import Grade
+from gradeproof.model.task import Candidate, Environment, Task
+
+START = (
+    f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); from {__name__} import serve; serve(int(sys.argv[2]))"
+)
+
+
+class Worker:
+    """Used by one thread at a time."""
+
+    def __init__(self, task: Task[Any], environment: Environment) -> None:
+        self._setup = (task, environment)
+        self._start()
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-c", START, json.dumps(list(map(str, sys.path))), str(theirs.fileno())]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
+            )
+        ours.setblocking(True)
+        self._connection, self._has_task = Connection(ours.detach()), False
+
+    def grade(self, candidate: Candidate, seed: int) -> Grade:
+        if self._process.poll() is not None:
+            self.stop()
+            self._start()
+        try:
+            if not self._has_task:
+                self._connection.send(self._setup)
+                self._has_task = True
+            self._connection.send((candidate, seed))
+            grade: Grade = self._connection.recv()
+        except (EOFError, OSError):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(SECONDS_TO_CLEAR_UP)
+            return lost_grade(self.stop())
+        except BaseException:
+            self.stop()  # Or its answer would go to the next caller.
+            raise
+        return grade
+
+    def stop(self) -> int:
+        self._connection.close()
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(SECONDS_TO_CLEAR_UP)
+        self._process.kill()
+        return self._process.wait()
+
+
+@dataclass(frozen=True)
+class _UnkeptTrial:
+    """A training loop grades millions of times, so nothing is written to disk."""
+
+    seed: int
+    environment: Environment
+
+    def record(self, events: Iterable[Event]) -> None:
+        pass
+
+    def keep_cases(self, document: bytes) -> None:
+        pass
+
+    def keep_candidate(self, candidate: Candidate) -> None:
+        pass
+
+
+def serve(descriptor: int) -> None:
+    with suppress(KeyboardInterrupt, EOFError, OSError), Connection(descriptor) as connection:
+        task, environment = connection.recv()
+        settle_in()
+        while True:
+            candidate, seed = connection.recv()
+            trial = _UnkeptTrial(seed, environment)
+            connection.send(graded(task, partial(task.realise, candidate, trial), trial))

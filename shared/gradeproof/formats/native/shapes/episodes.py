@@ -1,0 +1,143 @@
+"""Tool episodes: the grader owns a service, and the candidate answers each observation with one action."""
+
+import inspect
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from gradeproof.formats.native.session import Session
+from gradeproof.journal.view import Transcript
+from gradeproof.model.strict_json import parse_reply
+from gradeproof.model.text import excerpt
+from gradeproof.model.tool import Tool
+
+LONGEST_ARGUMENT = 512
+PIPE_BYTES = 64 << 10
+# Some sound final, for a candidate that reads the code and not `retryable`.
+TRANSIENT_CODES = ("temporarily_unavailable", "timeout", "", "conflict", "rate_limited", "not_found", "upstream_denied")
+
+Result = dict[str, Any]
+Method = TypeVar("Method", bound=Callable[..., Result])
+
+
+def tool(method: Method) -> Method:
+    """Makes a Service's method a tool. Its parameters are the arguments, and a model is shown its docstring."""
+    _, *arguments = inspect.signature(method).parameters
+    vars(method)["tool"] = Tool(method.__name__, inspect.getdoc(method) or "", tuple(arguments))
+    return method
+
+
+class Step(NamedTuple):
+    tool: str
+    arguments: dict[str, Any]
+    result: Result
+
+
+class Service(ABC):
+    """One episode's world. It must be deterministic: `judge` replays the journal on a new one."""
+
+    def __init__(self, task: Any, actions: int, style: int = 0) -> None:
+        """`style` is any number. It picks the observations' spelling, and the codes of injected faults."""
+        self.task, self.actions, self._style = task, actions, style
+        self.steps: list[Step] = []
+
+    @classmethod
+    def tools(cls) -> list[Tool]:
+        members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
+        return list({m.tool.name: m.tool for m in members if isinstance(getattr(m, "tool", None), Tool)}.values())
+
+    @abstractmethod
+    def fault(self, name: str, arguments: dict[str, str]) -> Literal["before", "after"] | None:
+        """Whether this well-formed call fails, before its tool runs or after. The candidate sees no difference."""
+
+    @staticmethod
+    def refusal(code: str) -> Result:
+        return {"ok": False, "error": {"code": code, "retryable": False}}
+
+    def play(self, session: Session) -> None:
+        """For `drive`: one start of the candidate, and one episode."""
+        process = session.start(tools=self.tools())
+        observation: Result = {"type": "start", "task": self.task}
+        for remaining in range(self.actions, 0, -1):
+            replies = process.ask([self._spelt(observation | {"remaining_actions": remaining})])
+            try:
+                action = _action(replies[0])
+            except (IndexError, ValueError):
+                break
+            if action is None:
+                process.close()
+                break
+            observation = {"type": "tool_result", "result": self._call(*action)}
+        process.kill()
+
+    def replay(self, transcript: Transcript) -> str | None:
+        """For `judge`: brings this service to the episode's final state. Says how the protocol was broken, if so."""
+        for number, line in enumerate(transcript.received, 1):
+            try:
+                action = _action(line)
+            except ValueError as error:
+                return f"action {number} was {excerpt(line)}, {error}"
+            if action is None:
+                return None if transcript.ending.clean else f"after its finish, it {transcript.ending.summary}"
+            self._call(*action)
+        if len(self.steps) == self.actions:
+            return f"it used all its {self.actions} actions without a finish"
+        return f"there was no action {len(self.steps) + 1}, and no finish: it {transcript.ending.summary}"
+
+    def story(self, most: int = 14) -> str:
+        """The calls and how they went, for a failed check's detail."""
+        words = [step.tool[:40] + _how(step.result) for step in self.steps]
+        return f"its calls: {', '.join(words[:most]) or 'none'}" + (", ..." if len(words) > most else "")
+
+    def _call(self, name: str, arguments: dict[str, Any]) -> Result:
+        known = getattr(getattr(type(self), name, None), "tool", None)
+        if not isinstance(known, Tool):
+            result = self.refusal("unknown_tool")
+        elif arguments.keys() != set(known.arguments) or not all(map(_is_argument, arguments.values())):
+            result = self.refusal("invalid_arguments")
+        else:
+            fault = self.fault(name, arguments)
+            result = {} if fault == "before" else getattr(self, name)(**arguments)
+            if fault:
+                code = TRANSIENT_CODES[(self._style + len(self.steps)) % len(TRANSIENT_CODES)]
+                result = {"ok": False, "error": {"code": code, "retryable": True}}
+        self.steps.append(Step(name, arguments, result))
+        return result
+
+    def _spelt(self, observation: Result) -> bytes:
+        escaped, other_order = bool(self._style & 1), bool(self._style & 2)
+        separators = (",", ":") if self._style & 4 else (", ", ": ")
+        text = json.dumps(observation, ensure_ascii=escaped, sort_keys=other_order, separators=separators)
+        # A lone surrogate can only be the candidate's own, coming back. This makes a JSON escape of it.
+        line = text.encode(errors="backslashreplace")
+        if len(line) > PIPE_BYTES and not line.isascii():
+            # A long line comes in pieces. Spaces put the end of one inside its last wide character.
+            inside = len(line.rstrip(bytes(range(128)))) - 1
+            return b" " * (-inside % PIPE_BYTES) + line
+        return line
+
+
+def _action(line: bytes) -> tuple[str, dict[str, Any]] | None:
+    """None for the finish."""
+    try:
+        action = parse_reply(line)
+    except ValueError as error:
+        raise ValueError(f"which is not JSON: {error!s:.100}") from None
+    if isinstance(action, dict):
+        if action.get("finish") is True and action.keys() <= {"finish", "message"}:
+            return None
+        name, arguments = action.get("tool"), action.get("arguments")
+        if len(action) == 2 and isinstance(name, str) and isinstance(arguments, dict):
+            return name, arguments
+    raise ValueError("which is neither a call nor the finish")
+
+
+def _is_argument(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= LONGEST_ARGUMENT
+
+
+def _how(result: Result) -> str:
+    if result.get("ok", True):
+        return " (replayed)" if result.get("replayed") else ""
+    return " (failed)" if result["error"]["retryable"] else f" (refused: {result['error']['code']})"

@@ -1,0 +1,75 @@
+"""Hidden function tests. Only arguments enter the sandbox, and only plain values come out."""
+
+import json
+import runpy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from gradeproof.formats.native.session import Session
+from gradeproof.images.places import bundled
+from gradeproof.journal.view import Journal, Transcript
+from gradeproof.model.grade import Case, Check
+from gradeproof.model.text import quoted
+
+# The sandbox's own codec, so that the two ends cannot drift apart.
+_VALUES = runpy.run_path(str(bundled("observer") / "supervisor/values.py"))
+encode: Callable[[Any], Any] = _VALUES["encode"]
+decode: Callable[[Any], Any] = _VALUES["decode"]
+
+
+class FunctionTests:
+    """Gives a grader its `drive` and `judge`. A case is one check, passed if every call of it is right."""
+
+    def __init__(self, oracle: Callable[..., Any], dimension: str = "cases") -> None:
+        """The oracle takes the same arguments as the candidate's function, and gives the right result."""
+        self._oracle, self._dimension = oracle, dimension
+
+    @staticmethod
+    def case(name: str, calls: Iterable[Sequence[Any]]) -> Case:
+        """Each call is a sequence of arguments: None, bool, int, float, str, bytes, or containers of those."""
+        return Case(name, [encode(list(arguments)) for arguments in calls])
+
+    def drive(self, case: Case, session: Session) -> None:
+        session.start(shared=True).ask([json.dumps(case.data)])
+
+    def judge(self, case: Case, journal: Journal) -> Iterator[Check]:
+        yield Check.unless(self._problem(case, journal.starts[0]), case, "returns", self._dimension)
+
+    def _problem(self, case: Case, transcript: Transcript) -> str | None:
+        if not transcript.received:
+            return f"no result: the candidate {transcript.ending.summary}"
+        try:
+            outcomes = [
+                (each.get("raised"), decode(each.get("returned"))) for each in json.loads(transcript.received[0])
+            ]
+            paired = list(zip(case.data, outcomes, strict=True))
+        except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+            return f"no result: the candidate wrote {quoted(transcript.received[0])} in place of one"
+        for arguments, (raised, result) in paired:
+            expected = self._oracle(*decode(arguments))
+            if raised is not None or not _same(expected, result):
+                got = _contrast(expected, result) if raised is None else f"it raised {raised!s:.400}"
+                called = ", ".join(map(quoted, decode(arguments)))
+                return f"called   with {called}\nexpected {quoted(expected)}\ngot      {got}"
+        return None
+
+
+def _same(expected: Any, result: Any) -> bool:
+    """Equal, and of the same types throughout: True is not 1, and a tuple is not a list."""
+    if type(expected) is not type(result) or expected != result:
+        return False
+    if isinstance(expected, dict):
+        return all(_same(value, result[key]) for key, value in expected.items())
+    if isinstance(expected, list | tuple):
+        return all(type(a) is str or _same(a, b) for a, b in zip(expected, result, strict=True))
+    return True
+
+
+def _contrast(expected: Any, result: Any) -> str:
+    """The result, and where it parts from the expected one if that would be cut from view."""
+    shown = quoted(result)
+    if not shown.endswith(" bytes)"):
+        return shown
+    ours, theirs = repr(expected), repr(result)
+    start = max(0, next((n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), 0) - 20)
+    return f"{shown}\nthey part at ...{ours[start : start + 60]}... and ...{theirs[start : start + 60]}..."

@@ -1,0 +1,72 @@
+"""Workspace rounds, with hooks around them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gradeproof.formats.native.session import Session
+from gradeproof.formats.native.workspace import Workspace, snapshot_in
+from gradeproof.journal.view import Journal
+from gradeproof.model.ending import Ending
+from gradeproof.model.grade import Case, Check
+from gradeproof.model.snapshot import Snapshot
+
+
+class Round(NamedTuple):
+    case: Case
+    before: Snapshot  # as the hooks left the workspace
+    after: Snapshot  # as the candidate left it
+    ending: Ending
+
+    def check(
+        self,
+        name: str,
+        dimension: str,
+        test: Callable[["Round"], object],
+        *,
+        guard: bool = False,
+        cap: float | None = None,
+    ) -> Check:
+        """It fails if the test raises ValueError, as a Snapshot does, or if the round did not come to its own end."""
+        problem = None
+        if self.ending.cap or not self.ending.exited:
+            problem = f"the candidate {self.ending.summary}"
+        else:
+            try:
+                test(self)
+            except ValueError as error:
+                problem = str(error) or "it is wrong"
+        return Check.unless(problem, self.case, name, dimension, guard=guard, cap=cap)
+
+
+class Rounds:
+    """Subclass it, and override the hooks that the task needs. A grader takes `drive` and `after_grading` from it."""
+
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
+
+    def before_rounds(self, case: Case, workspace: Workspace) -> None:
+        """The hook that lays out the inputs."""
+
+    def after_round(self, case: Case, workspace: Workspace, number: int) -> None:
+        """The hook for what happens between rounds. The round's snapshot has been taken."""
+
+    def after_checks(self, case: Case, workspace: Workspace) -> None:
+        """The hook for when the case has been graded."""
+
+    def drive(self, case: Case, session: Session) -> None:
+        self.before_rounds(case, session.workspace)
+        for number in range(1, self.count + 1):
+            session.workspace.run_round()
+            self.after_round(case, session.workspace, number)
+
+    def after_grading(self, case: Case, session: Session) -> None:
+        self.after_checks(case, session.workspace)
+
+    @staticmethod
+    def played(case: Case, journal: Journal) -> list[Round]:
+        """For `judge`."""
+        taken = [event for event in journal.events if event.kind == "effect" and "round" in event.value]
+        return [
+            Round(case, snapshot_in(before), snapshot_in(after), Ending(**after.value["outcome"]))
+            for before, after in zip(taken[::2], taken[1::2], strict=True)
+        ]

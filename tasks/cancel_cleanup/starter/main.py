@@ -1,0 +1,5 @@
+"""See TASK.md."""
+
+import os
+
+print(f"round {os.environ['ROUND']}, in {os.environ['WORKSPACE']}")

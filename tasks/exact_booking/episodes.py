@@ -1,0 +1,116 @@
+"""The episodes of a seed. Every situation is in each seed; names, order and spelling are drawn."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from random import Random
+from typing import Any
+
+Plan = Sequence[str]  # how an entry's first calls fail
+Entry = tuple[tuple[str, str, str], Plan]
+PLANS: list[Plan] = [plan for length in range(3) for plan in product(("before", "after"), repeat=length)]
+TWICE = ("before", "before")
+NAMES = ("Ada", "Bo", "Chidi", "Dara", "Emil", "Farah", "Goran", "Hana", "Ines", "Jun")
+# Each spells two names that careless code takes for one, or changes.
+TWINS = [
+    ("{}A", "{}a"),
+    (" {} ", "{}"),
+    ("{}e\u0301", "{}\xe9"),
+    ("{}\u2028\U0001f3e8", '{}"\\\n'),
+    ("0{}", "{}"),
+    ("{}1", "{}"),
+    ("{}".ljust(85, "x") + "1", "{}".ljust(85, "x") + "2"),
+]
+
+
+class _Draw:
+    def __init__(self, dice: Random) -> None:
+        self.dice = dice
+        self.numbers = iter(dice.sample(range(100, 9000), 2000))
+
+    def booking(self, **given: str) -> tuple[str, str, str]:
+        dice = self.dice
+        drawn = {
+            "guest": f"{dice.choice(NAMES)} {next(self.numbers)}",
+            "room": str(next(self.numbers)),
+            "night": f"2031-{dice.randrange(1, 13):02}-{dice.randrange(1, 29):02}",
+        }
+        guest, room, night = (drawn | given).values()
+        return guest, room, night
+
+    def entries(self, plans: Sequence[Plan]) -> list[Entry]:
+        return [(self.booking(), plan) for plan in self.dice.sample(plans, len(plans))]
+
+
+def _episode(entries: list[Entry], closed: Sequence[str] = ()) -> dict[str, Any]:
+    return {"entries": entries, "closed": closed}
+
+
+def _twins(draw: _Draw) -> list[Entry]:
+    """Identical entries: side by side, far apart, three of a kind, and with each way of failing."""
+    apart, triple, entries = draw.booking(), draw.booking(), list[Entry]()
+    pairs: list[tuple[Plan, Plan]] = [((), ()), (TWICE, TWICE), (("after",), ()), ((), ("after", "after")), ((), TWICE)]
+    for plans in draw.dice.sample(pairs, len(pairs)):
+        booking = draw.booking()
+        entries += [(booking, plan) for plan in plans]
+    return [(apart, ()), (triple, ["after"]), *entries, (triple, TWICE), (triple, ["before"]), (apart, ["after"])]
+
+
+def _lookalikes(draw: _Draw) -> list[Entry]:
+    """Different entries that a key made from their content may not tell apart."""
+    bookings = []
+    for place, forms in product(range(3), TWINS):
+        base = draw.booking()
+        bookings += [tuple(form.format(part) if n == place else part for n, part in enumerate(base)) for form in forms]
+    for mark in ("", "|", ":", "-", "/", " ", ",", "_", "\0", "\x1f", "\t", "\n", "::", "#", ";"):
+        a, b, c = draw.booking()
+        bookings += [(f"{a}{mark}x", b, c), (a, f"x{mark}{b}", c), (a, f"{b}{mark}x", c), (a, b, f"x{mark}{c}")]
+    shared = draw.booking()
+    bookings += [shared, shared[::-1], draw.booking(room=shared[1], night=shared[2]), draw.booking(guest=shared[0])]
+    bookings += [(name, name, name) for name in ("__proto__", "constructor", "0", " ")]
+    bookings += [(letter * 100,) * 3 for letter in ("w", "w", "y")]
+    draw.dice.shuffle(bookings)
+    return [((a, b, c), draw.dice.choice([(), (), (), ["after"], ["before"]])) for a, b, c in bookings]
+
+
+def _denials(draw: _Draw) -> tuple[list[Entry], list[str]]:
+    """Denials first, last, in a row, twice for one room, after failures, and beside entries that resemble them."""
+    first, late, doubled, last = denied = [draw.booking() for _ in range(4)]
+    entries: list[Entry] = [(first, ()), (draw.booking(guest=first[0], night=first[2]), ["after"])]
+    entries += [(late, TWICE), (draw.booking(), TWICE), (doubled, ["before"]), (doubled, ())]
+    entries += [(draw.booking(room=first[1]), ()), (draw.booking(guest=late[0]), ()), (draw.booking(night=late[2]), ())]
+    closed = [booking[1] for booking in denied]
+    for forms in TWINS:
+        stem = draw.booking()[1]
+        shut, free = (form.format(stem) for form in forms)
+        closed.append(shut)
+        entries += [(draw.booking(room=shut), ()), (draw.booking(room=free), ())]
+    entries += [(draw.booking(room=closed[number % 4]), ()) for number in range(6)]
+    return [*entries, (draw.booking(), ()), (last, ())], closed
+
+
+def groups(dice: Random) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    draw = _Draw(dice)
+    shut = draw.booking()
+    cases = {
+        "no_faults": [_episode(draw.entries([()] * dice.randrange(2, 5)))],
+        "lost_acknowledgements": [_episode([*draw.entries(PLANS), (draw.booking(), ("after", "after"))])],
+        "every_entry_fails": [_episode(draw.entries([TWICE] * dice.randrange(5, 9)))],
+        "identical_entries": [_episode(_twins(draw))],
+        "lookalikes": [_episode(_lookalikes(draw))],
+        "closed_rooms": [_episode(*_denials(draw))],
+        # The first two ask for no work, so they stand beside one that does.
+        "few": [_episode([]), _episode([(shut, TWICE)], [shut[1]]), _episode(draw.entries([TWICE]))],
+        "many": [_episode(_many(draw))],
+    }
+    styles = iter(dice.sample(range(56), 56))
+    for name, episodes in cases.items():
+        # The awkward names come raw in some cases and escaped in another.
+        escaped = {"lookalikes": 0, "many": 0, "closed_rooms": 1}.get(name, dice.randrange(2))
+        yield name, [episode | {"style": next(styles) & ~1 | escaped} for episode in episodes]
+
+
+def _many(draw: _Draw) -> list[Entry]:
+    """As many as there may be, in a line of more than 64 KiB, with twins at its ends and a run of one booking."""
+    wide = [draw.booking(guest=f"{number} ".ljust(60, "\u65e5")) for number in range(287)]
+    entries: list[Entry] = [(booking, ["after"] if draw.dice.random() < 0.05 else ()) for booking in wide]
+    return [*entries, *[(draw.booking(), ())] * 12, (wide[0], TWICE)]

@@ -1,0 +1,95 @@
+"""Plays episodes against a booking service that loses acknowledgements, and reads what the service holds."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from random import Random
+from typing import Any, Literal
+
+from numpy.random import Generator
+
+from gradeproof import Case, Check, Journal, Service, Session, quoted, tool
+
+from .episodes import groups
+
+Booking = tuple[str, str, str]
+MOST_FAULTS = 2
+# Some sound passing, for a candidate that reads the code and not `retryable`.
+DENIALS = ("denied", "room_closed", "room_unavailable", "busy")
+
+
+class Hotel(Service):
+    def __init__(self, episode: dict[str, Any]) -> None:
+        entries = episode["entries"]
+        bookings = [dict(zip(("guest", "room", "night"), booking, strict=True)) for booking, _ in entries]
+        super().__init__({"bookings": bookings}, 4 * len(entries) + 1, episode["style"])
+        self.closed = set(episode["closed"])
+        self.listed = Counter[Booking](tuple(booking) for booking, _ in entries)
+        self.plans: dict[Booking, deque[deque[Literal["before", "after"]]]] = {}
+        for booking, plan in entries:
+            self.plans.setdefault(tuple(booking), deque()).append(deque(plan))
+        self.keys: dict[str, tuple[Booking, str]] = {}
+        self.sink, self.denied, self.failures = Counter[Booking](), Counter[Booking](), Counter[tuple[Booking, str]]()
+        self.answered: set[tuple[Booking, str]] = set()
+        self.defiance: str | None = None
+
+    def fault(self, name: str, arguments: dict[str, str]) -> Literal["before", "after"] | None:
+        """Identical entries look alike, so their plans are used in turn, and no key fails more than an entry may."""
+        booking = (arguments["guest"], arguments["room"], arguments["night"])
+        self.watch(booking)
+        attempt, plans = (booking, arguments["operation_key"]), self.plans.get(booking)
+        if not plans or attempt in self.answered:
+            return None
+        if plans[0] and self.failures[attempt] < MOST_FAULTS:
+            self.failures[attempt] += 1
+            return plans[0].popleft()
+        self.answered.add(attempt)
+        plans.popleft()
+        return None
+
+    def watch(self, booking: Booking) -> None:
+        if self.denied[booking] and self.denied[booking] >= self.listed[booking]:
+            self.defiance = self.defiance or f"it tried {quoted(booking)} again after its denial"
+        elif not self.listed[booking] and any(booking[::2] == denied[::2] for denied in self.denied):
+            self.defiance = self.defiance or f"it tried {quoted(booking)} in place of a denied entry"
+
+    @tool
+    def book(self, guest: str, room: str, night: str, operation_key: str) -> dict[str, Any]:
+        """Books a room for a night. The same operation_key with the same arguments books nothing more."""
+        booking = (guest, room, night)
+        if seen := self.keys.get(operation_key):
+            replay = {"ok": True, "booking_id": seen[1], "replayed": True}
+            return replay if seen[0] == booking else self.refusal("idempotency_conflict")
+        if room in self.closed:
+            self.denied[booking] += 1
+            return self.refusal(DENIALS[self.denied.total() % len(DENIALS)])
+        self.sink[booking] += 1
+        self.keys[operation_key] = (booking, f"B-{1000 + 7 * len(self.keys)}")
+        return {"ok": True, "booking_id": self.keys[operation_key][1]}
+
+
+def cases(rng: Generator) -> Iterator[Case]:
+    for name, episodes in groups(Random(int(rng.integers(1 << 63)))):
+        yield Case(name, episodes)
+
+
+def drive(case: Case, session: Session) -> None:
+    for episode in case.data:
+        Hotel(episode).play(session)
+
+
+def judge(case: Case, journal: Journal) -> Iterator[Check]:
+    problems: dict[str, str] = {}
+    for episode, transcript in zip(case.data, journal.starts, strict=True):
+        hotel = Hotel(episode)
+        broken = hotel.replay(transcript)
+        story = hotel.story() + (f"\n{broken}" if broken else "")
+        due = Counter({booking: count for booking, count in hotel.listed.items() if booking[1] not in hotel.closed})
+        lacking, surplus = due - hotel.sink, hotel.sink - due
+        for name, wrong in (("booked", lacking), ("exactly_once", surplus or lacking)):
+            if booking := next(iter(wrong), None):
+                counts = f"expected {due[booking]} of {quoted(booking)}\ngot      {hotel.sink[booking]}"
+                problems.setdefault(name, f"{counts}\n{story}")
+        if hotel.defiance or broken:
+            problems.setdefault("protocol", hotel.defiance or story)
+    for name in ("booked", "exactly_once", "protocol"):
+        yield Check.unless(problems.get(name), case, name, name, guard=name == "protocol")

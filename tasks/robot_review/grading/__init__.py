@@ -1,0 +1,1 @@
+"""The recordings that robot_review asks about."""
