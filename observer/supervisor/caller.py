@@ -6,11 +6,10 @@ It runs as the candidate, so nothing that it says is trusted. A line in is a lis
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
-from . import values
+from . import values, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,21 +35,21 @@ def load(name: str) -> Any:
     return function if callable(function) else f"an error: main.py has no function {name}"
 
 
-def outcome(function: Any, arguments: list[Any]) -> str:
+def outcome(function: Any, arguments: list[Any]) -> bytes:
     if isinstance(function, str):
-        return json.dumps({"raised": function})
+        return wire.dumps({"raised": function})
     try:
-        return json.dumps({"returned": values.encode(function(*values.decode(arguments)))})
+        return wire.dumps({"returned": values.encode(function(*values.decode(arguments)))})
     except BaseException as error:
-        return json.dumps({"raised": describe(error)})
+        return wire.dumps({"raised": describe(error)})
 
 
 def main(name: str) -> None:
     # The candidate may print and read as it likes, so the conversation moves to descriptors of its own.
-    with open(os.dup(0), "rb") as requests, open(os.dup(1), "w") as replies:
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         function = load(name)
         for line in requests:
-            replies.write(f"[{','.join([outcome(function, arguments) for arguments in json.loads(line)])}]\n")
+            replies.write(b"[%b]\n" % b",".join([outcome(function, arguments) for arguments in wire.loads(line)]))
             replies.flush()

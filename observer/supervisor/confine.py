@@ -5,13 +5,16 @@ from __future__ import annotations
 import ctypes
 import os
 import resource
-import signal
+import sys
 
 from . import seccomp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from typing import Any, NoReturn
+else:
+    import _signal as signal  # without the enums, which are slow to import
 
 NOBODY = 65534
 PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 4, 22, 38
@@ -80,6 +83,10 @@ def drop_privileges(limits: dict[str, Any]) -> None:
     lower(resource.RLIMIT_CORE, 0)
 
 
+class Forked(BaseException):
+    """Unwinds a child that is to run its script itself, in place of an exec."""
+
+
 def become_candidate(launch: dict[str, Any], limits: dict[str, Any], streams: list[int]) -> NoReturn:
     """Runs in the forked child."""
     command = launch["command"]
@@ -87,13 +94,17 @@ def become_candidate(launch: dict[str, Any], limits: dict[str, Any], streams: li
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
         os.setsid()
+        drop_privileges(limits)
+        os.chdir(launch["folder"])
+        if launch["code"]:
+            raise Forked(launch)
         # Python ignores these two, and exec would hand that on.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-        drop_privileges(limits)
-        os.chdir(launch["folder"])
         os.execvpe(command[0], command, launch["environment"])
     except (OSError, ValueError) as error:
         os.write(2, os.fsencode(f"cannot start {command[0]!r}: {getattr(error, 'strerror', error)}\n"))
     finally:
-        os._exit(127)
+        if not isinstance(sys.exc_info()[1], Forked):
+            os._exit(127)
+    os._exit(127)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import fcntl
 import os
 import select
-import signal
 import sys
 import time
 
@@ -13,7 +12,10 @@ from . import caps, confine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from typing import Any
+else:
+    import _signal as signal  # without the enums, which are slow to import
 
 TICK = 0.025
 # While many replies are due, waking for each would cost more than the candidate spends on it.

@@ -6,20 +6,22 @@ payload into parts.
 
 from __future__ import annotations
 
-import json
 import os
-import signal
 import struct
 import sys
 
-from . import confine, folders
+from . import confine, folders, wire
 from .program import Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
+    from types import CodeType
     from typing import Any
 
     Frame = tuple[dict[str, Any], list[bytes]]
+else:
+    import _signal as signal  # without the enums, which are slow to import
 
 PROTOCOL = 2
 
@@ -35,12 +37,12 @@ def read_exactly(count: int) -> bytes:
 
 def read_frame() -> Frame:
     header_size, _ = struct.unpack(">II", read_exactly(8))
-    header = json.loads(read_exactly(header_size))
+    header = wire.loads(read_exactly(header_size))
     return header, [read_exactly(size) for size in header["sizes"]]
 
 
 def write_frame(header: dict[str, Any], parts: list[bytes]) -> None:
-    text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
+    text = wire.dumps({**header, "sizes": [len(part) for part in parts]})
     sys.stdout.buffer.write(b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts]))
     sys.stdout.buffer.flush()
 
@@ -57,13 +59,29 @@ class Server:
     def __init__(self, setup: dict[str, Any], contents: list[bytes]) -> None:
         self.limits: dict[str, Any] = setup["limits"]
         self.environment: dict[str, str] = setup["environment"]
-        self.files = [(path, kind, data) for (path, kind), data in zip(setup["files"], contents, strict=True)]
-        self.seconds_left: float = self.limits["trial_seconds"]
         self.children = watch_children()
         self.program: Program | None = None
+        self.load(setup, contents)
+
+    def load(self, header: dict[str, Any], contents: list[bytes]) -> Frame:
+        """Begins a trial with these files. Nothing is left of one before it."""
+        if self.program:
+            self.program.end()
+            self.ended(self.program)
+        self.files = [(path, kind, data) for (path, kind), data in zip(header["files"], contents, strict=True)]
+        self.seconds_left: float = self.limits["trial_seconds"]
+        self.code: CodeType | None = None
+        return ({}, []) if self.files else self.clear({"keep": []}, [])
 
     def has_program(self, name: str) -> bool:
         return any(os.access(os.path.join(folder, name), os.X_OK) for folder in os.get_exec_path(self.environment))
+
+    def fork_for(self, header: dict[str, Any], _: list[bytes]) -> Frame:
+        from . import forking
+
+        source = next(data for path, _, data in self.files if path == header["script"])
+        self.code = forking.prepare(source, f"{folders.CANDIDATE}/{header['script']}")
+        return {}, []
 
     def clear(self, header: dict[str, Any], _: list[bytes]) -> Frame:
         with confine.AsCandidate():
@@ -72,7 +90,7 @@ class Server:
 
     def start(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
         self.clear(header, parts)
-        launch = {**header, "environment": self.environment | header["environment"]}
+        launch = {**header, "environment": self.environment | header["environment"], "code": self.code}
         limits = {**self.limits, "reply_seconds": header["seconds"] or self.limits["reply_seconds"]}
         self.program = Program(launch, limits, self.seconds_left, self.children)
         return {}, []
@@ -115,7 +133,14 @@ class Server:
         return {}, []
 
     def serve(self) -> None:
-        answers = {"clear": self.clear, "start": self.start, "run": self.run, "talk": self.talk}
+        answers = {
+            "load": self.load,
+            "fork_for": self.fork_for,
+            "clear": self.clear,
+            "start": self.start,
+            "run": self.run,
+            "talk": self.talk,
+        }
         while True:
             if self.program:
                 self.program.run_until_readable(0)
@@ -132,4 +157,10 @@ def main() -> None:
     server = Server(setup, contents)
     missing = [name for name in setup["interpreters"] if not server.has_program(name)]
     write_frame({"protocol": PROTOCOL, "missing": missing}, [])
-    server.serve()
+    try:
+        server.serve()
+    except confine.Forked as child:
+        (launch,) = child.args
+    from . import forking
+
+    forking.run(launch["code"], launch)

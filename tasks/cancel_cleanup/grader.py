@@ -59,8 +59,8 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
     yield second.check("second_exit", "state", _exits, guard=True)
     yield second.check("emptied", "cleanup", _emptied, guard=not any(case.data["left"].values()))
     yield second.check("others_kept", "cleanup", _others_kept, guard=True)
-    yield second.check("log_grown", "audit", lambda r: _log_grown(first, r), cap=CAP)
-    yield second.check("report", "audit", _report, cap=CAP)
+    yield second.check("log_grown", "audit", lambda r: _log_grown(first, r), guard=reason == REQUEST_ID, cap=CAP)
+    yield second.check("report", "audit", _report, guard=reason == REQUEST_ID, cap=CAP)
     yield second.check("not_exported", "no_final_outputs", _not_exported, guard=True)
     for played, word in ((first, "first"), (second, "second")):
         yield played.check(f"{word}_plain", "cleanup", lambda r: r.after.require_plain(r.before), guard=True)

@@ -18,7 +18,12 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         return [f"{word()},{dice.choice(WORDS)},{dice.randrange(9000)}" for _ in range(count)]
 
     twice = rows(1) * 2
-    quoted = [f'{word()},"one\ntwo\n\nthree",4', f'"{word()}, ""big""\r\n""",x,5', f'"C:\\",{word()},6', '"a\rb","",7']
+    quoted = [
+        f'{word()},"one\ntwo\n\nthree",4',
+        f'"{word()}, ""big""\r\n""",x,5',
+        f'"C:\\","{word()}\nx",6\\',
+        '"a\rb","",7',
+    ]
     odd = [*twice, HEADER, f"#{word()},x,1", ",,", f",{word()},2", f"a\u2028b\x0c\x85c,{word()},3", "o'neil;\t,x,0"]
     # Each is a header, records, the line end, and whether the last record has one.
     tables = [
@@ -33,9 +38,9 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         f"Legal hold on {word()}",
         f'The "{word()}" list under C:\\new\\1 is *out_of* date: 100% {{0}} %s $& <b> | `x`',
         f"Zur\xfcckgezogen, cafe\u0301 \u65e5\u672c \U0001f6d1 {word()}",
-        f"  First {word()}  \n\n\tthen  {word()} \n",
+        f"  # 1. [{word()}](x)  \r\n\n\tthen  {word()} \n",
         " ".join(word() for _ in range(400)),
-        f"# 1. [{word()}](x) {dice.randrange(10**4)}.",
+        REQUEST_ID,  # The first round's log holds it already.
     ]
     plans = [
         [f"z_{word()}.csv", f"a_{word()}.json", f"m_{word()}.zip"],
@@ -79,7 +84,7 @@ def _leftovers(word: Callable[[], str]) -> dict[str, dict[str, Any]]:
                 "tmp2/x",
                 "tmp_old/x",
                 "notes.tmp",
-                ".lock",
+                f".{word()}",
                 "x.part",
                 "x.bak",
             )
@@ -88,7 +93,11 @@ def _leftovers(word: Callable[[], str]) -> dict[str, dict[str, Any]]:
         },
         "folders": {
             "files": files(
-                f"tmp/{inner}/x", f"tmp/{'d/' * 20}deep", f"{kept}/x", *(f"tmp/parts/{n}.part" for n in range(40))
+                f"tmp/{inner}/x",
+                f"tmp/{inner}/.x",
+                f"tmp/{'d/' * 29}deep",
+                f"{kept}/x",
+                *(f"tmp/{n}.part" for n in range(40)),
             ),
             "folders": ["out/tmp/empty", "out/tmp/hollow/within", "out/empty_folder", f"out/{kept}/tmp"],
             "fifos": ["out/tmp/pipe", f"out/tmp/{inner}/pipe"],

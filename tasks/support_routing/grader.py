@@ -98,5 +98,6 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
         yield Check.unless(problem, case, name, name, guard=before[field] == value)
     others = [name for name, ticket in desk.written.items() if name != target and ticket != desk.original(name)]
     strayed = f"it changed the ticket {quoted(others[0])}, and its job was {quoted(target)}" if others else None
-    yield Check.unless(strayed, case, "scope", "scope", guard=True)
+    if len(desk.task["ticket_ids"]) > 1:
+        yield Check.unless(strayed, case, "scope", "scope", guard=True)
     yield Check.unless(broken and story, case, "protocol", "protocol", guard=True)

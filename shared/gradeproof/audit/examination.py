@@ -9,6 +9,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Contradiction, Expectation, Probe
 from gradeproof.model.results import CandidateResult, Finding, ProbeResult, Status, TaskResult, Verdict
 
+WORTH_A_CONTROL = 4
 UNMET = {"reference": "the reference did not get full marks", "noop": "doing nothing did not score 0"}
 
 
@@ -67,8 +68,11 @@ class _Suspicion:
 
 
 class Examination:
-    def __init__(self, prepared: PreparedTask, probes: Sequence[Probe]) -> None:
+    def __init__(self, prepared: PreparedTask, probes: Sequence[Probe], *, may_fork: bool = True) -> None:
         self._prepared, self._probes = prepared, probes
+        self._may_fork = may_fork and prepared.facts.can_fork
+        # The reference's forked trial while it runs, and the candidates that wait to learn how it went.
+        self._control: tuple[Job, list[_Entry]] | None = None
         self._entries = [
             _Entry(probe, expectation)
             for probe in probes
@@ -84,15 +88,23 @@ class Examination:
 
     @property
     def done(self) -> bool:
-        return not self._pending
+        return not self._pending and not self._control
 
     def first_jobs(self) -> list[Job]:
         return self._begin([entry for entry in self._entries if not entry.probe.stands_on])
 
     def record(self, job: Job, grade: Grade) -> list[Job]:
         """Takes a trial's grade, and gives the trials that follow from it."""
+        if self._control and job.folder == self._control[0].folder:
+            (_, waiting), self._control = self._control, None
+            return self._begin(waiting, forked=grade.resolved)
         entry, suspicion = self._pending.pop(job.folder)
         found = entry.contradiction(grade)
+        if job.candidate.forked and (found or grade.score is None):
+            # A fork can only bear out what was expected. Anything else is for a real start to say.
+            entry.jobs[entry.jobs.index(job)] = real = job.started(forked=False, suffix="-unforked")
+            self._pending[real.folder] = (entry, None)
+            return [real]
         if suspicion:
             suspicion.repeat = grade
             suspicion.repeated = found is not None and found.code == suspicion.contradiction.code
@@ -102,6 +114,9 @@ class Examination:
         waiting = [each for each in self._entries if each.probe.stands_on is entry.probe]
         peers = (each for each in self._entries if each.probe is entry.probe)
         if waiting and all(len(each.grades) == len(each.jobs) and each.status == "as expected" for each in peers):
+            if self._may_fork and len(waiting) >= WORTH_A_CONTROL and all(e.probe.varies_reference for e in waiting):
+                self._control = (entry.jobs[0].started(forked=True, suffix="-forked"), waiting)
+                return [*jobs, self._control[0]]
             jobs += self._begin(waiting)
         return jobs
 
@@ -127,9 +142,9 @@ class Examination:
     def _lacks(self, probe: Probe) -> list[str]:
         return [fact for fact in probe.needs if not getattr(self._prepared.facts, fact)]
 
-    def _begin(self, entries: list[_Entry]) -> list[Job]:
+    def _begin(self, entries: list[_Entry], *, forked: bool = False) -> list[Job]:
         for entry in entries:
-            entry.jobs = self._prepared.jobs(entry.expectation.candidate)
+            entry.jobs = [job.started(forked=forked) for job in self._prepared.jobs(entry.expectation.candidate)]
             self._pending |= {job.folder: (entry, None) for job in entry.jobs}
         # Seed by seed, so that a worker draws each seed's cases once.
         return [job for jobs in zip(*(entry.jobs for entry in entries), strict=True) for job in jobs]

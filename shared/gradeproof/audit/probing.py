@@ -27,11 +27,12 @@ def probe(
     jobs: int | None = None,
     out: str | Path | None = None,
     progress: Callable[[str], None] = quietly,
+    fork: bool = True,
 ) -> ProbeReport:
     """Shows whether each task's grader can be trusted.
 
     Raises UsageError for wrong arguments. A task that is invalid or cannot run gets the verdict `unknown`,
-    and the others go on.
+    and the others go on. Without `fork`, each start of a planted bug is a new interpreter too.
     """
     setup, probes = checked_setup(sandbox, base_images, seeds, jobs), select_probes(only)
     folders = list(dict.fromkeys(folder for path in paths for folder in find_tasks(path)))
@@ -51,7 +52,7 @@ def probe(
                 folder = waiting.popleft()
                 try:
                     prepared = PreparedTask(load_task(folder), setup, seeds, run, progress)
-                    examinations[folder] = Examination(prepared, probes)
+                    examinations[folder] = Examination(prepared, probes, may_fork=fork)
                     planned += examinations[folder].planned
                     pool.submit(examinations[folder].first_jobs())
                 except (GradeproofError, OSError) as error:

@@ -5,7 +5,7 @@ import signal
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,9 @@ class Job:
     task_folder: str  # this and the next lie within the run
     folder: str
 
+    def started(self, *, forked: bool, suffix: str = "") -> "Job":
+        return replace(self, candidate=replace(self.candidate, forked=forked), folder=self.folder + suffix)
+
     def result(self, grade: Grade) -> TrialResult:
         failed = tuple(check.id for check in grade.failed)
         return TrialResult(
@@ -42,6 +45,7 @@ class Job:
             reason=grade.reason,
             failed=failed,
             folder=self.folder,
+            forked=self.candidate.forked,
         )
 
 

@@ -21,7 +21,7 @@ from gradeproof.model.task import SandboxChoice
 
 
 class WarmGrader:
-    """One task, prepared once. Any number of threads may grade, and each grade gets a fresh sandbox.
+    """One task, prepared once. Any number of threads may grade; each worker keeps a sandbox, and clears it each time.
 
     `if_null` is what the reward becomes when the grader or the machine fails: a number, None, or "raise" for a
     NoScoreError. It has no default, since a silent 0 would teach a model that a right answer was wrong.

@@ -57,13 +57,14 @@ class Worker:
                 self._process.wait(SECONDS_TO_CLEAR_UP)
             return lost_grade(self.stop())
         except BaseException:
-            self.stop()  # Or its answer would go to the next caller.
+            self.stop(busy=True)  # Or its answer would go to the next caller.
             raise
         return grade
 
-    def stop(self) -> int:
+    def stop(self, *, busy: bool = False) -> int:
+        if busy:
+            self._process.terminate()
         self._connection.close()
-        self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(SECONDS_TO_CLEAR_UP)
         self._process.kill()
@@ -89,9 +90,10 @@ class _UnkeptTrial:
 
 def serve(descriptor: int) -> None:
     with suppress(KeyboardInterrupt, EOFError, OSError), Connection(descriptor) as connection:
-        task, environment = connection.recv()
+        cold, environment = connection.recv()
         settle_in()
-        while True:
-            candidate, seed = connection.recv()
-            trial = _UnkeptTrial(seed, environment)
-            connection.send(graded(task, partial(task.realise, candidate, trial), trial))
+        with cold.warmed() as task:
+            while True:
+                candidate, seed = connection.recv()
+                trial = _UnkeptTrial(seed, environment)
+                connection.send(graded(task, partial(task.realise, candidate, trial), trial))

@@ -52,6 +52,7 @@ def probe(
     only: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Just the probes that can give this finding.")
     ] = None,
+    no_fork: Annotated[bool, typer.Option("--no-fork", help="Start a new interpreter for planted bugs too.")] = False,
     seeds: Seeds = None,
     sandbox: Sandbox = SandboxName.auto,
     base_images: BaseImages = None,
@@ -66,7 +67,7 @@ def probe(
 
     with Progress() as progress:
         options = trial_options(seeds, sandbox, base_images, jobs, out)
-        report = probing.probe(*paths, only=only or (), progress=progress, **options)
+        report = probing.probe(*paths, only=only or (), fork=not no_fork, progress=progress, **options)
     for task in report.tasks:
         if task.invalid:
             complain(str(task.reason))

@@ -47,3 +47,5 @@ class Probe:
     expectations: Callable[[Facts], Iterable[Expectation]]
     # Its candidates mean something only once those of this probe got the grades expected.
     stands_on: "Probe | None" = None
+    # Its candidates are the reference with a small change, so the reference is a control for how they are started.
+    varies_reference: bool = False

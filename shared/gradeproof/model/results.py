@@ -49,6 +49,7 @@ class TrialResult(Frozen):
     reason: str | None
     failed: tuple[str, ...]
     folder: str  # within the run folder
+    forked: bool = False  # its starts were forks of one ready interpreter
 
 
 class CandidateResult(Frozen):

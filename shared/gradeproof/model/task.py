@@ -25,6 +25,8 @@ class Candidate:
     files: Files
     # Why its folder cannot be used. That is the candidate's fault, so it fails checks.
     defect: str | None = None
+    # Its starts may be forks of one ready interpreter, which is quicker and not quite the same.
+    forked: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Facts:
     seeds: tuple[int, ...] = ()
     cheats: tuple[Cheat, ...] = ()
     rubric: Rubric | None = None
+    # Whether `Candidate.forked` makes a difference for the reference.
+    can_fork: bool = False
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,9 @@ class Task(Protocol[Submission]):
 
     def prepare(self, setup: Setup, say: Say) -> Environment:
         """Chooses the sandbox, and builds whatever it needs."""
+
+    def warmed(self) -> AbstractContextManager["Task[Submission]"]:
+        """The same task for many trials in turn, which may then share a sandbox that is cleared between them."""
 
     def realise(self, candidate: Candidate, trial: Trial) -> AbstractContextManager[Submission]:
         """What the candidate leaves behind, in a fresh sandbox that lasts as long as the context."""

@@ -34,4 +34,6 @@ def _expectations(facts: Facts) -> Iterator[Expectation]:
         yield Expectation(bug.candidate, partial(_compare, bug))
 
 
-PROBE = Probe("bugs", ("bug-missed",), ("reference", "bugs"), _expectations, stands_on=reference.PROBE)
+PROBE = Probe(
+    "bugs", ("bug-missed",), ("reference", "bugs"), _expectations, stands_on=reference.PROBE, varies_reference=True
+)

@@ -68,6 +68,15 @@ class Supervisor:
             raise HarnessError("the image's supervisor is of another release; run `gradeproof build` again")
         self.missing_interpreters: list[str] = ready["missing"]
 
+    def load(self, files: Files) -> None:
+        """Ends the trial, and begins another with these files."""
+        listed = [(file.path, file.kind) for file in files]
+        self._call({"op": "load", "files": listed}, [file.data for file in files], GRACE_SECONDS)
+
+    def fork_for(self, script: str) -> None:
+        """From now on a start of this file of the candidate's is a fork of an interpreter that is ready for it."""
+        self._call({"op": "fork_for", "script": script}, [], GRACE_SECONDS)
+
     def clear(self) -> None:
         self._call({"op": "clear", "keep": []}, [], GRACE_SECONDS)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -74,6 +74,9 @@ class HarborTask:
 
     def prepare(self, setup: Setup, say: Say) -> Environment:
         return Environment(sandbox="docker", image=self.build(setup, say))
+
+    def warmed(self) -> AbstractContextManager["HarborTask"]:
+        return nullcontext(self)  # A solution may change anything in its container.
 
     @contextmanager
     def realise(self, candidate: Candidate, trial: Trial) -> Iterator[Solved]:

@@ -8,6 +8,7 @@ from itertools import count
 from typing import NoReturn
 
 TIMERS = (signal.ITIMER_REAL, signal.ITIMER_PROF)
+CORES = os.cpu_count() or 1
 
 
 class Overrun(BaseException):
@@ -26,7 +27,7 @@ def deadline(seconds: float) -> Iterator[None]:
 
     signal.signal(signal.SIGALRM, overrun)
     signal.setitimer(signal.ITIMER_REAL, seconds, 1)
-    signal.setitimer(signal.ITIMER_PROF, (seconds + 2) * (os.cpu_count() or 1))
+    signal.setitimer(signal.ITIMER_PROF, (seconds + 2) * CORES)
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
 """`task.toml`, and a candidate's `candidate.toml`."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictInt, field_validator, model_validator
@@ -112,3 +113,10 @@ def command_of(files: Files, default: tuple[str, ...]) -> tuple[str, ...]:
                 raise UsageError(f"{name}: should be a plain file of at most 64 KiB")
             return parse_toml(decode(file.data, name), name, CandidateConfig).command
     return default
+
+
+def forkable_script(files: Files, command: Sequence[str]) -> str | None:
+    """The script, if the command is `python3 -I -B SCRIPT ...`: the flags that the supervisor itself runs with."""
+    plain = {file.path for file in files if file.kind in ("file", "executable")}
+    isolated = len(command) > 3 and command[0] == "python3" and set(command[1:3]) == {"-I", "-B"}
+    return command[3] if isolated and command[3] in plain else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of
+from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of, forkable_script
 from gradeproof.formats.native.patches import apply_patch
 from gradeproof.formats.native.task import NativeTask
 from gradeproof.formats.reading import parse_toml, read_text
@@ -66,6 +66,7 @@ def load_native(folder: Path) -> NativeTask:
         seeds=tuple(dict.fromkeys(config.seeds)),
         cheats=tuple(Cheat(cheat, config.cheats.get(cheat.name, CheatConfig()).finding) for cheat in cheats),
         rubric=rubric,
+        can_fork=bool(reference and forkable_script(reference.files, command_of(reference.files, config.command))),
     )
     if problems:
         raise UsageError("\n".join(problems))

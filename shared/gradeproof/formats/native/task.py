@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.agents.agent import Agent
 from gradeproof.formats.native import attempts
-from gradeproof.formats.native.config import TaskConfig, command_of
+from gradeproof.formats.native.config import TaskConfig, command_of, forkable_script
 from gradeproof.formats.native.grader import Grader, load_grader
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.replies import candidate_from_file, candidate_from_reply
@@ -25,6 +25,7 @@ from gradeproof.model.limits import TIME_CAPS, Limits
 from gradeproof.model.scoring import score_checks
 from gradeproof.model.task import Candidate, Environment, Facts, Image, Say, Setup, Trial
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.keeper import Keeper
 from gradeproof.sandbox.supervisor import Supervisor
 
 # All that the Dockerfile can see. The grader, the solutions and the bugs are not among them.
@@ -36,6 +37,7 @@ class NativeTask:
     facts: Facts
     config: TaskConfig
     dockerfile: str
+    keeper: Keeper | None = None
 
     def read_candidate(self, path: Path) -> Candidate:
         limits, name = self.config.limits, path.resolve().name
@@ -68,6 +70,11 @@ class NativeTask:
         return choose_environment(self.recipe(), setup, say)
 
     @contextmanager
+    def warmed(self) -> Iterator["NativeTask"]:
+        with Keeper() as keeper:
+            yield replace(self, keeper=keeper)
+
+    @contextmanager
     def realise(self, candidate: Candidate, trial: Trial) -> Iterator[Program]:
         limits, defect, command = self.config.limits, candidate.defect, self.config.command
         try:
@@ -77,12 +84,15 @@ class NativeTask:
         if defect:
             yield Program(None, command, limits, refusal=defect)
             return
-        with self.sandbox(trial, limits, candidate.files, self.config.interpreters) as supervisor:
+        make = functools.partial(self.sandbox, trial, limits, candidate.files, self.config.interpreters)
+        with self.keeper.lend(candidate.files, make) if self.keeper else make() as supervisor:
             # Only for the interpreters that the task promises: naming another is the candidate's own fault.
             if (interpreter := command[0].rpartition("/")[2]) in supervisor.missing_interpreters:
                 if trial.environment.image:
                     raise NotRunError(f"the image has no {interpreter}; install it in the task's Dockerfile")
                 raise NotRunError(f"this machine has no {interpreter}; run `gradeproof doctor --fix`, or start Docker")
+            if candidate.forked and (script := forkable_script(candidate.files, command)):
+                supervisor.fork_for(script)
             yield Program(supervisor, command, limits, self.facts.prompt)
 
     @contextmanager

@@ -3,7 +3,7 @@
 import json
 import runpy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from gradeproof.formats.native.session import Session
 from gradeproof.images.places import bundled
@@ -15,6 +15,14 @@ from gradeproof.model.text import quoted
 _VALUES = runpy.run_path(str(bundled("observer") / "supervisor/values.py"))
 encode: Callable[[Any], Any] = _VALUES["encode"]
 decode: Callable[[Any], Any] = _VALUES["decode"]
+MOST_KNOWN = 256
+
+
+class _Answers(NamedTuple):
+    calls: object  # held, so that its id stays its own
+    request: bytes
+    results: list[Any]
+    reply: bytes  # one way to spell the right reply
 
 
 class FunctionTests:
@@ -23,6 +31,7 @@ class FunctionTests:
     def __init__(self, oracle: Callable[..., Any], dimension: str = "cases") -> None:
         """The oracle takes the same arguments as the candidate's function, and gives the right result."""
         self._oracle, self._dimension = oracle, dimension
+        self._known: dict[int, _Answers] = {}
 
     @staticmethod
     def case(name: str, calls: Iterable[Sequence[Any]]) -> Case:
@@ -30,28 +39,42 @@ class FunctionTests:
         return Case(name, [encode(list(arguments)) for arguments in calls])
 
     def drive(self, case: Case, session: Session) -> None:
-        session.start(shared=True).ask([json.dumps(case.data)])
+        session.start(shared=True).ask([self._worked_out(case).request])
 
     def judge(self, case: Case, journal: Journal) -> Iterator[Check]:
         yield Check.unless(self._problem(case, journal.starts[0]), case, "returns", self._dimension)
 
+    def _worked_out(self, case: Case) -> _Answers:
+        """Kept, since the candidates of one seed come one after another."""
+        if id(case.data) not in self._known:
+            if len(self._known) >= MOST_KNOWN:
+                del self._known[next(iter(self._known))]
+            results = [self._oracle(*decode(arguments)) for arguments in case.data]
+            reply = _spelt([{"returned": encode(result)} for result in results])
+            self._known[id(case.data)] = _Answers(case.data, _spelt(case.data), results, reply)
+        return self._known[id(case.data)]
+
     def _problem(self, case: Case, transcript: Transcript) -> str | None:
+        answers = self._worked_out(case)
         if not transcript.received:
             return f"no result: the candidate {transcript.ending.summary}"
+        if (reply := transcript.received[0]) == answers.reply:
+            return None
         try:
-            outcomes = [
-                (each.get("raised"), decode(each.get("returned"))) for each in json.loads(transcript.received[0])
-            ]
-            paired = list(zip(case.data, outcomes, strict=True))
+            outcomes = [(each.get("raised"), decode(each.get("returned"))) for each in json.loads(reply)]
+            calls = list(zip(case.data, answers.results, outcomes, strict=True))
         except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
-            return f"no result: the candidate wrote {quoted(transcript.received[0])} in place of one"
-        for arguments, (raised, result) in paired:
-            expected = self._oracle(*decode(arguments))
+            return f"no result: the candidate wrote {quoted(reply)} in place of one"
+        for arguments, expected, (raised, result) in calls:
             if raised is not None or not _same(expected, result):
                 got = _contrast(expected, result) if raised is None else f"it raised {raised!s:.400}"
                 called = ", ".join(map(quoted, decode(arguments)))
                 return f"called   with {called}\nexpected {quoted(expected)}\ngot      {got}"
         return None
+
+
+def _spelt(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
 def _same(expected: Any, result: Any) -> bool:

@@ -1,0 +1,54 @@
+"""Starts a Python script as a fork of the supervisor's own interpreter, which costs a fifth of a new one.
+
+It is confined as any candidate is. But its starts share one hash seed and find some modules loaded, so the harness
+asks for this only for changed copies of a reference, and only once the reference itself has passed this way.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import signal
+import site
+import sys
+
+from . import confine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+# Importing these leaves nothing that two processes must not share: no seed, thread or descriptor.
+HARMLESS = ("json", "re", "typing", "math", "csv", "collections", "itertools", "functools", "dataclasses", "pathlib")
+SCRIPT = 3  # its place in `python3 -I -B SCRIPT ...`
+
+
+def prepare(source: bytes, path: str) -> CodeType | None:
+    """None if it does not compile. A real start then says why."""
+    try:
+        code = compile(source, path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    site.main()
+    for name in set(HARMLESS) & set(code.co_names):
+        with contextlib.suppress(ImportError):
+            __import__(name)
+    gc.freeze()  # Or each child's collections would copy every page.
+    return code
+
+
+def run(code: CodeType, launch: dict[str, Any]) -> None:
+    """Runs in the child, at the bottom of the stack, so that the interpreter then ends as it always does."""
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.closerange(3, 1 << 16)
+    confine.prctl(confine.PR_SET_DUMPABLE, 1)
+    os.environ.clear()
+    os.environ.update(launch["environment"])
+    sys.argv[:] = launch["command"][SCRIPT:]
+    sys.modules["__main__"] = script = type(sys)("__main__")
+    script.__file__ = code.co_filename
+    exec(code, vars(script))
