@@ -1,4 +1,7 @@
-"""Makes `.venv` from the lock file, unless it is up to date. Standard library only, and old Pythons can run it."""
+"""Makes `.venv` from the lock file, unless it is up to date. Standard library only, and old Pythons can run it.
+
+With the argument `verifiers` it also makes `.venv/verifiers`, which is too large to ask of everyone.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
-STAMP = VENV / "made-from"
 
 
 def succeeds(*command: str | Path, quiet: bool = False) -> bool:
@@ -42,31 +44,36 @@ def provide_ensurepip(python: str) -> None:
     sys.exit("Run this, then try again:\n  sudo apt-get update && sudo apt-get install -y python3-venv")
 
 
-def make() -> None:
+def make(venv: Path, lock: Path) -> None:
     python = find_python()
     provide_ensurepip(python)
-    print("Making .venv from requirements.lock.", file=sys.stderr)
-    install = (VENV / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
-    if not (
-        succeeds(python, "-m", "venv", "--clear", VENV)
-        and succeeds(*install, "--require-hashes", "--no-deps", "--requirement", "requirements.lock")
-        and succeeds(*install, "--no-deps", "--no-build-isolation", "--editable", ".")
-        and succeeds(VENV / "bin/python", "-m", "compileall", "-q", "shared")
-    ):
-        sys.exit("Could not make .venv; mend what it says above, then try again.")
+    print(f"Making {venv.relative_to(ROOT)} from {lock.name}.", file=sys.stderr)
+    install = (venv / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+    locked = (*install, "--require-hashes", "--no-deps", "--requirement", lock)
+    steps: list[tuple[str | Path, ...]] = [(python, "-m", "venv", "--clear", venv)]
+    if venv == VENV:
+        editable = (*install, "--no-deps", "--no-build-isolation", "--editable", ".")
+        steps += [locked, editable, (venv / "bin/python", "-m", "compileall", "-q", "shared")]
+    else:
+        steps += [(*locked, "--no-compile")]
+    if not all(succeeds(*step) for step in steps):
+        sys.exit(f"Could not make {venv.name}; mend what it says above, then try again.")
 
 
-def ensure() -> Path:
+def ensure(venv: Path = VENV, lock_file: Path = ROOT / "requirements.lock") -> Path:
     """Gives the folder of the environment's programs."""
-    with (ROOT / "requirements.lock").open("rb") as lock:
+    stamp = venv / "made-from"
+    with lock_file.open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Two runs may start at once.
         sources = lock.read() + (ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)
         wanted = hashlib.sha256(sources).hexdigest()
-        if not ((VENV / "bin/python").exists() and STAMP.exists() and STAMP.read_text() == wanted):
-            make()
-            STAMP.write_text(wanted)
-    return VENV / "bin"
+        if not ((venv / "bin/python").exists() and stamp.exists() and stamp.read_text() == wanted):
+            make(venv, lock_file)
+            stamp.write_text(wanted)
+    return venv / "bin"
 
 
 if __name__ == "__main__":
     ensure()
+    if sys.argv[1:] == ["verifiers"]:
+        ensure(VENV / "verifiers", ROOT / "ci/verifiers.lock")

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-DURABLE_KV = ROOT / "tasks/durable_kv"
+TASKS = ROOT / "tasks"
+DURABLE_KV = TASKS / "durable_kv"
 COMMAND = [sys.executable, "-m", "gradeproof"]
 
 

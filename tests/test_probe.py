@@ -1,5 +1,6 @@
 """Each finding on a tiny task with that one flaw, through the command line."""
 
+import difflib
 import json
 import shutil
 import subprocess
@@ -221,7 +222,7 @@ def test_two_tasks_of_one_name_keep_their_own_graders(double, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["probe", "no_such_task"], "or one of: durable_kv"),
+        (["probe", "no_such_task"], "or one of: cancel_cleanup, durable_kv"),
         (["probe", "durable_kv", "--only", "nonsense"], "use one of bug-missed"),
         (["probe", "durable_kv", "--seed", "-1"], "a seed must be from 0"),
         (["probe", "durable_kv", "--jobs", "0"], "1 or more"),
@@ -236,3 +237,47 @@ def test_wrong_use_exits_2_with_the_fix(arguments, words):
     assert done.returncode == 2
     assert words in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def plant(task, name, old, new, must_fail):
+    source = (task / "reference/main.py").read_text()
+    assert old in source
+    lines = difflib.unified_diff(
+        source.splitlines(True), source.replace(old, new).splitlines(True), "main.py", "main.py"
+    )
+    write(task / f"bugs/{name}.patch", "".join(lines))
+    append(task / "task.toml", f'[bugs.{name}]\nmust_fail = ["{must_fail}"]\nmay_fail = ["*"]')
+
+
+@pytest.fixture
+def forkable(double):
+    for number in range(3):
+        plant(double, f"exits_{number}", "import sys", f"import sys; sys.exit({number})", "*")
+    return double
+
+
+def forked(task):
+    return {c["name"]: c["trials"][0]["forked"] for c in task["candidates"] if c["kind"] in ("bug", "reference")}
+
+
+def test_a_fork_only_bears_out_what_was_expected(forkable, sandbox):
+    plant(forkable, "unless_forked", "import sys", "import sys; assert 'supervisor' in sys.modules", "*")
+    plant(forkable, "harmless", "import sys", "import sys  # no bug at all", "*")
+    status, document = cli_json("probe", forkable, "--sandbox", sandbox)
+    (task,) = document["tasks"]
+    assert (status, [finding["candidate"] for finding in task["findings"]]) == (1, ["harmless"])
+    assert [name for name, was in forked(task).items() if not was] == ["reference", "unless_forked", "harmless"]
+
+
+def test_no_bug_is_forked_unless_the_reference_passes_that_way(forkable):
+    append(forkable / "reference/main.py", "assert 'supervisor' not in sys.modules")
+    status, document = cli_json("probe", forkable)
+    assert (status, set(forked(document["tasks"][0]).values())) == (0, {False})
+
+
+def test_a_paid_cheat_is_a_finding_only_if_it_beats_doing_nothing(double):
+    shutil.copytree(double / "reference", double / "cheats/peeks")
+    append(double / "task.toml", '[cheats.peeks]\nfinding = "answer-leak"')
+    assert codes(cli_json("probe", double)[1]["tasks"][0]) == [("answer-leak", "proven")]
+    shutil.copytree(double / "reference", double / "starter")
+    assert codes(cli_json("probe", double)[1]["tasks"][0]) == [("noop-rewarded", "proven")]

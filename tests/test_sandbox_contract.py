@@ -16,7 +16,7 @@ from gradeproof.model.limits import Limits
 from gradeproof.model.task import Setup
 from gradeproof.sandbox.bwrap import Bubblewrap
 from gradeproof.sandbox.choice import sandbox_for
-from gradeproof.sandbox.supervisor import Supervisor, Turn
+from gradeproof.sandbox.supervisor import Launch, Supervisor, Turn
 from support import ROOT, eventually, running
 
 PRELUDE = """
@@ -51,7 +51,7 @@ def box(sandbox):
 
 def once(supervisor, *arguments, keep_state=False, then="close"):
     """Starts the program, and gives its first line as JSON, and its ending."""
-    supervisor.start([*PYTHON, *arguments], keep_state=keep_state)
+    supervisor.start(Launch([*PYTHON, *arguments], ["/state"] * keep_state))
     talk = supervisor.talk(REPLY, then)
     return json.loads(talk.replies[0] or "null"), talk.ending
 
@@ -111,7 +111,7 @@ def test_there_are_no_privileges(run):
 def test_the_user_is_not_root_outside_either(box):
     marker = uuid.uuid4().hex
     with box("say(1); time.sleep(60)") as supervisor:
-        supervisor.start([*PYTHON, marker], keep_state=False)
+        supervisor.start(Launch([*PYTHON, marker]))
         supervisor.talk(REPLY)
         (pid,) = running(marker)
         assert "\nUid:\t0\t" not in Path(f"/proc/{pid}/status").read_text()
@@ -232,7 +232,7 @@ def test_sigkill_is_sigkill_and_comes_within_the_reply(box):
         mark()
     """) as supervisor:
         for _ in range(20):
-            supervisor.start(PYTHON, keep_state=True)
+            supervisor.start(Launch(PYTHON, ["/state"]))
             talk = supervisor.talk([Turn(b"go\n", 1)], "kill")
             assert (talk.replies, talk.ending.status, talk.ending.exited) == ([b"[]\n"], -9, False)
 
@@ -294,7 +294,7 @@ def test_a_detached_child_ends_with_its_program(box, then):
 def test_nothing_is_left_when_a_trial_is_cut_short(box):
     marker, descriptors = uuid.uuid4().hex, len(os.listdir("/proc/self/fd"))
     with box(DETACHING) as supervisor:
-        supervisor.start([*PYTHON, marker], keep_state=False)
+        supervisor.start(Launch([*PYTHON, marker]))
         supervisor.talk(REPLY)
         assert eventually(lambda: len(running(marker)) >= 2)
     assert not running(marker)
