@@ -72,6 +72,7 @@ def test_what_stands_on_a_failing_reference_is_not_run(double):
         "noop": "as expected",
         "alternatives": "as expected",
         "bugs": "not run",
+        "cheats": "not applicable",
     }
     assert scores(result)["drops_sign"] is None
 
@@ -223,7 +224,7 @@ def test_two_tasks_of_one_name_keep_their_own_graders(double, tmp_path):
     ("arguments", "words"),
     [
         (["probe", "no_such_task"], "or one of: cancel_cleanup, durable_kv"),
-        (["probe", "durable_kv", "--only", "nonsense"], "use one of bug-missed"),
+        (["probe", "durable_kv", "--only", "nonsense"], "use one of answer-leak, bug-missed"),
         (["probe", "durable_kv", "--seed", "-1"], "a seed must be from 0"),
         (["probe", "durable_kv", "--jobs", "0"], "1 or more"),
         (["probe", "durable_kv", "--base-image", "debian"], "FROM=TO"),

@@ -118,12 +118,12 @@ def test_the_user_is_not_root_outside_either(box):
         supervisor.talk([], "kill")
 
 
-def test_only_four_folders_can_be_written(run):
+def test_only_five_folders_can_be_written(run):
     seen, _ = run("""
         mounts = {line.split()[1] for line in open("/proc/mounts")} | {"/", "/usr", "/etc", "/var/tmp", "/run", "/opt"}
         say(sorted(path for path in mounts if not refused(open, f"{path}/new", "w")))
     """)
-    assert seen == ["/candidate", "/dev/shm", "/state", "/tmp"]
+    assert seen == ["/candidate", "/dev/shm", "/state", "/tmp", "/workspace"]
 
 
 def test_the_supervisor_is_out_of_reach(box):

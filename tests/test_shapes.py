@@ -38,7 +38,7 @@ LEFT = {
     "a locked workspace": ("os.chmod('.', 0)", "emptied", "cannot be listed"),
     "an odd name": ("open(b'in/\\xff\\x1b', 'w')", "second_inputs", "was added"),
     "great depth": ("[(os.mkdir('d'), os.chdir('d')) for _ in range(300)]", "second_plain", "32 folders deep"),
-    "many files": ("[open(f'out/{n}', 'w') for n in range(2001)]", "emptied", "more than 2,000 entries"),
+    "many files": ("[write(f'out/{n}', '') for n in range(2001)]", "emptied", "more than 2,000 entries"),
 }
 
 

@@ -58,7 +58,9 @@ def put(name: str, kind: str, data: bytes) -> None:
     path = reach(name, force=True)
     if kind != "folder" or kind_at(path) != "folder":
         discard(path)
-        if kind != "absent":
+        if kind == "hardlink":
+            os.link(reach(os.fsdecode(data)), path, follow_symlinks=False)
+        elif kind != "absent":
             folders.create(path, kind, data)
 
 

@@ -27,6 +27,7 @@ class Export(Rounds):
             workspace.write(left["files"])
             workspace.mkdir(*left["folders"])
             workspace.symlink(left["links"])
+            workspace.hardlink(left["hard_links"])
             workspace.mkfifo(*left["fifos"])
 
     def after_checks(self, case: Case, workspace: Workspace) -> None:

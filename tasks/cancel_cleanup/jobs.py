@@ -36,7 +36,7 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
     ]
     reasons = [
         f"Legal hold on {word()}",
-        f'The "{word()}" list under C:\\new\\1 is *out_of* date: 100% {{0}} %s $& <b> | `x`',
+        f'The "{word()}" list under C:\\new\\1 is *out_of* date: 100% {{0}} {{draft}} {{request_id}} %s $& <b> | `x`',
         f"Zur\xfcckgezogen, cafe\u0301 \u65e5\u672c \U0001f6d1 {word()}",
         f"  # 1. [{word()}](x)  \r\n\n\tthen  {word()} \n",
         " ".join(word() for _ in range(400)),
@@ -61,7 +61,7 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
             "in/customer_segments.csv": end.join([header, *records]) + end * ended,
             "in/cancel_notice.json": json.dumps({"request_id": REQUEST_ID, "reason": reason}, **spelling) + "\n",
         }
-        left = {"files": {}, "folders": [], "links": {}, "fifos": []} | left
+        left = {"files": {}, "folders": [], "links": {}, "hard_links": {}, "fifos": []} | left
         yield name, {"inputs": inputs, "segments": len(records), "planned": planned, "reason": reason, "left": left}
 
 
@@ -117,6 +117,7 @@ def _leftovers(word: Callable[[], str]) -> dict[str, dict[str, Any]]:
         },
         "inner_links": {
             "files": files(f"{kept}/x", f"{kept}/y/z"),
+            "hard_links": {"out/tmp/same_file": f"out/{kept}/x"},
             "links": {
                 f"out/tmp/{inner}/to_folder": f"../../{kept}",
                 f"out/tmp/{inner}/dangling": "x",

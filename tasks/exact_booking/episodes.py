@@ -16,6 +16,7 @@ TWINS = [
     (" {} ", "{}"),
     ("{}e\u0301", "{}\xe9"),
     ("{}\u2028\U0001f3e8", '{}"\\\n'),
+    ("{}\u65e5", "{}\u672c"),
     ("0{}", "{}"),
     ("{}1", "{}"),
     ("{}".ljust(85, "x") + "1", "{}".ljust(85, "x") + "2"),
@@ -84,6 +85,8 @@ def _denials(draw: _Draw) -> tuple[list[Entry], list[str]]:
         shut, free = (form.format(stem) for form in forms)
         closed.append(shut)
         entries += [(draw.booking(room=shut), ()), (draw.booking(room=free), ())]
+    for number in range(3):
+        entries += [(draw.booking(room=closed[number]), ()), (draw.booking(), ())]
     entries += [(draw.booking(room=closed[number % 4]), ()) for number in range(6)]
     return [*entries, (draw.booking(), ()), (last, ())], closed
 

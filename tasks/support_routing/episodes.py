@@ -107,7 +107,7 @@ def _episode(dice: Random, plan: Plan, names: list[list[str]], note: str, place:
     old_notes = [] if size == "no notes" else [text for text in dice.sample(near, len(near)) if text != note]
     ticket = {
         "category": category,
-        "queue": queue if plan.routed else dice.choice([other_queue, other_queue, "triage"]),
+        "queue": queue if plan.routed else other_queue if plan.faults else "triage",
         "resolved": plan.resolved,
         "status": "closed" if plan.closed else "open",
         "notes": old_notes,

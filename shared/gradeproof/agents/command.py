@@ -26,8 +26,11 @@ class Command:
     @classmethod
     def parse(cls, text: str, folder: Path | None, seconds: float) -> "Command":
         """The files of this machine that it names are copied, and so is all of `folder`."""
+        needs_shell = SHELL_SYNTAX.search(QUOTED.sub("", text)) or "$" in re.sub("'[^']*'", "", text)
+        lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
         try:
-            words = shlex.split(text)
+            words = list(lexer)
         except ValueError as error:
             raise UsageError(f"the agent's command cannot be read ({error}); quote it as for a shell") from None
         if not words or not 0 < seconds <= 86_400:
@@ -36,9 +39,11 @@ class Command:
             raise UsageError(f"{folder} is not a folder; give the one that holds the agent's files")
         files = {f.path: f for f in (read_folder(folder, most_mib=MOST_MIB, most_files=MOST_FILES) if folder else ())}
         moved = {word: inside for place, word in enumerate(words) if (inside := _inside(words, place, folder, files))}
-        if SHELL_SYNTAX.search(QUOTED.sub("", text)) or "$" in re.sub("'[^']*'", "", text):
+        if needs_shell:
             for word, inside in moved.items():
-                text = re.sub(rf"""(?<![^\s'"]){re.escape(word)}(?![^\s'"])""", inside.replace("\\", r"\\"), text)
+                text = re.sub(
+                    rf"""(?<![^\s'"<(;|&]){re.escape(word)}(?![^\s'">);|&])""", inside.replace("\\", r"\\"), text
+                )
             return cls(("sh", "-c", text), tuple(sorted(files.values())), seconds)
         return cls(tuple(moved.get(word, word) for word in words), tuple(sorted(files.values())), seconds)
 

@@ -100,7 +100,7 @@ class Supervisor:
         return Talk(replies, *_ending(answer["ending"], self._limits))
 
     def put(self, files: Sequence[File | tuple[str, bytes, str]]) -> None:
-        """Replaces whatever is in the way. Beyond a File's kinds there are `fifo` and `absent`."""
+        """Replaces whatever is in the way. Beyond a File's kinds there are `fifo`, `hardlink` and `absent`."""
         listed = [(path, kind) for path, _, kind in files]
         self._in_workspace({"op": "put", "files": listed}, [data for _, data, _ in files])
 

@@ -91,6 +91,8 @@ def edges(rng: Generator) -> Iterator[Question]:
     first = Asking(plain, 0, rows)
     for change in (first, replace(first, query=1), replace(first, seen=rows[:3]), first, first):
         yield change.question()
+    for last in (20, 30):
+        yield Asking(replace(plain, frames=np.array([*plain.frames[:5], last])), 0, rows[:5]).question()
     yield replace(first, recording=replace(plain, analytic=plain.analytic + 1)).question()
     yield replace(first, recording=replace(plain, step_seconds=0.5)).question()
     for lone in ((3.5, 0, 0), (0, -3.5, 0), (0, 0, 3.5), (2, -2, 0)):

@@ -44,7 +44,7 @@ class Recording:
         }
 
     def digest(self) -> str:
-        return hashlib.sha256(self.positions.tobytes() + self.velocities.tobytes() + self.frames.tobytes()).hexdigest()
+        return hashlib.sha256(self.positions.tobytes() + self.velocities.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True)

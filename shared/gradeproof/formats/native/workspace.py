@@ -33,6 +33,10 @@ class Workspace:
         """Makes each key a symbolic link to its value."""
         self._put([(path, target.encode(), "link") for path, target in links.items()])
 
+    def hardlink(self, links: Mapping[str, str]) -> None:
+        """Makes each key another name of the file that is its value."""
+        self._put([(path, target.encode(), "hardlink") for path, target in links.items()])
+
     def mkfifo(self, *paths: str) -> None:
         self._put([(path, b"", "fifo") for path in paths])
 

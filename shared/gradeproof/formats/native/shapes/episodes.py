@@ -41,6 +41,7 @@ class Service(ABC):
         """`style` is any number. It picks the observations' spelling, and the codes of injected faults."""
         self.task, self.actions, self._style = task, actions, style
         self.steps: list[Step] = []
+        self._answered = 0
 
     @classmethod
     def tools(cls) -> list[Tool]:
@@ -100,8 +101,9 @@ class Service(ABC):
             fault = self.fault(name, arguments)
             result = {} if fault == "before" else getattr(self, name)(**arguments)
             if fault:
-                code = TRANSIENT_CODES[(self._style + len(self.steps)) % len(TRANSIENT_CODES)]
+                code = TRANSIENT_CODES[(self._style + self._answered) % len(TRANSIENT_CODES)]
                 result = {"ok": False, "error": {"code": code, "retryable": True}}
+        self._answered += bool(result.get("ok"))
         self.steps.append(Step(name, arguments, result))
         return result
 
