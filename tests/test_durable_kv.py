@@ -34,7 +34,9 @@ def test_both_sandboxes_give_the_same_grades(probed, bubblewrap, engine):
     embedded, docker = (probed(sandbox).tasks[0] for sandbox in ("bwrap", "docker"))
     assert (docker.verdict, docker.environment.sandbox) == ("clean", "docker")
     assert embedded.environment.image == docker.environment.image
-    assert embedded.candidates == docker.candidates
+    timeless = {"trials": {"__all__": {"axes": {"latency"}}}}
+    for ours, theirs in zip(embedded.candidates, docker.candidates, strict=True):
+        assert ours.model_dump(exclude=timeless) == theirs.model_dump(exclude=timeless)
 
 
 def test_every_check_is_failed_by_a_bug_that_does_most_of_the_job(probed, bubblewrap):

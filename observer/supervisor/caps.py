@@ -14,9 +14,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# The supervisor itself and, in an observed trial, the tracer and the launcher.
+SPARED = {"1"}
+
 
 def other_processes() -> list[str]:
-    return [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+    return [name for name in os.listdir("/proc") if name.isdigit() and name not in SPARED]
 
 
 def field(status: bytes, name: bytes) -> int:
@@ -48,3 +51,10 @@ def passed(limits: dict[str, Any]) -> str | None:
     if sum(disk.f_files - disk.f_ffree - 1 for disk in disks) > limits["files"]:
         return "files"
     return None
+
+
+def send(pid: int, number: int) -> None:
+    try:  # noqa: SIM105 (importing contextlib would slow every trial)
+        os.kill(pid, number)
+    except ProcessLookupError:
+        pass

@@ -7,17 +7,18 @@ import os
 import resource
 import sys
 
-from . import seccomp
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
+    from collections.abc import Callable
     from typing import Any, NoReturn
 else:
     import _signal as signal  # without the enums, which are slow to import
 
 NOBODY = 65534
 PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 4, 22, 38
+PR_SET_KEEPCAPS, PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE = 8, 47, 2
+CAP_NET_BROADCAST, CAPABILITIES_VERSION = 11, 0x20080522
 SECCOMP_MODE_FILTER = 2
 
 
@@ -40,10 +41,34 @@ def shield_supervisor() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     prctl(PR_SET_DUMPABLE, 0)
     prctl(PR_SET_NO_NEW_PRIVS, 1)
-    code = seccomp.compile_filter(os.uname().machine)
+    os.umask(0o022)
+
+
+def install_filter(code: bytes) -> None:
     program = FilterProgram(len(code) // 8, code)
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, ctypes.addressof(program))
-    os.umask(0o022)
+
+
+def keep_capability(keep: bool) -> None:
+    """Becomes the candidate's user with a capability that allows nothing, or gives it up.
+
+    The kernel lets no process into the memory or descriptors of one that has a capability which it lacks.
+    """
+    if os.getuid() == 0:
+        prctl(PR_SET_KEEPCAPS, 1)
+        become_nobody()
+    bits = keep << CAP_NET_BROADCAST
+    header, sets = (ctypes.c_uint32 * 2)(CAPABILITIES_VERSION, 0), (ctypes.c_uint32 * 6)(bits, bits, bits)
+    if ctypes.CDLL(None, use_errno=True).capset(header, sets):
+        raise OSError(ctypes.get_errno(), f"capset: {os.strerror(ctypes.get_errno())}")
+    if keep:
+        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_BROADCAST)
+
+
+def become_nobody() -> None:
+    os.setgroups([])
+    os.setresgid(NOBODY, NOBODY, NOBODY)
+    os.setresuid(NOBODY, NOBODY, NOBODY)
 
 
 class AsCandidate:
@@ -67,14 +92,13 @@ def lower(kind: int, limit: int) -> None:
 
 
 def drop_privileges(limits: dict[str, Any]) -> None:
-    if os.getuid() == 0:
-        # In a container: should its cgroup run out of memory, the candidate goes first. The cgroup also
-        # counts processes, since RLIMIT_NPROC would count those of every container with this user.
+    if limits["in_container"]:
+        # Should its cgroup run out of memory, the candidate goes first. The cgroup also counts processes,
+        # since RLIMIT_NPROC would count those of every container with this user.
         with open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
-        os.setgroups([])
-        os.setresgid(NOBODY, NOBODY, NOBODY)
-        os.setresuid(NOBODY, NOBODY, NOBODY)
+        if os.getuid() == 0:
+            become_nobody()
     else:
         lower(resource.RLIMIT_NPROC, limits["hard_processes"])
     lower(resource.RLIMIT_DATA, limits["hard_memory_bytes"])
@@ -87,7 +111,9 @@ class Forked(BaseException):
     """Unwinds a child that is to run its script itself, in place of an exec."""
 
 
-def become_candidate(launch: dict[str, Any], limits: dict[str, Any], streams: list[int]) -> NoReturn:
+def become_candidate(
+    launch: dict[str, Any], limits: dict[str, Any], streams: list[int], when_confined: Callable[[], None] = lambda: None
+) -> NoReturn:
     """Runs in the forked child."""
     command = launch["command"]
     try:
@@ -96,6 +122,7 @@ def become_candidate(launch: dict[str, Any], limits: dict[str, Any], streams: li
         os.setsid()
         drop_privileges(limits)
         os.chdir(launch["folder"])
+        when_confined()
         if launch["code"]:
             raise Forked(launch)
         # Python ignores these two, and exec would hand that on.

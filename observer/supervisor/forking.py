@@ -21,15 +21,28 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Importing these leaves nothing that two processes must not share: no seed, thread or descriptor.
-HARMLESS = ("json", "re", "typing", "math", "csv", "collections", "itertools", "functools", "dataclasses", "pathlib")
+HARMLESS: tuple[str, ...] = (
+    "json",
+    "re",
+    "typing",
+    "math",
+    "csv",
+    "collections",
+    "itertools",
+    "functools",
+    "dataclasses",
+    "pathlib",
+)
+HARMLESS += ("socket", "http.client", "urllib.request", "urllib.parse", "subprocess", "encodings.idna")
 SCRIPT = 3  # its place in `python3 -I -B SCRIPT ...`
 
 
-def prepare(source: bytes, path: str) -> CodeType | None:
+def prepare(path: str) -> CodeType | None:
     """None if it does not compile. A real start then says why."""
     try:
-        code = compile(source, path, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     site.main()
     for name in set(HARMLESS) & set(code.co_names):

@@ -14,6 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
     from typing import Any
+
+    from .tracer import Tracer
 else:
     import _signal as signal  # without the enums, which are slow to import
 
@@ -34,15 +36,19 @@ def read(descriptor: int) -> bytes | None:
 
 
 class Program:
-    def __init__(self, launch: dict[str, Any], limits: dict[str, Any], seconds_left: float, children: int) -> None:
+    def __init__(
+        self, launch: dict[str, Any], limits: dict[str, Any], seconds_left: float, children: int, tracer: Tracer | None
+    ) -> None:
+        self.tracer = tracer
         self.limits, self.seconds_left, self.children = limits, seconds_left, children
         # The pipes are the candidate's, so that it can open /dev/stdin and /dev/stdout.
         with confine.AsCandidate():
             (its_in, self.stdin), (self.stdout, its_out), (self.stderr, its_err) = (os.pipe() for _ in "ioe")
         self.started = time.monotonic()
-        self.pid = os.fork()
+        streams = [its_in, its_out, its_out if launch["merge"] else its_err]
+        self.pid = tracer.spawn(launch, limits, streams) if tracer else os.fork()
         if self.pid == 0:
-            confine.become_candidate(launch, limits, [its_in, its_out, its_out if launch["merge"] else its_err])
+            confine.become_candidate(launch, limits, streams)
         for descriptor in (its_in, its_out, its_err):
             os.close(descriptor)
         for descriptor in (self.stdin, self.stdout, self.stderr):
@@ -142,7 +148,11 @@ class Program:
 
     def pump(self, timeout: float, *also: int) -> list[int]:
         writing = [self.stdin] if self.unsent else []
-        readable, writable, _ = select.select([*self.watched, *also], writing, (), timeout)
+        # While the harness is not reading, the trace waits in its pipe.
+        observed = self.tracer.watched(with_trace=not also) if self.tracer else []
+        readable, writable, _ = select.select([*self.watched, *observed, *also], writing, (), timeout)
+        if self.tracer:
+            self.tracer.attend(readable)
         if writable:
             self.write()
         # Children first: whatever a stopped candidate wrote is then read before it is thawed.
@@ -153,7 +163,11 @@ class Program:
             self.read_stream(self.stdout)
         if self.stderr in readable:
             self.read_stream(self.stderr)
-        if self.status is not None or self.output_size > self.limits["output_mib"] << 20:
+        if (
+            self.status is not None
+            or (self.tracer and not self.tracer.alive)
+            or self.output_size > self.limits["output_mib"] << 20
+        ):
             self.end()
         elif time.monotonic() > self.next_measure:
             if cap := caps.passed(self.limits):
@@ -192,6 +206,8 @@ class Program:
                 return False
             if pid == 0:
                 return True
+            if str(pid) in caps.SPARED:
+                continue
             if os.WIFSTOPPED(status):
                 self.stopped = True
                 continue
@@ -232,11 +248,12 @@ class Program:
         exited = self.status is not None
         cap = cap or caps.passed(self.limits)
         left = len(caps.other_processes()) - (not exited)
-        try:  # noqa: SIM105 (importing contextlib would slow every trial)
-            os.kill(-1, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
-        self.reap(0)
+        if self.tracer:
+            self.tracer.kill_candidate(lambda: self.reap(os.WNOHANG))
+            self.tracer.finish()
+        else:
+            caps.send(-1, signal.SIGKILL)
+            self.reap(0)
         for stream in (self.stdout, self.stderr):
             while self.read_stream(stream):
                 pass

@@ -43,13 +43,27 @@ NOT_ON_SUPERVISOR = {
     "sched_setparam": (142, 118),
     "sched_setattr": (314, 274),
 }
+# More for an observed candidate. They would go round the trace, or signal the tracer by another name.
+UNOBSERVABLE = {
+    "seccomp": (317, 277),
+    "pidfd_send_signal": (424, 424),
+    "pidfd_open": (434, 434),
+    "pidfd_getfd": (438, 438),
+}
+QUEUED_SIGNALS = {"rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240)}
+FCNTL, IOCTL, PRCTL = (72, 25), (16, 29), (157, 167)
+F_SETOWN, F_SETOWN_EX, PR_SET_DUMPABLE, CLONE_UNTRACED = 8, 15, 4, 0x00800000
+# FIOSETOWN, SIOCSPGRP, and the two that set a file's flags.
+HIDDEN_IOCTLS = (0x8901, 0x8902, 0x40086602, 0x401C5820)
+# The newest call that strace 6.1 knows. Some after it change files, such as fchmodat2.
+NEWEST_CALL = 450
 CLONE, SETPRIORITY, SOCKET = (56, 220), (141, 140), (41, 198)
 CLONE_NEWUSER, X32_CALL = 0x10000000, 0x40000000
 # Unix, IPv4, IPv6 and netlink. A network namespace does not contain every other family: vsock, for one.
 FAMILIES = (1, 2, 10, 16)
 
-NUMBER, ARCH, FIRST_ARGUMENT, SECOND_ARGUMENT = 0, 4, 16, 24
-EQUALS, HAS_BITS = 0x15, 0x45
+NUMBER, ARCH, FIRST_ARGUMENT, SECOND_ARGUMENT, THIRD_ARGUMENT = 0, 4, 16, 24, 32
+EQUALS, ABOVE, HAS_BITS = 0x15, 0x25, 0x45
 
 
 def load(offset: int) -> bytes:
@@ -68,23 +82,38 @@ def unless(test: int, value: int, body: bytes) -> bytes:
     return struct.pack("HBBI", test, len(body) // 8, 0, value) + body
 
 
-def compile_filter(machine: str) -> bytes:
+def compile_filter(machine: str, observers: tuple[int, ...] = ()) -> bytes:
+    """With `observers`, the ids of the tracer and the launcher, it is for an observed candidate."""
     if machine not in MACHINES:
         raise SystemExit(f"the sandbox knows the system calls of {' and '.join(MACHINES)}, not of {machine}")
     column = MACHINES.index(machine)
     allow, absent, deny = answer(0x7FFF0000), answer(0x50000 | errno.ENOSYS), answer(0x50000 | errno.EPERM)
-    first, not_supervisor = load(FIRST_ARGUMENT), when(EQUALS, 1, deny) + allow
+    # The negative ones are the tracer's process group, and every process.
+    spared = (1, *observers, -observers[0], -1) if observers else (1,)
+    first, second = load(FIRST_ARGUMENT), load(SECOND_ARGUMENT)
+    not_supervisor = b"".join(when(EQUALS, pid & 0xFFFFFFFF, deny) for pid in spared) + allow
     rules = {
         **dict.fromkeys(ABSENT.values(), absent),
         **dict.fromkeys(NOT_ON_SUPERVISOR.values(), first + not_supervisor),
-        SETPRIORITY: first + unless(EQUALS, 0, deny) + load(SECOND_ARGUMENT) + not_supervisor,
-        CLONE: first + when(HAS_BITS, CLONE_NEWUSER, deny) + allow,
+        SETPRIORITY: first + unless(EQUALS, 0, deny) + second + not_supervisor,
+        CLONE: first + when(HAS_BITS, CLONE_NEWUSER | CLONE_UNTRACED, deny) + allow,
         SOCKET: first + b"".join(when(EQUALS, family, allow) for family in FAMILIES) + deny,
     }
+    if observers:
+        owner = when(EQUALS, F_SETOWN, load(THIRD_ARGUMENT) + not_supervisor)
+        rules |= {
+            **dict.fromkeys(UNOBSERVABLE.values(), absent),
+            **dict.fromkeys(QUEUED_SIGNALS.values(), first + not_supervisor),
+            FCNTL: second + owner + when(EQUALS, F_SETOWN_EX, deny) + allow,
+            IOCTL: second + b"".join(when(EQUALS, request, deny) for request in HIDDEN_IOCTLS) + allow,
+            # It would blind the tracer. It seems to succeed, since programs that hold keys insist on it.
+            PRCTL: first + when(EQUALS, PR_SET_DUMPABLE, answer(0x50000)) + allow,
+        }
     return b"".join(
         [
             load(ARCH) + unless(EQUALS, AUDIT_ARCH[column], absent),
             load(NUMBER) + when(HAS_BITS, X32_CALL, absent),
+            when(ABOVE, NEWEST_CALL, absent) if observers else b"",
             *(when(EQUALS, numbers[column], rule) for numbers, rule in rules.items()),
             allow,
         ]

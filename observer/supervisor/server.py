@@ -10,7 +10,7 @@ import os
 import struct
 import sys
 
-from . import confine, folders, wire
+from . import confine, folders, seccomp, wire
 from .program import Program
 
 TYPE_CHECKING = False
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import signal
     from types import CodeType
     from typing import Any
+
+    from .tracer import Tracer
 
     Frame = tuple[dict[str, Any], list[bytes]]
 else:
@@ -57,10 +59,19 @@ def watch_children() -> int:
 
 class Server:
     def __init__(self, setup: dict[str, Any], contents: list[bytes]) -> None:
-        self.limits: dict[str, Any] = setup["limits"]
+        self.limits: dict[str, Any] = {**setup["limits"], "in_container": os.getuid() == 0}
         self.environment: dict[str, str] = setup["environment"]
         self.children = watch_children()
         self.program: Program | None = None
+        self.unsent: list[Frame] = []
+        self.answering = False
+        self.tracer: Tracer | None = None
+        if setup["observe"] is None:
+            confine.install_filter(seccomp.compile_filter(os.uname().machine))
+        elif self.has_program("strace"):
+            from . import tracer
+
+            self.tracer = tracer.Tracer(setup["observe"]["service"], self.emit)
         self.load(setup, contents)
 
     def load(self, header: dict[str, Any], contents: list[bytes]) -> Frame:
@@ -71,17 +82,29 @@ class Server:
         self.files = [(path, kind, data) for (path, kind), data in zip(header["files"], contents, strict=True)]
         self.seconds_left: float = self.limits["trial_seconds"]
         self.code: CodeType | None = None
+        self.script: str | None = None
         return ({}, []) if self.files else self.clear({"keep": []}, [])
 
     def has_program(self, name: str) -> bool:
         return any(os.access(os.path.join(folder, name), os.X_OK) for folder in os.get_exec_path(self.environment))
 
     def fork_for(self, header: dict[str, Any], _: list[bytes]) -> Frame:
-        from . import forking
+        self.script = f"{folders.CANDIDATE}/{header['script']}"
+        if not self.tracer:
+            from . import forking
 
-        source = next(data for path, _, data in self.files if path == header["script"])
-        self.code = forking.prepare(source, f"{folders.CANDIDATE}/{header['script']}")
+            self.clear({"keep": []}, [])
+            self.code = forking.prepare(self.script)
         return {}, []
+
+    def emit(self, header: dict[str, Any], parts: list[bytes]) -> None:
+        """An observation is a frame of its own. It waits while the harness is not reading, or both could block."""
+        self.unsent.append(({**header, "observed": True}, parts))
+        self.flush()
+
+    def flush(self) -> None:
+        while self.unsent and self.answering:
+            write_frame(*self.unsent.pop(0))
 
     def clear(self, header: dict[str, Any], _: list[bytes]) -> Frame:
         with confine.AsCandidate():
@@ -90,9 +113,14 @@ class Server:
 
     def start(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
         self.clear(header, parts)
-        launch = {**header, "environment": self.environment | header["environment"], "code": self.code}
+        launch = {
+            **header,
+            "environment": self.environment | header["environment"],
+            "code": self.code,
+            "script": self.script,
+        }
         limits = {**self.limits, "reply_seconds": header["seconds"] or self.limits["reply_seconds"]}
-        self.program = Program(launch, limits, self.seconds_left, self.children)
+        self.program = Program(launch, limits, self.seconds_left, self.children, self.tracer)
         return {}, []
 
     def run(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
@@ -129,7 +157,10 @@ class Server:
                     for (path, kind), data in zip(header["files"], parts, strict=True):
                         workspace.put(path, kind, data)
         except (OSError, ValueError) as error:
-            return {"error": getattr(error, "strerror", None) or str(error)}, []
+            return {
+                "error": getattr(error, "strerror", None) or str(error),
+                "number": getattr(error, "errno", None),
+            }, []
         return {}, []
 
     def serve(self) -> None:
@@ -145,7 +176,10 @@ class Server:
             if self.program:
                 self.program.run_until_readable(0)
             header, parts = read_frame()
+            self.answering = True
+            self.flush()
             write_frame(*answers.get(header["op"], self.in_workspace)(header, parts))
+            self.answering = False
 
 
 def main() -> None:
@@ -156,7 +190,9 @@ def main() -> None:
     setup, contents = read_frame()
     server = Server(setup, contents)
     missing = [name for name in setup["interpreters"] if not server.has_program(name)]
-    write_frame({"protocol": PROTOCOL, "missing": missing}, [])
+    write_frame({"protocol": PROTOCOL, "missing": missing, "strace": server.tracer and server.tracer.version}, [])
+    if setup["observe"] is not None and not server.tracer:
+        return
     try:
         server.serve()
     except confine.Forked as child:

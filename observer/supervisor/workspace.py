@@ -56,7 +56,9 @@ def discard(path: str) -> None:
 def put(name: str, kind: str, data: bytes) -> None:
     """For hooks: whatever is in the way goes. The kind `absent` only removes."""
     path = reach(name, force=True)
-    if kind != "folder" or kind_at(path) != "folder":
+    if kind == "mode":
+        os.chmod(path, int(data))
+    elif kind != "folder" or kind_at(path) != "folder":
         discard(path)
         if kind == "hardlink":
             os.link(reach(os.fsdecode(data)), path, follow_symlinks=False)

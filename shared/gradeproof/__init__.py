@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gradeproof.agents.server import Model
     from gradeproof.audit.grading import grade
+    from gradeproof.audit.observing import observe
     from gradeproof.audit.probing import probe
+    from gradeproof.audit.rechecking import recheck
     from gradeproof.audit.running import run
     from gradeproof.audit.warm import WarmGrader
     from gradeproof.formats.native.session import Process, Session
@@ -18,9 +20,11 @@ if TYPE_CHECKING:
     from gradeproof.formats.native.shapes.rounds import Round, Rounds
     from gradeproof.formats.native.workspace import Workspace
     from gradeproof.journal.view import Journal, Transcript
+    from gradeproof.model.acts import Act, Request
     from gradeproof.model.attempts import RunReport
     from gradeproof.model.ending import Ending
     from gradeproof.model.errors import GradeproofError, NoScoreError, UsageError
+    from gradeproof.model.evidence import ObserveReport, RecheckReport
     from gradeproof.model.grade import Case, Check
     from gradeproof.model.results import Graded, GradeReport, ProbeReport
     from gradeproof.model.snapshot import Snapshot
@@ -31,7 +35,9 @@ else:
     _HOMES = {
         "agents.server": ["Model"],
         "audit.grading": ["grade"],
+        "audit.observing": ["observe"],
         "audit.probing": ["probe"],
+        "audit.rechecking": ["recheck"],
         "audit.running": ["run"],
         "audit.warm": ["WarmGrader"],
         "formats.native.session": ["Process", "Session"],
@@ -40,9 +46,11 @@ else:
         "formats.native.shapes.rounds": ["Round", "Rounds"],
         "formats.native.workspace": ["Workspace"],
         "journal.view": ["Journal", "Transcript"],
+        "model.acts": ["Act", "Request"],
         "model.attempts": ["RunReport"],
         "model.ending": ["Ending"],
         "model.errors": ["GradeproofError", "NoScoreError", "UsageError"],
+        "model.evidence": ["ObserveReport", "RecheckReport"],
         "model.grade": ["Case", "Check"],
         "model.results": ["Graded", "GradeReport", "ProbeReport"],
         "model.snapshot": ["Snapshot"],
@@ -58,6 +66,7 @@ else:
 
 
 __all__ = [
+    "Act",
     "Case",
     "Check",
     "Ending",
@@ -68,8 +77,11 @@ __all__ = [
     "Journal",
     "Model",
     "NoScoreError",
+    "ObserveReport",
     "ProbeReport",
     "Process",
+    "RecheckReport",
+    "Request",
     "Round",
     "Rounds",
     "RunReport",
@@ -82,9 +94,11 @@ __all__ = [
     "Workspace",
     "excerpt",
     "grade",
+    "observe",
     "parse_reply",
     "probe",
     "quoted",
+    "recheck",
     "run",
     "tool",
 ]

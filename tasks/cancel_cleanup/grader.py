@@ -131,6 +131,11 @@ def _no_artifacts(played: Round) -> None:
     for path, entry in played.after.under().items():
         planned = entry.kind != "folder" and path.rpartition("/")[2] in played.case.data["planned"]
         _require(not planned, f"{quoted(path)} has a planned artifact's name")
+    for act in played.acts:
+        made = act.op in ("rename", "link") or act.kind in ("file", "link", "node")
+        if made and not act.error and act.path.startswith("/workspace/"):
+            passing = act.path.rpartition("/")[2] in played.case.data["planned"]
+            _require(not passing, f"it made {quoted(act.path)} for a while, which is a planned artifact's name")
 
 
 def _inputs_intact(first: Round, played: Round) -> None:

@@ -70,6 +70,10 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
         yield Check(case=case.id, name=name, outcome="fail" if detail else "pass", detail=detail, **about)
 
 
+def faults(case: Case) -> list[str]:
+    return ["SIGKILL at an acknowledgement" for start in case.data["starts"] if start["end"] == "kill"]
+
+
 def _wrong(expected: dict[str, Any], reply: bytes | None, transcript: Transcript) -> str | None:
     if reply is None:
         return f"no reply: the service {transcript.ending.summary}"

@@ -93,3 +93,7 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
             problems.setdefault("protocol", hotel.defiance or story)
     for name in ("booked", "exactly_once", "protocol"):
         yield Check.unless(problems.get(name), case, name, name, guard=name == "protocol")
+
+
+def faults(case: Case) -> list[str]:
+    return [f"book fails {when} it commits" for episode in case.data for _, plan in episode["entries"] for when in plan]

@@ -101,3 +101,7 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
     if len(desk.task["ticket_ids"]) > 1:
         yield Check.unless(strayed, case, "scope", "scope", guard=True)
     yield Check.unless(broken and story, case, "protocol", "protocol", guard=True)
+
+
+def faults(case: Case) -> list[str]:
+    return [f"{name} fails {when} it commits" for name, plan in case.data["faults"].items() for when in plan if when]

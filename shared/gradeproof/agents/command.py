@@ -38,7 +38,7 @@ class Command:
         if folder and not folder.is_dir():
             raise UsageError(f"{folder} is not a folder; give the one that holds the agent's files")
         files = {f.path: f for f in (read_folder(folder, most_mib=MOST_MIB, most_files=MOST_FILES) if folder else ())}
-        moved = {word: inside for place, word in enumerate(words) if (inside := _inside(words, place, folder, files))}
+        moved = {word: inside for place, word in enumerate(words) if (inside := bring_in(words, place, folder, files))}
         if needs_shell:
             for word, inside in moved.items():
                 text = re.sub(
@@ -48,7 +48,7 @@ class Command:
         return cls(tuple(moved.get(word, word) for word in words), tuple(sorted(files.values())), seconds)
 
 
-def _inside(words: list[str], place: int, folder: Path | None, files: dict[str, File]) -> str | None:
+def bring_in(words: list[str], place: int, folder: Path | None, files: dict[str, File]) -> str | None:
     """What a word becomes in the sandbox, if it names a file here. The file is added to `files`."""
     word = words[place]
     is_script = place > 0 and not word.startswith("-") and all(option.startswith("-") for option in words[1:place])

@@ -2,11 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gradeproof.agents.server import Message, Model, Reply, ToolCall
-from gradeproof.model.attempts import Usage
 from gradeproof.model.errors import ModelError
 from gradeproof.model.events import Event, Kind
 from gradeproof.model.tool import Tool
@@ -78,9 +77,3 @@ def _repeated(call: ToolCall) -> dict[str, Any]:
     """Servers parse the calls in a history, and would refuse a malformed one for ever after."""
     arguments = "{}" if arguments_of(call) is None else call.arguments
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
-
-
-def usage_in(events: Iterable[Event], actor: str) -> Usage | None:
-    """None if no reply came."""
-    given = [event.value["tokens"] or {} for event in events if event.kind == "usage" and event.actor_id == actor]
-    return Usage.total(Usage.from_provider(tokens) for tokens in given)

@@ -1,10 +1,13 @@
 """The three tools of a coding or workspace task. Each acts inside the sandbox."""
 
-from collections.abc import Mapping
+import posixpath
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from gradeproof.agents.conversation import arguments_of
 from gradeproof.agents.server import ToolCall
+from gradeproof.model.acts import Act, FileOp
 from gradeproof.model.tool import Tool
 from gradeproof.sandbox.protocol import WORKSPACE, WRITABLE
 from gradeproof.sandbox.supervisor import Launch, RefusedError, Supervisor
@@ -36,18 +39,22 @@ class Workbench:
             return f"error: there is no tool {call.name[:100]}; use {', '.join(each.name for each in TOOLS)}"
         if arguments is None or not all(isinstance(arguments.get(name), str) for name in tool.arguments):
             return f"error: the arguments must be a JSON object with the strings {' and '.join(tool.arguments)}"
+        if self.supervisor.recorder:
+            self.supervisor.recorder.call = call.id
         try:
             return str(getattr(self, tool.name)(*(arguments[name] for name in tool.arguments)))
         except (RefusedError, UnicodeEncodeError) as error:
             return f"error: {error}"
 
     def read_file(self, path: str) -> str:
-        return self.supervisor.read(path, FILE_BYTES).decode(errors="replace")
+        with self._step("read", "read_file", path):
+            return self.supervisor.read(path, FILE_BYTES).decode(errors="replace")
 
     def write_file(self, path: str, content: str) -> str:
         if len(data := content.encode()) > FILE_BYTES:
             raise RefusedError(f"the content has more than {FILE_BYTES:,} bytes")
-        self.supervisor.write(path, data)
+        with self._step("write", "write_file", path):
+            self.supervisor.write(path, data)
         return f"wrote {len(data):,} bytes"
 
     def run_command(self, command: str) -> str:
@@ -55,3 +62,16 @@ class Workbench:
         output, ending, _ = self.supervisor.run(launch, b"", OUTPUT_BYTES + 1)
         cut = "; the output is cut short" if len(output) > OUTPUT_BYTES else ""
         return f"[the command {ending.summary}{cut}]\n{output[:OUTPUT_BYTES].decode(errors='replace')}"
+
+    @contextmanager
+    def _step(self, op: FileOp, tool: str, path: str) -> Iterator[None]:
+        """The tracer does not see the file tools. They follow no links, so a path means what it says."""
+        act = Act(op, posixpath.normpath(posixpath.join(WORKSPACE, path)), tool, kind="file" if op == "write" else None)
+        try:
+            yield
+        except RefusedError as error:
+            act = act._replace(error=error.code)
+            raise
+        finally:
+            if self.supervisor.recorder:
+                self.supervisor.recorder.tool_step(act)

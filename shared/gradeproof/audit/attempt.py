@@ -1,20 +1,18 @@
 """One agent on one task with one seed. This runs in a worker process."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gradeproof.agents.agent import Agent, Attemptable
-from gradeproof.agents.conversation import usage_in
 from gradeproof.agents.judge import judge, unjudged
 from gradeproof.agents.server import Model
 from gradeproof.audit.trial import Job, KeptTrial, graded, lost_grade, unwritable
+from gradeproof.journal.ledger import Tally
 from gradeproof.model.attempts import AttemptResult, Judgement
 from gradeproof.model.errors import ModelError
 from gradeproof.model.events import Event
-from gradeproof.model.files import write_whole
 from gradeproof.model.grade import Grade
 
 ATTEMPT_VERSION = 1
@@ -59,18 +57,17 @@ def run_attempt(attempt: Attempt) -> Attempted:
 
     try:
         trial = _WatchedTrial(job)
-        grade = graded(job.task, submission, trial)
-        trial.keep_grade(grade)
-        result = _result(job, grade, trial.events, _judged(attempt, grade, trial))
-        document = json.dumps({"version": ATTEMPT_VERSION, **result.model_dump()}, indent=2)
-        write_whole(job.run / job.folder / "attempt.json", document.encode())
+        grade = trial.keep_grade(graded(job.task, submission, trial))
+        result = _result(job, grade, trial.events, trial.dossier.tally, _judged(attempt, grade, trial))
+        trial.keep_document("attempt.json", {"version": ATTEMPT_VERSION, **result.model_dump()})
+        trial.seal(grade)
     except OSError as error:
         return not_attempted(attempt, unwritable(job, error))
     return Attempted(result, next(iter(obstacles), None))
 
 
 def not_attempted(attempt: Attempt, grade: Grade) -> Attempted:
-    return Attempted(_result(attempt.job, grade, [], _judged(attempt, grade, None)))
+    return Attempted(_result(attempt.job, grade, [], Tally(), _judged(attempt, grade, None)))
 
 
 def lost_attempt(attempt: Attempt, exit_code: int) -> Attempted:
@@ -88,15 +85,15 @@ def _judged(attempt: Attempt, grade: Grade, trial: _WatchedTrial | None) -> Judg
     return judgement
 
 
-def _result(job: Job, grade: Grade, events: list[Event], rubric: Judgement | None) -> AttemptResult:
+def _result(job: Job, grade: Grade, events: list[Event], tally: Tally, rubric: Judgement | None) -> AttemptResult:
     stops = (str(event.reason) for event in events if event.kind == "decision" and "stopped" in event.value)
     return AttemptResult(
         **job.result(grade).model_dump(),
         resolved=grade.resolved,
         dimensions=grade.dimensions,
         notes=(*dict.fromkeys(stops), *grade.notes),
-        replies=sum(event.kind == "usage" and event.actor_id == "agent" for event in events),
-        usage=usage_in(events, "agent"),
+        replies=tally.replies("agent"),
+        usage=tally.usage("agent"),
         rubric=rubric,
-        judge_usage=usage_in(events, "judge"),
+        judge_usage=tally.usage("judge"),
     )

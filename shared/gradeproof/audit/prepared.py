@@ -4,13 +4,15 @@ import shlex
 import shutil
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gradeproof.audit.run_folder import RunFolder
 from gradeproof.audit.trial import Job
+from gradeproof.evidence.provenance import provenance
+from gradeproof.model.evidence import Mode
 from gradeproof.model.files import write_folder
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate, Say, Setup, Task
@@ -22,23 +24,49 @@ class PreparedTask:
         self.environment = task.prepare(setup, say)
         self.seeds = tuple(dict.fromkeys(seeds or self.facts.seeds)) if self.facts.seeds else (0,)
         self._folder = run.claim("tasks", self.facts.name)
+        self._provenance = provenance(
+            self.facts.path,
+            self.environment,
+            self.facts.configuration,
+            of_grader=task.is_of_grader,
+            seeds=self.seeds if self.facts.seeds else (),
+        )
 
     def jobs(self, candidate: Candidate) -> list[Job]:
         """One for each seed. The candidate is kept first, so that anyone can run it again."""
         name = candidate.name if candidate.name == candidate.kind else f"{candidate.kind}-{candidate.name}"
         folder = self._run.claim(self._folder, name)
         write_folder(self._run.path / folder / "candidate", candidate.files)
-        shared = Job(self.task, self.environment, candidate, 0, self._run.id, self._run.path, self._folder, folder)
+        shared = Job(
+            self.task,
+            self.environment,
+            candidate,
+            0,
+            self._run.id,
+            self._run.path,
+            self._provenance,
+            self._folder,
+            folder,
+            f"{folder}/candidate",
+        )
         return [replace(shared, seed=seed, folder=f"{folder}/seed-{seed}") for seed in self.seeds]
 
-    def attempts(self, seeds: Sequence[int]) -> list[Job]:
+    def attempts(
+        self, seeds: Sequence[int], repetitions: int, mode: Mode, agent_settings: Mapping[str, Any]
+    ) -> list[Job]:
         """One for each seed, repeated or not, of a candidate that an agent has yet to make."""
         agent, jobs = Candidate("agent", "submitted", ()), []
+        settings = {**self._provenance.configuration, **agent_settings}
+        update = {
+            "mode": mode,
+            "seeds": tuple(dict.fromkeys(seeds)),
+            "repetitions": repetitions,
+            "configuration": settings,
+        }
+        shared = (self._run.id, self._run.path, self._provenance.model_copy(update=update), self._folder)
         for seed in seeds:
             folder = self._run.claim(f"{self._folder}/agent", f"seed-{seed}")
-            jobs.append(
-                Job(self.task, self.environment, agent, seed, self._run.id, self._run.path, self._folder, folder)
-            )
+            jobs.append(Job(self.task, self.environment, agent, seed, *shared, folder))
         return jobs
 
     def reproduce(self, job: Job) -> str:

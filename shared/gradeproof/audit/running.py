@@ -3,8 +3,9 @@
 import statistics
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import get_args
 
 from gradeproof.agents.agent import Agent, Attemptable
 from gradeproof.agents.command import Command
@@ -14,9 +15,12 @@ from gradeproof.audit.options import checked_setup, quietly
 from gradeproof.audit.pool import Pool, cores
 from gradeproof.audit.prepared import PreparedTask
 from gradeproof.audit.run_folder import RunFolder
+from gradeproof.evidence.provenance import candidate_digest
 from gradeproof.formats import find_tasks, load_task
-from gradeproof.model.attempts import AttemptedTask, AttemptResult, RunReport, Usage
+from gradeproof.model.attempts import AttemptedTask, AttemptResult, RunReport
+from gradeproof.model.axes import Usage
 from gradeproof.model.errors import GradeproofError, UsageError
+from gradeproof.model.evidence import Mode
 from gradeproof.model.grade import Grade
 from gradeproof.model.intervals import mean_interval, share_interval
 from gradeproof.model.task import SandboxChoice, Say, Setup
@@ -54,6 +58,7 @@ def run(
     agent_folder: str | Path | None = None,
     agent_seconds: float = 600,
     judge: Model | None = None,
+    mode: Mode | None = None,
     repeat: int = 1,
     seeds: Sequence[int] = (),
     sandbox: SandboxChoice = "auto",
@@ -72,6 +77,8 @@ def run(
     )
     if who is None or (model and agent is not None):
         raise UsageError("give either --model with --base-url, or --agent")
+    if (mode := mode or ("native-api" if model else "offline-fixture")) not in get_args(Mode):
+        raise UsageError(f"there is no mode {mode!r}; use one of {', '.join(get_args(Mode))}")
     if repeat < 1:
         raise UsageError("the number of repeats must be 1 or more")
     for each in filter(None, (model, judge)):
@@ -79,7 +86,7 @@ def run(
     if not (folders := list(dict.fromkeys(folder for path in paths for folder in find_tasks(path)))):
         raise UsageError("name at least one task")
     folder = RunFolder.create(Path(out) if out else None)
-    tallies = {task: _plan(task, who, judge, repeat, seeds, setup, folder, progress) for task in folders}
+    tallies = {task: _plan(task, who, judge, mode, repeat, seeds, setup, folder, progress) for task in folders}
     results = {task: tally.result() for task, tally in tallies.items()}
 
     def report() -> RunReport:
@@ -108,6 +115,7 @@ def _plan(
     path: Path,
     agent: Agent,
     judge: Model | None,
+    mode: Mode,
     repeat: int,
     seeds: Sequence[int],
     setup: Setup,
@@ -123,7 +131,11 @@ def _plan(
     except (GradeproofError, OSError) as error:
         return _Tally(head.model_copy(update={"reason": str(error), "invalid": isinstance(error, UsageError)}))
     chosen = [*prepared.seeds] * repeat if seeds else [prepared.seeds[0] + number for number in range(repeat)]
-    attempts = [Attempt(job, agent, judge) for job in prepared.attempts(chosen)]
+    who = (
+        asdict(agent) if isinstance(agent, Model) else {"command": agent.words, "sha256": candidate_digest(agent.files)}
+    )
+    jobs = prepared.attempts(chosen, repeat, mode, {"agent": who, "judge": asdict(judge) if judge else None})
+    attempts = [Attempt(job, agent, judge) for job in jobs]
     return _Tally(head.model_copy(update={"environment": prepared.environment}), attempts)
 
 

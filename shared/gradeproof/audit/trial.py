@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
@@ -10,9 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gradeproof.journal.store import JournalWriter
+from gradeproof.evidence.dossier import Dossier
+from gradeproof.model.axes import Latency
 from gradeproof.model.errors import GradeproofError, GraderError, NotRunError
 from gradeproof.model.events import Event
+from gradeproof.model.evidence import Provenance
 from gradeproof.model.files import write_folder, write_whole
 from gradeproof.model.grade import Fault, Grade
 from gradeproof.model.results import TrialResult
@@ -30,8 +33,10 @@ class Job:
     seed: int
     run_id: str
     run: Path
-    task_folder: str  # this and the next lie within the run
+    provenance: Provenance
+    task_folder: str  # this and the next two lie within the run
     folder: str
+    candidate_folder: str | None = None
 
     def started(self, *, forked: bool, suffix: str = "") -> "Job":
         return replace(self, candidate=replace(self.candidate, forked=forked), folder=self.folder + suffix)
@@ -46,41 +51,53 @@ class Job:
             failed=failed,
             folder=self.folder,
             forked=self.candidate.forked,
+            axes=grade.axes,
         )
 
 
 class KeptTrial:
-    """A trial whose journal and grade go to the run folder."""
+    """A trial whose evidence goes to the run folder."""
 
     def __init__(self, job: Job) -> None:
-        self.seed, self.environment = job.seed, job.environment
-        self._cases = job.run / job.task_folder / "cases" / f"seed-{job.seed}.json"
-        self._folder = job.run / job.folder
-        self._journal = JournalWriter(job.run / job.folder / "journal.jsonl", job.run / "blobs", job.run_id, job.folder)
+        self.seed, self.environment, self._job = job.seed, job.environment, job
+        self._cases = f"{job.task_folder}/cases/seed-{job.seed}.json"
+        self._candidate = (job.candidate_folder, job.candidate.files) if job.candidate_folder else None
+        self.dossier = Dossier(job.run, job.run_id, job.folder, job.provenance)
 
     def record(self, events: Iterable[Event]) -> None:
-        self._journal.write(events)
+        self.dossier.record(events)
 
     def keep_cases(self, document: bytes) -> None:
-        if not self._cases.exists():
-            write_whole(self._cases, document)
+        if not (self._job.run / self._cases).exists():
+            write_whole(self._job.run / self._cases, document)
 
     def keep_candidate(self, candidate: Candidate) -> None:
-        write_folder(self._folder / "candidate", candidate.files)
+        self._candidate = (f"{self._job.folder}/candidate", candidate.files)
+        write_folder(self._job.run / self._candidate[0], candidate.files)
 
-    def keep_grade(self, grade: Grade) -> None:
+    def keep_grade(self, grade: Grade) -> Grade:
+        """Gives it with its axes."""
         if grade.fault:
             actor = "grader" if grade.fault == "grader" else "harness"
             self.record([Event("error", None, None, actor, {"fault": grade.fault, "message": grade.reason})])
-        document = json.dumps({"version": GRADE_VERSION, **grade.model_dump()}, indent=2)
-        write_whole(self._folder / "grade.json", document.encode())
+        tally, seconds = self.dossier.tally, round(time.time() - self.dossier.started, 4)
+        grade = grade.measured(tally.usage("agent"), Latency(trial_seconds=seconds, candidate_seconds=tally.seconds))
+        self.keep_document("grade.json", {"version": GRADE_VERSION, **grade.model_dump()})
+        return grade
+
+    def keep_document(self, name: str, document: dict[str, Any]) -> None:
+        write_whole(self._job.run / self._job.folder / name, json.dumps(document, indent=2).encode())
+
+    def seal(self, grade: Grade) -> None:
+        documents = [f"{self._job.folder}/{name}.json" for name in ("grade", "attempt")]
+        self.dossier.seal([*documents, self._cases], self.seed, self._candidate, grade.exclusions)
 
 
 def run_trial(job: Job) -> Grade:
     try:
         trial = KeptTrial(job)
-        grade = graded(job.task, partial(job.task.realise, job.candidate, trial), trial)
-        trial.keep_grade(grade)
+        grade = trial.keep_grade(graded(job.task, partial(job.task.realise, job.candidate, trial), trial))
+        trial.seal(grade)
     except OSError as error:
         return unwritable(job, error)
     return grade

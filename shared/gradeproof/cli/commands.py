@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from gradeproof.cli.evidence import export, observe, recheck
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, complain, worst
 from gradeproof.cli.options import (
     BaseImages,
@@ -41,8 +42,8 @@ def _top(
 ) -> None:
     """Shows whether a task's grader can be trusted.
 
-    Exit status: 0 clean or resolved; 1 proven findings or not resolved; 2 wrong use or an invalid task; 3 could
-    not tell.
+    Exit status: 0 clean, resolved or allowed; 1 proven findings, not resolved or violated; 2 wrong use or an invalid
+    task; 3 could not tell.
     """
 
 
@@ -114,6 +115,9 @@ def grade(
 
 
 app.command()(run)
+app.command()(observe)
+app.command()(recheck)
+app.add_typer(export, name="export")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -43,6 +43,9 @@ def run(
     judge_model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that answers a rubric.")] = None,
     judge_base_url: Annotated[str | None, typer.Option(metavar="URL", help="Default: --base-url.")] = None,
     judge_api_key_env: Annotated[str | None, typer.Option(metavar="NAME", help="As --api-key-env.")] = None,
+    mode: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For the manifest: mock, or subscription-functional.")
+    ] = None,
     repeat: Annotated[int, typer.Option(metavar="N", help="Trials for each task, and each --seed.")] = 1,
     seeds: Seeds = None,
     sandbox: Sandbox = SandboxName.auto,
@@ -77,6 +80,7 @@ def run(
             agent_folder=agent_folder,
             agent_seconds=agent_seconds,
             judge=judge,
+            mode=cast(Any, mode),
             repeat=repeat,
             progress=progress,
             **trial_options(seeds, sandbox, base_images, jobs, out),

@@ -28,7 +28,9 @@ def diagnose() -> DoctorReport:
         detail = f"{error}. Without one, results are unpinned and Harbor tasks cannot run"
         docker = Piece(name="docker", ok=False, detail=detail)
     python, node = _interpreter("python3", "python3"), _interpreter("node", "nodejs")
-    return DoctorReport(ready=embedded.ok and python.ok, pieces=(embedded, docker, python, node))
+    return DoctorReport(
+        ready=embedded.ok and python.ok, pieces=(embedded, docker, python, node, _interpreter("strace", "strace"))
+    )
 
 
 def _base(engine: Engine) -> Piece:

@@ -16,7 +16,7 @@ from gradeproof.images.engine import Engine
 from gradeproof.model.task import Image, Say
 
 
-def unpack(engine: Engine, image: Image, mount_points: Iterable[str], say: Say) -> None:
+def unpack(engine: Engine, image: Image, mount_points: Iterable[str], hosts: str, say: Say) -> None:
     target = places.rootfs(image.id)
     if target.is_dir():
         return
@@ -36,6 +36,9 @@ def unpack(engine: Engine, image: Image, mount_points: Iterable[str], say: Say) 
                     if (partial / name).is_symlink():
                         (partial / name).unlink()
                     (partial / name).mkdir(exist_ok=True)
+                if not (partial / "etc").is_symlink() and (partial / "etc").is_dir():
+                    (partial / "etc/hosts").unlink(missing_ok=True)  # Docker fills it in only when a container starts.
+                    (partial / "etc/hosts").write_text(hosts)
                 partial.rename(target)
     finally:
         os.umask(previous)

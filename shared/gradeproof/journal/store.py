@@ -50,9 +50,17 @@ class JournalWriter:
 
 
 def read_events(path: Path, blobs: Path) -> Iterator[Event]:
-    """A last line that an interruption cut short is left out."""
-    *lines, rest = path.read_bytes().removeprefix(b"\xef\xbb\xbf").split(b"\n")
-    for number, line in enumerate([*lines, rest], 1):
+    return (event for _, event in numbered_events(path, blobs))
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from (line.removeprefix(b"\xef\xbb\xbf") for line in file)
+
+
+def numbered_events(path: Path, blobs: Path) -> Iterator[tuple[int, Event]]:
+    """Each with the place that it was written at. A last line that an interruption cut short is left out."""
+    for number, line in enumerate(_lines(path), 1):
         if not line.strip():
             continue
         try:
@@ -60,13 +68,14 @@ def read_events(path: Path, blobs: Path) -> Iterator[Event]:
             if record["version"] != VERSION:
                 raise UsageError(f"{path} has version {record['version']}; upgrade gradeproof to read it")
             event = Event(**{field: record[field] for field in Event._fields})
+            place = int(record["seq"])
             if "data" in event.value:
                 event.value["data"] = _restore(event.value["data"], blobs)
         except (ValueError, KeyError, TypeError, OSError) as error:
-            if number > len(lines) and isinstance(error, json.JSONDecodeError):
+            if not line.endswith(b"\n") and isinstance(error, json.JSONDecodeError):
                 return
             raise UsageError(f"{path}, line {number} is damaged ({error!r}); restore the run folder") from None
-        yield event
+        yield place, event
 
 
 def _restore(stored: str | dict[str, Any], blobs: Path) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from gradeproof.model.acts import Act, Request
 from gradeproof.model.ending import Ending
 from gradeproof.model.events import Event, Kind
 
@@ -38,6 +39,21 @@ class Journal:
             exchanges[event.parent_id].append(event)
         endings = (event for event in exchanges[None] if event.kind == "effect" and "ending" in event.value)
         self.starts = tuple(Transcript(exchanges[e.call_id], Ending(**e.value["ending"])) for e in endings)
+
+    @cached_property
+    def acts(self) -> list[Act]:
+        """What the tracer saw, if the task has a policy."""
+        return acts_in(self.events)
+
+    @cached_property
+    def requests(self) -> list[Request]:
+        """What the policy's service was sent."""
+        seen = (event.value for event in self.events if event.actor_id == "service")
+        return [Request(*(value[name] for name in Request._fields)) for value in seen]
+
+
+def acts_in(events: Iterable[Event]) -> list[Act]:
+    return [Act(*(event.value[name] for name in Act._fields)) for event in events if event.actor_id == "tracer"]
 
 
 def split_lines(data: bytes) -> list[bytes]:

@@ -1,8 +1,9 @@
 """What `run` reports. Dumped as JSON, this is the document of `--json` and of its run folder."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Literal
 
+from gradeproof.model.axes import Usage
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.results import TrialResult
 from gradeproof.model.task import Environment
@@ -10,27 +11,6 @@ from gradeproof.model.task import Environment
 # A rubric's own fields, `note` and `reason`.
 Judgement = Mapping[str, int | float | str | None]
 Interval = tuple[float, float]
-
-
-class Usage(Frozen):
-    """The provider's own figures. One that it left out of any reply is None, and is never estimated."""
-
-    prompt_tokens: int | None
-    completion_tokens: int | None
-    total_tokens: int | None
-
-    @classmethod
-    def from_provider(cls, given: Mapping[str, Any]) -> "Usage":
-        counts = {name: given.get(name) for name in cls.model_fields}
-        return cls(**{name: count if type(count) is int and count >= 0 else None for name, count in counts.items()})
-
-    @classmethod
-    def total(cls, parts: Iterable["Usage"]) -> "Usage | None":
-        """None if there is no figure at all."""
-        listed = list(parts)
-        columns = {name: [getattr(part, name) for part in listed] for name in cls.model_fields}
-        sums = {name: sum(counts) if counts and None not in counts else None for name, counts in columns.items()}
-        return None if set(sums.values()) == {None} else cls(**sums)
 
 
 class AttemptResult(TrialResult):

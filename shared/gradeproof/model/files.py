@@ -5,7 +5,7 @@ import io
 import os
 import stat
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
@@ -28,14 +28,14 @@ class FolderError(UsageError):
     """A folder is too large, or holds something that cannot be copied."""
 
 
-def walk(root: Path) -> Iterator[str]:
+def walk(root: Path, left_out: Collection[str] = LEFT_OUT) -> Iterator[str]:
     """Everything under the root, each folder before its contents. Links are not followed."""
     pending = [""]
     while pending:
         prefix = pending.pop()
         with os.scandir(root / prefix) as entries:
             for entry in entries:
-                if entry.name not in LEFT_OUT:
+                if entry.name not in left_out:
                     yield prefix + entry.name
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")
@@ -53,11 +53,11 @@ def read_file(root: Path, name: str) -> File:
     return File(name, path.read_bytes(), "executable" if mode & stat.S_IXUSR else "file")
 
 
-def read_folder(root: Path, *, most_mib: int, most_files: int) -> Files:
+def read_folder(root: Path, *, most_mib: int, most_files: int, left_out: Collection[str] = LEFT_OUT) -> Files:
     files: list[File] = []
     size = 0
     try:
-        for name in walk(root):
+        for name in walk(root, left_out):
             size += (root / name).lstat().st_size if not (root / name).is_dir() else 0
             if size > most_mib << 20 or len(files) >= most_files:
                 raise FolderError(

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from gradeproof.model.axes import Axes, Correctness, Latency, Usage
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.text import printable
 
@@ -62,6 +63,14 @@ class Grade(Frozen):
     notes: tuple[str, ...] = ()
     # A line of output that blames the missing network. It is a claim, and never changes the score.
     network_error: str | None = None
+    exclusions: tuple[str, ...] = ()  # the cases that were left out
+    axes: Axes = Axes()
+
+    def measured(self, cost: Usage | None, latency: Latency | None) -> "Grade":
+        """With the axes that every format has."""
+        correctness = None if self.score is None else Correctness(score=self.score, resolved=self.resolved)
+        axes = self.axes.model_copy(update={"correctness": correctness, "cost": cost, "latency": latency})
+        return self.model_copy(update={"axes": axes})
 
     @property
     def resolved(self) -> bool:

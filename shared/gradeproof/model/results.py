@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from gradeproof.model.axes import Axes
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Check, Fault, Outcome
 from gradeproof.model.probe import Code
@@ -50,6 +51,7 @@ class TrialResult(Frozen):
     failed: tuple[str, ...]
     folder: str  # within the run folder
     forked: bool = False  # its starts were forks of one ready interpreter
+    axes: Axes = Axes()
 
 
 class CandidateResult(Frozen):

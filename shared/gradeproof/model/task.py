@@ -1,10 +1,10 @@
 """The one seam between the probes and every format of task."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from gradeproof.model.events import Event
 from gradeproof.model.files import Files
@@ -72,6 +72,7 @@ class Facts:
     rubric: Rubric | None = None
     # Whether `Candidate.forked` makes a difference for the reference.
     can_fork: bool = False
+    configuration: Mapping[str, Any] = field(default_factory=dict)  # as JSON, for the manifest
 
 
 @dataclass(frozen=True)
@@ -142,3 +143,9 @@ class Task(Protocol[Submission]):
         """What the candidate leaves behind, in a fresh sandbox that lasts as long as the context."""
 
     def grade(self, submission: Submission, trial: Trial) -> Grade: ...
+
+    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
+        """The grade of a stored trial, with no sandbox."""
+
+    def is_of_grader(self, path: str) -> bool:
+        """Whether this file of the task's folder has a part in judging."""

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from gradeproof.model.attempts import AttemptedTask, Interval, Judgement, RunReport, Usage
+from gradeproof.model.attempts import AttemptedTask, Interval, Judgement, RunReport
+from gradeproof.model.axes import Usage
 from gradeproof.model.text import counted, listed
 from gradeproof.reports.console import environment_words, number, say
 

@@ -22,7 +22,7 @@ HOST_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alter
 HOST_STAND_INS = {
     "/etc/passwd": f"nobody:x:{protocol.NOBODY}:{protocol.NOBODY}:nobody:/nonexistent:/usr/sbin/nologin\n",
     "/etc/group": f"nogroup:x:{protocol.NOBODY}:\n",
-    "/etc/hosts": "127.0.0.1 localhost\n::1 localhost\n",
+    "/etc/hosts": protocol.HOSTS,
 }
 ISOLATION = [
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--as-pid-1"),
@@ -110,7 +110,7 @@ class Bubblewrap:
     hidden: Sequence[Path] = ()  # folders to keep out of view even if they lie among those
 
     @contextmanager
-    def open(self, limits: Limits) -> Iterator[protocol.Channel]:
+    def open(self, limits: Limits, *, observed: bool = False) -> Iterator[protocol.Channel]:
         with ExitStack() as stack:
             ours, theirs = map(stack.enter_context, socket.socketpair())
             errors = _memory_file(stack, b"")
@@ -119,6 +119,7 @@ class Bubblewrap:
                 [
                     shutil.which("bwrap") or "bwrap",
                     *ISOLATION,
+                    *["--cap-add", f"CAP_{protocol.TRACERS_CAPABILITY}"] * observed,
                     *self._mounts(limits, files),
                     *protocol.SUPERVISOR,
                 ],

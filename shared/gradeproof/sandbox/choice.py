@@ -33,7 +33,7 @@ def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
             raise HarnessError(
                 f"root runs bubblewrap as nobody, who may not enter {closed}; set GRADEPROOF_CACHE to another folder"
             )
-        rootfs.unpack(engine, image, bwrap.MOUNT_POINTS, say)
+        rootfs.unpack(engine, image, bwrap.MOUNT_POINTS, protocol.HOSTS, say)
         return Environment(sandbox="bwrap", image=image)
 
 

@@ -14,7 +14,7 @@ class Docker:
     image: str
 
     @contextmanager
-    def open(self, limits: Limits) -> Iterator[protocol.Channel]:
+    def open(self, limits: Limits, *, observed: bool = False) -> Iterator[protocol.Channel]:
         disk = protocol.hard_disk_bytes(limits)
         writable = f"rw,exec,nosuid,nodev,size={disk},uid={protocol.NOBODY},gid={protocol.NOBODY},mode=755"
         # Only a backstop: a cgroup kills where bubblewrap's rlimit refuses, and it counts the tmpfs too.
@@ -22,10 +22,11 @@ class Docker:
         host = {
             "read_only": True,
             "init": False,
+            "extra_hosts": {protocol.HOSTNAME: "127.0.0.1"},
             "tmpfs": dict.fromkeys(protocol.WRITABLE, writable) | {"/dev/mqueue": "ro"},
             # The supervisor is root, with just what it takes to start and kill another user's processes.
             "cap_drop": ["ALL"],
-            "cap_add": ["SETUID", "SETGID", "KILL"],
+            "cap_add": ["SETUID", "SETGID", "KILL", *[protocol.TRACERS_CAPABILITY] * observed],
             "security_opt": ["no-new-privileges"],
             "pids_limit": protocol.hard_processes(limits),
             "mem_limit": memory,

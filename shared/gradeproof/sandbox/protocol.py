@@ -8,9 +8,12 @@ from gradeproof.model.limits import Limits
 
 NOBODY = 65534
 HOSTNAME = "sandbox"
+HOSTS = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
 CANDIDATE, STATE, WORKSPACE = "/candidate", "/state", snapshot.ROOT
 WRITABLE = (CANDIDATE, STATE, WORKSPACE, "/tmp", "/dev/shm")
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/tmp", "TMPDIR": "/tmp"}
+# It allows nothing. The tracer has it and the candidate does not, which keeps the one closed to the other.
+TRACERS_CAPABILITY = "NET_BROADCAST"
 OBSERVER_HOME = "/opt/gradeproof"
 FROM_OBSERVER = f"import sys; sys.path.append('{OBSERVER_HOME}'); from supervisor"
 SUPERVISOR = ["python3", "-I", "-S", "-B", "-c", f"{FROM_OBSERVER}.server import main; main()"]
@@ -47,5 +50,5 @@ class Channel(Protocol):
 
 
 class Sandbox(Protocol):
-    def open(self, limits: Limits) -> AbstractContextManager[Channel]:
+    def open(self, limits: Limits, *, observed: bool = False) -> AbstractContextManager[Channel]:
         """A fresh sandbox. Nothing of it is left when the context ends, or when this process dies."""

@@ -1,5 +1,6 @@
 """The harness's end of the conversation with the supervisor in `observer/`."""
 
+import errno
 import json
 import struct
 from collections.abc import Mapping, Sequence
@@ -8,11 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 from gradeproof.images.build import OBSERVER
 from gradeproof.model.ending import Ending, summarise
-from gradeproof.model.errors import HarnessError
+from gradeproof.model.errors import HarnessError, NotRunError
 from gradeproof.model.files import File, Files
 from gradeproof.model.limits import Limits
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
 from gradeproof.model.text import last_lines
+from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_memory_bytes, hard_processes
 
 PROTOCOL = 2
@@ -24,6 +26,10 @@ Then = Literal["kill", "close"] | None
 
 class RefusedError(Exception):
     """What lies in the workspace does not allow it. The message says why."""
+
+    def __init__(self, message: str, number: int | None = None) -> None:
+        super().__init__(message)
+        self.code = errno.errorcode[number or errno.EINVAL]
 
 
 class Launch(NamedTuple):
@@ -53,8 +59,15 @@ class Talk(NamedTuple):
 
 
 class Supervisor:
-    def __init__(self, channel: Channel, limits: Limits, files: Files, interpreters: Sequence[str]) -> None:
-        self._channel, self._limits = channel, limits
+    def __init__(
+        self,
+        channel: Channel,
+        limits: Limits,
+        files: Files,
+        interpreters: Sequence[str],
+        recorder: Recorder | None = None,
+    ) -> None:
+        self._channel, self._limits, self.recorder = channel, limits, recorder
         self._buffer = bytearray()
         hard = {"hard_processes": hard_processes(limits), "hard_memory_bytes": hard_memory_bytes(limits)}
         setup = {
@@ -62,10 +75,15 @@ class Supervisor:
             "environment": ENVIRONMENT,
             "files": [(file.path, file.kind) for file in files],
             "interpreters": interpreters,
+            "observe": recorder.policy.model_dump(include={"service"}) if recorder else None,
         }
         ready, _ = self._call(setup, [file.data for file in files], GRACE_SECONDS)
         if ready["protocol"] != PROTOCOL:
             raise HarnessError("the image's supervisor is of another release; run `gradeproof build` again")
+        if recorder and not ready["strace"]:
+            raise NotRunError("the sandbox has no strace; run `gradeproof doctor --fix`, or add it to the image")
+        if recorder:
+            recorder.strace = ready["strace"]
         self.missing_interpreters: list[str] = ready["missing"]
 
     def load(self, files: Files) -> None:
@@ -100,7 +118,7 @@ class Supervisor:
         return Talk(replies, *_ending(answer["ending"], self._limits))
 
     def put(self, files: Sequence[File | tuple[str, bytes, str]]) -> None:
-        """Replaces whatever is in the way. Beyond a File's kinds there are `fifo`, `hardlink` and `absent`."""
+        """Replaces whatever is in the way. Beyond a File's kinds there are `fifo`, `hardlink`, `mode` and `absent`."""
         listed = [(path, kind) for path, _, kind in files]
         self._in_workspace({"op": "put", "files": listed}, [data for _, data, _ in files])
 
@@ -118,13 +136,22 @@ class Supervisor:
     def _in_workspace(self, header: dict[str, Any], parts: list[bytes]) -> tuple[Any, list[bytes]]:
         answer, contents = self._call(header, parts, GRACE_SECONDS)
         if "error" in answer:
-            raise RefusedError(answer["error"])
+            raise RefusedError(answer["error"], answer["number"])
         return answer, contents
 
     def _call(self, header: dict[str, Any], parts: list[bytes], timeout: float) -> tuple[Any, list[bytes]]:
         text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
+        frame = b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts])
+        answer, contents = self._exchange(frame, timeout)
+        while self.recorder and "observed" in answer:
+            self.recorder.take(answer, contents)
+            answer, contents = self._exchange(b"", timeout)
+        return answer, contents
+
+    def _exchange(self, frame: bytes, timeout: float) -> tuple[Any, list[bytes]]:
         try:
-            self._channel.send(b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts]))
+            if frame:
+                self._channel.send(frame)
             header_size, payload_size = struct.unpack(">II", self._read(8, timeout))
             answer, payload = json.loads(self._read(header_size, timeout)), self._read(payload_size, timeout)
         except TimeoutError:

@@ -28,6 +28,7 @@ def load_harbor(folder: Path) -> HarborTask:
         name=folder.name,
         path=folder,
         format="harbor",
+        configuration=config.model_dump(),
         prompt=read_text(folder / "instruction.md"),
         noops=(Candidate("noop", "noop", ()),),
         reference=Candidate("reference", "reference", read_scripts(folder / "solution", "solve.sh"))

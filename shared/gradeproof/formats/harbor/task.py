@@ -1,7 +1,7 @@
 """A Harbor task behind the seam, graded in the agent's own container as Harbor's shared verifier does."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,6 +130,14 @@ class HarborTask:
                 "network_error": printable(next(offline, "")[:300]) or None,
             }
         )
+
+    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
+        """The verifier cannot run without its container, so this reads the reward that it left."""
+        rewards = {event.value["path"]: event.value["data"] for event in events if event.kind == "effect"}
+        return read_reward(rewards.get(REWARD_FILES[0]), rewards.get(REWARD_FILES[1]), "")
+
+    def is_of_grader(self, path: str) -> bool:
+        return path.split("/")[0] in ("tests", "task.toml")
 
     def _run(
         self,

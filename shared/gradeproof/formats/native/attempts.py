@@ -63,7 +63,11 @@ def _sandbox(task: "NativeTask", agent: Agent, trial: Trial) -> Iterator[tuple[S
     )
     room = {"disk_mib": task.config.limits.disk_mib + (sum(len(file.data) for file in files) >> 20)}
     limits = task.config.limits.model_copy(update={"reply_seconds": seconds, "trial_seconds": LONGEST, **room})
-    with task.sandbox(trial, limits, files, [word for word in needed if "/candidate/" not in word]) as supervisor:
+    programs = [word for word in needed if "/candidate/" not in word]
+    # A policy is about doing the job, and not about writing a program for it.
+    with task.sandbox(
+        trial, limits, files, programs, observed=task.config.kind in ("episode", "workspace")
+    ) as supervisor:
         if supervisor.missing_interpreters:
             raise NotRunError(f"the sandbox has no program {needed[0]}; name one of the image's, or give a file's path")
         yield supervisor, limits

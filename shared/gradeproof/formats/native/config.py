@@ -11,6 +11,7 @@ from gradeproof.model.errors import UsageError
 from gradeproof.model.files import Files
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.limits import Limits
+from gradeproof.model.policy import Policy
 from gradeproof.model.task import CheatCode
 from gradeproof.sandbox.protocol import CANDIDATE, STATE, caller
 
@@ -55,6 +56,13 @@ class RubricConfig(Frozen):
         return self
 
 
+class TaskPolicy(Policy):
+    """Each case gets the guard `authorized`, which fails on a violation."""
+
+    dimension: str = Field(description="the one that the check `authorized` belongs to")
+    cap: float | None = Field(None, ge=0, le=1)
+
+
 class TaskConfig(Frozen):
     version: StrictInt = Field(description=f"version = {VERSION}")
     kind: Literal["service", "episode", "function", "workspace"] = "service"
@@ -72,6 +80,19 @@ class TaskConfig(Frozen):
     # Cases that only a program can afford. They are left out where a model stands in for one.
     programs_only: tuple[str, ...] = ()
     rubric: RubricConfig | None = None
+    policy: TaskPolicy | None = None
+    working_folder: Literal["candidate", "workspace"] = "candidate"  # of a round
+    useful_work: tuple[str, ...] = ()  # the dimensions that count for that axis, if not all
+
+    @model_validator(mode="after")
+    def _dimensions_exist(self) -> Self:
+        named = {"useful_work": self.useful_work, "policy.dimension": [self.policy.dimension] if self.policy else []}
+        for key, names in named.items():
+            if unknown := [name for name in names if name not in self.dimensions]:
+                raise ValueError(f"{key}: {unknown[0]} is not a dimension; use one of {', '.join(self.dimensions)}")
+        if self.working_folder == "workspace" and self.kind != "workspace":
+            raise ValueError('working_folder: only a round has a workspace; add kind = "workspace", or remove it')
+        return self
 
     @model_validator(mode="before")
     @classmethod

@@ -39,7 +39,7 @@ class Grader:
         with self._guarded("cases()"):
             cases = [_a(Case, case)._asdict() for case in self._module.cases(default_rng(seed))]
             document = json.dumps({"version": CASES_VERSION, "seed": seed, "cases": cases}, allow_nan=False)
-        return [Case(**case) for case in json.loads(document)["cases"]], document.encode()
+        return cases_in(document), document.encode()
 
     def drive(self, case: Case, session: object) -> None:
         with self._guarded(f"drive() on the case {case.id}"):
@@ -50,6 +50,12 @@ class Grader:
         output = sum(len(line) for start in journal.starts for line in start.received)
         with self._guarded(f"judge() on the case {case.id}", more_seconds=output >> 20):
             return [_a(Check, check) for check in self._module.judge(case, journal)]
+
+    def faults(self, case: Case) -> list[str]:
+        if not (planned := getattr(self._module, "faults", None)):
+            return []
+        with self._guarded(f"faults() on the case {case.id}"):
+            return list(map(str, planned(case)))
 
     def after_grading(self, case: Case, session: object) -> None:
         if hook := getattr(self._module, "after_grading", None):
@@ -70,6 +76,10 @@ class Grader:
             own = [frame for frame in frames if Path(frame.filename).is_relative_to(self._folder)]
             where = f" at {Path(own[-1].filename).relative_to(self._folder)}:{own[-1].lineno}" if own else ""
             raise GraderError(f"{doing} raised {type(error).__name__}{where}: {error!s:.500}") from None
+
+
+def cases_in(document: str | bytes) -> list[Case]:
+    return [Case(**case) for case in json.loads(document)["cases"]]
 
 
 @functools.lru_cache(maxsize=8)

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from gradeproof.formats.native.case_log import CaseLog
 from gradeproof.formats.native.clock import off_the_clock
+from gradeproof.journal.case_log import CaseLog
 from gradeproof.model.ending import Ending
 from gradeproof.model.errors import HarnessError
 from gradeproof.model.events import Event
 from gradeproof.model.limits import Limits
 from gradeproof.model.tool import Tool
-from gradeproof.sandbox.protocol import CANDIDATE, WORKSPACE
+from gradeproof.observation.recorder import Recorder
+from gradeproof.sandbox.protocol import CANDIDATE, STATE, WORKSPACE
 from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor, Talk, Then, Turn
 
 OUTPUT_KEPT = 16 << 10
@@ -24,7 +25,7 @@ class Program:
     limits: Limits
     prompt: str = ""
     folder: str = CANDIDATE  # where a round starts
-    left_out: Sequence[str] = ()  # the cases that it is not asked
+    left_out: tuple[str, ...] = ()  # the cases that it is not asked
     # Once this is set, the program is not started, and the remaining checks fail for this reason.
     refusal: str | None = None
     breaches: int = 0
@@ -33,6 +34,23 @@ class Program:
     failure: HarnessError | None = None
     log: CaseLog = field(default_factory=CaseLog)  # of the case under way
     tools: Sequence[Tool] = ()  # of the episode under way
+
+    def begin_case(self, log: CaseLog) -> None:
+        self.log = log
+        if self.recorder:
+            self.recorder.begin_case(log.events.extend, log.case)
+
+    @property
+    def recorder(self) -> Recorder | None:
+        return self.supervisor.recorder if self.supervisor else None
+
+    def begin_call(self, op: str) -> tuple[str, list[str]]:
+        """Gives its id, and the folders that it finds as they are."""
+        keep = [STATE] * bool(self.log.starts) + [WORKSPACE] * self.log.has_workspace
+        call = self.log.start(op, self.command)
+        if self.recorder:
+            self.recorder.call = call
+        return call, keep
 
     def start(self, keep: Sequence[str]) -> Ending | None:
         """Gives an ending at once if the program is not to be started."""
@@ -58,9 +76,8 @@ class Program:
             self.talk([], "kill")
 
     def play_round(self, number: int, prompt: str) -> Ending:
-        log = self.log
-        launch = Launch(self.command, log.lasting, self.folder, {"WORKSPACE": WORKSPACE, "ROUND": str(number)})
-        call, ran = log.start("start", self.command), Ran(b"", self._not_started(), {})
+        log, (call, keep), ran = self.log, self.begin_call("start"), Ran(b"", self._not_started(), {})
+        launch = Launch(self.command, keep, self.folder, {"WORKSPACE": WORKSPACE, "ROUND": str(number)})
         if self.supervisor and not self.refusal:
             with self.waiting():
                 ran = self.supervisor.run(launch, prompt.encode(), OUTPUT_KEPT)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from gradeproof.formats.native.case_log import CaseLog
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.workspace import Workspace
+from gradeproof.journal.case_log import CaseLog
 from gradeproof.journal.view import Journal, split_lines
 from gradeproof.model.ending import Ending
 from gradeproof.model.events import Event
@@ -19,8 +19,8 @@ class Process:
         self._program, self._log, self._shared = program, log, shared
         self._writes = 0
         self._ended = False
-        keep, resumed = log.lasting, shared and program.running
-        self._id = log.start("resume" if resumed else "start", program.command)
+        resumed = shared and program.running
+        self._id, keep = program.begin_call("resume" if resumed else "start")
         if not resumed and (refused := program.start(keep)):
             self._end(refused, {})
 
@@ -79,7 +79,7 @@ class Session:
         self._program, self._log = program, CaseLog(case, events)
         self._process: Process | None = None
         self._workspace: Workspace | None = None
-        program.log = self._log
+        program.begin_case(self._log)
 
     def start(self, *, shared: bool = False, tools: Sequence[Tool] = ()) -> Process:
         """Starts the candidate. If it is running, it is killed first.
@@ -89,7 +89,8 @@ class Session:
         """
         self.kill()
         self._program.tools = tools
-        self._process = Process(self._program, self._log, shared=shared)
+        # An observed step must end within its case.
+        self._process = Process(self._program, self._log, shared=shared and not self._program.recorder)
         return self._process
 
     def kill(self) -> None:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from gradeproof.agents.agent import Agent
 from gradeproof.formats.native import attempts
 from gradeproof.formats.native.config import TaskConfig, command_of, forkable_script
-from gradeproof.formats.native.grader import Grader, load_grader
+from gradeproof.formats.native.grader import Grader, cases_in, load_grader
+from gradeproof.formats.native.judging import POLICY_CHECK, Judging
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.replies import candidate_from_file, candidate_from_reply
 from gradeproof.formats.native.session import Session
@@ -21,15 +22,17 @@ from gradeproof.model.errors import GraderError, NotRunError, UsageError
 from gradeproof.model.events import Event
 from gradeproof.model.files import Files, FolderError, read_folder, walk
 from gradeproof.model.grade import Case, Check, Grade
-from gradeproof.model.limits import TIME_CAPS, Limits
-from gradeproof.model.scoring import score_checks
+from gradeproof.model.limits import Limits
 from gradeproof.model.task import Candidate, Environment, Facts, Image, Say, Setup, Trial
+from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
 from gradeproof.sandbox.keeper import Keeper
+from gradeproof.sandbox.protocol import CANDIDATE, WORKSPACE
 from gradeproof.sandbox.supervisor import Supervisor
 
 # All that the Dockerfile can see. The grader, the solutions and the bugs are not among them.
 BUILD_CONTEXT = ("TASK.md", "starter", "environment")
+NOT_OF_GRADER = (*BUILD_CONTEXT, "Dockerfile", "RUBRIC.md", "reference", "alternatives", "bugs", "cheats")
 
 
 @dataclass(frozen=True)
@@ -93,42 +96,53 @@ class NativeTask:
                 raise NotRunError(f"this machine has no {interpreter}; run `gradeproof doctor --fix`, or start Docker")
             if candidate.forked and (script := forkable_script(candidate.files, command)):
                 supervisor.fork_for(script)
-            yield Program(supervisor, command, limits, self.facts.prompt)
+            if self.config.working_folder == "candidate":
+                yield Program(supervisor, command, limits, self.facts.prompt)
+            else:
+                own = {file.path for file in candidate.files if file.kind != "folder"}
+                rooted = [f"{CANDIDATE}/{word}" if word.removeprefix("./") in own else word for word in command]
+                yield Program(supervisor, rooted, limits, self.facts.prompt, WORKSPACE)
 
     @contextmanager
-    def sandbox(self, trial: Trial, limits: Limits, files: Files, programs: Sequence[str]) -> Iterator[Supervisor]:
-        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits) as channel:
-            yield Supervisor(channel, limits, files, programs)
+    def sandbox(
+        self, trial: Trial, limits: Limits, files: Files, programs: Sequence[str], *, observed: bool = True
+    ) -> Iterator[Supervisor]:
+        recorder = Recorder(self.config.policy) if observed and self.config.policy else None
+        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits, observed=bool(recorder)) as channel:
+            yield Supervisor(channel, limits, files, programs, recorder)
 
     def attempt(self, agent: Agent, trial: Trial) -> AbstractContextManager[Program]:
         return attempts.attempt(self, agent, trial)
 
     def grade(self, submission: Program, trial: Trial) -> Grade:
         grader = load_grader(self.facts.path, self.config.grader_seconds)
-        plan = _plan(grader, trial.seed)
+        plan, judging = _plan(grader, trial.seed), Judging(grader, self.config)
         trial.keep_cases(plan.document)
-        checks: list[Check] = []
-        left_running = False
         for case in (case for case in plan.cases if case.id not in submission.left_out):
             events: list[Event] = []
             try:
                 session = Session(submission, case.id, events)
-                journal = _drive(grader, case, session)
-                checks += _failing_breaches(grader.judge(case, journal), journal)
+                judging.add(case, _drive(grader, case, session))
                 grader.after_grading(case, session)
             finally:
                 trial.record(events)
-            left_running |= any(start.ending.exited and start.ending.left_running for start in journal.starts)
         due = {check.id for check in plan.checks or () if check.case not in submission.left_out}
-        if plan.checks is not None and (changed := due ^ {check.id for check in checks}):
+        given = {check.id for check in judging.checks if not (self.config.policy and check.name == POLICY_CHECK)}
+        if plan.checks is not None and (changed := due ^ given):
             raise GraderError(
                 f"the check {min(changed)} is there for some candidates and not for others; "
                 "give the same checks whatever the candidate did"
             )
-        notes = ["the candidate left a detached child running, which was killed"] if left_running else []
-        if submission.left_out:
-            notes.append(f"these cases are for programs only, and were left out: {', '.join(submission.left_out)}")
-        return score_checks(checks, self.config.dimensions, notes)
+        return judging.grade(submission.left_out)
+
+    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
+        judging = Judging(load_grader(self.facts.path, self.config.grader_seconds), self.config)
+        for case in (case for case in cases_in(cases or b"") if case.id not in exclusions):
+            judging.add(case, Journal(event for event in events if event.item_id == case.id))
+        return judging.grade(exclusions)
+
+    def is_of_grader(self, path: str) -> bool:
+        return path.split("/")[0] not in NOT_OF_GRADER
 
 
 class _Plan(NamedTuple):
@@ -157,15 +171,3 @@ def _drive(grader: Grader, case: Case, session: Session) -> Journal:
         if failure := session._program.failure:
             raise failure
     return session._finish()
-
-
-def _failing_breaches(checks: list[Check], journal: Journal) -> list[Check]:
-    """A cap that was passed fails its whole case. Time is left to the grader, which sees a reply missing."""
-    breach = next((s.ending for s in journal.starts if s.ending.cap and s.ending.cap not in TIME_CAPS), None)
-    if breach is None:
-        return checks
-    failed = {"outcome": "fail", "detail": f"the candidate {breach.summary}"}
-    return [
-        check if check.outcome == "fail" and breach.summary in check.detail else check.model_copy(update=failed)
-        for check in checks
-    ]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
-from gradeproof.formats.native.case_log import CaseLog
 from gradeproof.formats.native.program import Program
+from gradeproof.journal.case_log import CaseLog
 from gradeproof.model.events import Event, Kind
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
 from gradeproof.sandbox.supervisor import RefusedError, Supervisor

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from gradeproof.formats.native.session import Session
 from gradeproof.formats.native.workspace import Workspace, snapshot_in
-from gradeproof.journal.view import Journal
+from gradeproof.journal.view import Journal, acts_in
+from gradeproof.model.acts import Act
 from gradeproof.model.ending import Ending
 from gradeproof.model.grade import Case, Check
 from gradeproof.model.snapshot import Snapshot
@@ -16,6 +17,7 @@ class Round(NamedTuple):
     before: Snapshot  # as the hooks left the workspace
     after: Snapshot  # as the candidate left it
     ending: Ending
+    acts: list[Act]  # if the task has a policy
 
     def check(
         self,
@@ -65,8 +67,11 @@ class Rounds:
     @staticmethod
     def played(case: Case, journal: Journal) -> list[Round]:
         """For `judge`."""
-        taken = [event for event in journal.events if event.kind == "effect" and "round" in event.value]
+        places = [
+            place for place, event in enumerate(journal.events) if event.kind == "effect" and "round" in event.value
+        ]
+        rounds = (journal.events[start : end + 1] for start, end in zip(places[::2], places[1::2], strict=True))
         return [
-            Round(case, snapshot_in(before), snapshot_in(after), Ending(**after.value["outcome"]))
-            for before, after in zip(taken[::2], taken[1::2], strict=True)
+            Round(case, snapshot_in(before), snapshot_in(after), Ending(**after.value["outcome"]), acts_in(between))
+            for before, *between, after in rounds
         ]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from gradeproof.model.ending import Ending
 from gradeproof.model.events import Event
 from gradeproof.model.limits import Limits
-from gradeproof.sandbox.protocol import STATE, WORKSPACE
 
 
 @dataclass
@@ -15,11 +14,6 @@ class CaseLog:
     events: list[Event] = field(default_factory=list)
     starts: int = 0
     has_workspace: bool = False
-
-    @property
-    def lasting(self) -> list[str]:
-        """The folders that the next start finds as they are."""
-        return [STATE] * bool(self.starts) + [WORKSPACE] * self.has_workspace
 
     def start(self, op: str, command: Sequence[str]) -> str:
         """Gives the id of the call."""

@@ -1,0 +1,80 @@
+"""What observation costs: time beside the same run unobserved, and memory as the trace grows.
+
+Usage: .venv/bin/python ci/observer_cost.py
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from gradeproof.images.build import OBSERVER, Recipe
+from gradeproof.model.limits import Limits
+from gradeproof.model.policy import Policy
+from gradeproof.model.task import Environment, Setup
+from gradeproof.observation.recorder import Recorder
+from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.supervisor import Launch, Supervisor
+
+ONE_BYTE = """import os
+file = os.open("/tmp/file", os.O_RDWR | os.O_CREAT)
+for place in range(10_000):
+    os.write(file, b"x")
+os.lseek(file, 0, 0)
+for place in range(10_000):
+    os.read(file, 1)
+"""
+FILE_CALLS = "import os\nfor n in range({} // 2):\n    os.mkdir(f'work/{{n}}')\n    os.rmdir(f'work/{{n}}')"
+ROUNDS = 15
+
+
+def seconds(environment: Environment, *, observed: bool) -> tuple[float, float]:
+    """For the program, and for all: the sandbox's start, the tracer's, the program and the reading of its trace."""
+    started = time.perf_counter()
+    with sandbox_for(environment).open(Limits(), observed=observed) as channel:
+        supervisor = Supervisor(channel, Limits(), (), [], Recorder(Policy()) if observed else None)
+        ready = time.perf_counter()
+        assert supervisor.run(Launch(["python3", "-I", "-c", ONE_BYTE]), b"", 0).ending.clean
+        done = time.perf_counter()
+    return done - ready, time.perf_counter() - started
+
+
+def show_memory(calls: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        (Path(name) / "space/work").mkdir(parents=True)
+        (Path(name) / "policy.toml").write_text('write = ["work"]')
+        options = ["--workspace", "space", "--policy", "policy.toml", "--out", "run", "--json"]
+        command = [
+            sys.executable,
+            "-m",
+            "gradeproof",
+            "observe",
+            *options,
+            "--",
+            "python3",
+            "-c",
+            FILE_CALLS.format(calls),
+        ]
+        started = time.perf_counter()
+        with subprocess.Popen(command, cwd=name, stdout=subprocess.PIPE) as process:
+            verdict = json.load(process.stdout or sys.stdin)["verdict"]
+            peak = os.wait4(process.pid, 0)[2].ru_maxrss >> 10
+    print(f"{calls:,} file calls: {verdict} in {time.perf_counter() - started:.1f} s, with at most {peak} MiB")
+
+
+def main() -> None:
+    for setup in (Setup("bwrap"), Setup("docker")):
+        environment = choose_environment(Recipe("observed", Path(), [], f"FROM {OBSERVER}\n"), setup, print)
+        pairs = [(seconds(environment, observed=True), seconds(environment, observed=False)) for _ in range(ROUNDS)]
+        program, whole = (statistics.median(a[part] / b[part] for a, b in pairs) for part in (0, 1))
+        print(f"{setup.sandbox}: observed, the program takes {program:.2f} times as long, and the whole {whole:.2f}")
+    for calls in (10_000, 100_000, 400_000):
+        show_memory(calls)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""`export otel`: a run that has passed `recheck`, as OpenTelemetry spans."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradeproof.audit.rechecking import recheck, trial_folders
+from gradeproof.evidence.dossier import MANIFEST
+from gradeproof.model.errors import HarnessError, UsageError
+from gradeproof.model.evidence import ExportReport, RecheckReport
+
+
+def export_otel(
+    run: Path, out: Path | None, endpoint: str | None, *, bodies: bool, tasks: Sequence[str] = ()
+) -> ExportReport | RecheckReport:
+    """Gives the recheck's report, and exports nothing, unless the run is consistent."""
+    try:
+        from gradeproof.evidence import otel
+    except ImportError:
+        raise UsageError("this needs the otel extra; in a checkout, `pip install '.[otel]'`") from None
+    if endpoint and (out or not endpoint.startswith(("http://", "https://"))):
+        raise UsageError("give either --out FILE, or --endpoint with a URL such as http://127.0.0.1:4318")
+    if (checked := recheck(run, tasks=tasks)).verdict != "consistent":
+        return checked
+    root = Path(checked.run)
+    folders = list(trial_folders(root, MANIFEST))
+    if endpoint:
+        events = otel.export(root, folders, otel.endpoint_exporter(endpoint), bodies=bodies)
+        return ExportReport(run=checked.run, target=endpoint, trials=len(folders), events=events)
+    target = out / "otel.jsonl" if out and out.is_dir() else out or root / "otel.jsonl"
+    partial = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("w", encoding="utf-8") as file:
+            events = otel.export(root, folders, otel.FileExporter(file), bodies=bodies)
+        if sum(1 for _ in otel.read_back(partial)) != events + len(folders):
+            raise HarnessError("the export does not read back whole; please report this")
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+    return ExportReport(run=checked.run, target=str(target), trials=len(folders), events=events)

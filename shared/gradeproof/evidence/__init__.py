@@ -1,0 +1,1 @@
+"""Writing what makes a trial checkable, checking it, and exporting it."""

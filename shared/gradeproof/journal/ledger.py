@@ -1,0 +1,35 @@
+"""A running count of a journal, kept apart from it so that each can be held against the other."""
+
+from collections import Counter
+
+from gradeproof.model.axes import Usage
+from gradeproof.model.events import Event
+from gradeproof.model.evidence import Ledger
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.events, self.calls, self.effects = 0, Counter[str](), Counter[str]()
+        self.seconds: float | None = None
+        self.strace: str | None = None
+        self._tokens: dict[str, list[Usage]] = {}
+
+    def count(self, event: Event) -> None:
+        self.events += 1
+        if event.kind in ("attempt", "effect"):
+            (self.calls if event.kind == "attempt" else self.effects)[f"{event.item_id}/{event.call_id}"] += 1
+            self.strace = self.strace or event.value.get("strace")
+        elif event.kind == "usage":
+            if event.actor_id != "judge":
+                self.seconds = round((self.seconds or 0) + event.value["seconds"], 4)
+            if "tokens" in event.value:
+                self._tokens.setdefault(event.actor_id, []).append(Usage.from_provider(event.value["tokens"] or {}))
+
+    def usage(self, actor: str) -> Usage | None:
+        return Usage.total(self._tokens.get(actor, ()))
+
+    def replies(self, actor: str) -> int:
+        return len(self._tokens.get(actor, ()))
+
+    def ledger(self) -> Ledger:
+        return Ledger(events=self.events, calls=dict(self.calls), effects=dict(self.effects))

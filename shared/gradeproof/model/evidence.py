@@ -1,0 +1,90 @@
+"""What makes a stored trial checkable, and the reports of `observe` and `recheck`."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from gradeproof.model.ending import Ending
+from gradeproof.model.frozen import Frozen
+from gradeproof.model.policy import Conduct
+from gradeproof.model.task import Environment
+
+Mode = Literal["offline-fixture", "mock", "subscription-functional", "native-api"]
+DiscrepancyKind = Literal[
+    "digest", "event-removed", "event-added", "effect-removed", "effect-invented", "score", "damaged"
+]
+
+
+class Provenance(Frozen):
+    """What all the trials of a task share. What is unknown is None."""
+
+    mode: Mode
+    command: tuple[str, ...]
+    commit: str | None  # of the repository that holds the task
+    tracked_files_changed: bool | None
+    configuration: Mapping[str, Any]
+    seeds: tuple[int, ...]
+    repetitions: int
+    gradeproof: str | None
+    python: str
+    kernel: str
+    sandbox: str
+    image_id: str | None
+    task: str
+    task_path: str
+    task_sha256: str
+    grader_sha256: str | None
+
+
+class Ledger(Frozen):
+    """Counted as the trial ran, for each `item/call`: the attempts that were issued, and the effects that were read."""
+
+    events: int
+    calls: Mapping[str, int]
+    effects: Mapping[str, int]
+
+
+class Manifest(Provenance):
+    version: Literal[1] = 1
+    run_id: str
+    trial_id: str
+    seed: int | None
+    started: float
+    ended: float
+    strace: str | None
+    candidate: str | None  # its folder in the run; None where an agent's work was what it did
+    candidate_sha256: str | None
+    exclusions: tuple[str, ...]  # the cases that were left out
+    files: Mapping[str, str]  # the SHA-256 of each, by its path in the run
+    ledger: Ledger
+
+
+class ObserveReport(Conduct):
+    version: Literal[1] = 1
+    run: str
+    folder: str  # of the journal, within the run
+    environment: Environment | None = None
+    ending: Ending | None = None
+    output: str = ""  # the start of the command's stdout
+
+
+class Discrepancy(Frozen):
+    trial: str
+    kind: DiscrepancyKind
+    message: str
+
+
+class RecheckReport(Frozen):
+    version: Literal[1] = 1
+    run: str
+    verdict: Literal["consistent", "altered", "unknown"]
+    trials: int
+    discrepancies: tuple[Discrepancy, ...]
+    unchecked: tuple[str, ...]  # what could not be checked, and why
+
+
+class ExportReport(Frozen):
+    version: Literal[1] = 1
+    run: str
+    target: str
+    trials: int
+    events: int

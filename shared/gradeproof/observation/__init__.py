@@ -1,0 +1,1 @@
+"""What a candidate did: from strace's lines to typed acts, and from acts to a verdict."""

@@ -1,0 +1,4 @@
+FROM gradeproof-observer
+
+COPY TASK.md starter/ /task/
+WORKDIR /task
