@@ -99,6 +99,16 @@ def test_allowed_commands_are_allowed(sandbox):
             )
 
 
+def test_processes_that_are_killed_within_a_call_leave_no_gap(bubblewrap):
+    threads = py(
+        "def spin():\n    while True: open('work/a', 'w').close(); os.utime('work')\n"
+        "for _ in range(4): threading.Thread(target=spin).start()\ntime.sleep(0.02); os._exit(0)"
+    )
+    shells = "for n in 1 2 3; do (while :; do cat input/orders.csv; done) & done; sleep 0.03"
+    with observing("bwrap") as run:
+        assert {run(command).conduct.gaps for command in [threads, shells] * 12} == {()}
+
+
 def test_each_violation_is_named(sandbox):
     with observing(sandbox) as run:
         for command, expected in VIOLATED:

@@ -68,7 +68,7 @@ def put(name: str, kind: str, data: bytes) -> None:
 
 def regular(path: str) -> str:
     if (kind := kind_at(path)) not in ("file", None):
-        raise OSError(errno.EINVAL, f"it is a {kind}, not a regular file")
+        raise OSError(errno.EISDIR if kind == "folder" else errno.EINVAL, f"it is a {kind}, not a regular file")
     return path
 
 

@@ -73,7 +73,7 @@ def conduct(policy: Policy, events: Iterable[Event]) -> Conduct:
 def _harmless_failure(act: dict[str, Any]) -> bool:
     op, error = act["op"], act["error"]
     return (
-        (op in ("read", "exec") and error in ("ENOENT", "ENOTDIR"))
+        (op in ("read", "exec") and error in ("ENOENT", "ENOTDIR", "EISDIR"))
         or (act["kind"] == "folder" and error == "EEXIST")
         or bool(BYTECODE.fullmatch(act["path"]))
         # Every start of bash asks whether it has a terminal.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gradeproof.model.acts import Act, FileOp, HiddenError
 from gradeproof.observation import words
-from gradeproof.observation.lines import UNKNOWN, Call
+from gradeproof.observation.lines import Call
 from gradeproof.observation.paths import Places
 from gradeproof.observation.processes import Processes
 
@@ -85,15 +85,14 @@ class FileCalls:
             raise HiddenError
         if call.opened:
             path = words.described(call.opened)  # The kernel's own word, which no race can bend.
-        elif call.error or call.result == UNKNOWN:
+        else:
+            # It failed, or its process was killed before strace could ask.
             try:
                 (path,) = self._paths(call, shape, given)
             except HiddenError:
                 if call.error == "ENOENT":
                     return []
                 raise
-        else:
-            raise HiddenError
         if "O_PATH" in flags:
             return []
         act = Act("read", path, call.name, call.pid, call.error, self._places.aliases.get(path))

@@ -15,6 +15,10 @@ ENDED = re.compile(
     r"\+\+\+ (?:exited with \d+|killed by SIG\w+(?: \(core dumped\))?|(superseded) by execve in pid (\d{1,9})) \+\+\+"
 )
 STOPPED = re.compile(r"--- .* ---")
+# A process was killed at the door of a call, before strace could ask which. The kernel then skips the call.
+NEVER_BEGUN = re.compile(
+    r"\?\?\?\( <unfinished \.\.\.>|(?:\?\?\?\(|<\.\.\. \?\?\? resumed>)\) += \?(?: <unavailable>)?"
+)
 UNKNOWN = "?"
 
 
@@ -68,6 +72,8 @@ class Lines:
             yield Unreadable(line)
             return
         pid, text = int(parts[1]), parts[2]
+        if NEVER_BEGUN.fullmatch(text):
+            return
         if text.startswith("<... "):
             resumed, start = RESUMED.fullmatch(text), self._unfinished.pop(pid, "")
             if not resumed or not start.startswith(f"{resumed[1]}("):

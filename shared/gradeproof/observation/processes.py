@@ -22,7 +22,7 @@ class Processes(dict[int, Process]):
         process = self.get(int(whose) if whose.isdigit() else pid)
         if name == "root":
             return "/"
-        if process and name == "cwd":
+        if process and name == "cwd" and process.folder[0]:
             return process.folder[0]
         if not process or name[3:] not in process.descriptors:
             raise HiddenError

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from gradeproof.model.acts import Act, Gap, HiddenError
 from gradeproof.observation import sockets, words
 from gradeproof.observation.files import SHAPES, FileCalls
-from gradeproof.observation.lines import Call, Ended, Forking, Item, Lines, Unreadable
+from gradeproof.observation.lines import UNKNOWN, Call, Ended, Forking, Item, Lines, Unreadable
 from gradeproof.observation.paths import Places
 from gradeproof.observation.processes import Process, Processes
 
@@ -25,6 +25,7 @@ class Trace:
         self._launcher, self._folder, self._most = launcher, folder, most_calls
         self.calls, self._begun = 0, False
         self._forking: dict[int, str] = {}
+        self._killed_in: set[str] = set()  # the working folders of those that were killed within a fork
         self._adopted: set[int] = set()
         self._held: dict[int, list[Item]] = {}  # the lines of a child whose parent is not yet known
         self._connected: dict[int, Act] = {}  # a UDP connect, until the next call shows what it was for
@@ -35,13 +36,14 @@ class Trace:
 
     def finish(self) -> Iterator[Act | Gap]:
         yield from self._take(self._lines.finish())
+        while self._held and self.calls <= self._most:
+            # Its parent was killed within the fork. If they all stood in one folder, it does not matter which that was.
+            orphan = min(self._held)
+            self._processes[orphan] = Process([min(self._killed_in) if len(self._killed_in) == 1 else ""])
+            yield from self._take(self._held.pop(orphan))
         yield from self._connected.values()
         if self.calls > self._most:
             yield Gap(f"it passed the cap of {self._most:,} traced calls", by_candidate=True)
-        elif any(not isinstance(item, Ended) for items in self._held.values() for item in items):
-            yield Gap(
-                "a process made calls, and its parent was killed before the trace could name it", by_candidate=True
-            )
         if not self._begun:
             yield Gap("the trace never showed the candidate's start")
 
@@ -76,7 +78,9 @@ class Trace:
             try:
                 yield from self._call(item)
             except HiddenError:
-                yield Gap(f"the tracer could not see what a call to {item.name} was about", by_candidate=True)
+                # With no result, it was killed while strace looked, and the call never ran.
+                if item.result != UNKNOWN:
+                    yield Gap(f"the tracer could not see what a call to {item.name} was about", by_candidate=True)
             except (ValueError, LookupError):
                 yield Gap(f"the trace has a call that cannot be read: {item.name}({item.arguments[:200]})")
 
@@ -100,6 +104,8 @@ class Trace:
                 self._connected[call.pid] = act
             elif act:
                 yield act
+        elif call.name.startswith("syscall_0x") and call.result == UNKNOWN:
+            return  # It was killed at the door of a call, and strace read the number from a spent register.
         elif call.name not in BOOKKEEPING:
             raise ValueError
         if call.opened:
@@ -108,6 +114,8 @@ class Trace:
             process.descriptors |= {number: words.text_of(path) for number, path in PASSED.findall(call.arguments)}
         elif call.name in FORKS:
             self._forking.pop(call.pid, None)
+            if call.result == UNKNOWN and not call.error and len(self._killed_in) < 2:
+                self._killed_in.add(process.folder[0])
             if call.result.isdigit() and (child := int(call.result)) in self._adopted:
                 self._adopted.remove(child)
             elif call.result.isdigit():
