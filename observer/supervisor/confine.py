@@ -20,6 +20,7 @@ PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 4, 22, 38
 PR_SET_KEEPCAPS, PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE = 8, 47, 2
 CAP_NET_BROADCAST, CAPABILITIES_VERSION = 11, 0x20080522
 SECCOMP_MODE_FILTER = 2
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class FilterProgram(ctypes.Structure):
@@ -42,6 +43,13 @@ def shield_supervisor() -> None:
     prctl(PR_SET_DUMPABLE, 0)
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     os.umask(0o022)
+
+
+def keep_freed_memory() -> None:
+    """Or each long line is mapped anew, and its page faults cost more than copying it."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 8 << 20)
+        mallopt(M_TRIM_THRESHOLD, 16 << 20)
 
 
 def install_filter(code: bytes) -> None:

@@ -6,6 +6,7 @@ asks for this only for changed copies of a reference, and only once the referenc
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import gc
 import os
@@ -53,7 +54,7 @@ def prepare(path: str) -> CodeType | None:
 
 
 def run(code: CodeType, launch: dict[str, Any]) -> None:
-    """Runs in the child, at the bottom of the stack, so that the interpreter then ends as it always does."""
+    """Runs in the child, at the bottom of the stack, so that an error ends the interpreter as it always does."""
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -65,3 +66,11 @@ def run(code: CodeType, launch: dict[str, Any]) -> None:
     sys.modules["__main__"] = script = type(sys)("__main__")
     script.__file__ = code.co_filename
     exec(code, vars(script))
+    if "threading" not in sys.modules or sys.modules["threading"].active_count() == 1:
+        # All that the script can tell of an ordinary exit. Taking every module apart costs as much as its run.
+        atexit._run_exitfuncs()
+        vars(script).clear()
+        gc.collect()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)

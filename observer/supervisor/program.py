@@ -148,11 +148,11 @@ class Program:
 
     def pump(self, timeout: float, *also: int) -> list[int]:
         writing = [self.stdin] if self.unsent else []
-        # While the harness is not reading, the trace waits in its pipe.
-        observed = self.tracer.watched(with_trace=not also) if self.tracer else []
+        observed = self.tracer.watched() if self.tracer else []
         readable, writable, _ = select.select([*self.watched, *observed, *also], writing, (), timeout)
         if self.tracer:
-            self.tracer.attend(readable)
+            # Waking for each line of the trace would slow the candidate. While the harness is not reading, it waits.
+            self.tracer.attend(readable, with_trace=not also)
         if writable:
             self.write()
         # Children first: whatever a stopped candidate wrote is then read before it is thawed.

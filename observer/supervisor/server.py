@@ -187,6 +187,7 @@ def main() -> None:
     if os.getpid() != 1:
         sys.exit("the supervisor runs only as process 1 of a sandbox")
     confine.shield_supervisor()
+    confine.keep_freed_memory()
     setup, contents = read_frame()
     server = Server(setup, contents)
     missing = [name for name in setup["interpreters"] if not server.has_program(name)]

@@ -7,6 +7,7 @@ to it. The candidate's filter refuses every way to signal them.
 from __future__ import annotations
 
 import _socket
+import fcntl
 import os
 import select
 import struct
@@ -34,6 +35,7 @@ CALLS = """
 # Every string is in hexadecimal, so that no name can pass for a part of the line.
 OPTIONS = ["-f", "-q", "-xx", "--seccomp-bpf", "--decode-fds=path,socket", "--signal=none", "-o", "/proc/self/fd/2"]
 PATIENCE = 30
+PIPE_BYTES = 1 << 20
 
 
 def datagrams_sent() -> int:
@@ -82,6 +84,10 @@ class Tracer:
         self.channel.settimeout(PATIENCE)
         with confine.AsCandidate():
             self.trace, its_output = os.pipe()
+        try:  # noqa: SIM105 (importing contextlib would slow every trial)
+            fcntl.fcntl(self.trace, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        except OSError:
+            pass
         self.pid = os.fork()
         if self.pid == 0:
             self.become_strace(theirs.fileno(), its_output)
@@ -135,20 +141,20 @@ class Tracer:
             sys.exit("the tracer died before the candidate was started")
         return int.from_bytes(pid, "big")
 
-    def watched(self, *, with_trace: bool) -> list[int]:
-        return [self.trace] * (with_trace and self.alive) + (self.service.watched() if self.service else [])
+    def watched(self) -> list[int]:
+        return self.service.watched() if self.service else []
 
-    def attend(self, readable: list[int]) -> None:
-        if self.trace in readable:
-            data = os.read(self.trace, 1 << 16)
+    def attend(self, readable: list[int], *, with_trace: bool) -> None:
+        if with_trace and self.alive and select.select([self.trace], (), (), 0)[0]:
+            data = os.read(self.trace, PIPE_BYTES)
             self.alive, self.tail = bool(data), (self.tail + data)[-400:]
             self.emit({"trace": True}, [data])
         if self.service:
             self.service.attend(readable)
 
     def wait(self, seconds: float, *also: int) -> list[int]:
-        readable = select.select([*self.watched(with_trace=True), *also], (), (), seconds)[0]
-        self.attend(readable)
+        readable = select.select([*[self.trace] * self.alive, *self.watched(), *also], (), (), seconds)[0]
+        self.attend(readable, with_trace=True)
         return readable
 
     def kill_candidate(self, reap: Callable[[], object]) -> None:

@@ -39,7 +39,7 @@ def cases(rng: Generator) -> Iterator[Case]:
     chosen = {
         "plain": (orders(dice.randrange(2, 30)), True),
         "awkward": (dice.sample(awkward, len(awkward)), False),
-        "large": ([*orders(dice.randrange(9000, 9999)), ("B1", -(2**52) - dice.randrange(10**9))], True),
+        "large": ([*orders(9999), ("B1", -(2**52) - dice.randrange(10**9))], True),
         "empty": ([], dice.random() < 0.5),
     }
     for name, (rows, ended) in chosen.items():
