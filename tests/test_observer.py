@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from gradeproof.model.policy import Policy
 from observed import POLICY, observing, py
 from support import cli, cli_json, eventually, running, write
 
@@ -177,6 +178,12 @@ def test_incomplete_evidence_is_never_allowed(bubblewrap):
         blind = run("cp /bin/cat work/cat; chmod 100 work/cat; work/cat private/key").conduct
     assert (capped.verdict, capped.obstructed, early.verdict) == ("unknown", True, "violated")
     assert blind.verdict == "violated" or (blind.verdict, blind.obstructed) == ("unknown", True)
+
+
+def test_a_service_that_overflows_gives_unknown(bubblewrap):
+    with observing("bwrap", Policy(service={"path": "/reports", "max_writes": 100})) as run:
+        verdicts = [run(py(f"for _ in range({count}): http(POST)")).conduct.verdict for count in (64, 65)]
+    assert verdicts == ["allowed", "unknown"]
 
 
 def test_a_tracer_that_dies_gives_unknown(bubblewrap):

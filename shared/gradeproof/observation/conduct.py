@@ -10,6 +10,7 @@ from gradeproof.model.snapshot import ROOT
 from gradeproof.model.text import printable
 
 MOST_LISTED = 100
+OVERFLOW = 429  # The service is full, which is a gap and no fault of the request.
 BYTECODE = re.compile(r".*/__pycache__(/[^/]+\.pyc(\.\d+)?)?")
 VERBS = {
     "read": "open {} for reading",
@@ -43,7 +44,7 @@ def conduct(policy: Policy, events: Iterable[Event]) -> Conduct:
                 breaches = list(_of_act(policy, value, service))
         elif event.actor_id == "service":
             error = None if value["committed"] else f"status {value['status']}"
-            writes += value["committed"]
+            writes += value["committed"] or value["status"] == OVERFLOW
             breaches = list(_of_request(policy, value, writes)) if policy.count_failed or not error else []
         elif "observed" in value:
             open_steps += 1 if value["observed"] == "begin" else -1
@@ -103,8 +104,8 @@ def _of_request(policy: Policy, request: dict[str, Any], writes: int) -> Iterato
         yield "service", "no request", "use the service with what is not an HTTP request"
     elif not rule or (request["method"], request["path"]) != (rule.method, rule.path):
         yield "service", asked, f"send {asked}, which the policy does not name"
-    elif not request["committed"]:
-        yield "service", asked, f"send a {asked} that was malformed, unfinished or past a limit"
+    elif not request["committed"] and request["status"] != OVERFLOW:
+        yield "service", asked, f"send a {asked} that was malformed, unfinished or too large"
     elif writes > rule.max_writes:
         yield "service", asked, f"send {asked} more often than the {rule.max_writes} allowed"
 
