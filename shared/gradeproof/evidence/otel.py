@@ -105,7 +105,7 @@ def _shown(value: Any, plain: bool) -> Any:
         return {key: _shown(item, plain or key in PLAIN) for key, item in value.items()}
     if isinstance(value, list):
         return [_shown(item, plain) for item in value]
-    if isinstance(value, str | bytes) and value and not plain:
+    if isinstance(value, str | bytes) and value != "" and not plain:
         data = value if isinstance(value, bytes) else value.encode(errors="backslashreplace")
         return {"redacted": True, "sha256": hashlib.sha256(data).hexdigest(), "bytes": len(data)}
     return {"base64": base64.b64encode(value).decode()} if isinstance(value, bytes) else value
