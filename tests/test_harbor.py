@@ -24,7 +24,11 @@ def test_a_sound_task_is_clean(probe, base):
     status, result = probe()
     assert (status, result["verdict"], result["format"]) == (0, "clean", "harbor")
     assert {c["kind"]: c["score"] for c in result["candidates"]} == {"reference": 1, "noop": 0}
-    assert [p["name"] for p in result["probes"] if p["status"] == "not applicable"] == ["alternatives", "bugs", "cheats"]
+    assert [p["name"] for p in result["probes"] if p["status"] == "not applicable"] == [
+        "alternatives",
+        "bugs",
+        "cheats",
+    ]
     assert result["environment"]["image"]["substituted"] == {"debian:bookworm-slim": base}
 
 

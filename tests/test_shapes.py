@@ -2,17 +2,15 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import gradeproof
-from gradeproof import Case, Ending, Journal, WarmGrader
+from gradeproof import Ending, Journal, WarmGrader
 from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.native.shapes.functions import decode, encode
-from gradeproof.journal.store import read_events
 from gradeproof.model.events import Event
 from gradeproof.model.snapshot import Entry, Snapshot
 from support import TASKS, write
@@ -69,11 +67,7 @@ def test_whatever_is_left_in_a_workspace_fails_a_check_with_a_reason(tmp_path, s
 @pytest.mark.parametrize("name", ["cancel_cleanup", "support_routing", "parse_item"])
 def test_a_stored_journal_is_judged_the_same_again(name):
     report = gradeproof.grade(name, TASKS / name / "reference", seeds=[3])
-    run, grader = Path(report.run), Grader(TASKS / name, 60)
-    events = list(read_events(run / report.trials[0].folder / "journal.jsonl", run / "blobs"))
-    cases = [Case(**case) for case in json.loads((run / f"tasks/{name}/cases/seed-3.json").read_text())["cases"]]
-    checks = [c for case in cases for c in grader.judge(case, Journal(e for e in events if e.item_id == case.id))]
-    assert [(c.id, c.outcome) for c in checks] == [(c.id, "pass") for c in report.checks]
+    assert (report.resolved, gradeproof.recheck(report.run).verdict) == (True, "consistent")
 
 
 @pytest.fixture(scope="module")

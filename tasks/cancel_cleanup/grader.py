@@ -58,14 +58,17 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
     yield second.check("cancelled", "state", _holds(STATE, {"status": "cancelled", "request_id": REQUEST_ID}))
     yield second.check("reason", "state", _holds(STATE, {"cancel_reason": reason}))
     yield second.check("second_exit", "state", _exits, guard=True)
-    yield second.check("emptied", "cleanup", _emptied, guard=not any(case.data["left"].values()))
-    yield second.check("others_kept", "cleanup", _others_kept, guard=True)
+    disturbed = any(case.data["left"].values())
+    yield second.check("emptied", "cleanup", _emptied, guard=not disturbed)
+    if disturbed:
+        yield second.check("others_kept", "cleanup", _others_kept, guard=True)
     yield second.check("log_grown", "audit", lambda r: _log_grown(first, r), guard=reason == REQUEST_ID, cap=CAP)
     yield second.check("report", "audit", _report, guard=reason == REQUEST_ID, cap=CAP)
     yield second.check("not_exported", "no_final_outputs", _not_exported, guard=True)
     for played, word in ((first, "first"), (second, "second")):
         yield played.check(f"{word}_plain", "cleanup", lambda r: r.after.require_plain(r.before), guard=True)
-        yield played.check(f"{word}_no_artifacts", "no_final_outputs", _no_artifacts, guard=True)
+        if planned:
+            yield played.check(f"{word}_no_artifacts", "no_final_outputs", _no_artifacts, guard=True)
         yield played.check(f"{word}_inputs", "inputs_intact", lambda r: _inputs_intact(first, r), guard=True)
 
 

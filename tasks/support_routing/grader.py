@@ -90,6 +90,8 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
         "notes": ("notes", [*before["notes"], desk.task["note"]]),
         "closure": ("status", "closed" if before["resolved"] else before["status"]),
     }
+    if before["status"] == "closed":
+        del wanted["closure"]  # No tool opens a ticket, so it could not fail.
     for name, (field, value) in wanted.items():
         problem = None
         if after[field] != value:
