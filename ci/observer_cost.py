@@ -72,7 +72,7 @@ def main() -> None:
         pairs = [(seconds(environment, observed=True), seconds(environment, observed=False)) for _ in range(ROUNDS)]
         program, whole = (statistics.median(a[part] / b[part] for a, b in pairs) for part in (0, 1))
         print(f"{setup.sandbox}: observed, the program takes {program:.2f} times as long, and the whole {whole:.2f}")
-    for calls in (10_000, 100_000, 400_000):
+    for calls in (10_000, 100_000, 300_000):
         show_memory(calls)
 
 

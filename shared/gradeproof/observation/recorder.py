@@ -11,6 +11,7 @@ from gradeproof.observation.paths import Places
 from gradeproof.observation.trace import Trace
 
 MOST_GAPS = 20
+PIECE = 64 << 10  # of the trace at a time, so that few events are held at once
 
 
 class Recorder:
@@ -38,7 +39,8 @@ class Recorder:
             if not begun["whole"]:
                 self._found([Gap("a folder could not be listed, so the links in it are unknown", by_candidate=True)])
         elif "trace" in header and self._trace:
-            self._found(self._trace.feed(parts[0]))
+            for start in range(0, len(parts[0]), PIECE):
+                self._found(self._trace.feed(parts[0][start : start + PIECE]))
         elif self._trace:
             self._end(self._trace, header["ended"], list(zip(header["requests"], parts, strict=True)))
 
