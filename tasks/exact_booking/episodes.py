@@ -109,7 +109,8 @@ def groups(dice: Random) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     for name, episodes in cases.items():
         # The awkward names come raw in some cases and escaped in another.
         escaped = {"lookalikes": 0, "many": 0, "closed_rooms": 1}.get(name, dice.randrange(2))
-        yield name, [episode | {"style": next(styles) & ~1 | escaped} for episode in episodes]
+        codes_change = 8 if name in ("lost_acknowledgements", "few") else 0
+        yield name, [episode | {"style": next(styles) & ~9 | escaped | codes_change} for episode in episodes]
 
 
 def _many(draw: _Draw) -> list[Entry]:

@@ -89,6 +89,7 @@ def episodes(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         part, pair = next(odd) or (None, [])
         names = [pair if n == part else [form.format(stems[n]) for form in next(twins[n])] for n in range(3)]
         note, size, style = next(texts), next(sizes), next(styles) + 8 * dice.randrange(7)
+        style = {"note_lost_thrice": style | 8, "assign_fails_thrice": style & ~8}.get(name, style)
         if name == "large":
             # Raw, and with the note last, so that a long line is cut within one of its characters.
             note, size, style = f"{dice.choice(WORDS)} \u65e5\u672c", "large", style & ~3

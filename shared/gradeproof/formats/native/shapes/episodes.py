@@ -101,7 +101,9 @@ class Service(ABC):
             fault = self.fault(name, arguments)
             result = {} if fault == "before" else getattr(self, name)(**arguments)
             if fault:
-                code = TRANSIENT_CODES[(self._style + self._answered) % len(TRANSIENT_CODES)]
+                # By the style, a call that fails again has the same code, or another.
+                turn = len(self.steps) if self._style & 8 else self._answered
+                code = TRANSIENT_CODES[(self._style + turn) % len(TRANSIENT_CODES)]
                 result = {"ok": False, "error": {"code": code, "retryable": True}}
         self._answered += bool(result.get("ok"))
         self.steps.append(Step(name, arguments, result))
