@@ -40,8 +40,9 @@ def bubblewrap():
 
 @pytest.fixture
 def no_engine(bubblewrap, monkeypatch, tmp_path):
-    if not bwrap.host_program("python3"):
-        lacking("this test needs the system's python3")
+    for program in ("python3", "strace"):
+        if not bwrap.host_program(program):
+            lacking(f"this test needs the system's {program}")
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
 
 
