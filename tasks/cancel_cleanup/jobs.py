@@ -87,6 +87,7 @@ def _leftovers(word: Callable[[], str]) -> dict[str, dict[str, Any]]:
                 f".{word()}",
                 "x.part",
                 "x.bak",
+                "x.txt~",
             )
             | files("export_manifest_draft.json", "archive/tmp/x", "archive/export_manifest_draft.json", "audit.log.1")
             | {"out/empty": ""},
