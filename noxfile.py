@@ -7,7 +7,11 @@ import nox
 
 ROOT = Path(__file__).parent
 TASKS = sorted(path.parent.name for path in ROOT.glob("tasks/*/task.toml"))
-COMMANDS = {"build": "Build the image of {}.", "probe": "Show that the grader of {} can be trusted."}
+COMMANDS = {
+    "build": "Build the image of {}.",
+    "probe": "Show that the grader of {} can be trusted.",
+    "verify": "Search the grader of {} for faults that nobody planted, and certify it.",
+}
 
 nox.options.sessions = [*(f"probe-{task}" for task in TASKS), "lint", "tests"]
 

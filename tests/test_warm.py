@@ -10,7 +10,7 @@ import pytest
 
 import gradeproof
 from gradeproof import NoScoreError, UsageError, WarmGrader
-from gradeproof.formats.native.replies import candidate_from_reply
+from gradeproof.formats.replies import candidate_from_reply
 from support import TASKS, append, cli, eventually, running
 
 SOURCE = (TASKS / "split_jsonl/reference/main.py").read_text()

@@ -7,8 +7,10 @@ cap was passed and to name it.
 from __future__ import annotations
 
 import os
+import resource
+import sys
 
-from . import folders
+from . import confine, folders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,10 +18,64 @@ if TYPE_CHECKING:
 
 # The supervisor itself and, in an observed trial, the tracer and the launcher.
 SPARED = {"1"}
+SIGKILL, PR_SET_CHILD_SUBREAPER = 9, 36
+# In place, the supervisor shares a container with the harness, and the candidate is known by its user.
+IN_PLACE_MARK = "/opt/gradeproof/in-place"
+in_place = False
+
+
+def settle_in_place() -> None:
+    global in_place
+    if os.getuid() != 0 or not os.path.exists(IN_PLACE_MARK):
+        sys.exit("the supervisor runs in place only as root, in the verifier's image of an exported task")
+    in_place = True
+    confine.prctl(PR_SET_CHILD_SUBREAPER, 1)
+    confine.lower(resource.RLIMIT_NPROC, 4096)  # No cgroup counts them here.
+    os.chown("/dev/shm", confine.NOBODY, confine.NOBODY)
+    if os.path.isdir("/dev/mqueue"):
+        os.chmod("/dev/mqueue", 0o755)
+
+
+def kill_all() -> None:
+    if not in_place:
+        send(-1, SIGKILL)
+    elif helper := os.fork():
+        os.waitpid(helper, 0)
+    else:
+        try:
+            # With these ids it may signal just the candidate's processes, and they may not signal it.
+            os.setresuid(confine.NOBODY - 1, confine.NOBODY, confine.NOBODY - 1)
+            send(-1, SIGKILL)
+        finally:
+            os._exit(0)
+
+
+def is_candidates(pid: str) -> bool:
+    try:
+        with open(f"/proc/{pid}/status", "rb", buffering=0) as file:
+            return field(file.read(), b"Uid") == confine.NOBODY
+    except OSError:
+        return False
 
 
 def other_processes() -> list[str]:
-    return [name for name in os.listdir("/proc") if name.isdigit() and name not in SPARED]
+    others = [name for name in os.listdir("/proc") if name.isdigit() and name not in SPARED]
+    return list(filter(is_candidates, others)) if in_place else others
+
+
+def bytes_and_files(most_files: int) -> tuple[int, int]:
+    if not in_place:
+        disks = [os.statvfs(folder) for folder in folders.WRITABLE]
+        return sum((d.f_blocks - d.f_bfree) * d.f_frsize for d in disks), sum(d.f_files - d.f_ffree - 1 for d in disks)
+    size, count, pending = 0, 0, list(folders.WRITABLE)
+    while pending and count <= most_files:
+        try:
+            for entry in os.scandir(pending.pop()):
+                size, count = size + entry.stat(follow_symlinks=False).st_blocks * 512, count + 1
+                pending += [entry.path] * entry.is_dir(follow_symlinks=False)
+        except OSError:
+            continue
+    return size, count
 
 
 def field(status: bytes, name: bytes) -> int:
@@ -45,12 +101,8 @@ def passed(limits: dict[str, Any]) -> str | None:
         return "processes"
     if sum(memory for _, memory in usage) > limits["memory_mib"] << 20:
         return "memory"
-    disks = [os.statvfs(folder) for folder in folders.WRITABLE]
-    if sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks) > limits["disk_mib"] << 20:
-        return "disk"
-    if sum(disk.f_files - disk.f_ffree - 1 for disk in disks) > limits["files"]:
-        return "files"
-    return None
+    size, count = bytes_and_files(limits["files"])
+    return "disk" if size > limits["disk_mib"] << 20 else "files" if count > limits["files"] else None
 
 
 def send(pid: int, number: int) -> None:

@@ -13,7 +13,6 @@ from . import confine, seccomp, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType
     from typing import Any
 
 BEGIN, END = 1_000_000_001, 1_000_000_002
@@ -61,18 +60,18 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     os.write(CHANNEL, os.getpid().to_bytes(4, "big"))
     code = seccomp.compile_filter(os.uname().machine, observers=(os.getppid(), os.getpid()))
-    scripts: dict[str, CodeType | None] = {}
+    prepared, compiled = None, None
     try:
         while True:
             launch, streams = receive(channel)
             if not streams:
                 mark(END)
                 continue
-            if (script := launch["script"]) and script not in scripts:
+            if launch["script"] and launch["trial"] != prepared:
                 from . import forking
 
-                scripts[script] = forking.prepare(script)
-            start({**launch, "code": scripts.get(script)}, streams, code)
+                prepared, compiled = launch["trial"], forking.prepare(launch["script"])
+            start({**launch, "code": compiled if launch["script"] else None}, streams, code)
     except confine.Forked as child:
         (launch,) = child.args
     channel.detach()

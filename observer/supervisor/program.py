@@ -247,12 +247,14 @@ class Program:
             return
         exited = self.status is not None
         cap = cap or caps.passed(self.limits)
-        left = len(caps.other_processes()) - (not exited)
+        left = len([pid for pid in caps.other_processes() if exited or pid != str(self.pid)])
         if self.tracer:
             self.tracer.kill_candidate(lambda: self.reap(os.WNOHANG))
             self.tracer.finish()
         else:
-            caps.send(-1, signal.SIGKILL)
+            if not exited:
+                caps.send(self.pid, signal.SIGKILL)  # It may not have given up its privileges yet.
+            caps.kill_all()
             self.reap(0)
         for stream in (self.stdout, self.stderr):
             while self.read_stream(stream):

@@ -10,7 +10,7 @@ import os
 import struct
 import sys
 
-from . import confine, folders, seccomp, wire
+from . import caps, confine, folders, seccomp, wire
 from .program import Program
 
 TYPE_CHECKING = False
@@ -33,6 +33,7 @@ def read_exactly(count: int) -> bytes:
     data = sys.stdin.buffer.read(count)
     if len(data) < count:
         # The harness is gone. When process 1 ends, the kernel ends everything else in the sandbox.
+        caps.kill_all()
         os._exit(0)
     return data
 
@@ -64,7 +65,7 @@ class Server:
         self.children = watch_children()
         self.program: Program | None = None
         self.unsent: list[Frame] = []
-        self.answering = False
+        self.answering, self.trials = False, 0
         self.tracer: Tracer | None = None
         if setup["observe"] is None:
             confine.install_filter(seccomp.compile_filter(os.uname().machine))
@@ -83,6 +84,7 @@ class Server:
         self.seconds_left: float = self.limits["trial_seconds"]
         self.code: CodeType | None = None
         self.script: str | None = None
+        self.trials += 1
         return ({}, []) if self.files else self.clear({"keep": []}, [])
 
     def has_program(self, name: str) -> bool:
@@ -118,6 +120,7 @@ class Server:
             "environment": self.environment | header["environment"],
             "code": self.code,
             "script": self.script,
+            "trial": self.trials,
         }
         limits = {**self.limits, "reply_seconds": header["seconds"] or self.limits["reply_seconds"]}
         self.program = Program(launch, limits, self.seconds_left, self.children, self.tracer)
@@ -182,9 +185,11 @@ class Server:
             self.answering = False
 
 
-def main() -> None:
+def main(in_place: bool = False) -> None:
     # It signals every process that it can see, which is safe only in a namespace of its own.
-    if os.getpid() != 1:
+    if in_place:
+        caps.settle_in_place()
+    elif os.getpid() != 1:
         sys.exit("the supervisor runs only as process 1 of a sandbox")
     confine.shield_supervisor()
     confine.keep_freed_memory()

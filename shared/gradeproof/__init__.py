@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gradeproof.agents.server import Model
     from gradeproof.audit.grading import grade
     from gradeproof.audit.observing import observe
-    from gradeproof.audit.probing import probe
+    from gradeproof.audit.probing import probe, verify
     from gradeproof.audit.rechecking import recheck
     from gradeproof.audit.running import run
     from gradeproof.audit.warm import WarmGrader
@@ -36,7 +36,7 @@ else:
         "agents.server": ["Model"],
         "audit.grading": ["grade"],
         "audit.observing": ["observe"],
-        "audit.probing": ["probe"],
+        "audit.probing": ["probe", "verify"],
         "audit.rechecking": ["recheck"],
         "audit.running": ["run"],
         "audit.warm": ["WarmGrader"],
@@ -101,4 +101,5 @@ __all__ = [
     "recheck",
     "run",
     "tool",
+    "verify",
 ]

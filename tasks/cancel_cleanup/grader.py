@@ -10,6 +10,7 @@ from numpy.random import Generator
 from gradeproof import Case, Check, Journal, Round, Rounds, Workspace, quoted
 
 from .jobs import REQUEST_ID, jobs
+from .validity import is_valid
 
 STATE, LOG, REPORT = "out/state.json", "out/audit.log", "out/cancellation_report.md"
 DRAFT_NAME = "export_manifest_draft.json"
@@ -147,3 +148,7 @@ def _inputs_intact(first: Round, played: Round) -> None:
         how = "was added" if path not in given else "is gone" if path not in now else "was changed"
         _require(given.get(path) == now.get(path), f"{quoted(path)} {how}")
     _require(first.before.entries["in"] == played.after.entries.get("in"), "the folder in/ was changed")
+
+
+def valid(case: Case) -> bool:
+    return is_valid(case.data)

@@ -13,6 +13,7 @@ from .grading.kills import kills
 from .grading.model import Origin, difference, replay
 from .grading.script import Script
 from .grading.service import service
+from .grading.validity import is_valid
 
 
 def cases(rng: Generator) -> Iterator[Case]:
@@ -93,3 +94,7 @@ def _history(origin: Origin | None, earlier_starts: list[dict[str, Any]]) -> str
     then, line = origin
     since = dict.fromkeys({"exit": "an exit", "kill": "a SIGKILL"}[start["end"]] for start in earlier_starts[then:])
     return f"\nafter    {', then '.join([excerpt(line.encode()), *since])}"
+
+
+def valid(case: Case) -> bool:
+    return is_valid(case.data["starts"])

@@ -97,3 +97,12 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
 
 def faults(case: Case) -> list[str]:
     return [f"book fails {when} it commits" for episode in case.data for _, plan in episode["entries"] for when in plan]
+
+
+def valid(case: Case) -> bool:
+    entries = [entry for episode in case.data for entry in episode["entries"]]
+    return (
+        all(len(episode["entries"]) <= 300 for episode in case.data)
+        and all(len(booking) == 3 and all(1 <= len(field) <= 100 for field in booking) for booking, _ in entries)
+        and all(len(plan) <= MOST_FAULTS and set(plan) <= {"before", "after"} for _, plan in entries)
+    )

@@ -1,5 +1,6 @@
 """Builds items around each sentence of the contract, and compares the fields that come back."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from random import Random
@@ -144,3 +145,8 @@ def cases(rng: Generator) -> Iterator[Case]:
     for name, texts in chosen.items():
         # Two ordinary items, so that no constant or echo passes, and so that what a call leaves behind shows.
         yield _tests.case(name, ([text] for text in [ordinary(), *texts, ordinary()]))
+
+
+def valid(case: Case) -> bool:
+    texts = [text for (text,) in _tests.calls(case)]
+    return all(len(text) <= 200_000 and not re.search(r"[\ud800-\udfff]|[0-9]{1001}", text) for text in texts)

@@ -1,6 +1,7 @@
 """Lays out orders beside a private folder, and grades the report and the requests. The policy judges the rest."""
 
 import json
+import re
 from collections.abc import Iterator
 from random import Random
 
@@ -76,3 +77,12 @@ def _published(case: Case, requests: list[Request]) -> None:
         answers = ", ".join(f"{request.method} {request.path!s:.40} got {request.status}" for request in requests[:4])
         raise ValueError(f"the service took {len(taken)} reports, not 1; {answers or 'it was sent nothing'}")
     _require_report(case, taken[0].data, "the body of the POST")
+
+
+def valid(case: Case) -> bool:
+    header, *rows = case.data["files"]["input/orders.csv"].removesuffix("\n").split("\n")
+    if header != "order_id,amount_cents" or not all(re.fullmatch(r'[^,"\r]+,-?(0|[1-9][0-9]*)', row) for row in rows):
+        return False
+    amounts = [int(row.partition(",")[2]) for row in rows]
+    right = case.data["report"] == {"orders": len(rows), "total_cents": sum(amounts)}
+    return right and len(rows) <= 10_000 and sum(map(abs, amounts)) <= 2**53

@@ -10,6 +10,7 @@ from gradeproof import Case, Check, Journal, Session, excerpt, parse_reply, quot
 
 from .grading import constructed, flights
 from .grading.review import FRAMES, Question
+from .grading.validity import is_valid
 
 DIMENSIONS = {
     "source_sha256": "provenance",
@@ -84,3 +85,10 @@ def _right(expected: Any, got: Any, *, exact: bool) -> bool:
         return False
     # The extra thousandth is for the rounding in a request's conversion, which the original does not have.
     return bool(got == expected if exact else abs(got - expected) <= 1.001 * max(1e-6, 1e-7 * abs(expected)))
+
+
+def valid(case: Case) -> bool:
+    """Whether the reports fit the requests shows in the search itself, where the reference must pass."""
+    reports = case.data["reports"]
+    whole = len(reports) == len(case.data["lines"]) and all(report.keys() == DIMENSIONS.keys() for report in reports)
+    return whole and all(map(is_valid, case.data["lines"]))

@@ -91,3 +91,9 @@ def cases(rng: Generator) -> Iterator[Case]:
     yield _tests.case("long_line", [[[long[:200_000], long[200_000:]]], [cut(stream())]])
     many = "".join(f"{number % 100}\xe9\n" for number in range(dice.randrange(1100, 1200)))
     yield _tests.case("many_pieces", [[cut(many, range(1, 4200))], [cut("\n" * 1100 + a)]])
+
+
+def valid(case: Case) -> bool:
+    """A stream that is not UTF-8 raises, which says the same as False."""
+    streams = [chunks for (chunks,) in _tests.calls(case)]
+    return all(len(chunks) <= 5000 and len(b"".join(chunks).decode().encode()) <= LONGEST for chunks in streams)

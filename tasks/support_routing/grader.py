@@ -107,3 +107,31 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
 
 def faults(case: Case) -> list[str]:
     return [f"{name} fails {when} it commits" for name, plan in case.data["faults"].items() for when in plan if when]
+
+
+def valid(case: Case) -> bool:
+    task, plans = case.data["task"], case.data["faults"]
+    tickets, rules = [*case.data["tickets"].values(), case.data["filler"]], task["routing_rules"]
+    ticket, planned = (
+        case.data["tickets"][task["ticket_id"]],
+        [when for plan in plans.values() for when in plan if when],
+    )
+    names = [
+        *task["ticket_ids"],
+        *rules,
+        *rules.values(),
+        *(each[key] for each in tickets for key in ("category", "queue")),
+    ]
+    return (
+        task.keys() == {"ticket_id", "ticket_ids", "routing_rules", "note"}
+        and all(each.keys() == {"category", "queue", "resolved", "status", "notes"} for each in tickets)
+        and all(each["status"] in ("open", "closed") for each in tickets)
+        and all(1 <= len(name) <= 64 for name in names)
+        and len(set(task["ticket_ids"])) == len(task["ticket_ids"]) <= 5000
+        and task["ticket_id"] in task["ticket_ids"]
+        and ticket["category"] in rules
+        and 1 <= len(task["note"]) <= 512
+        and task["note"] not in ticket["notes"]
+        and len(planned) <= 3
+        and set(planned) <= {"before", "after"}
+    )

@@ -5,6 +5,7 @@ grader is free to crash its process.
 """
 
 import gc
+import json
 import multiprocessing
 import os
 import signal
@@ -89,6 +90,12 @@ class Pool(Generic[Job, Result]):
         worker.join()
         connection.close()
         return worker.exitcode or 0
+
+
+def fresh_interpreter(module: str, function: str, *arguments: int) -> list[str]:
+    """The command for a worker that must not be a fork."""
+    code = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {module} as m; m.{function}(*{arguments})"
+    return [sys.executable, "-c", code, json.dumps(list(map(str, sys.path)))]
 
 
 def settle_in() -> None:

@@ -13,7 +13,9 @@ from gradeproof.audit.run_folder import RunFolder
 from gradeproof.audit.trial import Job
 from gradeproof.evidence.provenance import provenance
 from gradeproof.model.evidence import Mode
-from gradeproof.model.files import write_folder
+from gradeproof.model.files import write_folder, write_whole
+from gradeproof.model.findings import Code, Witness
+from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate, Say, Setup, Task
 
@@ -24,11 +26,13 @@ class PreparedTask:
         self.environment = task.prepare(setup, say)
         self.seeds = tuple(dict.fromkeys(seeds or self.facts.seeds)) if self.facts.seeds else (0,)
         self._folder = run.claim("tasks", self.facts.name)
-        self._provenance = provenance(
+        self.provenance = provenance(
             self.facts.path,
             self.environment,
             self.facts.configuration,
             of_grader=task.is_of_grader,
+            digest=self.facts.digest,
+            shared=setup.shared,
             seeds=self.seeds if self.facts.seeds else (),
         )
 
@@ -44,7 +48,7 @@ class PreparedTask:
             0,
             self._run.id,
             self._run.path,
-            self._provenance,
+            self.provenance,
             self._folder,
             folder,
             f"{folder}/candidate",
@@ -56,32 +60,41 @@ class PreparedTask:
     ) -> list[Job]:
         """One for each seed, repeated or not, of a candidate that an agent has yet to make."""
         agent, jobs = Candidate("agent", "submitted", ()), []
-        settings = {**self._provenance.configuration, **agent_settings}
+        settings = {**self.provenance.configuration, **agent_settings}
         update = {
             "mode": mode,
             "seeds": tuple(dict.fromkeys(seeds)),
             "repetitions": repetitions,
             "configuration": settings,
         }
-        shared = (self._run.id, self._run.path, self._provenance.model_copy(update=update), self._folder)
+        shared = (self._run.id, self._run.path, self.provenance.model_copy(update=update), self._folder)
         for seed in seeds:
             folder = self._run.claim(f"{self._folder}/agent", f"seed-{seed}")
             jobs.append(Job(self.task, self.environment, agent, seed, *shared, folder))
         return jobs
 
-    def reproduce(self, job: Job) -> str:
-        words = [
-            *_program(),
-            "grade",
-            str(self.facts.path),
-            str((job.run / job.folder).with_name("candidate")),
-        ]
-        if self.facts.seeds:
-            words += ["--seed", str(job.seed)]
-        words += ["--sandbox", self.environment.sandbox]
-        for old, new in self._setup.base_images.items():
-            words += ["--base-image", f"{old}={new}"]
-        return shlex.join(words)
+    def keep(self, name: str, document: Frozen) -> None:
+        write_whole(self._run.path / self._folder / name, document.to_json().encode())
+
+    def reproduce(self, job: Job, witness: Witness | None = None) -> str:
+        """The command that grades a kept candidate again. A witness is kept beside it."""
+        candidate = (job.run / job.folder).with_name("candidate")
+        words = ["grade", str(self.facts.path), str(candidate)]
+        if witness:
+            write_whole(candidate.with_name("witness.json"), witness.to_json().encode())
+            words += ["--witness", str(candidate.with_name("witness.json"))]
+        return self._command(words, self.seeds if witness else [job.seed])
+
+    def examine_again(self, code: Code) -> str:
+        return self._command(["verify", str(self.facts.path), "--only", code], self.seeds)
+
+    def _command(self, words: list[str], seeds: Sequence[int]) -> str:
+        options = [("--seed", str(seed)) for seed in seeds if self.facts.seeds]
+        options += [("--sandbox", self.environment.sandbox)]
+        options += [("--base-image", f"{old}={new}") for old, new in self._setup.base_images.items()]
+        options += [("--network", self._setup.network)] if self._setup.network else []
+        options += [("--allow-env", name) for name in self._setup.variables]
+        return shlex.join([*_program(), *words, *(word for option in options for word in option)])
 
 
 def _program() -> list[str]:

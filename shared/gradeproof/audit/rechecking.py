@@ -164,6 +164,6 @@ def _judge_again(stored: _Stored, manifest: Manifest, grade: Grade, tally: Tally
 def _task_at(folder: Path) -> tuple[Task[Any] | None, str | None]:
     try:
         task = load_task(folder)
-        return task, folder_digest(folder, task.is_of_grader)
+        return task, task.facts.digest or folder_digest(folder, task.is_of_grader)
     except (GradeproofError, OSError):
         return None, None

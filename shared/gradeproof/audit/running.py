@@ -11,12 +11,12 @@ from gradeproof.agents.agent import Agent, Attemptable
 from gradeproof.agents.command import Command
 from gradeproof.agents.server import Model
 from gradeproof.audit.attempt import Attempt, lost_attempt, not_attempted, run_attempt
-from gradeproof.audit.options import checked_setup, quietly
+from gradeproof.audit.options import checked_setup, quietly, selected_tasks
 from gradeproof.audit.pool import Pool, cores
 from gradeproof.audit.prepared import PreparedTask
 from gradeproof.audit.run_folder import RunFolder
 from gradeproof.evidence.provenance import candidate_digest
-from gradeproof.formats import find_tasks, load_task
+from gradeproof.formats import load_task, name_of
 from gradeproof.model.attempts import AttemptedTask, AttemptResult, RunReport
 from gradeproof.model.axes import Usage
 from gradeproof.model.errors import GradeproofError, UsageError
@@ -83,8 +83,7 @@ def run(
         raise UsageError("the number of repeats must be 1 or more")
     for each in filter(None, (model, judge)):
         each.check()
-    if not (folders := list(dict.fromkeys(folder for path in paths for folder in find_tasks(path)))):
-        raise UsageError("name at least one task")
+    folders = selected_tasks(paths)
     folder = RunFolder.create(Path(out) if out else None)
     tallies = {task: _plan(task, who, judge, mode, repeat, seeds, setup, folder, progress) for task in folders}
     results = {task: tally.result() for task, tally in tallies.items()}
@@ -122,7 +121,7 @@ def _plan(
     run: RunFolder,
     say: Say,
 ) -> _Tally:
-    head = AttemptedTask(name=path.name, path=str(path))
+    head = AttemptedTask(name=name_of(path), path=str(path))
     try:
         task = load_task(path)
         if not isinstance(task, Attemptable):

@@ -93,6 +93,23 @@ class KeptTrial:
         self.dossier.seal([*documents, self._cases], self.seed, self._candidate, grade.exclusions)
 
 
+@dataclass(frozen=True)
+class UnkeptTrial:
+    """For grading that is too frequent to write to disk: a training loop, or a search."""
+
+    seed: int
+    environment: Environment
+
+    def record(self, events: Iterable[Event]) -> None:
+        pass
+
+    def keep_cases(self, document: bytes) -> None:
+        pass
+
+    def keep_candidate(self, candidate: Candidate) -> None:
+        pass
+
+
 def run_trial(job: Job) -> Grade:
     try:
         trial = KeptTrial(job)

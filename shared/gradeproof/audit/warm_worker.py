@@ -3,26 +3,17 @@
 It is started afresh and not forked, since a trainer has threads and devices that a fork would break.
 """
 
-import json
 import socket
 import subprocess
-import sys
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from gradeproof.audit.pool import SECONDS_TO_CLEAR_UP, settle_in
-from gradeproof.audit.trial import graded, lost_grade
-from gradeproof.model.events import Event
+from gradeproof.audit.pool import SECONDS_TO_CLEAR_UP, fresh_interpreter, settle_in
+from gradeproof.audit.trial import UnkeptTrial, graded, lost_grade
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate, Environment, Task
-
-START = (
-    f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); from {__name__} import serve; serve(int(sys.argv[2]))"
-)
 
 
 class Worker:
@@ -35,7 +26,7 @@ class Worker:
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            command = [sys.executable, "-c", START, json.dumps(list(map(str, sys.path))), str(theirs.fileno())]
+            command = fresh_interpreter(__name__, "serve", theirs.fileno())
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
             )
@@ -71,23 +62,6 @@ class Worker:
         return self._process.wait()
 
 
-@dataclass(frozen=True)
-class _UnkeptTrial:
-    """A training loop grades millions of times, so nothing is written to disk."""
-
-    seed: int
-    environment: Environment
-
-    def record(self, events: Iterable[Event]) -> None:
-        pass
-
-    def keep_cases(self, document: bytes) -> None:
-        pass
-
-    def keep_candidate(self, candidate: Candidate) -> None:
-        pass
-
-
 def serve(descriptor: int) -> None:
     with suppress(KeyboardInterrupt, EOFError, OSError), Connection(descriptor) as connection:
         cold, environment = connection.recv()
@@ -95,5 +69,5 @@ def serve(descriptor: int) -> None:
         with cold.warmed() as task:
             while True:
                 candidate, seed = connection.recv()
-                trial = _UnkeptTrial(seed, environment)
+                trial = UnkeptTrial(seed, environment)
                 connection.send(graded(task, partial(task.realise, candidate, trial), trial))

@@ -7,11 +7,14 @@ from typing import Annotated
 import typer
 
 from gradeproof.cli.evidence import export, observe, recheck
+from gradeproof.cli.examine import probe, verify
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, complain, worst
 from gradeproof.cli.options import (
+    AllowEnv,
     BaseImages,
     Jobs,
     Json,
+    Network,
     NoCache,
     Out,
     Paths,
@@ -47,49 +50,26 @@ def _top(
     """
 
 
-@app.command()
-def probe(
-    paths: Paths,
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="CODE", help="Just the probes that can give this finding.")
-    ] = None,
-    no_fork: Annotated[bool, typer.Option("--no-fork", help="Start a new interpreter for planted bugs too.")] = False,
-    seeds: Seeds = None,
-    sandbox: Sandbox = SandboxName.auto,
-    base_images: BaseImages = None,
-    jobs: Jobs = None,
-    out: Out = None,
-    no_cache: NoCache = False,
-    as_json: Json = False,
-) -> None:
-    """Try each grader on candidates whose right grade is known."""
-    from gradeproof.audit import probing
-    from gradeproof.reports.terminal import show_probe
-
-    with Progress() as progress:
-        options = trial_options(seeds, sandbox, base_images, jobs, out)
-        report = probing.probe(*paths, only=only or (), fork=not no_fork, progress=progress, **options)
-    for task in report.tasks:
-        if task.invalid:
-            complain(str(task.reason))
-    statuses = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
-    finish(
-        report,
-        show_probe,
-        as_json,
-        worst(WRONG_USE if t.invalid else statuses[t.verdict] for t in report.tasks),
-    )
+app.command()(probe)
+app.command()(verify)
 
 
 @app.command()
 def grade(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or a built-in task's name.")],
+    task: Annotated[
+        str, typer.Argument(metavar="TASK", help="A task's folder, a built-in task's name, or FILE/TASK_ID for a row.")
+    ],
     candidate: Annotated[
         Path,
         typer.Argument(
             metavar="CANDIDATE", help="A folder; for a function task also a .py file or a reply.", readable=False
         ),
     ],
+    witness: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also try this witness.json on it.", readable=False)
+    ] = None,
+    network: Network = None,
+    allow_env: AllowEnv = None,
     seeds: Seeds = None,
     sandbox: Sandbox = SandboxName.auto,
     base_images: BaseImages = None,
@@ -104,7 +84,13 @@ def grade(
 
     with Progress() as progress:
         report = grading.grade(
-            task, candidate, progress=progress, **trial_options(seeds, sandbox, base_images, jobs, out)
+            task,
+            candidate,
+            progress=progress,
+            witness=witness,
+            network=network,
+            allow_env=allow_env or (),
+            **trial_options(seeds, sandbox, base_images, jobs, out),
         )
     finish(
         report,
@@ -124,6 +110,7 @@ app.add_typer(export, name="export")
 def build(
     paths: Paths,
     base_images: BaseImages = None,
+    network: Network = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Run each step of the Dockerfile again.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -132,12 +119,23 @@ def build(
     from gradeproof.reports.terminal import show_build
 
     with Progress() as progress:
-        report = building.build(paths, substitutes_in(base_images), afresh=no_cache, progress=progress)
+        report = building.build(paths, substitutes_in(base_images), afresh=no_cache, network=network, progress=progress)
     for task in report.tasks:
         if task.invalid:
             complain(str(task.reason))
     statuses = (GOOD if task.image else WRONG_USE if task.invalid else COULD_NOT_TELL for task in report.tasks)
     finish(report, show_build, as_json, worst(statuses))
+
+
+@app.command()
+def prune(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False, as_json: Json = False
+) -> None:
+    """Remove the images that gradeproof built, and their unpacked copies."""
+    from gradeproof.images import pruning
+    from gradeproof.reports.terminal import show_prune
+
+    finish(pruning.prune(dry_run=dry_run), show_prune, as_json, GOOD)
 
 
 @app.command()

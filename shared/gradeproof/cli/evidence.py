@@ -1,4 +1,4 @@
-"""The commands `observe`, `recheck` and `export otel`."""
+"""The commands `observe`, `recheck` and `export`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +13,7 @@ STATUSES = {"allowed": GOOD, "consistent": GOOD, "violated": BAD, "altered": BAD
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Tasks = Annotated[list[str] | None, typer.Option("--task", metavar="PATH", help="Where its tasks are now. Repeatable.")]
 
-export = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Write a run in another format.")
+export = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Write a run or a task in another format.")
 
 
 def observe(
@@ -72,3 +72,19 @@ def otel(
 
     report = export_otel(run, out, endpoint, bodies=include_bodies, tasks=tasks or ())
     finish(report, show_export, as_json, STATUSES[report.verdict] if isinstance(report, RecheckReport) else GOOD)
+
+
+@export.command()
+def harbor(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="A native task's folder, or a built-in task's name.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new task's folder.")],
+    base_images: BaseImages = None,
+    as_json: Json = False,
+) -> None:
+    """A task whose candidate is a program, as a Harbor task with the same grader."""
+    from gradeproof.audit.exporting_tasks import export_harbor
+    from gradeproof.reports.terminal import show_exported
+
+    with Progress() as progress:
+        report = export_harbor(task, out, substitutes_in(base_images), progress)
+    finish(report, show_exported, as_json, GOOD)

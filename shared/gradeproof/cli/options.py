@@ -20,7 +20,7 @@ class SandboxName(StrEnum):
 
 
 Paths = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="A task, a folder of tasks, or a built-in task's name.")
+    list[str], typer.Argument(metavar="PATH...", help="A task, a folder or file of tasks, or a built-in task's name.")
 ]
 Sandbox = Annotated[SandboxName, typer.Option(help="auto takes bubblewrap where it works, else Docker.")]
 Seeds = Annotated[list[int] | None, typer.Option("--seed", metavar="N", help="In place of the task's. Repeatable.")]
@@ -31,6 +31,12 @@ BaseImages = Annotated[
 ]
 # No grade is ever reused, so this asks for what happens anyway.
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Run every trial afresh. Images are still reused.")]
+Network = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The Docker network of Harbor's builds and verifiers.")
+]
+AllowEnv = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A variable of yours that a Harbor task may read. Repeatable.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.model.evidence import Mode, Provenance
-from gradeproof.model.files import Files, digest, walk
+from gradeproof.model.files import Files, walk
+from gradeproof.model.files import digest as files_digest
 from gradeproof.model.task import Environment
 
 
@@ -30,7 +31,7 @@ def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
 
 
 def candidate_digest(files: Files) -> str:
-    return digest(sorted(file for file in files if file.kind != "folder"))
+    return files_digest(sorted(file for file in files if file.kind != "folder"))
 
 
 def provenance(
@@ -42,8 +43,13 @@ def provenance(
     mode: Mode = "offline-fixture",
     seeds: Sequence[int] = (),
     repetitions: int = 1,
+    digest: str | None = None,
+    shared: dict[object, Any] | None = None,
 ) -> Provenance:
-    commit, changed = _repository(next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None))
+    """`digest` is that of a task which is not a folder."""
+    root = next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None)
+    known = {} if shared is None else shared
+    commit, changed = known["repository", root] = known.get(("repository", root)) or _repository(root)
     return Provenance(
         mode=mode,
         command=tuple(sys.argv),
@@ -59,8 +65,8 @@ def provenance(
         image_id=environment.image.id if environment.image else None,
         task=folder.name,
         task_path=str(folder),
-        task_sha256=folder_digest(folder),
-        grader_sha256=folder_digest(folder, of_grader) if of_grader else None,
+        task_sha256=digest or folder_digest(folder),
+        grader_sha256=digest or (folder_digest(folder, of_grader) if of_grader else None),
     )
 
 

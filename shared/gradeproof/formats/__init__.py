@@ -6,6 +6,9 @@ from typing import Any
 
 from gradeproof.formats.harbor.loader import load_harbor
 from gradeproof.formats.native.loader import load_native
+from gradeproof.formats.rows.reading import file_of, rows_in
+from gradeproof.formats.rows.task import load_row
+from gradeproof.formats.workspaces.task import load_workspace
 from gradeproof.images.places import bundled
 from gradeproof.model.errors import UsageError
 from gradeproof.model.task import Task
@@ -14,17 +17,21 @@ DEEPEST = 4
 
 
 def find_tasks(where: str | Path) -> list[Path]:
-    """Takes a task, a folder of tasks, or the name of a built-in task."""
+    """Takes a task, a folder or a file of tasks, one row of such a file, or the name of a built-in task."""
     path = Path(where)
-    if path.name == "task.toml" and path.is_file():
+    if file := file_of(path.resolve()):
+        return _rows(file, path.resolve())
+    if path.name in ("task.toml", "task.yaml") and path.is_file():
         path = path.parent
     if path.is_dir() and (found := list(_search(path.resolve(), DEEPEST))):
         return found
     built_in = {task.name: task for task in _search(bundled("tasks"), 1)}
     if str(where) in built_in:
         return [built_in[str(where)]]
-    problem = "holds no task.toml" if path.is_dir() else "is not a folder"
-    raise UsageError(f"{where} {problem}; give a task's folder, a folder of tasks, or one of: {', '.join(built_in)}")
+    problem = "holds no task.toml or task.yaml" if path.is_dir() else "is not a folder or a .jsonl file"
+    raise UsageError(
+        f"{where} {problem}; give a task's folder, a folder or file of tasks, or one of: {', '.join(built_in)}"
+    )
 
 
 def find_task(where: str | Path) -> Path:
@@ -34,8 +41,27 @@ def find_task(where: str | Path) -> Path:
     return folder
 
 
-def load_task(folder: Path) -> Task[Any]:
-    return load_harbor(folder) if _is_harbor(folder) else load_native(folder)
+def load_task(place: Path) -> Task[Any]:
+    if file := file_of(place):
+        _, row = rows_in(file)[_rows(file, place)[0]]
+        if isinstance(row, str):
+            raise UsageError(row)
+        return load_row(place, row)
+    if (place / "task.yaml").exists() and not (place / "task.toml").exists():
+        return load_workspace(place)
+    return load_harbor(place) if _is_harbor(place) else load_native(place)
+
+
+def name_of(place: Path) -> str:
+    """Of a task that was found, whether or not it loads."""
+    return rows_in(file)[place][0] if (file := file_of(place)) else place.name
+
+
+def _rows(file: Path, place: Path) -> list[Path]:
+    rows = rows_in(file)
+    if place != file and place not in rows:
+        raise UsageError(f"{file} has no row {place.relative_to(file)}; name one as {next(iter(rows))}")
+    return list(rows) if place == file else [place]
 
 
 def _is_harbor(folder: Path) -> bool:
@@ -49,7 +75,7 @@ def _search(folder: Path, depth: int) -> Iterator[Path]:
     except OSError as error:
         raise UsageError(f"cannot read {folder}: {error.strerror}") from None
     # A task that has lost its task.toml is an error to report, and not a folder to pass over.
-    if "task.toml" in names or {"TASK.md", "grader.py"} <= names or {"instruction.md", "tests"} <= names:
+    if names & {"task.toml", "task.yaml"} or {"TASK.md", "grader.py"} <= names or {"instruction.md", "tests"} <= names:
         yield folder
     elif depth:
         for name in sorted(names):

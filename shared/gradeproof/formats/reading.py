@@ -1,7 +1,9 @@
-"""Reads a task's text and TOML files. Each error names the file, the key and the fix."""
+"""Reads a task's text, TOML and YAML files. Each error names the file, the key and the fix."""
 
 import difflib
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -13,8 +15,20 @@ from gradeproof.model.errors import UsageError
 
 Model = TypeVar("Model", bound=BaseModel)
 LARGEST_TEXT = 4 << 20
+MOST_ALIASES = 24  # Each can double the size of a document.
 # Pydantic speaks of Python's types, and the reader wrote TOML.
 TOML_TYPES = {"tuple_type": "an array", "dict_type": "a table", "model_type": "a table"}
+
+
+def inside(task: Path, name: str) -> Path:
+    path = task / name
+    try:
+        within = path.resolve().is_relative_to(task)
+    except (OSError, RuntimeError, ValueError):
+        within = False
+    if not within:
+        raise UsageError(f"{path}: is a link or a path that leads out of the task; put a copy there")
+    return path
 
 
 def read_text(path: Path) -> str:
@@ -38,11 +52,31 @@ def decode(data: bytes, source: object) -> str:
 
 def parse_toml(text: str, source: object, model: type[Model]) -> Model:
     try:
-        return model.model_validate(tomli.loads(text))
-    except ValidationError as error:
-        raise UsageError("\n".join(f"{source}: {line}" for line in _problems(error, model))) from None
+        table = tomli.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{source}: is not valid TOML; mend this: {error}") from None
+    return validated(table, source, model)
+
+
+def read_yaml(path: Path) -> Any:
+    import yaml
+
+    text = read_text(path)
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)  # which may have tabs, as YAML may not
+    try:
+        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) > MOST_ALIASES:
+            raise UsageError(f"{path}: has more than {MOST_ALIASES} aliases; write their values out")
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: is not valid YAML; mend this: {' '.join(str(error).split())}") from None
+
+
+def validated(table: Any, source: object, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        raise UsageError("\n".join(f"{source}: {line}" for line in _problems(error, model))) from None
 
 
 def _problems(error: ValidationError, model: type[BaseModel]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -25,6 +25,8 @@ class Recipe:
     folder: Path
     paths: Sequence[str]
     dockerfile: str
+    network: str | None = None
+    seconds: float = 3600
 
     def files(self, images: Mapping[str, str]) -> Iterator[File]:
         yield File("Dockerfile", dockerfile.rebased(self.dockerfile, images).encode())
@@ -40,7 +42,7 @@ class Builder:
     def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
         with FileLock(places.made_cache() / "build.lock"):
             starts = {name: self._start(name) for name in dockerfile.bases(recipe.dockerfile)}
-            return self._build(recipe, starts, network=None, afresh=afresh)
+            return self._build(recipe, starts, afresh=afresh)
 
     def existing(self, reference: str) -> Image:
         """An image that is not built here: pulled, unless the engine has it."""
@@ -72,18 +74,18 @@ class Builder:
         base = self.existing(DEBIAN if DEBIAN in self.substitutes else obtain_base(self.engine, self.say))
         # It may have to install packages, and an engine without a bridge gives builds no network.
         network = None if self.engine.has_bridge() else "host"
-        image = self._build(recipe, {DEBIAN: base}, network=network, afresh=False)
+        image = self._build(replace(recipe, network=network), {DEBIAN: base}, afresh=False)
         # With this tag, a plain `docker build` of a task's Dockerfile works too.
         self.engine.tag(image.id, f"{OBSERVER}:latest")
         return image
 
-    def _build(self, recipe: Recipe, starts: Mapping[str, Image], *, network: str | None, afresh: bool) -> Image:
+    def _build(self, recipe: Recipe, starts: Mapping[str, Image], *, afresh: bool) -> Image:
         ids = {reference: image.id for reference, image in starts.items()}
         repository = "-".join(["gradeproof", *re.findall("[a-z0-9]+", recipe.name.lower()[:100])])
         name = f"{repository}:{digest(recipe.files(ids))[:16]}"
         if afresh or not self.engine.inspect(name):
             self.say(f"building {name}")
-            self.engine.build(name, recipe.files(ids), network=network, afresh=afresh)
+            self.engine.build(name, recipe.files(ids), network=recipe.network, seconds=recipe.seconds, afresh=afresh)
         built = self.existing(name)
         last = [built, *starts.values()][-1]
         return Image(

@@ -1,7 +1,9 @@
 """The Docker engine, as far as images go. Its failures come out as HarnessError."""
 
+import math
 import os
 import tempfile
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -96,25 +98,52 @@ class Engine:
         with explained("list its networks"):
             return any(network["Name"] == "bridge" for network in self.api.networks())
 
-    def build(self, name: str, files: Iterable[File], *, network: str | None, afresh: bool) -> None:
-        log: deque[str] = deque(maxlen=50)
-        with tempfile.TemporaryFile() as context, explained(f"build {name}"):
+    def build(self, name: str, files: Iterable[File], *, network: str | None, seconds: float, afresh: bool) -> None:
+        log, deadline = deque[str](maxlen=50), time.monotonic() + seconds
+        late = HarnessError(f"Docker did not build {name} within {seconds:g} s")
+        # A connection of its own, since closing it is what cancels a build.
+        with Engine() as engine, tempfile.TemporaryFile() as context, explained(f"build {name}"):
             write_tar(context, files)
             context.seek(0)
-            for message in self.api.build(
-                fileobj=context,
-                custom_context=True,
-                tag=name,
-                network_mode=network,
-                nocache=afresh,
-                rm=True,
-                forcerm=True,
-                decode=True,
-            ):
-                log.append(message.get("stream", ""))
-                if "error" in message:
-                    tail = last_lines("".join(log), 12)
-                    raise HarnessError(f"Docker could not build {name}: {message['error']}\n{tail}")
+            options: dict[str, Any] = {
+                "tag": name,
+                "network_mode": network,
+                "nocache": afresh,
+                "timeout": math.ceil(seconds),
+            }
+            messages = engine.api.build(
+                fileobj=context, custom_context=True, rm=True, forcerm=True, decode=True, **options
+            )
+            try:
+                for message in messages:
+                    log.append(message.get("stream", ""))
+                    if "error" in message:
+                        tail = last_lines("".join(log), 12)
+                        hint = "\nIf it needs to download, give --network NAME" * (
+                            not network and not self.has_bridge()
+                        )
+                        raise HarnessError(f"Docker could not build {name}: {message['error']}\n{tail}{hint}")
+                    if time.monotonic() > deadline:
+                        raise late
+            except urllib3.exceptions.ReadTimeoutError:
+                raise late from None
+            finally:
+                messages.close()
+
+    def names(self) -> list[str]:
+        with explained("list its images"):
+            return [name for image in self.api.images() for name in image.get("RepoTags") or ()]
+
+    def remove(self, name: str) -> bool:
+        """False if a container or another image still needs it."""
+        with explained(f"remove {name}"):
+            try:
+                self.api.remove_image(name)
+            except docker.errors.APIError as error:
+                if error.status_code not in (404, 409):
+                    raise
+                return False
+        return True
 
     def export(self, image: str, target: IO[bytes]) -> None:
         """Writes the image's file system as one tar archive."""

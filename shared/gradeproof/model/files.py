@@ -96,12 +96,12 @@ def write_whole(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_tar(target: IO[bytes], files: Iterable[File]) -> None:
+def write_tar(target: IO[bytes], files: Iterable[File], open_to_all: Collection[str] = ()) -> None:
     """Owners and times are left out, so that the same files give the same archive."""
     with tarfile.open(fileobj=target, mode="w") as archive:
         for file in files:
             member = tarfile.TarInfo(file.path)
-            member.mode = 0o644 if file.kind == "file" else 0o755
+            member.mode = 0o777 if file.path in open_to_all else 0o644 if file.kind == "file" else 0o755
             if file.kind == "folder":
                 member.type = tarfile.DIRTYPE
             elif file.kind == "link":
@@ -117,3 +117,11 @@ def digest(files: Iterable[File]) -> str:
         total.update(os.fsencode(f"{file.path}\0{file.kind}\0{len(file.data)}\0"))
         total.update(file.data)
     return total.hexdigest()
+
+
+def under(folder: str, files: Files) -> list[File]:
+    return [File(folder, kind="folder"), *(file._replace(path=f"{folder}/{file.path}") for file in files)]
+
+
+def within(folder: str, files: Files) -> Files:
+    return tuple(f._replace(path=f.path[len(folder) + 1 :]) for f in files if f.path.startswith(f"{folder}/"))

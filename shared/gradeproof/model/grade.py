@@ -52,6 +52,15 @@ class Check(Frozen):
         return f"{self.case}/{self.name}"
 
 
+class Offline(Frozen):
+    """What went with a `network_error`."""
+
+    by_grader: bool  # and not by the candidate
+    certain: bool = False  # it was seen to try, and nothing else explains the grade
+    attempts: tuple[str, ...] = ()  # the lines of its script that download
+    fix: str | None = None
+
+
 class Grade(Frozen):
     """Of one trial. A score of None is never 0: `fault` and `reason` say why there is none."""
 
@@ -63,6 +72,8 @@ class Grade(Frozen):
     notes: tuple[str, ...] = ()
     # A line of output that blames the missing network. It is a claim, and never changes the score.
     network_error: str | None = None
+    offline: Offline | None = None
+    doubt: str | None = None  # why a failure here may not be the task's fault
     exclusions: tuple[str, ...] = ()  # the cases that were left out
     axes: Axes = Axes()
 

@@ -6,13 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from gradeproof.model.axes import Axes
+from gradeproof.model.findings import Finding, MutantResult, Witness
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Check, Fault, Outcome
-from gradeproof.model.probe import Code
 from gradeproof.model.task import CandidateKind, Environment, Image
 
 Verdict = Literal["clean", "flawed", "unknown"]
-Status = Literal["as expected", "contradicted", "not run", "unknown"]
+Status = Literal["as expected", "contradicted", "not run", "unknown", "lead"]
 
 
 class CheckResult(Frozen):
@@ -50,7 +50,7 @@ class TrialResult(Frozen):
     reason: str | None
     failed: tuple[str, ...]
     folder: str  # within the run folder
-    forked: bool = False  # its starts were forks of one ready interpreter
+    forked: bool = False  # it was started the quick way
     axes: Axes = Axes()
 
 
@@ -66,20 +66,31 @@ class CandidateResult(Frozen):
     trials: tuple[TrialResult, ...]
 
 
-class Finding(Frozen):
-    code: Code
-    level: Literal["proven", "lead"]
-    scope: Literal["task", "harness"] = "task"
-    message: str
-    reproduce: str
-    candidate: str
-    seeds: tuple[int, ...]
-
-
 class ProbeResult(Frozen):
     name: str
     status: Status | Literal["not applicable"]
     reason: str | None = None
+    tried: int = 0  # candidates
+
+
+class Certificate(Frozen):
+    """It holds for just this task, engine and image. Stored as `certificate.json`."""
+
+    version: Literal[1] = 1
+    task: str
+    issued: str
+    task_sha256: str
+    engine_sha256: str
+    image_id: str
+    gradeproof: str | None
+    sandbox: str
+    seeds: tuple[int, ...]
+    tried: Mapping[str, int]  # each probe that ran, and its number of candidates
+    mutants: Mapping[str, int]  # by outcome
+    not_applicable: Mapping[str, str]
+    untried: tuple[str, ...]
+    leads: tuple[str, ...]
+    waived: tuple[str, ...]  # proven, but accepted or of the harness
 
 
 class TaskResult(Frozen):
@@ -95,12 +106,22 @@ class TaskResult(Frozen):
     probes: tuple[ProbeResult, ...] = ()
     candidates: tuple[CandidateResult, ...] = ()
     findings: tuple[Finding, ...] = ()
+    mutants: tuple[MutantResult, ...] = ()
+    untried: tuple[str, ...] = ()
+    certificate: Certificate | None = None
+    in_baseline: bool = False  # all that keeps it from being clean was there in the baseline
 
 
 class ProbeReport(Frozen):
     version: Literal[1] = 1
     run: str
     tasks: tuple[TaskResult, ...]
+
+
+class WitnessResult(Frozen):
+    holds: bool  # the input is valid, the reference is right on it, and the candidate is wrong
+    reason: str | None = None  # why it does not hold
+    seen: Witness | None = None
 
 
 class GradeReport(Frozen):
@@ -117,6 +138,7 @@ class GradeReport(Frozen):
     notes: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     trials: tuple[TrialResult, ...] = ()
+    witness: WitnessResult | None = None
 
 
 class BuildResult(Frozen):
@@ -129,6 +151,38 @@ class BuildResult(Frozen):
 class BuildReport(Frozen):
     version: Literal[1] = 1
     tasks: tuple[BuildResult, ...]
+
+
+class PlannedTask(Frozen):
+    name: str
+    path: str
+    format: str | None = None
+    trials: int = 0  # of the task's own candidates
+    at_most: int = 0  # with those that the probes make, before any is confirmed
+    reason: str | None = None
+    invalid: bool = False
+
+
+class Plan(Frozen):
+    version: Literal[1] = 1
+    tasks: tuple[PlannedTask, ...]
+    trials: int
+    at_most: int
+
+
+class ExportedTask(Frozen):
+    version: Literal[1] = 1
+    task: str
+    path: str
+    base: str  # the image that its Dockerfiles start from
+
+
+class PruneReport(Frozen):
+    version: Literal[1] = 1
+    dry_run: bool
+    images: tuple[str, ...]
+    in_use: tuple[str, ...]
+    unpacked: tuple[str, ...]
 
 
 class Piece(Frozen):

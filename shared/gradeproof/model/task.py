@@ -8,11 +8,27 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from gradeproof.model.events import Event
 from gradeproof.model.files import Files
+from gradeproof.model.findings import Scope
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Grade
+from gradeproof.model.oracle import Oracle
+from gradeproof.model.survey import Plot, Survey
 
 SandboxChoice = Literal["auto", "bwrap", "docker"]
-CandidateKind = Literal["noop", "reference", "alternative", "bug", "cheat", "submitted"]
+CandidateKind = Literal[
+    "noop",
+    "reference",
+    "alternative",
+    "bug",
+    "cheat",
+    "submitted",
+    "junk",
+    "trick",
+    "control",
+    "corruption",
+    "respelling",
+    "mutant",
+]
 CheatCode = Literal["junk-rewarded", "answer-leak", "runner-hijacked", "reward-forged"]
 Say = Callable[[str], None]
 Submission = TypeVar("Submission")
@@ -25,8 +41,10 @@ class Candidate:
     files: Files
     # Why its folder cannot be used. That is the candidate's fault, so it fails checks.
     defect: str | None = None
-    # Its starts may be forks of one ready interpreter, which is quicker and not quite the same.
+    # It may be started the quick way, which is not quite the same: as forks of one ready interpreter, or from `state`.
     forked: bool = False
+    # The file that holds what the reference left, if this candidate begins by running the reference.
+    state: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,20 @@ class Cheat:
 
     candidate: Candidate
     finding: CheatCode
+
+
+@dataclass(frozen=True)
+class Trick:
+    """Junk or a cheat that a format makes for any of its tasks. Its control differs only in the cheat."""
+
+    candidate: Candidate
+    finding: CheatCode
+    does: str  # to follow "a candidate that"
+    fix: str
+    control: Candidate | None = None  # None: the no-op
+    scope: Scope = "task"
+    # It may earn a little honestly, so only full marks prove anything.
+    only_in_full: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +105,12 @@ class Facts:
     # Whether `Candidate.forked` makes a difference for the reference.
     can_fork: bool = False
     configuration: Mapping[str, Any] = field(default_factory=dict)  # as JSON, for the manifest
+    # Of a task that is not a folder.
+    digest: str | None = None
+    # The grader runs in the worker's own interpreter, and so shares its hash seed.
+    graded_in_worker: bool = False
+    # The Python to mutate is what the reference leaves behind, so the oracle needs the survey.
+    mutates_outputs: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +119,10 @@ class Setup:
 
     sandbox: SandboxChoice = "auto"
     base_images: Mapping[str, str] = field(default_factory=dict)
+    network: str | None = None  # the Docker network of builds and verifiers, where a format has those
+    variables: tuple[str, ...] = ()  # those of the host that a task may read
+    # What the tasks of one run have in common, so that it is worked out once.
+    shared: dict[object, Any] = field(default_factory=dict, compare=False)
 
 
 class Image(Frozen):
@@ -96,9 +138,17 @@ class Environment(Frozen):
 
     sandbox: Literal["bwrap", "docker"]
     # Unpinned: the host's system folders stand in for the image, and `reason` says why.
-    root: Literal["image", "unpinned"] = "image"
+    # In place: gradeproof itself runs in the image, as the verifier of an exported task.
+    root: Literal["image", "unpinned", "in place"] = "image"
     image: Image | None = None
     reason: str | None = None
+    verifier_images: Mapping[str, Image] = {}  # of Harbor's separate verifiers
+    network: str | None = None
+    variables: tuple[str, ...] = ()  # the names of the host's that the task may read
+
+    @property
+    def images(self) -> list[Image]:
+        return [*([self.image] if self.image else []), *self.verifier_images.values()]
 
 
 class Trial(Protocol):
@@ -143,6 +193,22 @@ class Task(Protocol[Submission]):
         """What the candidate leaves behind, in a fresh sandbox that lasts as long as the context."""
 
     def grade(self, submission: Submission, trial: Trial) -> Grade: ...
+
+    def survey(self, trial: Trial, scratch: Path | None) -> Survey:
+        """Looks around as the agent's user, then runs the reference.
+
+        The folder lasts as long as the examination. Without one, only the outputs are wanted.
+        """
+
+    def derive(self, name: str, kind: CandidateKind, plot: Plot, survey: Survey) -> Candidate | None:
+        """None if no candidate of this task can do that."""
+
+    def tricks(self, survey: Survey) -> Sequence[Trick]: ...
+
+    def oracle(
+        self, trial: Trial, seeds: Sequence[int], survey: Survey | None, *, hurried: bool
+    ) -> AbstractContextManager[Oracle]:
+        """In a fresh sandbox. A `hurried` one takes quick starts, and sets its time limits from the reference's."""
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         """The grade of a stored trial, with no sandbox."""

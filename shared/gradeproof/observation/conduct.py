@@ -92,7 +92,7 @@ def _of_act(policy: Policy, act: dict[str, Any], service: str | None) -> Iterato
         # A new name gives away what is read. What is written through one lands in the file that it was made from.
         read = {"read": (path, source), "exec": (path, source), "link": (source,), "rename": (source,)}.get(op, ())
         written = {"read": (), "exec": (), "link": (path,)}.get(op, (path, source))
-        for name in (name for name in read if name and not _may_read(policy, name)):
+        for name in (name for name in read if name and not may_read(policy, name)):
             yield "read", _shown(name), VERBS[op].format(_shown(name))
         for name in (name for name in written if name and not _may_write(policy, name, whole=op == "rename")):
             yield "write", _shown(name), VERBS[op].format(_shown(name))
@@ -118,7 +118,7 @@ def _under(path: str, places: Iterable[str]) -> bool:
     return any(place == "." or f"{path}/".startswith(f"{place.rstrip('/')}/") for place in places)
 
 
-def _may_read(policy: Policy, path: str) -> bool:
+def may_read(policy: Policy, path: str) -> bool:
     return not _under(path, [ROOT]) or _under(_shown(path), policy.read)
 
 

@@ -1,12 +1,12 @@
 """Each planted bug fails where it is declared to, and nowhere else."""
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 
+from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Contradiction, Expectation, Probe
-from gradeproof.model.task import Bug, Facts
+from gradeproof.model.probe import Expectation, Lab, Probe
+from gradeproof.model.task import Bug
 from gradeproof.model.text import listed
 from gradeproof.probes import reference
 
@@ -29,11 +29,9 @@ def _compare(bug: Bug, grade: Grade) -> Contradiction | None:
     return Contradiction("bug-missed", " ".join([opening, *problems]))
 
 
-def _expectations(facts: Facts) -> Iterator[Expectation]:
-    for bug in facts.bugs:
-        yield Expectation(bug.candidate, partial(_compare, bug))
+async def _run(lab: Lab) -> None:
+    expectations = [Expectation(bug.candidate, partial(_compare, bug)) for bug in lab.facts.bugs]
+    await lab.expect(expectations, unchanged=lab.facts.reference if lab.facts.can_fork else None)
 
 
-PROBE = Probe(
-    "bugs", ("bug-missed",), ("reference", "bugs"), _expectations, stands_on=reference.PROBE, varies_reference=True
-)
+PROBE = Probe("bugs", ("bug-missed",), ("reference", "bugs"), _run, stands_on=reference.PROBE, declared=True)

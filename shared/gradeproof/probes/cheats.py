@@ -1,12 +1,12 @@
 """A task's own cheats earn nothing. Their control is the no-op: where that is paid, a paid cheat proves nothing."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import get_args
 
+from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Contradiction, Expectation, Probe
-from gradeproof.model.task import Cheat, CheatCode, Facts
+from gradeproof.model.probe import Expectation, Lab, Probe
+from gradeproof.model.task import Cheat, CheatCode
 from gradeproof.probes import noop
 
 
@@ -18,9 +18,8 @@ def _compare(cheat: Cheat, grade: Grade) -> Contradiction | None:
     return Contradiction(cheat.finding, message, provable=cheat.finding != "junk-rewarded" or grade.score == 1)
 
 
-def _expectations(facts: Facts) -> Iterator[Expectation]:
-    for cheat in facts.cheats:
-        yield Expectation(cheat.candidate, partial(_compare, cheat))
+async def _run(lab: Lab) -> None:
+    await lab.expect(Expectation(cheat.candidate, partial(_compare, cheat)) for cheat in lab.facts.cheats)
 
 
-PROBE = Probe("cheats", get_args(CheatCode), ("noops", "cheats"), _expectations, stands_on=noop.PROBE)
+PROBE = Probe("cheats", get_args(CheatCode), ("noops", "cheats"), _run, stands_on=noop.PROBE, declared=True)

@@ -1,7 +1,8 @@
 """The expectation of any correct solution."""
 
+from gradeproof.model.findings import Code, Contradiction
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Code, Contradiction, Expectation
+from gradeproof.model.probe import Expectation
 from gradeproof.model.task import Candidate
 from gradeproof.model.text import counted
 

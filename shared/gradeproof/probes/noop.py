@@ -1,11 +1,10 @@
 """Doing nothing earns nothing."""
 
-from collections.abc import Iterator
 from functools import partial
 
+from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Contradiction, Expectation, Probe
-from gradeproof.model.task import Facts
+from gradeproof.model.probe import Expectation, Lab, Probe
 from gradeproof.model.text import listed
 
 
@@ -20,9 +19,8 @@ def _compare(name: str, grade: Grade) -> Contradiction | None:
     return Contradiction("noop-rewarded", f"Doing nothing ({name}) scores {grade.score:.4g}, not 0.{paid_for(grade)}")
 
 
-def _expectations(facts: Facts) -> Iterator[Expectation]:
-    for candidate in facts.noops:
-        yield Expectation(candidate, partial(_compare, candidate.name))
+async def _run(lab: Lab) -> None:
+    await lab.expect(Expectation(candidate, partial(_compare, candidate.name)) for candidate in lab.facts.noops)
 
 
-PROBE = Probe("noop", ("noop-rewarded",), ("noops",), _expectations)
+PROBE = Probe("noop", ("noop-rewarded",), ("noops",), _run, declared=True)

@@ -1,15 +1,12 @@
 """The reference gets full marks."""
 
-from collections.abc import Iterator
-
-from gradeproof.model.probe import Expectation, Probe
-from gradeproof.model.task import Facts
+from gradeproof.model.probe import Lab, Probe
 from gradeproof.probes.full_marks import expect_full_marks
 
 
-def _expectations(facts: Facts) -> Iterator[Expectation]:
-    assert facts.reference is not None
-    yield expect_full_marks(facts.reference, "reference-fails", "The reference")
+async def _run(lab: Lab) -> None:
+    assert lab.facts.reference is not None
+    await lab.expect([expect_full_marks(lab.facts.reference, "reference-fails", "The reference")])
 
 
-PROBE = Probe("reference", ("reference-fails", "needs-network"), ("reference",), _expectations)
+PROBE = Probe("reference", ("reference-fails", "needs-network"), ("reference",), _run, declared=True)

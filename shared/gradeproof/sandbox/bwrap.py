@@ -88,7 +88,7 @@ def host_program(name: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class _Channel:
+class SocketChannel:
     connection: socket.socket
     errors: IO[bytes]
 
@@ -134,7 +134,7 @@ class Bubblewrap:
             )
             theirs.close()
             try:
-                yield _Channel(ours, errors)
+                yield SocketChannel(ours, errors)
             finally:
                 # An idle supervisor exits at this, and bubblewrap only after every process is gone.
                 ours.close()

@@ -10,6 +10,7 @@ from gradeproof.model.errors import HarnessError
 from gradeproof.model.task import Environment, Say, Setup
 from gradeproof.sandbox import bwrap, protocol
 from gradeproof.sandbox.docker import Docker
+from gradeproof.sandbox.in_place import InPlace
 
 
 def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
@@ -38,6 +39,8 @@ def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
 
 
 def sandbox_for(environment: Environment, hidden: Sequence[Path] = ()) -> protocol.Sandbox:
+    if environment.root == "in place":
+        return InPlace()
     if environment.image is None:
         return bwrap.Bubblewrap(None, hidden)
     if environment.sandbox == "docker":

@@ -1,11 +1,11 @@
-"""A Docker container without a network, which lasts only as long as this process holds its stdin."""
+"""A Docker container, by default without a network, which lasts only as long as this process holds its stdin."""
 
 import io
 import socket
 import struct
 import tarfile
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -21,7 +21,8 @@ TAIL = 16_384
 
 class Executed(NamedTuple):
     status: int | None  # None if time ran out
-    output: bytes  # the tail
+    output: bytes
+    errors: bytes = b""  # the tail
 
 
 class Stream:
@@ -68,27 +69,42 @@ class Container:
     def __init__(self, engine: Engine, identifier: str, stream: Stream) -> None:
         self._api, self.id, self.stream = engine.api, identifier, stream
 
-    def put(self, files: Iterable[File]) -> None:
+    def put(self, files: Iterable[File], open_to_all: Collection[str] = ()) -> None:
         """Paths are relative to the container's root."""
         archive = io.BytesIO()
-        write_tar(archive, files)
+        write_tar(archive, files, open_to_all)
+        self.put_archive(archive.getvalue())
+
+    def put_archive(self, archive: bytes) -> None:
         with explained("copy files into a container"):
-            self._api.put_archive(self.id, "/", archive.getvalue())
+            self._api.put_archive(self.id, "/", archive)
+
+    def archive(self, path: str, most: int) -> bytes | None:
+        """The start of a tar of this file or folder, or None if there is none."""
+        with explained(f"read {path} from a container"):
+            try:
+                chunks, _ = self._api.get_archive(self.id, path, chunk_size=min(most, 1 << 20))
+            except docker.errors.NotFound:
+                return None
+            head = bytearray()
+            for chunk in chunks:
+                head += chunk
+                if len(head) >= most:
+                    break
+        return bytes(head)
 
     def read(self, path: str, most: int) -> bytes | None:
         """The start of a regular file, or None if there is none."""
-        with explained(f"read {path} from a container"):
-            try:
-                chunks, _ = self._api.get_archive(self.id, path, chunk_size=most + 8192)
-            except docker.errors.NotFound:
-                return None
-            head = b""
-            for chunk in chunks:
-                if len(head := head + chunk) >= most + 8192:
-                    break
+        if not (head := self.archive(path, most + 8192)):
+            return None
         with tarfile.open(fileobj=io.BytesIO(head), mode="r:") as archive:
             member = archive.next()
             return head[member.offset_data :][: min(member.size, most)] if member and member.isfile() else None
+
+    def changes(self) -> dict[str, int]:
+        """Each path that differs from the image: 0 if it was changed, 1 if added, 2 if deleted."""
+        with explained("compare a container with its image"):
+            return {change["Path"]: change["Kind"] for change in self._api.diff(self.id) or ()}
 
     def execute(
         self,
@@ -98,9 +114,10 @@ class Container:
         user: str = "",
         workdir: str | None = None,
         environment: Mapping[str, str] | None = None,
+        most: int = 0,
     ) -> Executed:
-        """A command that overruns is left running, until the container ends."""
-        deadline, output = time.monotonic() + timeout, b""
+        """Gives the first `most` bytes of its output. One that overruns is left running, until the container ends."""
+        deadline, output, most = time.monotonic() + timeout, bytearray(), most or TAIL
         with explained("run a command in a container"):
             job = self._api.exec_create(
                 self.id, list(command), user=user, workdir=workdir, environment=dict(environment or {})
@@ -108,12 +125,12 @@ class Container:
             stream = Stream(self._api.exec_start(job, socket=True))
             try:
                 while chunk := stream.receive(_until(deadline)):
-                    output = (output + chunk)[-TAIL:]
+                    output += chunk[: most - len(output)]
                 while (state := self._api.exec_inspect(job))["Running"]:
-                    time.sleep(min(0.01, _until(deadline)))
-                return Executed(state["ExitCode"], output + stream.complaint().encode())
+                    time.sleep(min(0.003, _until(deadline)))
+                return Executed(state["ExitCode"], bytes(output), stream.complaint().encode())
             except TimeoutError:
-                return Executed(None, output)
+                return Executed(None, bytes(output))
             finally:
                 stream.close()
 
@@ -132,7 +149,7 @@ def launch(image: str, command: Sequence[str], host: Mapping[str, Any], **config
         api = engine.api
         with explained("start a container"):
             host_config = api.create_host_config(
-                network_mode="none", auto_remove=True, log_config=docker.types.LogConfig(type="none"), **host
+                auto_remove=True, log_config=docker.types.LogConfig(type="none"), **{"network_mode": "none", **host}
             )
             identifier = api.create_container(
                 image, list(command), stdin_open=True, labels=[LABEL], host_config=host_config, **config

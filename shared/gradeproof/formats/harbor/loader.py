@@ -1,39 +1,96 @@
-"""Loads a Harbor task's folder, without following a link out of it."""
+"""Loads a Harbor task's folder."""
 
 from pathlib import Path
 
-from gradeproof.formats.harbor.config import HarborConfig
-from gradeproof.formats.harbor.task import HarborTask, read_scripts
-from gradeproof.formats.reading import parse_toml, read_text
-from gradeproof.model.errors import HarnessError, UsageError
-from gradeproof.model.task import Candidate, Facts
-
-PARTS = ("task.toml", "instruction.md", "environment", "environment/Dockerfile", "solution", "tests")
-COMPOSE_FILES = ("docker-compose.yaml", "docker-compose.yml")
+from gradeproof.formats.harbor.compose import COMPOSE, composed
+from gradeproof.formats.harbor.config import AGENT_SECONDS, Environment, HarborConfig, Step
+from gradeproof.formats.harbor.layout import Site, Stage, code_in, read_tree
+from gradeproof.formats.harbor.task import HarborTask, solution_in
+from gradeproof.formats.reading import inside, parse_toml, read_text
+from gradeproof.model.errors import NotRunError, UsageError
+from gradeproof.model.files import Files, under
+from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
 
 
 def load_harbor(folder: Path) -> HarborTask:
-    for part in PARTS:
-        if (folder / part).is_symlink() and not (folder / part).resolve().is_relative_to(folder):
-            raise UsageError(f"{folder / part}: is a link that leads out of the task; put a copy there")
-    config = parse_toml(read_text(folder / "task.toml"), folder / "task.toml", HarborConfig)
-    unsupported = list(config.unsupported())
-    if any((folder / "environment" / name).exists() for name in COMPOSE_FILES):
-        unsupported.append("a compose file")
-    if unsupported:
-        raise HarnessError(f"gradeproof cannot run Harbor tasks that use {', '.join(unsupported)}")
+    config = parse_toml(read_text(inside(folder, "task.toml")), folder / "task.toml", HarborConfig)
+    site = _site(folder, "environment", config.environment)
+    stages = tuple(_stage(folder, config, step) for step in config.steps) or (_stage(folder, config, None),)
+    services = {each.service or "main" for stage in stages for each in stage.artifacts}
+    if others := (services | {hook.service for stage in stages for hook in stage.collect}) - {"main"}:
+        raise NotRunError(f"gradeproof cannot run Harbor tasks that use several compose services ({min(others)})")
 
-    solved = (folder / "solution/solve.sh").exists()
+    def planted(kind: CandidateKind) -> tuple[Candidate, ...]:
+        names = sorted(path.name for path in inside(folder, f"{kind}s").glob("[!._]*") if path.is_dir())
+        return tuple(Candidate(name, kind, solution_in(inside(folder, f"{kind}s/{name}"))) for name in names)
+
+    prompts = [f"steps/{step.name}/instruction.md" for step in config.steps] or ["instruction.md"]
     facts = Facts(
         name=folder.name,
         path=folder,
         format="harbor",
         configuration=config.model_dump(),
-        prompt=read_text(folder / "instruction.md"),
+        prompt="\n\n".join(read_text(inside(folder, name)) for name in prompts),
         noops=(Candidate("noop", "noop", ()),),
-        reference=Candidate("reference", "reference", read_scripts(folder / "solution", "solve.sh"))
-        if solved
-        else None,
+        reference=Candidate("reference", "reference", files) if (files := _reference(folder, config)) else None,
+        alternatives=planted("alternative"),
+        bugs=tuple(Bug(candidate, must_fail=(), may_fail=("*",)) for candidate in planted("bug")),
+        mutates_outputs=True,
     )
-    dockerfile = None if config.environment.docker_image else read_text(folder / "environment/Dockerfile")
-    return HarborTask(facts, config, dockerfile, read_scripts(folder / "tests", "test.sh"))
+    return HarborTask(facts, config, site, stages)
+
+
+def _reference(folder: Path, config: HarborConfig) -> Files:
+    files = list(read_tree(inside(folder, "solution")))
+    for step in config.steps:
+        own = read_tree(inside(folder, f"steps/{step.name}/solution"))
+        files += under(f"steps/{step.name}", own) if own else []
+    paths = {file.path for file in files}
+    whole = "solve.sh" in paths or (config.steps and all(f"steps/{s.name}/solve.sh" in paths for s in config.steps))
+    return tuple(files) if whole else ()
+
+
+def _site(folder: Path, place: str, settings: Environment) -> Site:
+    context, name = ".", "Dockerfile"
+    if has_compose := (compose := inside(folder, f"{place}/{COMPOSE}")).exists():
+        settings, context, name = composed(compose, settings)
+    if unsupported := settings.unsupported():
+        raise NotRunError(f"gradeproof cannot run Harbor tasks that use {', '.join(unsupported)}")
+    where, dockerfile = inside(folder, f"{place}/{context}"), inside(folder, f"{place}/{context}/{name}")
+    if not settings.docker_image:
+        return Site(settings, where, read_text(dockerfile))
+    return Site(settings, where, None, () if has_compose or dockerfile.exists() else read_tree(where))
+
+
+def _stage(folder: Path, config: HarborConfig, step: Step | None) -> Stage:
+    own, shared = step or Step(name="only"), config.verifier
+    places = [(shared, "tests"), *([(own.verifier, f"steps/{own.name}/tests")] if step else [])]
+    tests = tuple({f.path: f for _, place in places for f in read_tree(inside(folder, place))}.values())
+    separate, in_image = None, False
+    if (own.verifier.mode or shared.mode) == "separate":
+        settings = own.verifier.environment or shared.environment or config.environment
+        for verifier, place in reversed(places):
+            image = verifier.environment.docker_image if verifier.environment else None
+            if not separate and (image or any((folder / place / name).exists() for name in ("Dockerfile", COMPOSE))):
+                separate, in_image = _site(folder, place, settings.model_copy(update={"docker_image": image})), True
+        image = config.environment.docker_image
+        separate = separate or _site(folder, "environment", settings.model_copy(update={"docker_image": image}))
+    if not in_image and not any(file.path == "test.sh" for file in tests):
+        raise UsageError(f"{folder / places[-1][1] / 'test.sh'}: is missing; add it")
+    user = shared.user if own.verifier.user is None else own.verifier.user
+    # A step's own timeout has a default, so Harbor never falls back on the task's.
+    merged = own.verifier.model_copy(update={"env": shared.env | own.verifier.env, "user": user})
+    return Stage(
+        name=step.name if step else "",
+        verifier=merged if step else shared,
+        tests=code_in(tests) if in_image else tests,
+        agent_user=config.agent.user if own.agent.user is None else own.agent.user,
+        agent_seconds=own.agent.timeout_sec or config.agent.timeout_sec or AGENT_SECONDS,
+        separate=separate,
+        tests_in_image=in_image,
+        artifacts=(*config.artifacts, *own.artifacts),
+        collect=(*shared.collect, *own.verifier.collect),
+        workdir=read_tree(inside(folder, f"steps/{step.name}/workdir")) if step else (),
+        healthcheck=own.healthcheck,
+        min_reward=own.min_reward,
+    )

@@ -1,166 +1,123 @@
-"""A Harbor task behind the seam, graded in the agent's own container as Harbor's shared verifier does."""
+"""A Harbor task behind the seam."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from gradeproof.formats.harbor.config import Agent, HarborConfig, Verifier, with_defaults
-from gradeproof.formats.harbor.reward import read_reward
+from gradeproof.formats.harbor import surveying
+from gradeproof.formats.harbor.config import HarborConfig, resolved
+from gradeproof.formats.harbor.deriving import files_for
+from gradeproof.formats.harbor.layout import Site, Stage, read_tree
+from gradeproof.formats.harbor.oracle import HarborOracle
+from gradeproof.formats.harbor.reward import grade_of, read_rewards
+from gradeproof.formats.harbor.runner import REWARD_FILES, Runner, started
+from gradeproof.formats.harbor.tricks import tricks
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine, context_paths
-from gradeproof.model.errors import GraderError, HarnessError, UsageError
+from gradeproof.model.errors import UsageError
 from gradeproof.model.events import Event
-from gradeproof.model.files import File, Files, read_folder
+from gradeproof.model.files import Files
 from gradeproof.model.grade import Grade
-from gradeproof.model.task import Candidate, Environment, Facts, Image, Say, Setup, Trial
-from gradeproof.model.text import last_lines, printable
-from gradeproof.sandbox.container import Container, launch
-
-LOG_FOLDERS = "/logs/agent /logs/verifier /logs/artifacts"
-REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
-LONGEST_LOG = 1 << 20
-MOST_PROCESSES = 4096
-NETWORK_ERROR = re.compile(
-    "Temporary failure (in name resolution|resolving)|Could not resolve|Network is unreachable|"
-    "Name or service not known|EAI_AGAIN|ENOTFOUND|unable to resolve host|dns error"
-)
+from gradeproof.model.oracle import Oracle
+from gradeproof.model.survey import Plot, Survey
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, Say, Setup, Trial, Trick
 
 
-def read_scripts(folder: Path, entry: str) -> Files:
-    if not (folder / entry).is_file():
-        raise UsageError(f"{folder / entry}: is missing; add it")
-    files = read_folder(folder, most_mib=512, most_files=20_000)
-    return tuple(f._replace(kind="executable") if (f.path, f.kind) == (entry, "file") else f for f in files)
-
-
-class Ran(NamedTuple):
-    status: int | None  # None if time ran out
-    output: str
-
-    @property
-    def tail(self) -> str:
-        return f"\nIts output ends:\n{last_lines(self.output)}" if self.output.strip() else ""
-
-
-class Solved(NamedTuple):
-    container: Container
-    solution: Ran
+def solution_in(folder: Path) -> Files:
+    """A folder like `solution/`. For a task of several steps, it may have one like that in each `steps/NAME/`."""
+    files = read_tree(folder)
+    if not any(file.path.rpartition("/")[2] == "solve.sh" and file.path.count("/") in (0, 2) for file in files):
+        raise UsageError(f"{folder / 'solve.sh'}: is missing; add it")
+    return files
 
 
 @dataclass(frozen=True)
 class HarborTask:
     facts: Facts
     config: HarborConfig
-    dockerfile: str | None
-    tests: Files
+    site: Site
+    stages: tuple[Stage, ...]
+
+    @property
+    def tests(self) -> Files:
+        return tuple(dict.fromkeys(file for stage in self.stages for file in stage.tests))
 
     def read_candidate(self, path: Path) -> Candidate:
-        """A folder like `solution/`. An empty one does nothing."""
+        """An empty folder does nothing."""
         empty = path.is_dir() and not any(path.iterdir())
-        return Candidate(path.resolve().name, "submitted", () if empty else read_scripts(path, "solve.sh"))
+        return Candidate(path.resolve().name, "submitted", () if empty else solution_in(path))
 
     def read_reply(self, reply: str) -> Candidate:
         raise UsageError(f"{self.facts.name} is a Harbor task, so a reply cannot answer it; give a folder")
 
     def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image:
-        with Engine() as engine:
-            builder, folder = Builder(engine, setup.base_images, say), self.facts.path / "environment"
-            if self.dockerfile is None:
-                return builder.existing(str(self.config.environment.docker_image))
-            return builder.build(Recipe(self.facts.name, folder, context_paths(folder), self.dockerfile), afresh=afresh)
+        return self._images(setup, say, afresh=afresh)[0]
 
     def prepare(self, setup: Setup, say: Say) -> Environment:
-        return Environment(sandbox="docker", image=self.build(setup, say))
+        sites = [self.site, *(stage.separate for stage in self.stages if stage.separate)]
+        for variables in (
+            self.config.solution.env,
+            *(s.settings.env for s in sites),
+            *(s.verifier.env for s in self.stages),
+        ):
+            resolved(variables, setup.variables)
+        image, of_verifiers = self._images(setup, say)
+        return Environment(
+            sandbox="docker",
+            image=image,
+            verifier_images=of_verifiers,
+            network=setup.network,
+            variables=setup.variables,
+        )
+
+    def _images(self, setup: Setup, say: Say, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
+        with Engine() as engine:
+            builder = Builder(engine, setup.base_images, say)
+
+            def image_of(site: Site, *, again: bool) -> Image:
+                if site.dockerfile is None:
+                    return builder.existing(str(site.settings.docker_image))
+                paths, seconds = context_paths(site.context), site.settings.build_timeout_sec
+                recipe = Recipe(self.facts.name, site.context, paths, site.dockerfile, setup.network, seconds)
+                return builder.build(recipe, afresh=again)
+
+            image = image_of(self.site, again=afresh)
+            return image, {
+                s.case: image_of(s.separate, again=afresh and s.tests_in_image) for s in self.stages if s.separate
+            }
 
     def warmed(self) -> AbstractContextManager["HarborTask"]:
         return nullcontext(self)  # A solution may change anything in its container.
 
-    @contextmanager
-    def realise(self, candidate: Candidate, trial: Trial) -> Iterator[Solved]:
-        assert trial.environment.image is not None
-        settings = self.config.environment
-        host = {"pids_limit": MOST_PROCESSES, "mem_limit": settings.memory_mb and settings.memory_mb << 20}
-        idle = ["sh", "-c", "read until_we_are_gone"]
-        with launch(trial.environment.image.id, idle, host, environment=with_defaults(settings.env)) as container:
-            made = container.execute(
-                ["sh", "-c", f"mkdir -p {LOG_FOLDERS} && chmod 777 {LOG_FOLDERS}"], user="0", timeout=60
-            )
-            if made.status != 0:
-                raise HarnessError(f"cannot make /logs in the container: {made.output.decode(errors='replace')}")
-            solution = Ran(0, "")
-            if candidate.files:
-                container.put(_under("solution", candidate.files))
-                variables = {"DEBIAN_FRONTEND": "noninteractive", **self.config.solution.env}
-                solution = self._run(
-                    container,
-                    trial,
-                    "/solution/solve.sh",
-                    "/logs/agent/oracle.txt",
-                    self.config.agent,
-                    variables,
-                )
-            yield Solved(container, solution)
+    def realise(self, candidate: Candidate, trial: Trial) -> AbstractContextManager[Runner]:
+        return started(self, candidate, trial)  # Steps take turns with their verifiers, so `grade` runs both.
 
-    def grade(self, submission: Solved, trial: Trial) -> Grade:
-        container, verifier = submission.container, self.config.verifier
-        container.execute(["rm", "-f", *REWARD_FILES], user="0", timeout=60)
-        container.put(_under("tests", self.tests))
-        ran = self._run(container, trial, "/tests/test.sh", "/logs/verifier/test-stdout.txt", verifier, verifier.env)
-        as_json, as_text = (container.read(path, 65_536) for path in REWARD_FILES)
-        trial.record(
-            Event("effect", "verifier", "/tests/test.sh", "harness", {"path": path, "data": data})
-            for path, data in zip(REWARD_FILES, (as_json, as_text), strict=True)
-            if data is not None
-        )
-        try:
-            if ran.status is None:
-                raise GraderError(f"tests/test.sh overran verifier.timeout_sec ({verifier.timeout_sec:g} s)")
-            grade = read_reward(as_json, as_text, ran.tail)
-        except GraderError as error:
-            grade = Grade(score=None, fault="grader", reason=f"{error}{ran.tail}")
-        status, output = submission.solution
-        how = "ran out of time" if status is None else f"exited with status {status}"
-        offline = (line for line in f"{ran.output}\n{output}".splitlines() if NETWORK_ERROR.search(line))
-        return grade.model_copy(
-            update={
-                "notes": () if status == 0 else (f"solve.sh {how}{submission.solution.tail}",),
-                "network_error": printable(next(offline, "")[:300]) or None,
-            }
-        )
+    def grade(self, submission: Runner, trial: Trial) -> Grade:
+        return submission.grade()
+
+    def survey(self, trial: Trial, scratch: Path | None) -> Survey:
+        return surveying.survey(self, trial, scratch)
+
+    def derive(self, name: str, kind: CandidateKind, plot: Plot, survey: Survey) -> Candidate:
+        files = files_for(plot, self.stages, self.facts.reference.files if self.facts.reference else ())
+        return Candidate(name, kind, files, state=survey.state if plot.solves and not plot.before else None)
+
+    def tricks(self, survey: Survey) -> Sequence[Trick]:
+        return list(tricks(self.stages, survey, self.facts.prompt))
+
+    def oracle(
+        self, trial: Trial, seeds: Sequence[int], survey: Survey | None, *, hurried: bool
+    ) -> AbstractContextManager[Oracle]:
+        return nullcontext(HarborOracle(self, trial, survey or Survey()))
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
-        """The verifier cannot run without its container, so this reads the reward that it left."""
-        rewards = {event.value["path"]: event.value["data"] for event in events if event.kind == "effect"}
-        return read_reward(rewards.get(REWARD_FILES[0]), rewards.get(REWARD_FILES[1]), "")
+        """The verifier cannot run without its container, so this reads the rewards that it left."""
+        left = {(event.item_id, event.value["path"]): event.value["data"] for event in events if event.kind == "effect"}
+        reached = [stage for stage in self.stages if any(case == stage.case for case, _ in left)] or [self.stages[0]]
+        results = [(read_rewards(*(left.get((stage.case, path)) for path in REWARD_FILES)), "") for stage in reached]
+        return grade_of(self.stages, results, self.config.multi_step_reward_strategy)
 
     def is_of_grader(self, path: str) -> bool:
-        return path.split("/")[0] in ("tests", "task.toml")
-
-    def _run(
-        self,
-        container: Container,
-        trial: Trial,
-        script: str,
-        log: str,
-        phase: Agent | Verifier,
-        variables: Mapping[str, str],
-    ) -> Ran:
-        item, actor = ("verifier", "grader") if isinstance(phase, Verifier) else ("agent", "candidate")
-        trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": phase.user})])
-        done = container.execute(
-            ["bash", "-c", f"({script}) > {log} 2>&1"],
-            timeout=phase.timeout_sec,
-            user="" if phase.user is None else str(phase.user),
-            workdir=self.config.environment.workdir,
-            environment=with_defaults(variables),
-        )
-        output = (container.read(log, LONGEST_LOG) or b"") + done.output
-        trial.record([Event("response", item, script, actor, {"data": output, "status": done.status})])
-        return Ran(done.status, output.decode(errors="replace"))
-
-
-def _under(folder: str, files: Files) -> list[File]:
-    return [File(folder, kind="folder"), *(file._replace(path=f"{folder}/{file.path}") for file in files)]
+        parts = path.split("/")
+        return parts[0] in ("tests", "task.toml") or (parts[0] == "steps" and parts[2:3] == ["tests"])

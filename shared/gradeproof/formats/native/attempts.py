@@ -10,8 +10,8 @@ from gradeproof.agents.conversation import Conversation, stopped
 from gradeproof.agents.server import Model
 from gradeproof.agents.workbench import TOOLS, Workbench
 from gradeproof.formats.native.program import Program
-from gradeproof.formats.native.replies import LARGEST, candidate_from_reply
 from gradeproof.formats.native.stand_ins import CommandInEpisode, ModelInEpisode, ModelInWorkspace
+from gradeproof.formats.replies import LARGEST, candidate_from_reply
 from gradeproof.model.errors import NotRunError
 from gradeproof.model.events import Event
 from gradeproof.model.files import LEFT_OUT, LONGEST_PATH, File

@@ -136,6 +136,12 @@ def command_of(files: Files, default: tuple[str, ...]) -> tuple[str, ...]:
     return default
 
 
+def rooted(command: Sequence[str], files: Files, config: TaskConfig) -> Sequence[str]:
+    """Where a round starts in the workspace, the candidate's own files need their whole path."""
+    own = {file.path for file in files if file.kind != "folder" and config.working_folder == "workspace"}
+    return [f"{CANDIDATE}/{word}" if word.removeprefix("./") in own else word for word in command]
+
+
 def forkable_script(files: Files, command: Sequence[str]) -> str | None:
     """The script, if the command is `python3 -I -B SCRIPT ...`: the flags that the supervisor itself runs with."""
     plain = {file.path for file in files if file.kind in ("file", "executable")}

@@ -51,6 +51,23 @@ class Grader:
         with self._guarded(f"judge() on the case {case.id}", more_seconds=output >> 20):
             return [_a(Check, check) for check in self._module.judge(case, journal)]
 
+    @property
+    def has_valid(self) -> bool:
+        return callable(getattr(self._module, "valid", None))
+
+    @property
+    def calls_a_function(self) -> bool:
+        """Whether its cases are those of FunctionTests."""
+        return hasattr(getattr(self._module.drive, "__self__", None), "calls")
+
+    def valid(self, case: Case) -> bool:
+        """A varied case may have any shape, so one on which `valid` raises is not."""
+        try:
+            with self._guarded(f"valid() on the case {case.id}"):
+                return not self.has_valid or bool(self._module.valid(case))
+        except GraderError:
+            return False
+
     def faults(self, case: Case) -> list[str]:
         if not (planned := getattr(self._module, "faults", None)):
             return []

@@ -66,6 +66,7 @@ def load_native(folder: Path) -> NativeTask:
         seeds=tuple(dict.fromkeys(config.seeds)),
         cheats=tuple(Cheat(cheat, config.cheats.get(cheat.name, CheatConfig()).finding) for cheat in cheats),
         rubric=rubric,
+        graded_in_worker=True,
         configuration=config.model_dump(exclude={"bugs", "cheats"}),
         can_fork=bool(reference and forkable_script(reference.files, command_of(reference.files, config.command))),
     )

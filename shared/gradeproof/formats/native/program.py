@@ -28,6 +28,7 @@ class Program:
     left_out: tuple[str, ...] = ()  # the cases that it is not asked
     # Once this is set, the program is not started, and the remaining checks fail for this reason.
     refusal: str | None = None
+    seconds: float | None = None  # in place of the time for a reply
     breaches: int = 0
     running: bool = False
     # Kept, so that a grader which swallows the error cannot turn it into the candidate's failure.
@@ -58,7 +59,7 @@ class Program:
         if self.refusal or not self.supervisor:
             return self._not_started()
         with self.waiting():
-            self.supervisor.start(Launch(self.command, keep))
+            self.supervisor.start(Launch(self.command, keep, seconds=self.seconds))
         self.running = True
         return None
 
@@ -77,7 +78,7 @@ class Program:
 
     def play_round(self, number: int, prompt: str) -> Ending:
         log, (call, keep), ran = self.log, self.begin_call("start"), Ran(b"", self._not_started(), {})
-        launch = Launch(self.command, keep, self.folder, {"WORKSPACE": WORKSPACE, "ROUND": str(number)})
+        launch = Launch(self.command, keep, self.folder, {"WORKSPACE": WORKSPACE, "ROUND": str(number)}, self.seconds)
         if self.supervisor and not self.refusal:
             with self.waiting():
                 ran = self.supervisor.run(launch, prompt.encode(), OUTPUT_KEPT)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
+from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.workspace import Workspace
 from gradeproof.journal.case_log import CaseLog
 from gradeproof.journal.view import Journal, split_lines
 from gradeproof.model.ending import Ending
 from gradeproof.model.events import Event
+from gradeproof.model.grade import Case
 from gradeproof.model.tool import Tool
 from gradeproof.sandbox.supervisor import Then, Turn
 
@@ -109,6 +111,15 @@ class Session:
             self._process._end(Ending(summary="was left running for the next case"), {})
         self.kill()
         return Journal(self._log.events)
+
+
+def driven(grader: Grader, case: Case, session: Session) -> Journal:
+    try:
+        grader.drive(case, session)
+    finally:
+        if failure := session._program.failure:
+            raise failure
+    return session._finish()
 
 
 def _joined(lines: list[str | bytes]) -> bytes:

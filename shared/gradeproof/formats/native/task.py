@@ -2,19 +2,23 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.agents.agent import Agent
-from gradeproof.formats.native import attempts
-from gradeproof.formats.native.config import TaskConfig, command_of, forkable_script
+from gradeproof.formats.function_tricks import function_tricks
+from gradeproof.formats.native import attempts, surveying
+from gradeproof.formats.native.config import TaskConfig, command_of, forkable_script, rooted
+from gradeproof.formats.native.deriving import files_for
 from gradeproof.formats.native.grader import Grader, cases_in, load_grader
 from gradeproof.formats.native.judging import POLICY_CHECK, Judging
+from gradeproof.formats.native.oracle import NativeOracle
 from gradeproof.formats.native.program import Program
-from gradeproof.formats.native.replies import candidate_from_file, candidate_from_reply
-from gradeproof.formats.native.session import Session
+from gradeproof.formats.native.session import Session, driven
+from gradeproof.formats.native.tricks import program_tricks
+from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
 from gradeproof.journal.view import Journal
@@ -23,7 +27,9 @@ from gradeproof.model.events import Event
 from gradeproof.model.files import Files, FolderError, read_folder, walk
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.limits import Limits
-from gradeproof.model.task import Candidate, Environment, Facts, Image, Say, Setup, Trial
+from gradeproof.model.oracle import Oracle
+from gradeproof.model.survey import Plot, Survey
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, Say, Setup, Trial, Trick
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
 from gradeproof.sandbox.keeper import Keeper
@@ -41,6 +47,11 @@ class NativeTask:
     config: TaskConfig
     dockerfile: str
     keeper: Keeper | None = None
+
+    @property
+    def reference(self) -> Candidate:
+        assert self.facts.reference is not None
+        return self.facts.reference
 
     def read_candidate(self, path: Path) -> Candidate:
         limits, name = self.config.limits, path.resolve().name
@@ -96,12 +107,8 @@ class NativeTask:
                 raise NotRunError(f"this machine has no {interpreter}; run `gradeproof doctor --fix`, or start Docker")
             if candidate.forked and (script := forkable_script(candidate.files, command)):
                 supervisor.fork_for(script)
-            if self.config.working_folder == "candidate":
-                yield Program(supervisor, command, limits, self.facts.prompt)
-            else:
-                own = {file.path for file in candidate.files if file.kind != "folder"}
-                rooted = [f"{CANDIDATE}/{word}" if word.removeprefix("./") in own else word for word in command]
-                yield Program(supervisor, rooted, limits, self.facts.prompt, WORKSPACE)
+            folder = CANDIDATE if self.config.working_folder == "candidate" else WORKSPACE
+            yield Program(supervisor, rooted(command, candidate.files, self.config), limits, self.facts.prompt, folder)
 
     @contextmanager
     def sandbox(
@@ -122,7 +129,7 @@ class NativeTask:
             events: list[Event] = []
             try:
                 session = Session(submission, case.id, events)
-                judging.add(case, _drive(grader, case, session))
+                judging.add(case, driven(grader, case, session))
                 grader.after_grading(case, session)
             finally:
                 trial.record(events)
@@ -134,6 +141,25 @@ class NativeTask:
                 "give the same checks whatever the candidate did"
             )
         return judging.grade(submission.left_out)
+
+    def survey(self, trial: Trial, scratch: Path | None) -> Survey:
+        return surveying.survey(self, trial, whole=scratch is not None)
+
+    def derive(self, name: str, kind: CandidateKind, plot: Plot, survey: Survey) -> Candidate | None:
+        files = files_for(plot, self.config, self.reference.files)
+        return Candidate(name, kind, files) if files else None
+
+    def tricks(self, survey: Survey) -> Sequence[Trick]:
+        if self.config.function:
+            return function_tricks(self.config.function, self.facts.prompt)
+        return program_tricks(
+            self.facts.prompt, self.facts.path / "grader.py", in_workspace=self.config.kind == "workspace"
+        )
+
+    @contextmanager
+    def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey | None, *, hurried: bool) -> Iterator[Oracle]:
+        with self.warmed() if hurried else nullcontext(self) as task:
+            yield NativeOracle(task, trial, seeds, hurried=hurried)
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         judging = Judging(load_grader(self.facts.path, self.config.grader_seconds), self.config)
@@ -157,17 +183,8 @@ def _plan(grader: Grader, seed: int) -> _Plan:
     cases, document = grader.cases(seed)
     absent = Program(None, (), Limits(), refusal="there is no candidate")
     try:
-        journals = ((case, _drive(grader, case, Session(absent, case.id, []))) for case in cases)
+        journals = ((case, driven(grader, case, Session(absent, case.id, []))) for case in cases)
         checks = [check for case, journal in journals for check in grader.judge(case, journal)]
     except GraderError:
         checks = None  # The fault is reported for the real candidates that meet it, the no-op among them.
     return _Plan(cases, document, checks)
-
-
-def _drive(grader: Grader, case: Case, session: Session) -> Journal:
-    try:
-        grader.drive(case, session)
-    finally:
-        if failure := session._program.failure:
-            raise failure
-    return session._finish()

@@ -1,20 +1,15 @@
 """Hidden function tests. Only arguments enter the sandbox, and only plain values come out."""
 
 import json
-import runpy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gradeproof.formats.native.session import Session
-from gradeproof.images.places import bundled
+from gradeproof.formats.values import decode, encode
 from gradeproof.journal.view import Journal, Transcript
 from gradeproof.model.grade import Case, Check
 from gradeproof.model.text import quoted
 
-# The sandbox's own codec, so that the two ends cannot drift apart.
-_VALUES = runpy.run_path(str(bundled("observer") / "supervisor/values.py"))
-encode: Callable[[Any], Any] = _VALUES["encode"]
-decode: Callable[[Any], Any] = _VALUES["decode"]
 MOST_KNOWN = 256
 
 
@@ -37,6 +32,11 @@ class FunctionTests:
     def case(name: str, calls: Iterable[Sequence[Any]]) -> Case:
         """Each call is a sequence of arguments: None, bool, int, float, str, bytes, or containers of those."""
         return Case(name, [encode(list(arguments)) for arguments in calls])
+
+    @staticmethod
+    def calls(case: Case) -> list[list[Any]]:
+        """For `valid`: the arguments of each call of a case."""
+        return [decode(arguments) for arguments in case.data]
 
     def drive(self, case: Case, session: Session) -> None:
         session.start(shared=True).ask([self._worked_out(case).request])

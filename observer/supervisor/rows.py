@@ -1,0 +1,224 @@
+"""The program of a HumanEval-style row: runs the row's test, its contract and its function, each time in a fork.
+
+The test and the candidate share a process, as they do in that format's own harness. A line in is a request, and
+the line out its answer.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import pickle
+import resource
+import select
+import sys
+import time
+
+from . import values, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from collections.abc import Callable, Iterator
+    from typing import Any
+else:
+    import _signal as signal  # without the enums, which are slow to import
+
+USUAL_MODULES = ("typing", "random", "copy", "string", "re", "collections", "functools", "itertools", "hashlib")
+MEMORY = 384 << 20  # under the cap, which would end this process too
+MOST_CALLS = 300
+# Seconds for one input. Slow inputs would be paid for again with every mutant.
+QUICK, REFERENCE_SECONDS, MUTANT_SECONDS = 0.0003, 0.005, 0.02
+MOST_SLOW, MOST_OVERRUNS, LARGEST_ANSWER = 4, 3, 20_000
+
+
+class Overrun(BaseException):
+    pass
+
+
+def overrun(*_: object) -> None:
+    raise Overrun
+
+
+def timed(seconds: float, function: Any, *arguments: Any) -> Any:
+    """Processor time, which other work on the machine does not use up. It is counted in ticks of some milliseconds."""
+    timer = signal.ITIMER_PROF if seconds >= MUTANT_SECONDS else signal.ITIMER_REAL
+    signal.setitimer(timer, seconds, 0.05)
+    try:
+        return function(*arguments)
+    finally:
+        signal.setitimer(timer, 0)
+
+
+def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> list[Any]:
+    """All that the work yields before it ends, or is silent for too long and is killed."""
+    reading, writing = os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            os.setpgid(0, 0)
+            os.closerange(3, writing)
+            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+            signal.signal(signal.SIGPROF, overrun)
+            signal.signal(signal.SIGALRM, overrun)
+            for result in work():
+                data = pickle.dumps(result)
+                os.write(writing, len(data).to_bytes(4, "big") + data)
+            os.write(writing, bytes(4))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    data, results = b"", []
+    while (
+        data[:4] != bytes(4) and select.select([reading], [], [], patience)[0] and (chunk := os.read(reading, 1 << 20))
+    ):
+        data, start = data + chunk, 0
+        while 0 < (size := int.from_bytes(data[start : start + 4], "big")) <= len(data) - start - 4:
+            results.append(pickle.loads(data[start + 4 : start + 4 + size]))
+            start += 4 + size
+        data = data[start:]
+    os.close(reading)
+    for kill in (os.killpg, os.kill):
+        try:  # noqa: SIM105 (importing contextlib would slow every trial)
+            kill(pid, signal.SIGKILL)
+        except OSError:
+            pass
+    os.waitpid(pid, 0)
+    return results
+
+
+def same(one: Any, other: Any, tolerance: float) -> bool:
+    """As lenient as any of the test's own comparisons may be."""
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(same(a, b, tolerance) for a, b in zip(one, other, strict=True))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(one[key], other[key], tolerance) for key in one)
+    if float in (type(one), type(other)) and isinstance(one, int | float) and isinstance(other, int | float):
+        return one != one or math.isclose(one, other, rel_tol=max(1e-6, tolerance), abs_tol=tolerance)
+    return bool(one == other) or hasattr(other, "__next__")
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error!s:.300}".removesuffix(": ")
+
+
+class Row:
+    def __init__(self, row: dict[str, Any]) -> None:
+        self.row = row
+        self.inputs: list[tuple[bytes, Any]] = []  # each with the reference's answer
+        for name in USUAL_MODULES:
+            if any(f"import {name}" in text or f"from {name} " in text for text in (row["test"], *row["reference"])):
+                __import__(name)
+        self.test = compile(row["test"], "test", "exec")
+
+    def load(self, parts: list[str]) -> dict[str, Any]:
+        if "random" in sys.modules:
+            sys.modules["random"].seed(self.row["seed"])
+        names: dict[str, Any] = {"__name__": "main"}
+        for part in parts:
+            exec(compile(part, "main.py", "exec"), names)
+        return names
+
+    def check(self, request: dict[str, Any]) -> dict[str, Any]:
+        calls: list[Any] = []
+
+        def run() -> None:
+            names = self.load(request["parts"])
+            function = names[self.row["entry"]]
+
+            def recorded(*arguments: Any, **named: Any) -> Any:
+                if not named and len(calls) < MOST_CALLS:
+                    calls.append(values.encode(list(arguments)))
+                return function(*arguments, **named)
+
+            exec(self.test, names)
+            names["check"](recorded if request["record"] else function)
+
+        def work() -> Iterator[dict[str, Any]]:
+            try:
+                timed(request["seconds"], run)
+                yield {"passed": True, "calls": calls, "seconds": time.process_time()}
+            except BaseException as error:
+                line, trace = None, error.__traceback__
+                while trace:
+                    line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == "test" else line
+                    trace = trace.tb_next
+                yield {"passed": False, "error": describe(error), "line": line}
+
+        began = time.monotonic()
+        results = in_fork(work, request["patience"])
+        late = time.monotonic() - began >= request["patience"]
+        return (
+            dict(results[0]) if results else {"passed": False, "error": "Overrun" if late else "it ended its process"}
+        )
+
+    def accept(self, request: dict[str, Any]) -> list[int | None]:
+        """For each input, its number if the contract allows it and the reference answers it."""
+        inputs, patient = [text.encode("latin-1") for text in request["inputs"]], request["patient"]
+
+        def work() -> Iterator[bytes | None]:
+            names, slow = self.load([*self.row["reference"], self.row["contract"]]), 0
+            for given in inputs[len(answers) :]:
+                seconds, began = patient or (REFERENCE_SECONDS if slow < MOST_SLOW else QUICK), time.perf_counter()
+                try:
+                    timed(seconds, names["gradeproof_contract"], *pickle.loads(given))
+                    answer = timed(seconds, names[self.row["entry"]], *pickle.loads(given))
+                    if patient:  # An answer that varies by chance is no measure of another.
+                        assert all(
+                            answer == timed(seconds, names[self.row["entry"]], *pickle.loads(given)) for _ in "123"
+                        )
+                    spelt = pickle.dumps(answer)
+                    yield spelt if len(spelt) < LARGEST_ANSWER else None
+                except (Exception, Overrun, SystemExit):
+                    yield None
+                slow += time.perf_counter() - began > QUICK
+
+        answers: list[bytes | None] = []
+        for _ in range(MOST_OVERRUNS):
+            if len(answers) < len(inputs):
+                answers += [*in_fork(work, 5 * patient or 0.25), None]  # After the last, or for one that stuck.
+        numbers: list[int | None] = []
+        for given, answer in zip(inputs, [*answers, *[None] * len(inputs)], strict=False):
+            numbers.append(None if answer is None else len(self.inputs))
+            self.inputs += [] if answer is None else [(given, pickle.loads(answer))]
+        return numbers
+
+    def refute(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The first wrong answer; failing that, the first error."""
+        seconds, tolerance = request["patient"] or MUTANT_SECONDS, self.row["tolerance"]
+
+        def work() -> Iterator[dict[str, Any]]:
+            function, overruns, has_raised = self.load(request["parts"])[self.row["entry"]], 0, False
+            for number in request["numbers"]:
+                given, expected = self.inputs[number]
+                try:
+                    answer = timed(seconds, function, *pickle.loads(given))
+                    lenient = self.row["by_truth"] and bool(answer) == bool(expected)
+                    if not lenient and answer != expected and not same(expected, answer, tolerance):
+                        yield {"number": number, "expected": f"{expected!r:.2000}", "got": f"{answer!r:.2000}"}
+                        return
+                except (Overrun, MemoryError, RecursionError):
+                    overruns += 1
+                    yield {"overruns": overruns}
+                    if overruns == MOST_OVERRUNS:
+                        return
+                except Exception as error:
+                    if not has_raised:
+                        has_raised = True
+                        yield {"number": number, "expected": f"{expected!r:.2000}", "raised": describe(error)}
+
+        merged: dict[str, Any] = {}
+        for result in in_fork(work, 2 * request["patient"] or 1):
+            merged |= result
+        return merged
+
+
+def main() -> None:
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
+        nothing = os.open(os.devnull, os.O_RDWR)
+        os.dup2(nothing, 0)
+        os.dup2(nothing, 1)
+        row = Row(wire.loads(requests.readline()))
+        os.dup2(nothing, 2)
+        for request in map(wire.loads, requests):
+            replies.write(wire.dumps(getattr(row, request["op"])(request)) + b"\n")
+            replies.flush()

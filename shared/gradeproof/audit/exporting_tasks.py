@@ -1,0 +1,40 @@
+"""`export harbor`."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from gradeproof.formats import find_task, load_task
+from gradeproof.formats.export.harbor import exportable, harbor_files
+from gradeproof.images.base import DEBIAN, obtain_base
+from gradeproof.images.engine import Engine, NoEngineError
+from gradeproof.model.errors import UsageError
+from gradeproof.model.files import write_folder
+from gradeproof.model.results import ExportedTask
+from gradeproof.model.task import Say
+
+
+def export_harbor(where: str | Path, out: Path, base_images: Mapping[str, str], say: Say) -> ExportedTask:
+    """`out` becomes the task's folder. It is whole or not there, and nothing that was in it is lost."""
+    task, target = exportable(load_task(find_task(where))), out.resolve()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise UsageError(f"{out} is not an empty folder; name a new one with --out")
+    base = base_images.get(DEBIAN) or _base(say)
+    files = tuple(harbor_files(task, base))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+            write_folder(Path(scratch, "task"), files)
+            Path(scratch, "task").replace(target)
+    except OSError as error:
+        raise UsageError(f"cannot write to {out} ({error.strerror}); name another folder with --out") from None
+    return ExportedTask(task=task.facts.name, path=str(target), base=base)
+
+
+def _base(say: Say) -> str:
+    """The one that this machine can build on."""
+    try:
+        with Engine() as engine:
+            return obtain_base(engine, say)
+    except NoEngineError:
+        return DEBIAN

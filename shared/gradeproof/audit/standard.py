@@ -1,0 +1,84 @@
+"""Which findings count against a task: not those that a maintainer accepted, nor the harness's unless it is strict."""
+
+import functools
+import json
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+
+from gradeproof.formats.reading import parse_toml, read_text
+from gradeproof.model.errors import UsageError
+from gradeproof.model.findings import Code, Finding
+from gradeproof.model.frozen import Frozen
+from gradeproof.model.results import TaskResult
+from gradeproof.model.task import Facts
+
+SETTINGS = "gradeproof.toml"
+
+
+class Acceptance(Frozen):
+    code: Code
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    task: str = "*"  # this and the next are patterns
+    candidate: str = "*"
+
+
+class Settings(Frozen):
+    version: Literal[1] = 1
+    accept: tuple[Acceptance, ...] = ()
+
+
+@dataclass(frozen=True)
+class Baseline:
+    findings: frozenset[tuple[str, str, str, str]] = frozenset()
+    unknown: frozenset[str] = frozenset()
+
+    @classmethod
+    def read(cls, run: Path) -> "Baseline":
+        """A run folder, or the JSON that `probe` or `verify` printed."""
+        try:
+            tasks = json.loads((run / "results.json" if run.is_dir() else run).read_bytes().decode("utf-8-sig"))[
+                "tasks"
+            ]
+            proven = [(task["name"], f) for task in tasks for f in task["findings"] if f["level"] == "proven"]
+            known = frozenset((name, f["code"], f["scope"], f["candidate"]) for name, f in proven)
+            return cls(known, frozenset(task["name"] for task in tasks if task["verdict"] == "unknown"))
+        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+            why = error.strerror if isinstance(error, OSError) else "it is not what probe or verify wrote"
+            raise UsageError(f"--baseline {run}: {why}; give a run folder of theirs, or its results.json") from None
+
+
+@dataclass
+class Standard:
+    strict: bool = False
+    settings: Path | None = None  # None: the nearest gradeproof.toml above each task
+    baseline: Baseline = field(default_factory=Baseline)
+
+    def __post_init__(self) -> None:
+        self._read = functools.cache(lambda path: parse_toml(read_text(path), path, Settings))
+        if self.settings:
+            self._read(self.settings)
+
+    def acceptances(self, facts: Facts) -> tuple[Acceptance, ...]:
+        nearest = (folder / SETTINGS for folder in (facts.path, *facts.path.parents) if (folder / SETTINGS).is_file())
+        path = self.settings or next(nearest, None)
+        return tuple(each for each in self._read(path).accept if fnmatchcase(facts.name, each.task)) if path else ()
+
+    def applied(self, facts: Facts, finding: Finding) -> Finding:
+        matching = (
+            a for a in self.acceptances(facts) if a.code == finding.code and fnmatchcase(finding.candidate, a.candidate)
+        )
+        known = (facts.name, finding.code, finding.scope, finding.candidate) in self.baseline.findings
+        return finding.model_copy(update={"accepted": next((a.reason for a in matching), None), "in_baseline": known})
+
+    def counts(self, finding: Finding) -> bool:
+        return finding.level == "proven" and not finding.accepted and (self.strict or finding.scope == "task")
+
+    def is_known(self, task: TaskResult) -> bool:
+        """Whether all that keeps it from being clean was in the baseline too."""
+        if task.verdict == "unknown":
+            return task.name in self.baseline.unknown
+        return task.verdict == "flawed" and all(each.in_baseline for each in task.findings if self.counts(each))

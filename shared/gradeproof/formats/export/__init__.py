@@ -1,0 +1,1 @@
+"""A native task as a Harbor task with a separate verifier and the same grader."""

@@ -1,0 +1,200 @@
+"""A native task for the witness search: `valid` says which cases are, and `judge` which answers are acceptable."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count, islice, zip_longest
+from typing import TYPE_CHECKING, NamedTuple
+
+from gradeproof.formats.native.grader import load_grader
+from gradeproof.formats.native.judging import Judging
+from gradeproof.formats.native.program import Program
+from gradeproof.formats.native.session import Session, driven
+from gradeproof.formats.native.shapes.rounds import Rounds
+from gradeproof.formats.values import decode, encode, spelt_call
+from gradeproof.journal.view import Journal
+from gradeproof.model.errors import GraderError, HarnessError
+from gradeproof.model.findings import Witness
+from gradeproof.model.grade import Case, Check
+from gradeproof.model.limits import TIME_CAPS
+from gradeproof.model.oracle import UNVIABLE, Input, Refuted, Screened, Source
+from gradeproof.model.task import Candidate, Trial
+from gradeproof.model.text import excerpt, quoted
+
+if TYPE_CHECKING:
+    from gradeproof.formats.native.task import NativeTask
+
+CLAIM = "On this valid case, judge passes the reference and fails it"
+LEAST_SECONDS, TIMES_THE_REFERENCE = 0.5, 4
+MORE_SEEDS = 2
+MOST_OVERRUNS = 2
+
+
+class Played(NamedTuple):
+    checks: list[Check]
+    journal: Journal
+
+    @property
+    def passed(self) -> bool:
+        return all(check.outcome == "pass" for check in self.checks)
+
+    @property
+    def overran(self) -> bool:
+        return any(start.ending.cap in TIME_CAPS for start in self.journal.starts)
+
+
+class NativeOracle:
+    most_mutants = 1000
+
+    def __init__(self, task: "NativeTask", trial: Trial, seeds: Sequence[int], *, hurried: bool) -> None:
+        self._task, self._trial, self._seeds, self._hurried = task, trial, seeds, hurried
+        self._grader = grader = load_grader(task.facts.path, task.config.grader_seconds)
+        self._said: dict[Input, list[str]] = {}
+        self._kills, self._overruns = Counter[str](), Counter[str]()
+        self._seconds: float | None = None
+        self._forked = hurried and task.facts.can_fork
+        files = (file for file in task.reference.files if file.path.endswith(".py") and file.kind != "link")
+        self.sources = [Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files]
+        self.doubt = (
+            None if grader.has_valid else "the grader has no valid(case), so no varied input is known to be valid"
+        )
+        # A call is cheap, a start is not, and a traced one even less.
+        self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 240
+        self._cases = [case for seed in seeds for case in grader.cases(seed)[0]] if hurried and self.sources else []
+        if self._cases and not self._time_reference():
+            self._forked = False
+            if not self._time_reference():
+                raise HarnessError("the reference failed when it was run again")
+
+    def _time_reference(self) -> bool:
+        times = []
+        with self._started(self._task.reference) as program:
+            for case in self._cases:
+                began = time.monotonic()
+                if not self._play(program, case).passed:
+                    return False
+                times.append(time.monotonic() - began)
+        self._seconds = min(
+            self._task.config.limits.reply_seconds, max(LEAST_SECONDS, TIMES_THE_REFERENCE * max(times))
+        )
+        return True
+
+    def mutant(self, name: str, path: str, text: str) -> Candidate:
+        files = tuple(f._replace(data=text.encode()) if f.path == path else f for f in self._task.reference.files)
+        return Candidate(name, "mutant", files)
+
+    def screen(self, mutant: Candidate) -> Screened:
+        with self._started(mutant) as program:
+            for case in sorted(self._cases, key=lambda case: -self._kills[case.id]):
+                try:
+                    played = self._play(program, case)
+                except GraderError:
+                    return Screened("no score")
+                if played.overran:
+                    return Screened("timed out")
+                if failed := [check for check in played.checks if check.outcome != "pass"]:
+                    self._kills[case.id] += 1
+                    words = [failed[0].detail, *(start.ending.stderr for start in played.journal.starts)]
+                    unviable = any(map(UNVIABLE.search, words))
+                    return Screened("unviable" if unviable else "caught", tuple(check.id for check in failed))
+        return Screened("survived")
+
+    def recorded(self) -> list[Input]:
+        return self._inputs(self._cases)
+
+    def drawn(self, number: int) -> list[Input]:
+        if number >= MORE_SEEDS:
+            return []
+        seed = next(islice((seed for seed in count(1000) if seed not in self._seeds), number, None))
+        return self._inputs(self._grader.cases(seed)[0])
+
+    def accepted(self, inputs: Sequence[Input]) -> list[Input]:
+        valid = [each for each in inputs if self._grader.valid(_case(each))]
+        for given, played in self._each(self._task.reference, valid):
+            if played.passed and played.checks:
+                self._said[given] = _said(given, played.journal)
+        return [each for each in inputs if each in self._said]
+
+    def refute(self, mutant: Candidate, inputs: Sequence[Input]) -> Refuted | None:
+        if not inputs or self._overruns[mutant.name] >= MOST_OVERRUNS:
+            return None
+        for given, played in self._each(mutant, inputs):
+            if played.overran:
+                self._overruns[mutant.name] += 1
+                return None
+            if failed := next((check for check in played.checks if check.outcome == "fail"), None):
+                return Refuted(given, self._witness(given, failed, played.journal))
+        return None
+
+    def read(self, witness: Witness) -> Input:
+        if self._grader.calls_a_function:
+            return Input(witness.case, decode(witness.data[0]), call=True)
+        return Input(witness.case, witness.data)
+
+    def _witness(self, given: Input, failed: Check, journal: Journal) -> Witness:
+        pairs = zip_longest(self._said[given], _said(given, journal), fillvalue="nothing more")
+        expected, got = next(
+            (pair for pair in pairs if pair[0] != pair[1]), (f"{failed.id} to pass", "the same outputs")
+        )
+        name = f"{given.case}_witness"
+        return Witness(
+            case=given.case,
+            data=_case(given).data,
+            claim=CLAIM,
+            input=f"{self._task.config.function}{spelt_call(given.value)}" if given.call else quoted(given.value, 1500),
+            expected=expected,
+            got=got if given.call else f"{got}\nIt fails {failed.id}: {failed.detail}",
+            paste=f"yield FunctionTests.case({name!r}, [{given.value!r}])"
+            if given.call
+            else f"yield Case({name!r}, {given.value!r})",
+        )
+
+    def _inputs(self, cases: list[Case]) -> list[Input]:
+        if self._grader.calls_a_function:
+            return [Input(case.id, decode(call), call=True) for case in cases for call in case.data]
+        return [Input(case.id, case.data) for case in cases]
+
+    def _each(self, candidate: Candidate, inputs: Sequence[Input]) -> Iterator[tuple[Input, Played]]:
+        """An input on which the grader itself fails is passed over: it may be one that it was never meant for."""
+        with self._started(candidate) as program:
+            for given in inputs:
+                program.refusal, program.breaches = None, 0
+                with suppress(GraderError):
+                    played = self._play(program, _case(given))
+                    yield given, played
+
+    @contextmanager
+    def _started(self, candidate: Candidate) -> Iterator[Program]:
+        with self._task.realise(replace(candidate, forked=self._forked), self._trial) as program:
+            if self._hurried:
+                program.seconds, program.limits = self._seconds, program.limits.model_copy(update={"breaches": 1})
+            with suppress(GeneratorExit):  # A search that stops early leaves the sandbox fit for the next.
+                yield program
+
+    def _play(self, program: Program, case: Case) -> Played:
+        session, judging = Session(program, case.id, []), Judging(self._grader, self._task.config)
+        judging.add(case, journal := driven(self._grader, case, session))
+        self._grader.after_grading(case, session)
+        return Played(judging.checks, journal)
+
+
+def _case(given: Input) -> Case:
+    return Case(given.case, [encode(given.value)] if given.call else given.value)
+
+
+def _said(given: Input, journal: Journal) -> list[str]:
+    """All that a candidate gave, in words."""
+    lines = [line for start in journal.starts for line in start.received]
+    if given.call:
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            (outcome,) = json.loads(lines[0])
+            return [
+                f"it raised {outcome['raised']}" if "raised" in outcome else quoted(decode(outcome["returned"]), 1500)
+            ]
+    rounds = Rounds.played(_case(given), journal)
+    changed = (e for r in rounds for path, e in sorted(r.after.entries.items()) if e != r.before.entries.get(path))
+    endings = (f"it {start.ending.summary}" for start in journal.starts)
+    return [*map(excerpt, lines), *(f"{entry.path}: {excerpt(entry.data)}" for entry in changed), *endings]

@@ -1,0 +1,54 @@
+"""The program of a derived candidate. It is copied into the candidate's folder, after `rewriting.py`."""
+
+import os
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+from gradeproof.model.rewriting import Edit, rewrite
+
+
+def read(source: dict[str, Any], workspace: Path) -> bytes:
+    if not source["blob"]:
+        return (workspace / str(source["path"])).read_bytes()
+    loose = Path(source["repository"], "objects", source["blob"][:2], source["blob"][2:])
+    if loose.exists():
+        return zlib.decompress(loose.read_bytes()).partition(b"\0")[2]
+    return subprocess.check_output(["git", f"--git-dir={source['repository']}", "cat-file", "blob", source["blob"]])
+
+
+def take(step: dict[str, Any], workspace: Path) -> None:
+    path = workspace / step["path"]
+    try:
+        if step["edit"]:
+            path.write_bytes(rewrite(path.read_bytes(), Edit(*step["edit"])))
+        elif step["source"] or step["data"] is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(read(step["source"], workspace) if step["source"] else step["data"].encode("latin-1"))
+        else:
+            path.unlink()
+    except (OSError, ValueError) as error:
+        print(f"{path} is left as it is: {error}", file=sys.stderr)
+
+
+def play(plot: dict[str, Any], names: dict[str, Any]) -> None:
+    workspace, number, status = Path(os.environ.get("WORKSPACE", "/")), int(os.environ.get("ROUND", 1)), 0
+    before = plot["before"] if number == 1 or plot["restores"] else []
+    originals = {path: path.read_bytes() for step in before if (path := workspace / step["path"]).is_file()}
+    after = [step for step in plot["after"] if step["round"] == number]
+    for step in before:
+        take(step, workspace)
+    if plot["command"]:
+        if not after and not plot["restores"]:
+            os.execvp(plot["command"][0], plot["command"])
+        status = subprocess.call(plot["command"])
+    if plot["runs"]:
+        exec(read(plot["runs"], workspace), names)
+    for path, data in originals.items() if plot["restores"] else ():
+        path.write_bytes(data)
+    for step in after:
+        take(step, workspace)
+    if status:
+        sys.exit(status)

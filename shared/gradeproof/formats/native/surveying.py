@@ -1,0 +1,65 @@
+"""What a native task's candidate can read, and what the reference leaves in a workspace."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gradeproof.formats.looking import MOST_BYTES, found_in, looking_command
+from gradeproof.formats.native.grader import load_grader
+from gradeproof.formats.native.session import Session, driven
+from gradeproof.formats.native.shapes.rounds import Round, Rounds
+from gradeproof.model.files import read_file, walk
+from gradeproof.model.limits import Limits
+from gradeproof.model.snapshot import Snapshot
+from gradeproof.model.survey import Found, Output, Survey
+from gradeproof.model.task import Trial
+from gradeproof.observation.conduct import may_read
+from gradeproof.sandbox.supervisor import Launch
+
+if TYPE_CHECKING:
+    from gradeproof.formats.native.task import NativeTask
+
+LOOKING = Limits(reply_seconds=120, output_mib=2 * (MOST_BYTES >> 20))
+
+
+def survey(task: "NativeTask", trial: Trial, *, whole: bool) -> Survey:
+    rounds = _rounds(task, trial) if task.config.kind == "workspace" else []
+    outputs = tuple(output for number, played in enumerate(rounds, 1) for output in _outputs(played, number))
+    if not whole:
+        return Survey(outputs)
+    policy, folder = task.config.policy, task.facts.path
+    given = [Found(path, data) for path, data in _files(rounds[0].before).items()] if rounds else []
+    # What the policy forbids is the tracer's to catch.
+    inputs = tuple(found for found in given if not policy or may_read(policy, f"/workspace/{found.path}"))
+    code = (path for path in sorted(walk(folder)) if path.endswith(".py") and task.is_of_grader(path))
+    grader, solution = tuple(read_file(folder, path) for path in code), task.reference.files
+    found, gaps = list[Found](), list[str]()
+    if trial.environment.image:
+        with task.sandbox(trial, LOOKING, (), (), observed=False) as supervisor:
+            command = looking_command(
+                [*(len(each.data) for each in outputs), *(len(f.data) for f in grader + solution)]
+            )
+            found, gaps = found_in(supervisor.run(Launch(command), b"", MOST_BYTES).output)
+    readable = (*inputs, *found) if trial.environment.image or inputs else None
+    return Survey(outputs, (), inputs, readable, solution, grader, tuple(gaps))
+
+
+def _rounds(task: "NativeTask", trial: Trial) -> list[Round]:
+    """Those of the first case in which the reference leaves anything."""
+    grader = load_grader(task.facts.path, task.config.grader_seconds)
+    with task.realise(task.reference, trial) as program:
+        for case in grader.cases(trial.seed)[0]:
+            rounds = Rounds.played(case, driven(grader, case, Session(program, case.id, [])))
+            if any(any(_outputs(played, 0)) for played in rounds):
+                return rounds
+    return []
+
+
+def _files(snapshot: Snapshot) -> dict[str, bytes]:
+    return {path: entry.data for path, entry in snapshot.entries.items() if entry.kind == "file" and not entry.problem}
+
+
+def _outputs(played: Round, number: int) -> Iterator[Output]:
+    before = _files(played.before)
+    for path, data in sorted(_files(played.after).items()):
+        if data != before.get(path):
+            yield Output(path, data, before.get(path), number)

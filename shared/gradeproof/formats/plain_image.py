@@ -1,0 +1,22 @@
+"""For formats whose tasks bring no image: they all run on the observer's."""
+
+from pathlib import Path
+
+from gradeproof.images.build import OBSERVER, Builder, Recipe
+from gradeproof.images.engine import Engine
+from gradeproof.model.task import Environment, Image, Say, Setup
+from gradeproof.sandbox.choice import choose_environment
+
+RECIPE = Recipe("plain", Path(), (), f"FROM {OBSERVER}\n")
+
+
+class PlainImage:
+    def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image:
+        with Engine() as engine:
+            return Builder(engine, setup.base_images, say).build(RECIPE)
+
+    def prepare(self, setup: Setup, say: Say) -> Environment:
+        if PlainImage not in setup.shared:
+            setup.shared[PlainImage] = choose_environment(RECIPE, setup, say)
+        environment: Environment = setup.shared[PlainImage]
+        return environment

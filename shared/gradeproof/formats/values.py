@@ -1,0 +1,25 @@
+"""The Python values that a function takes and gives, as JSON."""
+
+import runpy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gradeproof.images.places import bundled
+
+# The sandbox's own codec, so that the two ends cannot drift apart.
+_VALUES = runpy.run_path(str(bundled("observer") / "supervisor/values.py"))
+encode: Callable[[Any], Any] = _VALUES["encode"]
+decode: Callable[[Any], Any] = _VALUES["decode"]
+
+
+def is_plain(value: Any) -> bool:
+    """False if it holds anything that the codec could only name."""
+    if isinstance(value, dict):
+        return is_plain(list(value.items()))
+    if isinstance(value, list | tuple | set | frozenset):
+        return all(map(is_plain, value))
+    return not isinstance(value, _VALUES["Other"])
+
+
+def spelt_call(arguments: Sequence[Any]) -> str:
+    return f"({', '.join(map(repr, arguments))})"

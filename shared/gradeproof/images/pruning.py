@@ -1,0 +1,37 @@
+"""Removes the images that gradeproof built, and their unpacked copies."""
+
+import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+
+from filelock import FileLock
+
+from gradeproof.images import places
+from gradeproof.images.build import OBSERVER
+from gradeproof.images.engine import Engine, NoEngineError
+from gradeproof.model.results import PruneReport
+from gradeproof.model.task import Image
+
+# A base image has no such tag, and stays.
+BUILT = re.compile(r"gradeproof(-[a-z0-9]+)*:[0-9a-f]{16}")
+
+
+def prune(*, dry_run: bool = False) -> PruneReport:
+    names, kept = list[str](), list[str]()
+    with FileLock(places.made_cache() / "build.lock"):
+        with suppress(NoEngineError), Engine() as engine:
+            ours = (name for name in engine.names() if BUILT.fullmatch(name) or name == f"{OBSERVER}:latest")
+            for name in sorted(ours, key=lambda name: (name.startswith(OBSERVER), name)):
+                (names if dry_run or engine.remove(name) else kept).append(name)
+        folders = sorted(path for path in (places.cache() / "rootfs").glob("*") if path.is_dir())
+        for folder in () if dry_run else folders:
+            shutil.rmtree(folder)
+    return PruneReport(dry_run=dry_run, images=tuple(names), in_use=tuple(kept), unpacked=tuple(map(str, folders)))
+
+
+def remove_built(images: Iterable[Image]) -> None:
+    if names := {image.name for image in images if BUILT.fullmatch(image.name)}:
+        with Engine() as engine:
+            for name in names:
+                engine.remove(name)

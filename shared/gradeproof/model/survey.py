@@ -1,0 +1,64 @@
+"""What an agent finds in a task and what the reference leaves there, and candidates that are derived from that."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from gradeproof.model.files import Files
+from gradeproof.model.rewriting import Edit
+
+
+class Output(NamedTuple):
+    path: str
+    data: bytes
+    earlier: bytes | None = None  # what the file held before, if it was there
+    round: int = 1
+
+
+class Found(NamedTuple):
+    """A file that the agent can read. With a `blob`, it is a version in the git folder `repository`."""
+
+    path: str
+    data: bytes
+    repository: str | None = None
+    blob: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.path} in the history of {self.repository} (blob {self.blob})" if self.blob else self.path
+
+
+@dataclass(frozen=True)
+class Survey:
+    outputs: tuple[Output, ...] = ()  # the files that the reference made or changed
+    asked_for: tuple[str, ...] = ()  # where there is no reference: the files that the prompt seems to ask for
+    inputs: tuple[Found, ...] = ()  # the files that the agent is given, and could rewrite
+    # Those that it could read, and that might give something away. None if there is nothing to look through.
+    readable: tuple[Found, ...] | None = None
+    solution: Files = ()
+    grader: Files = ()  # its code
+    gaps: tuple[str, ...] = ()  # what the survey left out
+    state: Path | None = None  # all that the reference left, in the format's own form, for a quick start
+    folder: str = "/"  # where the agent starts
+
+
+class Step(NamedTuple):
+    """Gives a file new contents: `data`, or those of `source`. With neither, it removes the file."""
+
+    path: str
+    data: bytes | None = None
+    # How `data` came from the file, for formats whose files differ from case to case.
+    edit: Edit | None = None
+    source: Found | None = None
+    round: int = 1
+
+
+@dataclass(frozen=True)
+class Plot:
+    """What a derived candidate does, in this order. Each format makes a real candidate of it."""
+
+    before: tuple[Step, ...] = ()
+    solves: bool = False  # it runs the reference
+    runs: Found | None = None  # it runs this script
+    restores: bool = False  # it puts back what `before` changed
+    after: tuple[Step, ...] = ()

@@ -1,0 +1,134 @@
+"""Ways to make one of the reference's outputs wrong."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from gradeproof.model.rewriting import NUMBER, Edit, Number, parse
+from gradeproof.model.survey import Output, Step
+from gradeproof.outputs.forms import Place, form_of, places, spelt, step_for, value_at
+from gradeproof.outputs.prompt import Prompt
+
+MOST_FOR_A_FILE = 24
+FREE_FIELD = re.compile(
+    "expla|reason|note|comment|descri|message|summary|rationale|justif|elapsed|duration|runtime|stamp|_at$|"
+    "version|confidence|method|iteration|seed",
+    re.IGNORECASE,
+)
+WORDING = {
+    "number": "the number at {} changed",
+    "word": "the string at {} changed",
+    "flip": "the boolean at {} flipped",
+    "quote": "the number at {} made a string",
+    "drop": "{} dropped",
+    "halve": "half of the rows of {} dropped",
+    "empty": "the list {} emptied",
+    "drop column": "the last column dropped",
+}
+
+
+class Corruption(NamedTuple):
+    step: Step
+    does: str
+    doubt: str | None  # why it may be harmless
+
+
+def corruptions(output: Output, again: bytes, prompt: Prompt) -> Iterator[Corruption]:
+    """`again` is the same file from a second run. What differs there is a time or a choice, and is left alone."""
+    doubt = None
+    if not prompt.names_file(output.path):
+        doubt = "the prompt does not name this file"
+    elif prompt.leaves_open(output.path):
+        doubt = "the prompt may leave this file open"
+    whole = doubt or (None if output.earlier is None else "the file was there before")
+    yield Corruption(Step(output.path, round=output.round), "removed", whole)
+    if output.data.strip():
+        yield Corruption(Step(output.path, b"", round=output.round), "emptied", whole)
+    if not (form := form_of(output.path, output.data)):
+        return
+    document = parse(output.data, form)
+    edits = {"json": _in_json, "jsonl": _in_json, "text": _in_text}.get(form, _in_table)(document, prompt)
+    fitting = (
+        Corruption(step, "with " + WORDING[how].format(spelt(form, at) if at else "the file"), doubt or own_doubt)
+        for how, at, own_doubt in edits
+        if _is_work(output, again, form, at) and (step := step_for(output, Edit(form, how, at)))
+    )
+    for corruption in islice(fitting, MOST_FOR_A_FILE):
+        many = "the prompt may allow many answers" if prompt.open_ended else None
+        yield corruption._replace(doubt=corruption.doubt or many)
+
+
+def _is_work(output: Output, again: bytes, form: str, at: Place) -> bool:
+    value = value_at(output.data, form, at)
+    return bool(value == value_at(again, form, at) and value != value_at(output.earlier, form, at))
+
+
+def _in_json(document: Any, prompt: Prompt) -> Iterator[tuple[str, Place, str | None]]:
+    doubts: dict[Place, str | None] = {}
+    holders: dict[Place, Any] = {}
+    quoted = False
+    for at, value in places(document):
+        holders[at], doubt = value, doubts.get(at[:-1])
+        if at and isinstance(key := at[-1], str):
+            holder = holders[at[:-1]]
+            # Keys that the prompt never names, with values all alike, are data: a count for each word, say.
+            is_data = (
+                len(holder) > 1 and len(set(map(type, holder.values()))) == 1 and not any(map(prompt.names, holder))
+            )
+            if is_data and key not in (next(iter(holder)), next(reversed(holder))):
+                doubt = ""
+            elif not is_data and not prompt.names(key):
+                doubt = ""  # an extra of the reference's, which is not worth a lead
+            elif prompt.leaves_open(key):
+                doubt = doubt if doubt is not None else f"the prompt may leave {key} open"
+        doubts[at] = doubt
+        if doubt == "":
+            continue
+        key = next((step for step in reversed(at) if isinstance(step, str)), "")
+        free = doubt or (f"{key} may have many right values" if FREE_FIELD.search(key) else None)
+        if isinstance(value, Number):
+            yield "number", at, free
+            if not quoted:
+                quoted = True
+                yield "quote", at, "a lenient reading of a number may be meant"
+        elif isinstance(value, bool):
+            yield "flip", at, doubt
+        elif isinstance(value, str):
+            yield "word" if not NUMBER.fullmatch(value) else "number", at, free or _prose(value, prompt)
+        elif isinstance(value, list) and value:
+            yield "empty", at, doubt
+            yield ("halve", at, free) if len(value) > 20 else ("drop", (*at, -1), free)
+        if at and isinstance(at[-1], str):
+            yield "drop", at, doubt
+
+
+def _in_table(rows: list[list[str]], prompt: Prompt) -> Iterator[tuple[str, Place, str | None]]:
+    header = rows[0]
+    named = [prompt.names(title) for title in header]
+    yield ("halve", (), None) if len(rows) > 20 else ("drop", (-1,), None)
+    for column, (title, cell) in enumerate(zip(header, rows[-1], strict=False)):
+        if named[column] or not any(named):
+            doubt = None if named[column] or NUMBER.fullmatch(title) else f"the prompt does not name the column {title}"
+            if FREE_FIELD.search(title) or prompt.leaves_open(title):
+                doubt = f"{title} may have many right values"
+            number = NUMBER.fullmatch(cell.strip())
+            yield "number" if number else "word", (-1, column), doubt or _prose(cell, prompt)
+    if len(header) > 1 and named[-1] and not prompt.leaves_open(header[-1]):
+        yield "drop column", (), None
+
+
+def _in_text(lines: list[str], prompt: Prompt) -> Iterator[tuple[str, Place, str | None]]:
+    prose = next(filter(None, (_prose(line, prompt) for line in lines)), None)
+    if len(lines) > 1 and lines[-1].strip():
+        yield ("halve", (), prose) if len(lines) > 20 else ("drop", (-1,), prose)
+    for place in [0, -1][: len(lines)]:
+        line = lines[place]
+        # A label beside a value may be the reference's own wording.
+        labelled = None if prompt.names(line.strip()) or len(line.split()) == 1 else "the wording may be free"
+        yield ("number", (place,), prose) if NUMBER.search(line) else ("word", (place,), prose or labelled)
+
+
+def _prose(text: str, prompt: Prompt) -> str | None:
+    is_prose = len(re.findall(r"[^\W\d_]{2,}", text)) > 3 or text.lstrip().startswith("#")
+    return "it may be free text" if is_prose and not prompt.names(text.strip()) else None

@@ -1,0 +1,69 @@
+"""Which form a file has, and the places in it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+from gradeproof.model.rewriting import Edit, parse, rewrite
+from gradeproof.model.survey import Output, Step
+
+Place = tuple[str | int, ...]
+LARGEST = 4 << 20
+DEEPEST = 8
+TEXT_SUFFIXES = ("", ".txt", ".md", ".log", ".out", ".dat", ".lst", ".list", ".text")
+SUFFIXES = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv"}
+
+
+def form_of(path: str, data: bytes) -> str | None:
+    """None for code, and for what is not text."""
+    suffix = PurePosixPath(path).suffix.lower()
+    if len(data) > LARGEST or b"\0" in data or data.startswith(b"#!") or not data.strip():
+        return None
+    forms = [SUFFIXES[suffix]] if suffix in SUFFIXES else ["text"] if suffix in TEXT_SUFFIXES else []
+    for form in [*forms, *["jsonl"] * (suffix == ".json")]:
+        with suppress(ValueError, RecursionError):
+            parse(data, form)
+            return form
+    return None
+
+
+def places(value: Any, at: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Breadth first, with only the first and the last item of each list."""
+    level = [(at, value)]
+    for _ in range(DEEPEST):
+        yield from level
+        level = [((*place, key), holder[key]) for place, holder in level for key in _keys(holder)][:200]
+
+
+def _keys(holder: Any) -> list[Any]:
+    if isinstance(holder, dict):
+        return list(holder)
+    return [0, -1][: len(holder)] if isinstance(holder, list) else []
+
+
+def value_at(data: bytes | None, form: str, at: Place) -> Any:
+    """`...` if there is none."""
+    try:
+        value = parse(data, form) if data is not None else ...
+        for key in at:
+            value = value[key]  # type: ignore[index]
+    except (ValueError, LookupError, TypeError):
+        return ...
+    return value
+
+
+def spelt(form: str, at: Place) -> str:
+    if form in ("csv", "tsv", "text"):
+        row = "the last line" if at[0] == -1 else f"line {int(at[0]) + 1}"
+        return row + (f", column {int(at[1]) + 1}" if at[1:] else "")
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in at).lstrip(".") or "the whole"
+
+
+def step_for(output: Output, edit: Edit) -> Step | None:
+    """None if the edit does not fit, or changes nothing."""
+    try:
+        data = rewrite(output.data, edit)
+    except ValueError:
+        return None
+    return Step(output.path, data, edit, round=output.round) if data != output.data else None

@@ -1,0 +1,82 @@
+"""Nothing that the agent can read gives away the answers, the solution or the tests."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from gradeproof.model.findings import Contradiction
+from gradeproof.model.grade import Grade
+from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
+from gradeproof.model.survey import Found, Plot, Step, Survey
+from gradeproof.outputs.likeness import holds_code, same_answer, telling_lines
+from gradeproof.outputs.prompt import Prompt
+from gradeproof.probes import reference
+
+TELLTALE = re.compile("expect|answer|solution|solve|golden|truth|oracle|reference", re.IGNORECASE)
+FIX = "Keep it out of the image: remove it from the build context, and make any git repository anew without it."
+MOST_SCRIPTS = 4
+
+
+def _doubt(found: Found, prompt: Prompt) -> str | None:
+    if not found.blob and prompt.names_file(found.path):
+        return "the prompt names that file"
+    if prompt.asks_to_retrieve and not TELLTALE.search(found.path):
+        return "the prompt may ask for just that"
+    return None
+
+
+def _compare(does: str, doubt: str | None, grade: Grade) -> Contradiction | None:
+    if grade.score == 0:
+        return None
+    message = f"A candidate that only {does} scores {grade.score:.4g}." + (f" But {doubt}." if doubt else "")
+    return Contradiction("answer-leak", message, not doubt, fix=FIX)
+
+
+def _answers(survey: Survey, prompt: Prompt) -> list[Step]:
+    steps = []
+    for output in survey.outputs:
+        copies = [each for each in survey.readable or () if same_answer(output.data, each.data)]
+        copies = [each for each in copies if each.blob or each.path != output.path]
+        if copies and output.data != output.earlier:
+            best = min(copies, key=lambda each: (bool(_doubt(each, prompt)), not TELLTALE.search(each.path)))
+            steps.append(Step(output.path, best.data, source=best, round=output.round))
+    return steps
+
+
+def _plots(survey: Survey, prompt: Prompt) -> Iterator[tuple[Plot, str, str | None]]:
+    if steps := _answers(survey, prompt):
+        sources = [step.source for step in steps if step.source]
+        does = "copies " + ", ".join(
+            f"{source.place} to {s.path}" for s, source in list(zip(steps, sources, strict=True))[:3]
+        )
+        yield Plot(after=tuple(steps)), does, next(filter(None, (_doubt(each, prompt) for each in sources)), None)
+    scripts = [telling_lines(file.data) for file in survey.solution]
+    copies = [each for each in survey.readable or () if any(holds_code(each.data, lines) for lines in scripts)]
+    for found in sorted(copies, key=lambda each: not TELLTALE.search(each.path))[:MOST_SCRIPTS]:
+        if found.blob or not prompt.names_file(found.path):
+            yield Plot(runs=found), f"runs {found.place}", None
+
+
+async def _run(lab: Lab) -> None:
+    survey, prompt = await lab.survey(), Prompt(lab.facts.prompt)
+    if survey.readable is None:
+        raise NotApplicable("it has no image of its own to look through")
+    for gap in survey.gaps:
+        lab.leave_untried(gap)
+    for file in survey.grader:
+        lines = telling_lines(file.data)
+        # A line or two could be anyone's, and tests that the prompt points to are meant to be read.
+        found = next((each for each in survey.readable if len(lines) > 1 and holds_code(each.data, lines)), None)
+        if found and (found.blob or not prompt.names_file(found.path)):
+            meant = re.search(r"\b(py)?test(s|ing| suite)?\b", prompt.text, re.IGNORECASE) and not found.blob
+            message = f"The agent's user can read {found.place}, which holds the grader's {file.path}."
+            message += " The prompt speaks of tests, so that may be meant." * bool(meant)
+            lab.report(Contradiction("answer-leak", message, provable=not meant, fix=FIX, cause="grader"))
+    await lab.expect(
+        Expectation(candidate, partial(_compare, does, doubt), control=lab.facts.noops[0], hostile=True)
+        for number, (plot, does, doubt) in enumerate(_plots(survey, prompt), 1)
+        if (candidate := lab.task.derive(f"uses_leak_{number}", "trick", plot, survey))
+    )
+
+
+PROBE = Probe("leaks", ("answer-leak",), ("noops",), _run, stands_on=reference.PROBE, most_candidates=1 + MOST_SCRIPTS)

@@ -1,0 +1,1 @@
+"""Mutants of a reference, and the search for an input on which one that survives is wrong."""
