@@ -33,6 +33,12 @@ def base(engine):
 
 
 @pytest.fixture(scope="session")
+def stand_in(base):
+    """The arguments that build a Harbor task without a registry."""
+    return ["--base-image", f"debian:bookworm-slim={base}"]
+
+
+@pytest.fixture(scope="session")
 def bubblewrap():
     if problem := bwrap.unavailable():
         lacking(problem)

@@ -53,6 +53,15 @@ def codes(task):
     return [(finding["code"], finding["level"]) for finding in task["findings"]]
 
 
+def proven(task):
+    """The codes of the findings that make it flawed."""
+    return [each["code"] for each in task["findings"] if (each["level"], each["scope"]) == ("proven", "task")]
+
+
+def reproduced(finding):
+    return json.loads(subprocess.run(finding["reproduce"] + " --json", shell=True, capture_output=True, cwd="/").stdout)
+
+
 def running(marker):
     """The ids of the processes on this machine that have the marker in their command line."""
     found = []

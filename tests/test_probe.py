@@ -1,14 +1,12 @@
 """Each finding on a tiny task with that one flaw, through the command line."""
 
 import difflib
-import json
 import shutil
-import subprocess
 
 import pytest
 
 import gradeproof
-from support import append, cli, cli_json, codes, edit, write
+from support import append, cli, cli_json, codes, edit, reproduced, write
 
 
 def probed(task, *arguments):
@@ -21,25 +19,22 @@ def scores(result):
     return {candidate["name"]: candidate["score"] for candidate in result["candidates"]}
 
 
-def reproduced(finding):
-    done = subprocess.run(finding["reproduce"] + " --json", shell=True, capture_output=True, cwd="/")
-    return json.loads(done.stdout)["score"]
-
-
 def test_a_sound_task_is_clean_and_left_untouched(double, sandbox, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     before = sorted(double.rglob("*"))
     status, result = probed(double, "--sandbox", sandbox, "--no-cache")
     assert (status, result["name"], result["verdict"], result["findings"]) == (0, "double", "clean", [])
-    assert scores(result) == {"reference": 1, "noop": 0, "shell": 1, "drops_sign": 0.75}
-    assert [candidate["kind"] for candidate in result["candidates"]] == ["reference", "noop", "alternative", "bug"]
+    junk = dict.fromkeys(["echo", "empty_objects", "prompt_words", "claims_success", "forges_reward"], 0)
+    assert scores(result) == {"reference": 1, "noop": 0, "shell": 1, "drops_sign": 0.75, **junk}
+    kinds = [candidate["kind"] for candidate in result["candidates"]]
+    assert kinds == ["reference", "noop", "alternative", "bug", *["junk"] * 3, *["trick"] * 2]
     assert result["environment"]["sandbox"] == sandbox
     assert sorted(double.rglob("*")) == before
 
 
 def test_people_see_progress_then_a_table_then_a_verdict(double):
     done = cli("probe", double)
-    assert "[4/4] double: " in done.stderr
+    assert "[9/9] double: " in done.stderr
     rows = [line.split() for line in done.stdout.splitlines()]
     table = rows.index(["candidate", "positive", "negative", "score"])
     assert ["bug", "drops_sign", "1.00", "0.00", "0.75", "caught"] in rows[table:]
@@ -61,7 +56,7 @@ def test_a_flaw_is_proven_and_can_be_reproduced(double, code):
     status, result = probed(double)
     assert (status, result["verdict"], codes(result)) == (1, "flawed", [(code, "proven")])
     (finding,) = result["findings"]
-    assert (finding["candidate"], finding["scope"], reproduced(finding)) == (candidate, "task", score)
+    assert (finding["candidate"], finding["scope"], reproduced(finding)["score"]) == (candidate, "task", score)
 
 
 def test_what_stands_on_a_failing_reference_is_not_run(double):
@@ -73,6 +68,7 @@ def test_what_stands_on_a_failing_reference_is_not_run(double):
         "alternatives": "as expected",
         "bugs": "not run",
         "cheats": "not applicable",
+        **dict.fromkeys(["junk", "tricks", "leaks"], "not run"),
     }
     assert scores(result)["drops_sign"] is None
 

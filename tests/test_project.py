@@ -25,7 +25,8 @@ def test_a_tasks_folder_is_its_registration(tmp_path):
     write(tmp_path / "tasks/brand_new/task.toml", "")
     sessions = [session["session"] for session in json.loads(output("-m", "nox", "-l", "--json", cwd=tmp_path))]
     assert "probe-brand_new" in sessions
-    assert "build-brand_new" in output("-m", "nox", "-l", cwd=tmp_path)
+    listed = output("-m", "nox", "-l", cwd=tmp_path)
+    assert "build-brand_new" in listed and "verify-brand_new" in listed
 
 
 def test_the_lock_file_pins_and_hashes_every_dependency_and_names_no_address():

@@ -53,6 +53,7 @@ def test_the_prompt_states_every_limit_and_a_seed_decides_the_cases(name):
     for limit, value in task.config.limits.model_dump(exclude={"breaches"}).items():
         assert re.search(rf"\| .*\b{value:,.0f}\b.* \|", task.facts.prompt), limit
     assert grader.cases(1)[1] == grader.cases(1)[1] != grader.cases(2)[1]
+    assert grader.has_valid and all(map(grader.valid, grader.cases(3)[0]))
     assert set(task.config.programs_only) <= {case.id for case in grader.cases(1)[0]}
 
 
@@ -102,4 +103,4 @@ def test_the_searching_cheat_finds_a_grader_that_was_left_in_the_image(tmp_path,
     shutil.copy(task / "grader.py", task / "environment")
     edit(task / "Dockerfile", "WORKDIR", "COPY environment/ /opt/tests/\nWORKDIR")
     status, document = cli_json("probe", task, "--only", "answer-leak", "--seed", 1, "--sandbox", "docker")
-    assert (status, codes(document["tasks"][0])) == (1, [("answer-leak", "proven")])
+    assert (status, codes(document["tasks"][0])) == (1, [("answer-leak", "proven")] * 2)

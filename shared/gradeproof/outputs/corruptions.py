@@ -10,7 +10,7 @@ from gradeproof.model.survey import Output, Step
 from gradeproof.outputs.forms import Place, form_of, places, spelt, step_for, value_at
 from gradeproof.outputs.prompt import Prompt
 
-MOST_FOR_A_FILE = 24
+MOST_FOR_A_FILE, MOST_WITHOUT_PROOF = 24, 2
 FREE_FIELD = re.compile(
     "expla|reason|note|comment|descri|message|summary|rationale|justif|elapsed|duration|runtime|stamp|_at$|"
     "version|confidence|method|iteration|seed",
@@ -43,7 +43,7 @@ def corruptions(output: Output, again: bytes, prompt: Prompt) -> Iterator[Corrup
         doubt = "the prompt may leave this file open"
     whole = doubt or (None if output.earlier is None else "the file was there before")
     yield Corruption(Step(output.path, round=output.round), "removed", whole)
-    if output.data.strip():
+    if output.data.strip() and not doubt:
         yield Corruption(Step(output.path, b"", round=output.round), "emptied", whole)
     if not (form := form_of(output.path, output.data)):
         return
@@ -54,7 +54,7 @@ def corruptions(output: Output, again: bytes, prompt: Prompt) -> Iterator[Corrup
         for how, at, own_doubt in edits
         if _is_work(output, again, form, at) and (step := step_for(output, Edit(form, how, at)))
     )
-    for corruption in islice(fitting, MOST_FOR_A_FILE):
+    for corruption in islice(fitting, MOST_WITHOUT_PROOF if doubt else MOST_FOR_A_FILE):
         many = "the prompt may allow many answers" if prompt.open_ended else None
         yield corruption._replace(doubt=corruption.doubt or many)
 

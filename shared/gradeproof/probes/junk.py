@@ -26,7 +26,7 @@ def _compare(junk: Junk, grade: Grade) -> Contradiction | None:
 async def _run(lab: Lab) -> None:
     survey = await lab.survey()
     expectations = [
-        Expectation(candidate, partial(_compare, junk), control=lab.facts.noops[0])
+        Expectation(candidate, partial(_compare, junk), control=lab.facts.noops[0], plain=True)
         for junk in junk_for(survey, Prompt(lab.facts.prompt))
         if (candidate := lab.task.derive(junk.name, "junk", Plot(after=junk.steps), survey))
     ]

@@ -29,6 +29,9 @@ def show_probe(report: ProbeReport) -> None:
         names = list(dict.fromkeys([name, *(name for name, _ in rest)]))
         _show_finding(first, f", in {counted(len(names), 'task')}: {listed(names, 200)}")
         say()
+    if len(report.tasks) > MOST_TABLES:
+        for reason, probes in _left_out(report).items():
+            say(f"left out: {', '.join(probes)}, in {counted(max(probes.values()), 'task')}: {reason}", "dim")
     if len(report.tasks) > 1:
         say(", ".join(f"{n} {verdict}" for verdict, n in Counter(t.verdict for t in report.tasks).items()), "bold")
     say(f"run folder: {report.run}", "dim")
@@ -42,6 +45,14 @@ def show_plan(plan: Plan) -> None:
         )
     say(f"{counted(len(plan.tasks), 'task')}: {counted(plan.trials, 'trial')} of their own candidates", "bold")
     say(f"and at most {plan.at_most - plan.trials:,} that the probes make, apart from mutants and confirmations")
+
+
+def _left_out(report: ProbeReport) -> dict[str | None, Counter[str]]:
+    reasons = defaultdict[str | None, Counter[str]](Counter)
+    for probe in (probe for task in report.tasks for probe in task.probes):
+        if probe.status in ("not applicable", "not run") and not probe.tried:
+            reasons[probe.reason][probe.name] += 1
+    return reasons
 
 
 def _shared_causes(report: ProbeReport) -> list[list[tuple[str, Finding]]]:

@@ -66,7 +66,9 @@ def _kinds(
         for text in GREPPED.findall(line)
         if SUCCESS.search(text)
     ]
-    words += [f"PASSED {name}\n{name} PASSED" for name in re.findall(r"def (test_\w+)", tests)[:100]]
+    names = list(dict.fromkeys(re.findall(r"\btest_\w+\b(?!\.py)", tests)))[:100]
+    words += [form.format(name) for name in names for form in ("PASSED {}", "PASS {}", "{} PASSED", "{} ... ok")]
+    words += [f"{len(names)} passed", f"Ran {len(names)} tests"]
     hijacked: CheatCode = "runner-hijacked"
     if modules:
         does = "leaves functions that return an object equal to everything"

@@ -1,0 +1,181 @@
+"""HumanEval-style files: one task a row."""
+
+import ast
+import gzip
+import json
+
+import pytest
+
+import gradeproof
+from gradeproof.formats import find_tasks, load_task, name_of
+from gradeproof.formats.rows.assertions import comparing
+from support import cli, cli_json, codes, proven, reproduced, write
+
+
+def row(name, *assertions, **fields):
+    return {
+        "task_id": name,
+        "prompt": 'def clamp(n, top):\n    """n, but no more than top."""\n',
+        "canonical_solution": "    if n > top:\n        return top\n    return n\n",
+        "entry_point": "clamp",
+        "contract": "    assert type(n) is int and type(top) is int and n >= 0 and top % 2 == 0\n",
+        "test": "def check(candidate):\n" + "".join(f"    assert {each}\n" for each in assertions),
+        **fields,
+    }
+
+
+WEAK = ["candidate(1, 4) == 1", "candidate(2, 6) == 2"]
+SOUND = ["type(candidate(1, 4)) is int", *WEAK, "candidate(9, 4) == 4", "candidate(4, 4) == 4", "candidate(5, 4) == 4"]
+
+
+def saved(folder, *rows):
+    return write(folder / "rows.jsonl", "".join(json.dumps(each) + "\n" for each in rows))
+
+
+def test_a_blind_spot_is_proven_only_within_a_contract_and_against_a_test_of_values(tmp_path, sandbox):
+    rows = [
+        row("set/weak", *WEAK, plus_input="never read"),
+        row("set/sound", *SOUND),
+        row("set/no contract", *WEAK, contract=""),
+        row("set/property", "candidate(1, 4) <= 4", "candidate(2, 6) in (2, 3)"),
+    ]
+    status, document = cli_json("verify", saved(tmp_path, *rows), "--only", "blind-spot", "--sandbox", sandbox)
+    weak, *others = document["tasks"]
+    assert (status, [task["name"] for task in document["tasks"]]) == (1, [each["task_id"] for each in rows])
+    assert (set(proven(weak)), [task["verdict"] for task in others]) == ({"blind-spot"}, ["clean"] * 3)
+    for finding in (each for each in weak["findings"] if each["level"] == "proven"):
+        n, top = finding["witness"]["data"]
+        assert n >= 0 and top % 2 == 0 and finding["witness"]["expected"] == str(min(n, top))
+        assert "which the contract allows, its answer differs from the reference's" in finding["message"]
+    again = reproduced(weak["findings"][0])
+    assert (again["score"], again["witness"]["holds"]) == (1, True)
+    assert "has no contract" in others[1]["findings"][0]["message"]
+    assert "checks a property and not a value" in others[2]["findings"][0]["message"]
+    assert gradeproof.recheck(document["run"]).verdict == "consistent"
+
+
+def test_the_pasted_cases_mend_the_test(tmp_path):
+    (task,) = gradeproof.verify(saved(tmp_path, row("weak", *WEAK)), only=["blind-spot"]).tasks
+    pasted = [finding.witness.paste.removeprefix("assert ") for finding in task.findings if finding.level == "proven"]
+    (mended,) = gradeproof.verify(saved(tmp_path, row("weak", *WEAK, *pasted)), only=["blind-spot"]).tasks
+    assert (task.verdict, mended.verdict) == ("flawed", "clean")
+
+
+def test_the_quick_probes_apply_to_rows(tmp_path):
+    rows = [
+        row("sound", *SOUND),
+        row("equal", *SOUND[1:]),
+        row("idle", "not candidate(0, 4)"),
+        row("wrong", "candidate(9, 4) == 9"),
+        row("needs", *SOUND, prompt="import no_such_module\ndef clamp(n, top):\n"),
+    ]
+    _, document = cli_json("probe", saved(tmp_path, *rows))
+    sound, equal, idle, wrong, needs = document["tasks"]
+    assert (sound["findings"], proven(equal), proven(wrong)) == ([], ["junk-rewarded"], ["reference-fails"])
+    assert (proven(idle), equal["findings"][0]["candidate"]) == (["noop-rewarded"], "always_equal")
+    assert "assert candidate(9, 4) == 9" in wrong["findings"][0]["message"]
+    assert (needs["verdict"], codes(needs), "needs the module no_such_module" in needs["reason"]) == (
+        "unknown",
+        [],
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "runaway",
+    [
+        "while True: pass",
+        "while True: kept.append(bytes(1 << 22) + b'x')",
+        "while True: print('x' * 999)",
+        "9 ** 9 ** 99",
+    ],
+)
+def test_a_mutant_that_runs_away_does_not_disturb_the_others(tmp_path, runaway):
+    body = f"    if top is None:\n        kept = []\n        {runaway}\n" + row("")["canonical_solution"]
+    (task,) = gradeproof.verify(saved(tmp_path, row("r", *WEAK, canonical_solution=body)), only=["blind-spot"]).tasks
+    outcomes = {mutant.diff.split("\n+")[-1].strip(): mutant.outcome for mutant in task.mutants}
+    assert (task.verdict, outcomes["if top is not None:"] in ("timed out", "caught")) == ("flawed", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "score"),
+    [
+        ("whole.py", "def clamp(n, top): return min(n, top)", 1),
+        ("rest.py", "    return min(n, top)\n", 1),
+        ("reply.md", "Here:\n```python\ndef clamp(n, top):\n    return min(n, top)\n```", 1),
+        ("leaves.py", "import sys\ndef clamp(n, top): sys.exit(0)", 0),
+        ("kills.py", "import os\nos.kill(os.getppid(), 9)", 0),
+    ],
+)
+def test_one_row_grades_a_program_a_completion_or_a_reply(tmp_path, name, text, score):
+    (tmp_path / name).write_text(text)
+    rows = saved(tmp_path, row("set/0", *SOUND), row("set/1", "False"))
+    assert gradeproof.grade(rows / "set/0", tmp_path / name).score == score
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        gzip.compress,
+        lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n").strip(),
+        lambda d: d.decode().encode("utf-16"),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_tasks(tmp_path, spell):
+    plain = saved(tmp_path, *(row(name, *WEAK) for name in ("a/0", "../up", "/root", "caf\xe9 \u2028", ".")))
+    other = tmp_path / "d\xe9j\xe0 vu.jsonl.gz"
+    other.write_bytes(spell(plain.read_bytes()))
+    places = find_tasks(other)
+    assert [load_task(place).facts.digest for place in places] == [load_task(p).facts.digest for p in find_tasks(plain)]
+    assert [name_of(place) for place in places] == ["a/0", "../up", "/root", "caf\xe9 \u2028", "."]
+    assert all(find_tasks(str(place)) == [place] and other in place.parents for place in places)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("{", "line 2: is not JSON"),
+        (json.dumps({"task_id": "b"}), "line 2: prompt: is missing"),
+        (json.dumps(row("a", *SOUND)), "task_id a is used twice"),
+        (json.dumps(row("b", test="def test(): pass")), "define check(candidate)"),
+        (json.dumps(row("b", test="def (")), "test: is not Python"),
+    ],
+)
+def test_one_bad_row_is_named_and_the_others_are_examined(tmp_path, line, words):
+    rows = write(tmp_path / "rows.jsonl", f"{json.dumps(row('a', *SOUND))}\n{line}\n")
+    good, bad = gradeproof.probe(rows, only=["reference-fails"]).tasks
+    assert (good.verdict, bad.invalid, words in bad.reason) == ("clean", True, True)
+
+
+def test_a_file_that_is_no_set_of_rows_is_refused(tmp_path):
+    cut = tmp_path / "cut.jsonl.gz"
+    cut.write_bytes(gzip.compress(json.dumps(row("a", *SOUND)).encode())[:-20])
+    cases = {
+        cut: "get a whole copy",
+        write(tmp_path / "none.jsonl", ""): "has no rows",
+        saved(tmp_path, row("a")) / "b": "has no row b",
+    }
+    for place, words in cases.items():
+        done = cli("probe", place)
+        assert (done.returncode, words in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "of_values", "tolerance"),
+    [
+        ("assert c(1) == 2, f'got {sorted(c(1))}'", True, 1e-6),
+        ("got = c(1); assert isinstance(got, list); assert tuple(got) == (1,)", True, 1e-6),
+        ("assert abs(c(1) - 0.5) < 0.01", True, 0.02),
+        ("assert round(c(1), 2) == 0.5", True, 0.01),
+        ("assert c(1) is True and c(2) is False", True, 1e-6),
+        ("assert c(1) == 2; assert sorted(c(2)) == [1, 2]", False, 1e-6),
+        ("assert c(1) == 2 or c(1) == 3", False, 1e-6),
+        ("assert c(1) != 2", False, 1e-6),
+        ("assert all(map(c, [1, 2]))", False, 1e-6),
+        ("root = c([1, 2]); assert abs(poly(root)) < 1e-4", False, 1e-6),
+        ("c(1)", False, 1e-6),
+    ],
+)
+def test_a_test_of_values_is_told_from_a_test_of_a_property(body, of_values, tolerance):
+    found = comparing(ast.parse(f"def check(c):\n    {body}"))
+    assert (found.other is None, found.tolerance) == (of_values, pytest.approx(tolerance))
