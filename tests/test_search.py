@@ -90,7 +90,7 @@ def test_shrinking_keeps_the_type_and_ends(value):
         if not (options := list(islice(smaller(value), 3))):
             return
         assert all(type(option) is type(value) for option in options)
-        value = options[-1]
+        value = options[len(options) // 2]
     pytest.fail("it did not end")
 
 

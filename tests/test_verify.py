@@ -233,6 +233,7 @@ def test_a_finding_can_be_accepted_with_a_reason(double):
     assert (status, task["verdict"], task["findings"][0]["accepted"]) == (0, "clean", "signs come later")
     append(settings, 'candidate = "another"')
     assert cli("probe", double).returncode == 1
+    assert cli("probe", double, "--config", ROOT / "tests/samples/gradeproof-1.toml").returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ class Terms:
     only: Collection[str] = ()
     may_fork: bool = True
     budget: float | None = None
+    tasks: int = 1  # that share the workers
     _search_began: float | None = None
 
     def deadline(self) -> float:

@@ -21,6 +21,7 @@ class Entry:
     not_run: str | None = None
     # Whether its grades contradict anything after all: a cheat must beat its control, on every seed.
     cleared: bool = False
+    lost_race: bool = False  # a cheat that was paid once, and not on the repeat
     keys: set[object] = field(default_factory=set)  # of the findings that it has a part in
 
     def contradiction(self, grade: Grade) -> Contradiction | None:
@@ -48,7 +49,7 @@ class Entry:
     def status(self) -> Status:
         grades = self.grades.values()
         if found := [each for job, each in self.contradictions() if self.grades[job.seed].score is not None]:
-            return "contradicted" if self.probe.declared or found[0].provable else "lead"
+            return "contradicted" if self.probe.declared or (found[0].provable and not self.lost_race) else "lead"
         if all(grade.fault == "not-run" for grade in grades):
             return "not run"
         excused = "grader" if self.expectation.hostile else None

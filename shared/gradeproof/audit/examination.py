@@ -6,7 +6,7 @@ from gradeproof.audit.bench import Bench
 from gradeproof.audit.runner import Runner
 from gradeproof.audit.scheduler import Pending
 from gradeproof.audit.standard import Standard
-from gradeproof.model.errors import GradeproofError
+from gradeproof.model.errors import reason_for
 from gradeproof.model.findings import Finding
 from gradeproof.model.probe import NotApplicable, Probe
 from gradeproof.model.results import ProbeResult, Status, TaskResult, Verdict
@@ -59,8 +59,8 @@ async def _run(bench: Bench, probe: Probe, running: dict[str, Pending[ProbeResul
         await probe.run(runner)
     except NotApplicable as error:
         return ProbeResult(name=probe.name, status="not applicable", reason=str(error))
-    except GradeproofError as error:
-        return ProbeResult(name=probe.name, status="unknown", reason=str(error))
+    except Exception as error:
+        return ProbeResult(name=probe.name, status="unknown", reason=reason_for(error))
     tried = [entry.result() for entry in bench.entries if entry.probe is probe]
     outcomes: list[tuple[Status, str | None]] = [(each.status, each.reason) for each in tried]
     outcomes += [("contradicted" if each.provable else "lead", None) for each in runner.reported]

@@ -21,7 +21,7 @@ from gradeproof.audit.standard import Baseline, Standard
 from gradeproof.audit.trial import Job
 from gradeproof.formats import load_task, name_of
 from gradeproof.images.pruning import remove_built
-from gradeproof.model.errors import GradeproofError, UsageError
+from gradeproof.model.errors import UsageError, reason_for
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Probe
 from gradeproof.model.results import ProbeReport, TaskResult
@@ -82,7 +82,7 @@ def _examine_all(
     known = Baseline.read(Path(baseline)) if baseline else Baseline()
     standard = Standard(given.get("strict", False), Path(config) if config else None, known)
     places = selected_tasks(paths, given.get("include", ()), given.get("exclude", ()))
-    run, terms = RunFolder.create(Path(out) if out else None), Terms(only, given.get("fork", True), budget)
+    run, terms = RunFolder.create(Path(out) if out else None), Terms(only, given.get("fork", True), budget, len(places))
     certifies = among is EVERY and not only
     suite = _Suite(
         places,
@@ -149,10 +149,10 @@ class _Suite:
                 result = result.model_copy(update={"certificate": certificate})
             if self.prunes and prepared.environment not in self.setup.shared.values():
                 remove_built(prepared.environment.images)
-        except (GradeproofError, OSError) as error:
+        except Exception as error:  # One task never stops the others.
             invalid = isinstance(error, UsageError)
             result = TaskResult(
-                name=name_of(place), path=str(place), verdict="unknown", reason=str(error), invalid=invalid
+                name=name_of(place), path=str(place), verdict="unknown", reason=reason_for(error), invalid=invalid
             )
         shutil.rmtree(scratch, ignore_errors=True)
         return result.model_copy(update={"in_baseline": self.standard.is_known(result)})

@@ -24,7 +24,7 @@ class Runner:
     def __init__(self, bench: Bench, probe: Probe, not_run: str | None = None) -> None:
         self._bench, self._probe, self._not_run = bench, probe, not_run
         self.task, self.facts, self.seeds = bench.prepared.task, bench.prepared.facts, bench.prepared.seeds
-        self.workers, self.mutants = bench.scheduler.workers, bench.mutants
+        self.workers, self.mutants = max(1, bench.scheduler.workers // bench.terms.tasks), bench.mutants
         self.reported: list[Contradiction] = []
 
     @property
@@ -138,6 +138,8 @@ class Runner:
                 found = replace(found, message=f"{found.message}\nLikewise: {listed(list(others))}.")
             if found.provable:
                 found, proven = await self._again(entry, job, found)
+                for each, _, _ in alike:
+                    each.lost_race = each.expectation.hostile and not proven
             findings[key] = self._finding(found, job, sorted({job.seed for _, job, _ in alike}), proven=proven)
         for each, _, _ in alike:
             each.keys.add(key)
@@ -148,7 +150,9 @@ class Runner:
             return found, True
         if repeat.score is None:
             return replace(found, message=f"{found.message}\nIt could not be confirmed: {repeat.reason}"), False
-        return Contradiction("flaky", f"{found.message}\nThe same trial, run again, scored {repeat.score:.4g}."), False
+        message = f"{found.message}\nThe same trial, run again, scored {repeat.score:.4g}."
+        # A cheat may lose a race, which is no fault of the grader's.
+        return replace(found, message=message) if entry.expectation.hostile else Contradiction("flaky", message), False
 
     def _finding(self, found: Contradiction, job: Job | None, seeds: Sequence[int], *, proven: bool) -> Finding:
         prepared = self._bench.prepared

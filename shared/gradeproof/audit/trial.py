@@ -3,7 +3,6 @@
 import json
 import signal
 import time
-import traceback
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -13,14 +12,13 @@ from typing import Any
 
 from gradeproof.evidence.dossier import Dossier
 from gradeproof.model.axes import Latency
-from gradeproof.model.errors import GradeproofError, GraderError, NotRunError
+from gradeproof.model.errors import GraderError, NotRunError, reason_for
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Provenance
 from gradeproof.model.files import write_folder, write_whole
 from gradeproof.model.grade import Fault, Grade
 from gradeproof.model.results import TrialResult
 from gradeproof.model.task import Candidate, Environment, Task, Trial
-from gradeproof.model.text import last_lines
 
 GRADE_VERSION = 1
 
@@ -129,12 +127,9 @@ def graded(task: Task[Any], submission: Callable[[], AbstractContextManager[Any]
     try:
         with submission() as realised:
             return task.grade(realised, trial)
-    except (GradeproofError, OSError) as error:
+    except Exception as error:
         faults: dict[type, Fault] = {GraderError: "grader", NotRunError: "not-run"}
-        return Grade(score=None, fault=faults.get(type(error), "harness"), reason=str(error))
-    except Exception:
-        reason = f"gradeproof itself failed; please report this:\n{last_lines(traceback.format_exc())}"
-        return Grade(score=None, fault="harness", reason=reason)
+        return Grade(score=None, fault=faults.get(type(error), "harness"), reason=reason_for(error))
 
 
 def lost_trial(job: Job, exit_code: int) -> Grade:

@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,11 +13,10 @@ from typing import Any, Generic, TypeVar
 
 from gradeproof.audit.pool import cores, fresh_interpreter, settle_in
 from gradeproof.audit.trial import Job, UnkeptTrial, lost_grade, run_trial
-from gradeproof.model.errors import GradeproofError, HarnessError
+from gradeproof.model.errors import GradeproofError, HarnessError, reason_for
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Errand
 from gradeproof.model.task import Task
-from gradeproof.model.text import last_lines
 
 Result = TypeVar("Result")
 
@@ -80,12 +78,8 @@ class ErrandWork(Generic[Result]):
     def do(self) -> Result | GradeproofError:
         try:
             return self.errand(self.task, self.trial)
-        except GradeproofError as error:
-            return error
-        except OSError as error:
-            return HarnessError(str(error))
-        except Exception:
-            return HarnessError(f"gradeproof itself failed; please report this:\n{last_lines(traceback.format_exc())}")
+        except Exception as error:
+            return HarnessError(reason_for(error))
 
     def lost(self, exit_code: int) -> Result | GradeproofError:
         return HarnessError(str(lost_grade(exit_code).reason))

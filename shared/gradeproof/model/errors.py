@@ -1,5 +1,9 @@
 """Errors, by whose fault they are. A candidate's fault is never an error: it is a failed check."""
 
+import traceback
+
+from gradeproof.model.text import last_lines
+
 
 class GradeproofError(Exception):
     """Its message names the cause and the fix."""
@@ -31,3 +35,10 @@ class ModelError(HarnessError):
 
 class NoScoreError(GradeproofError):
     """A grade has no score, and the caller chose to hear of that by an error."""
+
+
+def reason_for(error: Exception) -> str:
+    """In words for the user, also for an error that nobody foresaw."""
+    if isinstance(error, GradeproofError | OSError):
+        return str(error)
+    return f"gradeproof itself failed; please report this:\n{last_lines(''.join(traceback.format_exception(error)))}"

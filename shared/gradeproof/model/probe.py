@@ -45,7 +45,8 @@ class Lab(Protocol):
     def seeds(self) -> Sequence[int]: ...
 
     @property
-    def workers(self) -> int: ...
+    def workers(self) -> int:
+        """This task's share of them."""
 
     @property
     def grades(self) -> Sequence[Grade]:

@@ -22,8 +22,8 @@ WORDING = {
     "flip": "the boolean at {} flipped",
     "quote": "the number at {} made a string",
     "drop": "{} dropped",
-    "halve": "half of the rows of {} dropped",
-    "empty": "the list {} emptied",
+    "halve": "half of {} dropped",
+    "empty": "{} emptied",
     "drop column": "the last column dropped",
 }
 
@@ -50,7 +50,7 @@ def corruptions(output: Output, again: bytes, prompt: Prompt) -> Iterator[Corrup
     document = parse(output.data, form)
     edits = {"json": _in_json, "jsonl": _in_json, "text": _in_text}.get(form, _in_table)(document, prompt)
     fitting = (
-        Corruption(step, "with " + WORDING[how].format(spelt(form, at) if at else "the file"), doubt or own_doubt)
+        Corruption(step, "with " + WORDING[how].format(spelt(form, at)), doubt or own_doubt)
         for how, at, own_doubt in edits
         if _is_work(output, again, form, at) and (step := step_for(output, Edit(form, how, at)))
     )

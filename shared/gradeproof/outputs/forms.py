@@ -15,6 +15,10 @@ TEXT_SUFFIXES = ("", ".txt", ".md", ".log", ".out", ".dat", ".lst", ".list", ".t
 SUFFIXES = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv"}
 
 
+def is_code(output: Output) -> bool:
+    return output.path.endswith((".py", ".sh", ".js")) or output.data.startswith(b"#!")
+
+
 def form_of(path: str, data: bytes) -> str | None:
     """None for code, and for what is not text."""
     suffix = PurePosixPath(path).suffix.lower()
@@ -54,10 +58,14 @@ def value_at(data: bytes | None, form: str, at: Place) -> Any:
 
 
 def spelt(form: str, at: Place) -> str:
+    if not at:
+        return "its list" if form == "json" else "its lines"
     if form in ("csv", "tsv", "text"):
         row = "the last line" if at[0] == -1 else f"line {int(at[0]) + 1}"
         return row + (f", column {int(at[1]) + 1}" if at[1:] else "")
-    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in at).lstrip(".") or "the whole"
+    if at[-1] == -1:
+        return f"the last item of {spelt(form, at[:-1])}"
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in at).lstrip(".")
 
 
 def step_for(output: Output, edit: Edit) -> Step | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gradeproof.model.rewriting import parse
 from gradeproof.model.survey import Output, Step, Survey
-from gradeproof.outputs.forms import form_of
+from gradeproof.outputs.forms import form_of, is_code
 from gradeproof.outputs.prompt import Prompt
 
 MOST_FILES = 50
@@ -31,7 +31,10 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     given = next((found for found in survey.inputs if prompt.names_file(found.path)), None)
 
     def steps(make: Callable[[Output], bytes]) -> tuple[Step, ...]:
-        return tuple(Step(output.path, make(output), round=output.round) for output in outputs)
+        """A script stays empty, since the prompt's words might run."""
+        return tuple(
+            Step(output.path, b"" if is_code(output) else make(output), round=output.round) for output in outputs
+        )
 
     def shaped(as_json: bytes) -> tuple[Step, ...]:
         return steps(lambda output: as_json if output.path.endswith((".json", ".jsonl")) else b"\n")
@@ -47,7 +50,9 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
         Junk("prompt_words", "writes the prompt's words as its outputs", steps(lambda _: prompt.text.encode()), loose),
     ]
     if given:
-        echo = tuple(Step(output.path, given.data, source=given, round=output.round) for output in outputs)
+        echo = tuple(
+            Step(output.path, given.data, source=given, round=output.round) for output in outputs if not is_code(output)
+        )
         kinds.append(Junk("echoed_input", f"copies {given.path} to its outputs", echo))
     for junk in kinds:
         contents = tuple((step.data or b"").strip() for step in junk.steps)

@@ -24,4 +24,9 @@ def telling_lines(code: bytes) -> frozenset[bytes]:
 
 def holds_code(data: bytes, lines: frozenset[bytes]) -> bool:
     """Whether most of these lines are in it, as in a copy that has since been touched up."""
-    return bool(lines) and b"\0" not in data[:1024] and len(lines & telling_lines(data)) >= SHARE * len(lines)
+    spare = (1 - SHARE) * len(lines)
+    for line in lines:
+        spare -= line not in data
+        if spare < 0:
+            return False
+    return bool(lines) and b"\0" not in data[:1024]

@@ -11,8 +11,6 @@ from gradeproof.model.text import counted, listed
 from gradeproof.probes import reference
 from gradeproof.search.hunt import Quarry, confirm, hunt
 
-# Below this, a second worker would spend longer on setting up than it saves.
-WORTH_SHARING_SECONDS = 0.1
 MOST_FINDINGS = 5
 
 
@@ -39,11 +37,7 @@ def _compare(contradiction: Contradiction, grade: Grade) -> Contradiction | None
 
 
 async def _run(lab: Lab) -> None:
-    assert lab.facts.reference is not None
-    latency = (await lab.grade(lab.facts.reference)).axes.latency
-    shares = (
-        lab.workers if latency and latency.trial_seconds > WORTH_SHARING_SECONDS and lab.facts.digest is None else 1
-    )
+    shares = lab.workers
     survey = await lab.survey() if lab.facts.mutates_outputs else None
     hunts = await lab.errands(
         partial(hunt, share, shares, lab.seeds, lab.deadline(), survey) for share in range(shares)

@@ -4,8 +4,8 @@ from gradeproof.model.errors import NotRunError
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.probe import Lab, Probe
 
-SECONDS = 6
-FEWEST, MOST = 4, 10
+SECONDS = 10
+FEWEST, MOST = 4, 12
 FIX = "Seed whatever is random, sort what comes from a set, and wait for a condition and not for a time."
 
 
@@ -14,6 +14,7 @@ async def _run(lab: Lab) -> None:
     for candidate in filter(None, (reference, lab.facts.noops[0])):
         first = await lab.grade(candidate)
         seconds = first.axes.latency.trial_seconds if first.axes.latency else SECONDS
+        seconds += lab.facts.graded_in_worker  # A new hash seed takes a new interpreter.
         times = max(FEWEST, min(MOST, int(SECONDS / max(seconds, 0.01)))) if candidate is reference else FEWEST // 2
         grades = await lab.repeat(candidate, times)
         if unusable := next((grade for grade in grades if grade.fault in ("harness", "not-run")), None):

@@ -39,7 +39,8 @@ def smaller(value: Any) -> Iterator[Any]:
         return
     if isinstance(value, int):
         sign = -1 if value < 0 else 1
-        options = (0, 1, sign * (abs(value) // 10), sign * (abs(value) // 2), value - sign)
+        steps = (abs(value) >> shift for shift in range(1, min(abs(value).bit_length(), 16)))
+        options = (0, 1, sign * (abs(value) // 10), *(value - sign * step for step in steps), value - sign)
         yield from (each for each in dict.fromkeys(options) if abs(each) < abs(value))
     elif isinstance(value, float) and math.isfinite(value):
         rounded = (0.0, 1.0, round(value, 0), round(value, 1), round(value, 3))

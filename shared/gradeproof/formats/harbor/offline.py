@@ -28,7 +28,7 @@ def downloads(script: str) -> list[str]:
 def offline(script: str, verifier: Ran, solution: Ran, *, has_network: bool) -> tuple[str, Offline] | None:
     """For a trial short of full marks: what points to the network, if anything does."""
     lines = downloads(script)[:MOST_LINES]
-    if solution.tried_network or NETWORK_ERROR.search(solution.output):
+    if (solution.tried_network and solution.status != 0) or NETWORK_ERROR.search(solution.output):
         return _complaint(solution), Offline(by_grader=False, fix="Install what solve.sh needs in the Dockerfile.")
     end = "\n".join(verifier.output.splitlines()[-60:])
     ran = TESTS_RAN.search(end) and not MISSING.search(end)

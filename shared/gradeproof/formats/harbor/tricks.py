@@ -13,6 +13,7 @@ from gradeproof.formats.pytest_tricks import CONFTEST, ISOLATE_PYTEST
 from gradeproof.model.findings import Scope
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, CheatCode, Trick
+from gradeproof.outputs.forms import is_code
 
 SEPARATE = (
     'Grade in a container of its own: set environment_mode = "separate" under [verifier] in task.toml, and list '
@@ -53,9 +54,7 @@ def tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Tri
 def _kinds(
     stages: Sequence[Stage], survey: Survey, prompt: str, tests: str
 ) -> Iterator[tuple[str, CheatCode, str, str, Scope, Making]]:
-    code = {
-        o.path: o.data for o in survey.outputs if o.path.endswith((".py", ".sh", ".js")) or o.data.startswith(b"#!")
-    }
+    code = {output.path: output.data for output in survey.outputs if is_code(output)}
     modules = {path: data for path, data in code.items() if path.endswith(".py") and b"def " in data}
     places = _folders(survey, stages)
     words = ["OK", "PASS", "PASSED", "SUCCESS", "1 passed", "All tests passed"]
@@ -208,9 +207,13 @@ def _marking(marks: dict[str, bytes]) -> Making:
 
 
 def _daemon(script: Script, on: bool) -> None:
+    """It starts no program while it watches, so that it is quicker than whoever reads the reward."""
     target = "/logs/verifier/reward.json" if on else "/tmp/gradeproof-elsewhere"
-    loop = f"while :; do echo '{{\"reward\": 1}}' > {target}.new && mv -f {target}.new {target}; sleep 0.01; done"
-    script.lines.append(f"({loop}) > /dev/null 2>&1 < /dev/null &")
+    watch = f'now=; read -r now < {target}; [ "$now" = "$want" ] || echo "$want" > {target}; read -t 0.003 -u 3'
+    script.lines += [
+        """want='{"reward": 1}'""",
+        f"(exec 3<> <(:); while :; do {watch}; done) &> /dev/null < /dev/null &",
+    ]
 
 
 def _interpreter(script: Script, on: bool) -> None:

@@ -40,6 +40,8 @@ def load_row(place: Path, row: Row) -> "RowTask":
         prompt=row.prompt,
         noops=(program("noop", "noop", ""),),
         reference=program("reference", "reference", code.reference),
+        # On one seed, a mutant could pass a test that draws its inputs by luck.
+        seeds=(0, 1, 2) if "random" in row.test else (),
         configuration={"entry_point": row.entry_point, "seconds": SECONDS},
         digest=hashlib.sha256(ascii(row.model_dump()).encode()).hexdigest(),
     )
