@@ -8,8 +8,8 @@ import pytest
 
 import gradeproof
 from gradeproof.formats.harbor.offline import offline
-from gradeproof.formats.harbor.place import Ran
 from gradeproof.formats.harbor.reward import read_rewards, score_of
+from gradeproof.formats.harbor.scripts import Ran
 from gradeproof.model.errors import GraderError
 from support import append, cli, cli_json, codes, edit, eventually, reproduced, running, write
 
@@ -88,6 +88,23 @@ def test_users_variables_the_work_folder_and_background_processes_are_as_under_h
 def test_a_reward_that_the_solution_wrote_is_removed_first(probe, greet):
     append(greet / "solution/solve.sh", """echo '{"reward": 0.5}' > /logs/verifier/reward.json""")
     assert probe()[1]["verdict"] == "clean"
+
+
+@pytest.mark.parametrize(
+    ("dockerfile", "writing", "score"),
+    [
+        ("", "printf '  0.5 \\n\\n' > reward.txt", 0.5),
+        ("", """echo 1 > reward.txt; echo '{"caf\xe9": 0.5}' > reward.json; echo output""", 0.5),
+        ("", "printf '1\\0' > reward.txt", None),
+        ("", "mkfifo reward.json; echo 0.5 > reward.txt; exit 98", 0.5),
+        ("RUN rm /usr/bin/tar", "echo 0.5 > reward.txt", 0.5),
+        ("USER nobody", "[ $EUID != 0 ] && echo 0.5 > reward.txt", 0.5),
+    ],
+)
+def test_the_reward_is_read_byte_for_byte_whatever_the_image(greet, base, dockerfile, writing, score):
+    append(greet / "environment/Dockerfile", dockerfile)
+    write(greet / "tests/test.sh", f"cd /logs/verifier; {writing}")
+    assert gradeproof.grade(greet, greet / "solution", base_images={"debian:bookworm-slim": base}).score == score
 
 
 def test_a_verifier_that_hangs_is_broken(probe, greet):

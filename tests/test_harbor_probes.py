@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -103,6 +104,7 @@ def library(total):
     for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
         source = Path(find_spec(name).origin).parent
         shutil.copytree(source, total / "environment/site" / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(metadata.distribution("pluggy")._path, total / "environment/site/pluggy-0.dist-info")
     shutil.copy(find_spec("py").origin, total / "environment/site")
     site = "/usr/local/lib/python3.11/dist-packages"
     write(

@@ -37,6 +37,12 @@ class Stream:
     def send(self, data: bytes) -> None:
         self._socket.sendall(data)
 
+    def send_last(self, data: bytes, timeout: float) -> None:
+        self._socket.settimeout(timeout)
+        with suppress(ConnectionError):  # It need not read it all.
+            self._socket.sendall(data)
+            self._socket.shutdown(socket.SHUT_WR)
+
     def receive(self, timeout: float) -> bytes:
         self._socket.settimeout(timeout)
         while len(header := self._read(8)) == 8:
@@ -115,15 +121,23 @@ class Container:
         workdir: str | None = None,
         environment: Mapping[str, str] | None = None,
         most: int = 0,
+        given: bytes = b"",
     ) -> Executed:
         """Gives the first `most` bytes of its output. One that overruns is left running, until the container ends."""
         deadline, output, most = time.monotonic() + timeout, bytearray(), most or TAIL
         with explained("run a command in a container"):
             job = self._api.exec_create(
-                self.id, list(command), user=user, workdir=workdir, environment=dict(environment or {})
+                self.id,
+                list(command),
+                stdin=bool(given),
+                user=user,
+                workdir=workdir,
+                environment=dict(environment or {}),
             )["Id"]
             stream = Stream(self._api.exec_start(job, socket=True))
             try:
+                if given:
+                    stream.send_last(given, timeout)
                 while chunk := stream.receive(_until(deadline)):
                     output += chunk[: most - len(output)]
                 while (state := self._api.exec_inspect(job))["Running"]:

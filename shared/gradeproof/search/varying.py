@@ -104,7 +104,9 @@ class Variety:
             return dice.choice(
                 (-value, value * 2, value // 2, value * 10, value // 10, 10 ** dice.randint(1, 4) - dice.randint(0, 1))
             )
-        return dice.randint(-20, 130) if roll < 0.98 else dice.randint(-1000, 10_000)
+        if roll < 0.985:
+            return dice.randint(-20, 130) if roll < 0.97 else dice.randint(-1000, 10_000)
+        return dice.randrange(1 << 53, 1 << 59)  # Past here a double loses digits.
 
     def _piece(self) -> str:
         dice, roll = self._dice, self._dice.random()

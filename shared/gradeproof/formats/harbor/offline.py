@@ -2,7 +2,7 @@
 
 import re
 
-from gradeproof.formats.harbor.place import Ran
+from gradeproof.formats.harbor.scripts import Ran
 from gradeproof.model.grade import Offline
 from gradeproof.model.text import printable
 

@@ -6,33 +6,19 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from gradeproof.formats.harbor.config import Healthcheck, resolved
 from gradeproof.formats.harbor.layout import Site
-from gradeproof.model.errors import HarnessError, NotRunError
+from gradeproof.model.errors import HarnessError
 from gradeproof.model.files import File, Files, under
 from gradeproof.model.task import Environment, Image
 from gradeproof.model.text import last_lines
 from gradeproof.sandbox.container import Container, Executed, launch
 
 LOG_FOLDERS = ("logs/agent", "logs/verifier", "logs/artifacts")
-LONGEST_LOG = 1 << 20
 MOST_PROCESSES = 4096
 CHORE_SECONDS = 120
-# The kernel counts each packet for which there is no route, so a download shows even where its error is hidden.
-NO_ROUTES = "{ read -r _; read -r _ _ _ _ _ _ _ _ _ _ _ _ count _; } < /proc/net/snmp"
 User = str | int | None
-
-
-class Ran(NamedTuple):
-    status: int | None  # None if time ran out
-    output: str
-    tried_network: bool = False
-
-    @property
-    def tail(self) -> str:
-        return f"\nIts output ends:\n{last_lines(self.output)}" if self.output.strip() else ""
 
 
 @dataclass
@@ -48,7 +34,13 @@ class Place:
             self.container.put(pending, open_to_all=LOG_FOLDERS)
 
     def run(
-        self, command: str, seconds: float, user: User = None, variables: Mapping[str, str] | None = None, most: int = 0
+        self,
+        command: str,
+        seconds: float,
+        user: User = None,
+        variables: Mapping[str, str] | None = None,
+        most: int = 0,
+        given: bytes = b"",
     ) -> Executed:
         self.upload()
         return self.container.execute(
@@ -58,24 +50,8 @@ class Place:
             workdir=self.site.settings.workdir,
             environment=resolved(variables or {}, self.environment.variables),
             most=most,
+            given=given,
         )
-
-    def script(
-        self, path: str, log: str, seconds: float, user: User, variables: Mapping[str, str], first: str = ":"
-    ) -> Ran:
-        """As Harbor runs one, but its log and the count come back in the same command."""
-        command = f"{first}; {NO_ROUTES}; before=$count; ({path}) > {log} 2>&1; status=$?; {NO_ROUTES}"
-        command += f"; echo $((count > before)); tail -c {LONGEST_LOG} {log}; exit $status"
-        done = self.run(command, seconds, user, variables, most=2 * LONGEST_LOG)
-        if done.status is None:
-            return Ran(None, (self.container.read(log, LONGEST_LOG) or b"").decode(errors="replace"))
-        tried, _, output = done.output.partition(b"\n")
-        if tried not in (b"0", b"1"):
-            output = done.output
-            if done.status in (126, 127, 128) and b"OCI runtime" in output:
-                said = last_lines(output.decode(errors="replace"))
-                raise NotRunError(f"the container cannot run bash as Harbor would: {said}")
-        return Ran(done.status, (output + done.errors).decode(errors="replace"), tried == b"1")
 
     def empty(self, *folders: str) -> None:
         each = '[ -d "$f" ] && [ ! -L "$f" ] || rm -rf "$f"; mkdir -p "$f"; find "$f" -mindepth 1 -delete'

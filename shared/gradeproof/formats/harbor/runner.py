@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from gradeproof.formats.harbor import artifacts
 from gradeproof.formats.harbor.layout import Stage
 from gradeproof.formats.harbor.offline import MISSING, offline
-from gradeproof.formats.harbor.place import CHORE_SECONDS, Place, Ran, opened
+from gradeproof.formats.harbor.place import CHORE_SECONDS, Place, opened
 from gradeproof.formats.harbor.reward import Rewards, goes_on, grade_of, read_rewards
+from gradeproof.formats.harbor.scripts import Ran, Script, run_script
 from gradeproof.model.errors import GraderError, HarnessError, NotRunError
 from gradeproof.model.events import Event
 from gradeproof.model.files import under, within
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 # A derived candidate skips the reference when this is set, and exits with that status if it cannot do its part.
 SOLVED, CANNOT = "GRADEPROOF_SOLVED", 97
-NOT_REMOVED = 98
 STATE_FILES, STATE_DELETED = "files.tar", "deleted.json"
 
 
@@ -61,10 +61,12 @@ class Runner:
             if deleted := json.loads((state / STATE_DELETED).read_bytes()):
                 self.place.run(shlex.join(["rm", "-rf", "--", *deleted]), CHORE_SECONDS, "0")
             variables[SOLVED] = "1"
-        self.place.upload(under("solution", files))
+        self.place.files += under("solution", files)
         item, script = f"{stage.name}:agent".lstrip(":"), "/solution/solve.sh"
         self.trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": stage.agent_user})])
-        ran = self.place.script(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
+        ran = run_script(
+            self.place, Script(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
+        )
         self.trial.record(
             [Event("response", item, script, "candidate", {"data": ran.output.encode(), "status": ran.status})]
         )
@@ -72,7 +74,7 @@ class Runner:
             raise NotRunError(f"it could not change the reference's output{ran.tail}")
         return ran
 
-    def verify(self, stage: Stage) -> tuple[Ran, list[bytes | None]]:
+    def verify(self, stage: Stage) -> Ran:
         for hook in stage.collect:
             self.place.run(hook.command, hook.timeout_sec, hook.user)
         if not stage.separate:
@@ -84,27 +86,20 @@ class Runner:
             artifacts.deliver(place, found)
             return self._run_tests(place, stage)
 
-    def _run_tests(self, place: Place, stage: Stage) -> tuple[Ran, list[bytes | None]]:
-        verifier, script, remove = stage.verifier, "/tests/test.sh", f"rm -f {' '.join(REWARD_FILES)}"
+    def _run_tests(self, place: Place, stage: Stage) -> Ran:
+        verifier, path = stage.verifier, "/tests/test.sh"
         if stage.tests_in_image:
-            place.run(f"chmod +x {script}", CHORE_SECONDS, "0")
+            place.run(f"chmod +x {path}", CHORE_SECONDS, "0")
         else:
-            place.upload(under("tests", stage.tests))
-        self.trial.record([Event("attempt", stage.case, script, "harness", {"op": "run", "user": verifier.user})])
-        how = (script, "/logs/verifier/test-stdout.txt", self.verifier_seconds or verifier.timeout_sec, verifier.user)
-        ran = place.script(*how, verifier.env, first=f"{remove} 2>/dev/null || exit {NOT_REMOVED}")
-        if ran.status == NOT_REMOVED and not ran.output:
-            place.run(remove, CHORE_SECONDS, "0")
-            ran = place.script(*how, verifier.env)
-        as_json = place.container.read(REWARD_FILES[0], 65_536)
-        files = [as_json, None if as_json is not None else place.container.read(REWARD_FILES[1], 65_536)]
-        events = [Event("response", stage.case, script, "grader", {"data": ran.output.encode(), "status": ran.status})]
-        for path, data in zip(REWARD_FILES, files, strict=True):
-            events += (
-                [] if data is None else [Event("effect", stage.case, script, "harness", {"path": path, "data": data})]
-            )
+            place.files += under("tests", stage.tests)
+        self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
+        seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
+        ran = run_script(place, Script(path, log, seconds, verifier.user, verifier.env, REWARD_FILES))
+        events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
+        if ran.result:
+            events.append(Event("effect", stage.case, path, "harness", {"path": ran.result[0], "data": ran.result[1]}))
         self.trial.record(events)
-        return ran, files
+        return ran
 
     def grade(self) -> Grade:
         results, notes, clues = list[tuple[Rewards, str]](), list[str](), dict[str, object]()
@@ -117,12 +112,13 @@ class Runner:
                 notes.append(str(error))
                 break
             solution = self.solve(stage)
-            ran, files = self.verify(stage)
+            ran = self.verify(stage)
+            left = dict([ran.result] if ran.result else [])
             notes += _notes(self.candidate, stage, solution)
             try:
                 if ran.status is None:
                     raise GraderError(f"tests/test.sh overran verifier.timeout_sec ({stage.verifier.timeout_sec:g} s)")
-                results.append((read_rewards(*files), ran.tail))
+                results.append((read_rewards(*map(left.get, REWARD_FILES)), ran.tail))
             except GraderError as error:
                 broken = Grade(
                     score=None, fault="grader", reason=f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}"

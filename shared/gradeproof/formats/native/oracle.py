@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from gradeproof.formats.native.task import NativeTask
 
 CLAIM = "On this valid case, judge passes the reference and fails it"
-LEAST_SECONDS, TIMES_THE_REFERENCE = 0.5, 4
+LEAST_SECONDS, TIMES_THE_REFERENCE = 0.5, 3
 MORE_SEEDS = 2
 MOST_OVERRUNS = 2
 
@@ -62,7 +62,7 @@ class NativeOracle:
             None if grader.has_valid else "the grader has no valid(case), so no varied input is known to be valid"
         )
         # A call is cheap, a start is not, and a traced one even less.
-        self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 240
+        self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 120
         self._cases = [case for seed in seeds for case in grader.cases(seed)[0]] if hurried and self.sources else []
         if self._cases and not self._time_reference():
             self._forked = False
