@@ -2,7 +2,8 @@
 
 Usage: .venv/bin/python ci/beside_harbor.py PATH_TO_HARBOR TASK... [--trials N] [--network NAME]
 
-Harbor needs `docker compose`, and every image that a Dockerfile names must be there under that name.
+Harbor needs `docker compose`, and every image that a Dockerfile names must be there under that name. Its overlay does
+not reach a separate verifier, which needs `network_mode` in a compose file of its own.
 """
 
 import argparse

@@ -2,9 +2,11 @@
 
 import runpy
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from gradeproof.images.places import bundled
+from gradeproof.model.errors import UsageError
 
 # The sandbox's own codec, so that the two ends cannot drift apart.
 _VALUES = runpy.run_path(str(bundled("observer") / "supervisor/values.py"))
@@ -19,6 +21,14 @@ def is_plain(value: Any) -> bool:
     if isinstance(value, list | tuple | set | frozenset):
         return all(map(is_plain, value))
     return not isinstance(value, _VALUES["Other"])
+
+
+def call_in(data: Any) -> list[Any]:
+    """The arguments that a witness holds."""
+    with suppress(ValueError, TypeError, AttributeError):
+        if isinstance(call := decode(data), list) and is_plain(call):
+            return call
+    raise UsageError("the witness holds no arguments; give the witness.json that `verify` kept for this task")
 
 
 def spelt_call(arguments: Sequence[Any]) -> str:

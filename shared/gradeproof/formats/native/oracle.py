@@ -14,7 +14,7 @@ from gradeproof.formats.native.judging import Judging
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Rounds
-from gradeproof.formats.values import decode, encode, spelt_call
+from gradeproof.formats.values import call_in, decode, encode, spelt_call
 from gradeproof.journal.view import Journal
 from gradeproof.model.errors import GraderError, HarnessError
 from gradeproof.model.findings import Witness
@@ -131,7 +131,7 @@ class NativeOracle:
 
     def read(self, witness: Witness) -> Input:
         if self._grader.calls_a_function:
-            return Input(witness.case, decode(witness.data[0]), call=True)
+            return Input(witness.case, call_in(witness.data), call=True)
         return Input(witness.case, witness.data)
 
     def _witness(self, given: Input, failed: Check, journal: Journal) -> Witness:
@@ -142,7 +142,7 @@ class NativeOracle:
         name = f"{given.case}_witness"
         return Witness(
             case=given.case,
-            data=_case(given).data,
+            data=encode(given.value) if given.call else given.value,
             claim=CLAIM,
             input=f"{self._task.config.function}{spelt_call(given.value)}" if given.call else quoted(given.value, 1500),
             expected=expected,

@@ -3,12 +3,11 @@
 import pickle
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from gradeproof.formats.rows.program import SECONDS, Code, Lost, Runner
-from gradeproof.formats.values import decode, encode, is_plain, spelt_call
-from gradeproof.model.errors import HarnessError, UsageError
+from gradeproof.formats.values import call_in, decode, encode, is_plain, spelt_call
+from gradeproof.model.errors import HarnessError
 from gradeproof.model.files import File
 from gradeproof.model.findings import Witness
 from gradeproof.model.oracle import UNVIABLE, Input, Refuted, Screened, Source
@@ -84,10 +83,7 @@ class RowOracle:
         return Refuted(given, witness, raised="got" not in answer)
 
     def read(self, witness: Witness) -> Input:
-        with suppress(ValueError, TypeError, AttributeError):
-            if isinstance(call := decode(witness.data), list) and is_plain(call):
-                return Input(witness.case, call, call=True)
-        raise UsageError("the witness holds no arguments; give the witness.json that `verify` kept for this task")
+        return Input(witness.case, call_in(witness.data), call=True)
 
     def _ask(self, **request: Any) -> Any:
         try:

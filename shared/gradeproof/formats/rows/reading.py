@@ -49,7 +49,7 @@ def rows_in(file: Path) -> dict[Path, tuple[str, Row | str]]:
 @functools.lru_cache(maxsize=4)
 def _read(file: Path, *_: int) -> dict[Path, tuple[str, Row | str]]:
     rows: dict[Path, tuple[str, Row | str]] = {}
-    lines = _contents(file).split(b"\n", 2 * MOST_ROWS)
+    lines = _contents(file).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n", 2 * MOST_ROWS)
     if len(lines) > 2 * MOST_ROWS or sum(map(bool, map(bytes.strip, lines))) > MOST_ROWS:
         raise UsageError(f"{file}: has more than {MOST_ROWS:,} rows; split it")
     for number, line in enumerate(lines, 1):

@@ -35,7 +35,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore", coerce_numbers_to_str=True)
 
     task_id: str
-    title: str = ""
+    title: str | None = ""
     prompt_file: str = "prompt.txt"
     prompt_files: list[str] | None = None
     fixtures_dir: str = "fixtures"
