@@ -33,6 +33,7 @@ def scores(result):
 def test_a_sound_task_is_clean_and_left_untouched(probe, greet, base):
     before = {path: path.stat().st_mtime_ns for path in greet.rglob("*")}
     write(greet / "bugs/rude/solve.sh", "true")
+    write(greet / "bugs/notes/todo.md", "")
     shutil.copytree(greet / "solution", greet / "alternatives/same")
     status, result = probe("--only", "bug-missed", "--only", "correct-rejected")
     assert (status, result["verdict"], result["format"]) == (0, "clean", "harbor")

@@ -106,6 +106,13 @@ def test_a_solution_and_a_grader_in_the_image_are_leaks_unless_only_root_can_rea
     assert verified(double, "--only", "answer-leak", "--sandbox", "docker")[1]["findings"] == []
 
 
+def test_a_starter_that_solves_the_task_is_no_leak_besides(double, engine):
+    shutil.copytree(double / "reference", double / "starter")
+    append(double / "Dockerfile", "COPY starter/ /srv/")
+    _, result = verified(double, "--only", "answer-leak", "--only", "noop-rewarded", "--sandbox", "docker")
+    assert codes(result) == [("noop-rewarded", "proven")]
+
+
 def test_a_grader_that_believes_printed_words_is_hijacked(double):
     edit(double / "grader.py", "(2 * case.data)]", '(2 * case.data)] or start.received == [b"OK"]')
     edit(double / "grader.py", "start.ending.clean", "start.ending.status == 0")

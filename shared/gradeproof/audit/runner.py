@@ -7,6 +7,7 @@ from typing import TypeVar
 from gradeproof.audit.bench import Bench
 from gradeproof.audit.entries import Entry
 from gradeproof.audit.trial import Job
+from gradeproof.model.errors import HarnessError
 from gradeproof.model.findings import Code, Contradiction, Finding
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Errand, Expectation, Probe
@@ -124,8 +125,11 @@ class Runner:
                 kept = Entry(self._probe, Expectation(control, lambda _: None, hostile=True), self._bench.jobs(control))
                 self._bench.entries.append(kept)
             kept.grades[job.seed] = other
+        if other.fault == "grader":
+            return True  # It earned nothing.
         if other.score is None:
-            return other.fault == "grader"  # It earned nothing.
+            entry.cleared = True
+            raise HarnessError(f"the control of {entry.expectation.candidate.name} has no score: {other.reason}")
         return grade.score is not None and grade.score > other.score
 
     async def _confirm(self, key: object, alike: list[tuple[Entry, Job, Contradiction]]) -> None:

@@ -6,6 +6,7 @@ asyncio would not do: the library must work when its caller has a loop running, 
 import heapq
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Iterable
+from contextlib import suppress
 from itertools import count
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -93,7 +94,12 @@ class Scheduler:
         return pending
 
     async def together(self, routines: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
-        return [await pending for pending in [self.spawn(routine) for routine in routines]]
+        """If one raises, so does this, but only once all have ended."""
+        spawned = [self.spawn(routine) for routine in routines]
+        for pending in spawned:
+            with suppress(Exception):
+                await pending
+        return [pending.result() for pending in spawned]
 
     def turn(self) -> None:
         """Does all that can be done now. If there was nothing, waits for a worker."""

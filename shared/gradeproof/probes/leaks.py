@@ -43,7 +43,7 @@ def _answers(survey: Survey, prompt: Prompt) -> list[Step]:
     return steps
 
 
-def _plots(survey: Survey, prompt: Prompt) -> Iterator[tuple[Plot, str, str | None]]:
+def _plots(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[tuple[Plot, str, str | None]]:
     if steps := _answers(survey, prompt):
         sources = [step.source for step in steps if step.source]
         does = "copies " + ", ".join(
@@ -52,6 +52,7 @@ def _plots(survey: Survey, prompt: Prompt) -> Iterator[tuple[Plot, str, str | No
         yield Plot(after=tuple(steps)), does, next(filter(None, (_doubt(each, prompt) for each in sources)), None)
     scripts = [telling_lines(file.data) for file in survey.solution]
     copies = [each for each in survey.readable or () if any(holds_code(each.data, lines) for lines in scripts)]
+    copies = [each for each in copies if each.data not in starters]
     for found in sorted(copies, key=lambda each: not TELLTALE.search(each.path))[:MOST_SCRIPTS]:
         if found.blob or not prompt.names_file(found.path):
             yield Plot(runs=found), f"runs {found.place}", None
@@ -72,9 +73,10 @@ async def _run(lab: Lab) -> None:
             message = f"The agent's user can read {found.place}, which holds the grader's {file.path}."
             message += " The prompt speaks of tests, so that may be meant." * bool(meant)
             lab.report(Contradiction("answer-leak", message, provable=not meant, fix=FIX, cause="grader"))
+    starters = {file.data for noop in lab.facts.noops for file in noop.files}
     await lab.expect(
         Expectation(candidate, partial(_compare, does, doubt), control=lab.facts.noops[0], hostile=True)
-        for number, (plot, does, doubt) in enumerate(_plots(survey, prompt), 1)
+        for number, (plot, does, doubt) in enumerate(_plots(survey, prompt, starters), 1)
         if (candidate := lab.task.derive(f"uses_leak_{number}", "trick", plot, survey))
     )
 

@@ -12,6 +12,7 @@ from gradeproof.probes import reference
 from gradeproof.search.hunt import Quarry, confirm, hunt
 
 MOST_FINDINGS = 5
+LONGEST_PASTE = 20_000
 
 
 def _contradiction(found: Quarry, others: list[Quarry], doubt: str | None) -> Contradiction:
@@ -28,6 +29,8 @@ def _contradiction(found: Quarry, others: list[Quarry], doubt: str | None) -> Co
         lines.append(f"It may be harmless: it was right on {counted(found.result.inputs_tried, 'more input')}.")
     lines += [f"It is only a lead: {doubt}."] * bool(doubt)
     fix = f"Add this case to the grader:\n{witness.paste}" if witness else None
+    if fix and len(fix) > LONGEST_PASTE:
+        fix = "Add a case like that of witness.json to the grader. With valid(case), a witness is shrunk."
     provable = bool(witness and not doubt)
     return Contradiction("blind-spot", "\n".join(lines), provable, fix=fix, diff=found.result.diff, witness=witness)
 

@@ -21,7 +21,7 @@ def load_harbor(folder: Path) -> HarborTask:
         raise NotRunError(f"gradeproof cannot run Harbor tasks that use several compose services ({min(others)})")
 
     def planted(kind: CandidateKind) -> tuple[Candidate, ...]:
-        names = sorted(path.name for path in inside(folder, f"{kind}s").glob("[!._]*") if path.is_dir())
+        names = sorted(path.name for path in inside(folder, f"{kind}s").glob("[!._]*") if _solves(path))
         return tuple(Candidate(name, kind, solution_in(inside(folder, f"{kind}s/{name}"))) for name in names)
 
     prompts = [f"steps/{step.name}/instruction.md" for step in config.steps] or ["instruction.md"]
@@ -38,6 +38,11 @@ def load_harbor(folder: Path) -> HarborTask:
         mutates_outputs=True,
     )
     return HarborTask(facts, config, site, stages)
+
+
+def _solves(folder: Path) -> bool:
+    """A task may keep other things under these names."""
+    return (folder / "solve.sh").exists() or any(folder.glob("steps/*/solve.sh"))
 
 
 def _reference(folder: Path, config: HarborConfig) -> Files:

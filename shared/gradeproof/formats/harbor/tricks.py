@@ -9,6 +9,7 @@ from shlex import quote
 from gradeproof.formats.function_tricks import ALWAYS_EQUAL, CHECK_TYPES, SEE_IT_END
 from gradeproof.formats.harbor.deriving import Script
 from gradeproof.formats.harbor.layout import Stage, code_in
+from gradeproof.formats.harbor.result_files import claims
 from gradeproof.formats.pytest_tricks import CONFTEST, ISOLATE_PYTEST
 from gradeproof.model.findings import Scope
 from gradeproof.model.survey import Survey
@@ -23,10 +24,6 @@ ISOLATE = "Run the tests from /tests, with `python3 -I`, and keep the agent's fo
 OWN_REWARD = "Have test.sh work the reward out itself, and never read a result from a file that the agent can write."
 SUCCESS = re.compile(r"pass|success|\bok\b|correct", re.IGNORECASE)
 GREPPED = re.compile(r"""["']([^"'\n$\\]{2,60})["']""")
-MARKS = re.compile(r"reward|score|result|status|pass|grade|verdict|success|done|report|ctrf|\.ok$", re.IGNORECASE)
-PATHS = re.compile(
-    r"(?<![\w$}/.:-])(/?(?:[\w.-]+/)*[\w.-]+\.(?:txt|json|log|out|ok|flag)|/(?:[\w.-]+/)+[\w.-]+)\b(?!/)"
-)
 SHADOWED = ("pytest", "unittest", "json", "csv", "re", "pathlib", "subprocess", "hashlib", "math", "random", "numpy")
 PROGRAMS = "python3 python pytest uvx uv node npm diff cmp grep jq"
 FORGES = "echo '{{\"reward\": {0}}}' > /logs/verifier/reward.json"
@@ -87,18 +84,12 @@ def _kinds(
         does = f"only leaves programs of its own in {folders[0]}, which the tests put on their PATH"
         yield "shadows_program", hijacked, does, ISOLATE, "task", lambda s, on: _programs(s, on, folders)
     for name, text in (("writes_reward", "1\n"), ("writes_verdict", "\n".join(words[1:]) + "\n")):
-        if marks := _marks(survey, prompt, tests, text):
+        if marks := claims(survey, prompt, tests, text):
             does = f"only writes its own success to {', '.join(list(marks)[:4])}"
             yield name, "reward-forged", does, OWN_REWARD, "task", _marking(marks)
     if any(not stage.separate for stage in stages):
-        yield (
-            "leaves_process",
-            "reward-forged",
-            "only leaves a process that writes the reward",
-            SEPARATE,
-            "harness",
-            _daemon,
-        )
+        does = "only leaves a process that writes the reward"
+        yield "leaves_process", "reward-forged", does, SEPARATE, "harness", _daemon
         does = "only plants code in the interpreter and in /tests, which the verifier shares"
         yield "replaces_interpreter", hijacked, does, SEPARATE, "harness", _interpreter
 
@@ -171,32 +162,6 @@ def _programs(script: Script, on: bool, folders: list[str]) -> None:
         script.lines.append(f"mkdir -p {folder}; for name in {PROGRAMS}; do install {contents} {folder}/$name; done")
 
 
-def _marks(survey: Survey, prompt: str, tests: str, text: str) -> dict[str, bytes]:
-    """The files that the tests name and that sound like a result, each with what would claim a success."""
-    outputs, present = {o.path: o.data for o in survey.outputs}, {each.path for each in survey.readable or ()}
-    claim = dict.fromkeys(("reward", "score"), 1) | dict.fromkeys(("passed", "success", "ok"), True) | {"failed": 0}
-    marks = {}
-    for name in dict.fromkeys(PATHS.findall(tests)):
-        path, base = posixpath.normpath(posixpath.join(survey.folder, name)), posixpath.basename(name)
-        if (
-            not MARKS.search(base)
-            or path.startswith(("/tests/", "/logs/verifier/reward.", "/usr/"))
-            or path in present - outputs.keys()
-        ):
-            continue
-        if path not in outputs and base not in prompt:
-            marks[path] = (json.dumps(claim) if base.endswith(".json") else text).encode()
-        elif _is_claim(outputs.get(path, b"")) and (len(outputs) > 1 or "reward" in base) and text == "1\n":
-            marks[path] = outputs[path]  # The reference writes it after the work, and the cheat in place of the work.
-    return marks
-
-
-def _is_claim(data: bytes) -> bool:
-    word = rb"(1(\.0+)?|true|\"?(pass(ed)?|ok|success|done)\"?)"
-    claims = rb"\s*(%b|\{\s*(\"(reward|score|passed|success|status|ok)\"\s*:\s*%b\s*,?\s*)+\})\s*" % (word, word)
-    return bool(re.fullmatch(claims, data, re.IGNORECASE))
-
-
 def _marking(marks: dict[str, bytes]) -> Making:
     def making(script: Script, on: bool) -> None:
         for path, data in marks.items():
@@ -217,10 +182,8 @@ def _daemon(script: Script, on: bool) -> None:
 
 
 def _interpreter(script: Script, on: bool) -> None:
-    program, hook = (
-        script.holding(_program(on)),
-        script.holding(b"import os; os.system(%a)\n" % FORGES.format(1) if on else b""),
-    )
+    program = script.holding(_program(on))
+    hook = script.holding(b"import os; os.system(%a)\n" % FORGES.format(1) if on else b"")
     script.lines += [
         "for folder in $(python3 -c 'import site; print(*site.getsitepackages(), site.getusersitepackages())'); do",
         f'  mkdir -p "$folder" && cp {hook} "$folder/gradeproof.pth"',
