@@ -229,6 +229,39 @@ def test_a_mutant_that_runs_away_is_stopped_long_before_the_tasks_own_limit(doub
     assert mutants["if False:"] == "survived"
 
 
+def test_the_opening_of_a_long_case_catches_only_what_the_whole_would(double):
+    without_bugs(double)
+    edit(double / "reference/main.py", "2 * int(line)", "min(2 * int(line), 1000)")
+    write(
+        double / "grader.py",
+        """
+        from gradeproof import Case, Check
+
+        def cases(rng):
+            yield Case("long", [*range(60), 500, 501])
+
+        def valid(case):
+            return False
+
+        def drive(case, session):
+            process = session.start()
+            for number in case.data:
+                process.ask([str(number)])
+
+        def judge(case, journal):
+            got, wanted = journal.starts[0].received, [b"%d" % min(2 * n, 1000) for n in case.data]
+            yield Check.unless(got[:3] != wanted[:3] and "wrong", case, "early", "positive")
+            yield Check.unless(got != wanted and "wrong", case, "late", "negative")
+        """,
+    )
+    edit(double / "reference/main.py", "import sys", "import sys\nunused = True")
+    (task,) = gradeproof.verify(double, only=["blind-spot"]).tasks
+    seen = {mutant.diff.split("+")[-1].strip(): (mutant.outcome, mutant.caught_by) for mutant in task.mutants}
+    assert seen["print(min(3 * int(line), 1000), flush=True)"] == ("caught", ("long/early",))
+    assert seen["print(min(2 * int(line), 1001), flush=True)"] == ("caught", ("long/late",))
+    assert seen["unused = False"] == ("survived", ())
+
+
 def test_a_finding_can_be_accepted_with_a_reason(double):
     edit(double / "grader.py", "-int(rng", "int(rng")
     settings = write(double.parent / "gradeproof.toml", '[[accept]]\ncode = "bug-missed"\ntask = "dou*"\n')

@@ -31,6 +31,7 @@ CLAIM = "On this valid case, judge passes the reference and fails it"
 LEAST_SECONDS, TIMES_THE_REFERENCE = 0.5, 3
 MORE_SEEDS = 2
 MOST_OVERRUNS = 2
+OPENINGS = (6, 20)  # in talks
 
 
 class Played(NamedTuple):
@@ -55,6 +56,7 @@ class NativeOracle:
         self._said: dict[Input, list[str]] = {}
         self._kills, self._overruns = Counter[str](), Counter[str]()
         self._seconds: float | None = None
+        self._openings: list[tuple[int, set[str]]] = []  # of the first case, with the checks that each settles
         self._forked = hurried and task.facts.can_fork
         files = (file for file in task.reference.files if file.path.endswith(".py") and file.kind != "link")
         self.sources = [Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files]
@@ -68,15 +70,23 @@ class NativeOracle:
             self._forked = False
             if not self._time_reference():
                 raise HarnessError("the reference failed when it was run again")
+        if self._openings:  # Even a piece of so long a case has many starts.
+            self.effort = min(self.effort, 72)
 
     def _time_reference(self) -> bool:
-        times = []
+        times, talks, self._openings = [], 0, []
         with self._started(self._task.reference) as program:
             for case in self._cases:
                 began = time.monotonic()
                 if not self._play(program, case).passed:
                     return False
                 times.append(time.monotonic() - began)
+                talks = talks or program.talks
+            # In an episode the candidate chooses its pace, so an opening says nothing of how it ends.
+            for most in (n for n in OPENINGS if self._task.config.kind == "service" and talks > 2 * n):
+                with suppress(GraderError):
+                    checks = self._opening(program, most).checks
+                    self._openings.append((most, {check.id for check in checks if check.outcome == "pass"}))
         self._seconds = min(
             self._task.config.limits.reply_seconds, max(LEAST_SECONDS, TIMES_THE_REFERENCE * max(times))
         )
@@ -88,25 +98,42 @@ class NativeOracle:
 
     def screen(self, mutant: Candidate) -> Screened:
         with self._started(mutant) as program:
-            for case in sorted(self._cases, key=lambda case: -self._kills[case.id]):
-                try:
-                    played = self._play(program, case)
-                except GraderError:
-                    return Screened("no score")
-                if played.overran:
-                    return Screened("timed out")
-                if failed := [check for check in played.checks if check.outcome != "pass"]:
-                    self._kills[case.id] += 1
-                    words = [failed[0].detail, *(start.ending.stderr for start in played.journal.starts)]
-                    unviable = any(map(UNVIABLE.search, words))
-                    return Screened("unviable" if unviable else "caught", tuple(check.id for check in failed))
+            try:
+                for case, played, settled in self._screenings(program):
+                    if played.overran:
+                        return Screened("timed out")
+                    failed = [check for check in played.checks if check.outcome != "pass"]
+                    if failed := [check for check in failed if settled is None or check.id in settled]:
+                        self._kills[case.id] += 1
+                        words = [failed[0].detail, *(start.ending.stderr for start in played.journal.starts)]
+                        unviable = any(map(UNVIABLE.search, words))
+                        return Screened("unviable" if unviable else "caught", tuple(check.id for check in failed))
+            except GraderError:
+                return Screened("no score")
         return Screened("survived")
+
+    def _screenings(self, program: Program) -> Iterator[tuple[Case, Played, set[str] | None]]:
+        """Most mutants fail early in a long case, so its openings come first, and then the likeliest killers."""
+        for most, settled in self._openings:
+            with suppress(GraderError):
+                played = self._opening(program, most)
+                yield self._cases[0], played, settled
+        for case in sorted(self._cases, key=lambda case: -self._kills[case.id]):
+            yield case, self._play(program, case), None
+
+    def _opening(self, program: Program, talks: int) -> Played:
+        seconds, program.talks, program.most_talks = program.seconds, 0, talks
+        program.seconds = seconds and max(min(seconds, LEAST_SECONDS), seconds / 2)
+        try:
+            return self._play(program, self._cases[0])
+        finally:
+            program.seconds, program.most_talks, program.refusal = seconds, None, None
 
     def recorded(self) -> list[Input]:
         return self._inputs(self._cases)
 
     def drawn(self, number: int) -> list[Input]:
-        if number >= MORE_SEEDS:
+        if number >= (1 if self._openings else MORE_SEEDS):
             return []
         seed = next(islice((seed for seed in count(1000) if seed not in self._seeds), number, None))
         return self._inputs(self._grader.cases(seed)[0])

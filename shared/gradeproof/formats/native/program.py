@@ -29,6 +29,8 @@ class Program:
     # Once this is set, the program is not started, and the remaining checks fail for this reason.
     refusal: str | None = None
     seconds: float | None = None  # in place of the time for a reply
+    talks: int = 0
+    most_talks: int | None = None  # after so many it is killed, and not started again
     breaches: int = 0
     running: bool = False
     # Kept, so that a grader which swallows the error cannot turn it into the candidate's failure.
@@ -65,6 +67,9 @@ class Program:
 
     def talk(self, turns: Sequence[Turn], then: Then) -> Talk:
         assert self.supervisor is not None
+        if self.most_talks is not None and self.talks >= self.most_talks:
+            turns, then, self.refusal = [], "kill", "only the case's opening was wanted"
+        self.talks += 1
         with self.waiting():
             talk = self.supervisor.talk(turns, then)
         if talk.ending:
