@@ -31,7 +31,7 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         ('"segment\nname",owner,"customers, active"', dice.sample(quoted + rows(2), 6), "\r\n", True),
         (HEADER, dice.sample(odd + quoted[:1], len(odd) + 1), "\n", False),
         (HEADER, [], "\n", dice.random() < 0.5),
-        (HEADER, [*rows(dice.randrange(1100, 1300)), f'big,"{"x" * 70_000}\n",1'], "\r\n", False),
+        (HEADER, [*rows(dice.randrange(1100, 1300)), f'big,"{"x" * 99_999}\n",1'], "\r\n", False),
         ("name", rows(1)[0].split(",")[:1], "\n", True),
     ]
     reasons = [
