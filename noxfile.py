@@ -11,6 +11,7 @@ COMMANDS = {
     "build": "Build the image of {}.",
     "probe": "Show that the grader of {} can be trusted.",
     "verify": "Search the grader of {} for faults that nobody planted, and certify it.",
+    "publish": "Push the image of {}: give -- --registry HOST/PREFIX.",
 }
 
 nox.options.sessions = [*(f"probe-{task}" for task in TASKS), "lint", "tests"]
@@ -46,4 +47,10 @@ def lint(session: nox.Session) -> None:
 @nox.session(python=False)
 def tests(session: nox.Session) -> None:
     """Run the tests, in real sandboxes."""
-    run(session, "pytest", *session.posargs)
+    run(session, "pytest", *(session.posargs or ["--numprocesses", "auto", "--dist", "loadfile"]))
+
+
+@nox.session(python=False)
+def bench(session: nox.Session) -> None:
+    """Measure speed and memory beside the floor, evalarc and Harbor. Name parts after --, or take all."""
+    run(session, "python", "-m", "bench", *session.posargs)

@@ -12,7 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from gradeproof.images.build import OBSERVER, Recipe
+from gradeproof.images.build import Recipe
+from gradeproof.images.names import OBSERVER
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.task import Environment, Setup

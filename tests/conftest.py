@@ -1,10 +1,14 @@
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from gradeproof.images import places
 from gradeproof.images.base import obtain_base
-from gradeproof.images.engine import Engine, NoEngineError
+from gradeproof.images.engine import Engine
+from gradeproof.model.errors import NoEngineError
 from gradeproof.sandbox import bwrap
 from support import DURABLE_KV, ROOT, lacking
 
@@ -12,9 +16,27 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def _keep_apart(folder, monkeypatch):
+    """Runs and cached results go to the folder. Unpacked images stay shared."""
+    if (shared := places.cache()).is_relative_to(os.environ.get("XDG_CACHE_HOME") or Path.home()):
+        (shared / "rootfs").mkdir(parents=True, exist_ok=True)
+        (folder / "gradeproof").mkdir()
+        (folder / "gradeproof/rootfs").symlink_to((shared / "rootfs").resolve())
+    monkeypatch.delenv("GRADEPROOF_CACHE", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_stays_in_tmp(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        _keep_apart(tmp_path_factory.mktemp("home"), monkeypatch)
+        yield
+
+
 @pytest.fixture(autouse=True)
-def _runs_stay_in_tmp(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+def _test_stays_in_tmp(tmp_path_factory, monkeypatch):
+    _keep_apart(tmp_path_factory.mktemp("home"), monkeypatch)
 
 
 @pytest.fixture(scope="session")

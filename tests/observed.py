@@ -4,7 +4,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.images.build import OBSERVER, Recipe
+from gradeproof.images.build import Recipe
+from gradeproof.images.names import OBSERVER
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.task import Setup

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import textwrap
@@ -60,6 +62,39 @@ def proven(task):
 
 def reproduced(finding):
     return json.loads(subprocess.run(finding["reproduce"] + " --json", shell=True, capture_output=True, cwd="/").stdout)
+
+
+def git(folder, *arguments):
+    settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    return subprocess.run(["git", *settings, *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def commit(folder):
+    for step in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "A change"]):
+        git(folder, *step)
+
+
+def program(name):
+    return shutil.which(name) or lacking(f"this test needs {name}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def trials(task):
+    return [trial for candidate in task["candidates"] for trial in candidate["trials"]]
+
+
+def grades(task):
+    """What must be the same wherever and whenever it is examined."""
+    return task["verdict"], codes(task), sorted((t["folder"], t["score"], t["failed"]) for t in trials(task))
 
 
 def running(marker):

@@ -2,11 +2,16 @@
 
 import os
 import pty
+import re
+import socket
+import subprocess
+import sys
 
 import pytest
 
+from gradeproof.doctor.diagnosis import diagnose
 from gradeproof.doctor.install import install
-from support import cli, cli_json, write
+from support import COMMAND, cli, cli_json, write
 
 
 @pytest.fixture
@@ -59,3 +64,29 @@ def test_on_a_terminal_it_asks_first(apt_log, answer, installs):
     assert "Installing bubblewrap" in done.stderr
     assert "Go ahead?" in done.stderr
     assert ("bubblewrap" in apt_log.read_text()) == installs
+
+
+def as_ordinary_user(*limits):
+    """With no capability, so that a file's mode holds for it."""
+    inside = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--uid", "1000", "--cap-drop", "ALL", *limits]
+    return subprocess.run([*inside, *COMMAND, "doctor"], capture_output=True, text=True).stdout
+
+
+def test_no_permission_on_the_socket_is_named_with_its_fix(no_engine, tmp_path):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(tmp_path / "none.sock"))
+        (tmp_path / "none.sock").chmod(0)
+        assert re.search("missing docker: you have no permission .* `sudo usermod -aG docker", as_ordinary_user())
+
+
+def test_forbidden_user_namespaces_are_named_with_their_fix(no_engine):
+    said = as_ordinary_user("--disable-userns")
+    assert re.search("missing bubblewrap: bubblewrap cannot make user namespaces .*; allow them", said)
+    assert "not ready" in said
+
+
+def test_on_macos_it_asks_only_for_an_engine(no_engine, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    report = diagnose()
+    assert not report.ready and not any(piece.packages for piece in report.pieces)
+    assert "on macOS" in report.pieces[0].detail and "start Docker Desktop or Colima" in report.pieces[1].detail

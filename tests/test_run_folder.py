@@ -9,9 +9,10 @@ import pytest
 
 import gradeproof
 from gradeproof.formats.native.grader import Grader
+from gradeproof.images.asking import labelled_containers
+from gradeproof.images.leftovers import LABEL, owner
 from gradeproof.journal.store import read_events
 from gradeproof.model.grade import Grade
-from gradeproof.sandbox.container import LABEL
 from support import COMMAND, ROOT, cli, edit, eventually, running, write
 
 SAMPLES = ROOT / "tests/samples"
@@ -65,21 +66,50 @@ def test_an_earlier_run_is_set_aside_and_other_files_are_safe(double, tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-def test_an_interrupted_run_keeps_what_it_finished_and_leaves_nothing_running(request, double, sandbox, tmp_path, how):
+def test_an_interrupted_run_keeps_what_it_finished_and_leaves_nothing_running(
+    monkeypatch, double, sandbox, tmp_path, how
+):
     marker, out = uuid.uuid4().hex, tmp_path / "run"
     write(double / "alternatives/stuck/candidate.toml", f'command = ["sh", "-c", "sleep 999; : {marker}"]')
     edit(double / "task.toml", "reply_seconds = 5", "reply_seconds = 500")
     command = [*COMMAND, "probe", double, "--sandbox", sandbox, "--jobs", "1", "--out", out]
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert eventually(lambda: running(marker), 300)
+        owners = [owner().rpartition("-")[0] + f"-{each}" for each in running(str(out))]
+        assert any(temporary.iterdir()) and (
+            sandbox != "docker" or set(owners) & set(labelled_containers(LABEL).values())
+        )
         process.send_signal(how)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == (-9 if how == signal.SIGKILL else 130)
     assert eventually(lambda: not running(marker) and not running(str(out)), 20)
     if sandbox == "docker":
-        api = request.getfixturevalue("engine").api
-        assert eventually(lambda: not api.containers(all=True, filters={"label": LABEL}), 20)
+        assert eventually(
+            lambda: not set(owners) & set(labelled_containers(LABEL).values()), 20 * (how == signal.SIGKILL)
+        )
+    assert any(temporary.iterdir()) == (how == signal.SIGKILL)
     assert json.loads((out / "run.json").read_text())["finished"] is None
     finished = {path.parts[-3]: json.loads(path.read_text())["score"] for path in out.rglob("grade.json")}
     assert finished == {"reference": 1, "noop": 0, "alternative-shell": 1}
     assert_judged_the_same_again(out, double)
+
+
+def test_the_next_run_clears_what_a_killed_one_left_and_only_that(engine, base, double, tmp_path, monkeypatch):
+    with subprocess.Popen(["true"]) as gone:
+        machine = owner().rpartition("-")[0]
+    owners = {"killed": f"{machine}-{gone.pid}", "alive": owner(), "elsewhere": f"{'0' * 12}-{gone.pid}"}
+    folders = {who: write(tmp_path / f"tmp/gradeproof-{name}-x/file", "").parent for who, name in owners.items()}
+    folders["the user's"] = write(tmp_path / "tmp/gradeproof-notes/file", "").parent
+    containers = {
+        who: engine.api.create_container(base, ["true"], labels={LABEL: name})["Id"] for who, name in owners.items()
+    }
+    try:
+        monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+        assert cli("probe", double, "--only", "noop-rewarded").returncode == 0
+        assert [who for who, folder in folders.items() if not folder.exists()] == ["killed"]
+        assert [who for who, each in containers.items() if each not in labelled_containers(LABEL)] == ["killed"]
+    finally:
+        for each in containers.values():
+            engine.remove_container(each)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gradeproof.agents.server import Model
+    from gradeproof.audit.comparing import compare
     from gradeproof.audit.grading import grade
     from gradeproof.audit.observing import observe
     from gradeproof.audit.probing import probe, verify
@@ -30,10 +31,12 @@ if TYPE_CHECKING:
     from gradeproof.model.snapshot import Snapshot
     from gradeproof.model.strict_json import parse_reply
     from gradeproof.model.text import excerpt, quoted
+    from gradeproof.publishing.publisher import publish
 else:
     # Each is imported at its first use, which keeps pydantic and docker off the start-up path.
     _HOMES = {
         "agents.server": ["Model"],
+        "audit.comparing": ["compare"],
         "audit.grading": ["grade"],
         "audit.observing": ["observe"],
         "audit.probing": ["probe", "verify"],
@@ -56,6 +59,7 @@ else:
         "model.snapshot": ["Snapshot"],
         "model.strict_json": ["parse_reply"],
         "model.text": ["excerpt", "quoted"],
+        "publishing.publisher": ["publish"],
     }
 
     def __getattr__(name: str) -> object:
@@ -92,11 +96,13 @@ __all__ = [
     "UsageError",
     "WarmGrader",
     "Workspace",
+    "compare",
     "excerpt",
     "grade",
     "observe",
     "parse_reply",
     "probe",
+    "publish",
     "quoted",
     "recheck",
     "run",

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 from gradeproof.audit.entries import Entry
 from gradeproof.audit.prepared import PreparedTask
 from gradeproof.audit.scheduler import Pending, Scheduler
-from gradeproof.audit.trial import Job, UnkeptTrial
-from gradeproof.audit.work import ErrandWork, TrialWork
+from gradeproof.audit.trial import Job, Tried
+from gradeproof.audit.trials import Trials
+from gradeproof.audit.work import TrialWork
+from gradeproof.images.leftovers import scratch
 from gradeproof.model.errors import GradeproofError
 from gradeproof.model.findings import Finding, MutantResult
 from gradeproof.model.grade import Grade
@@ -41,16 +43,16 @@ class Terms:
 class Bench:
     prepared: PreparedTask
     scheduler: Scheduler
+    trials: Trials
     terms: Terms
-    rank: int  # the task's place in the run
     scratch: Path
-    on_trial: Callable[[Job | None, Grade | None], None]
+    on_trial: Callable[[Job, Tried | None], None]  # when it is planned, and when it has ended
     entries: list[Entry] = field(default_factory=list)
     findings: dict[object, Finding | None] = field(default_factory=dict)
     mutants: list[MutantResult] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
     _jobs: dict[tuple[str, str], list[Job]] = field(default_factory=dict)
-    _trials: dict[str, Pending[Grade]] = field(default_factory=dict)
+    _grades: dict[str, Pending[Grade]] = field(default_factory=dict)
     _surveys: dict[bool, Pending[list[Survey]]] = field(default_factory=dict)
 
     def jobs(self, candidate: Candidate) -> list[Job]:
@@ -60,19 +62,24 @@ class Bench:
             self._jobs[key] = self.prepared.jobs(candidate)
         return list(self._jobs[key])
 
-    def trial(self, job: Job, *, hash_seed: int | None = None, loaded: bool = False) -> Pending[Grade]:
-        if job.folder not in self._trials:
-            # Seed by seed, so that a worker draws each seed's cases once.
-            rank = (self.rank, self.prepared.seeds.index(job.seed))
-            pending = self._trials[job.folder] = self.scheduler.submit(TrialWork(job, hash_seed, loaded), rank)
-            pending.waiters.append(lambda: self.on_trial(job, pending.value))
-            self.on_trial(None, None)
-        return self._trials[job.folder]
+    def trial(self, job: Job) -> Pending[Grade]:
+        if job.folder not in self._grades:
+            self._grades[job.folder] = self.scheduler.spawn(self._graded(TrialWork(job), repeat=False))
+        return self._grades[job.folder]
+
+    def repeat(self, job: Job, number: int, *, loaded: bool) -> Pending[Grade]:
+        hash_seed = number if self.prepared.facts.graded_in_worker else None
+        work = TrialWork(replace(job, folder=f"{job.folder}-repeat-{number}"), hash_seed, loaded)
+        return self.scheduler.spawn(self._graded(work, repeat=True))
+
+    async def _graded(self, work: TrialWork, *, repeat: bool) -> Grade:
+        self.on_trial(work.job, None)
+        grade = await self.trials.grade(work, repeat=repeat)
+        self.on_trial(work.job, self.trials.tried[work.job.folder])
+        return grade
 
     async def errands(self, errands: Iterable[Errand[Result]]) -> list[Result]:
-        trial = UnkeptTrial(self.prepared.seeds[0], self.prepared.environment)
-        works = [ErrandWork(errand, self.prepared.task, trial) for errand in errands]
-        results = [await pending for pending in [self.scheduler.submit(work, (self.rank, 0)) for work in works]]
+        results = await self.scheduler.together(map(self.trials.errand, errands))
         for result in results:
             if isinstance(result, GradeproofError):
                 raise result
@@ -80,10 +87,17 @@ class Bench:
 
     async def survey(self, *, again: bool) -> Survey:
         if again not in self._surveys:
-            errand = partial(_survey, None if again else self.scratch)
+            here = partial(_survey, None if again else self.scratch)
+            errand = here if again or self.scheduler.is_local else _survey_elsewhere
             self._surveys[again] = self.scheduler.spawn(self.errands([errand]))
         return (await self._surveys[again])[0]
 
 
-def _survey(scratch: Path | None, task: Task[Any], trial: Trial) -> Survey:
-    return task.survey(trial, scratch)
+def _survey(folder: Path | None, task: Task[Any], trial: Trial) -> Survey:
+    return task.survey(trial, folder)
+
+
+def _survey_elsewhere(task: Task[Any], trial: Trial) -> Survey:
+    """What the reference left cannot follow the trials from machine to machine, so each runs the reference itself."""
+    with scratch() as folder:
+        return replace(task.survey(trial, folder), state=None)

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from gradeproof.formats import find_tasks, load_task, name_of
+from gradeproof.audit.selection import selected_tasks
+from gradeproof.formats import load_task, name_of
 from gradeproof.model.errors import GradeproofError, UsageError
 from gradeproof.model.results import BuildReport, BuildResult
 from gradeproof.model.task import Say, Setup
@@ -11,10 +12,10 @@ from gradeproof.model.task import Say, Setup
 def build(
     paths: Sequence[str], base_images: Mapping[str, str], *, afresh: bool, network: str | None, progress: Say
 ) -> BuildReport:
-    results = []
-    for folder in dict.fromkeys(folder for path in paths for folder in find_tasks(path)):
+    results, setup = [], Setup(base_images=base_images, network=network)
+    for folder in selected_tasks(paths):
         try:
-            image = load_task(folder).build(Setup(base_images=base_images, network=network), progress, afresh=afresh)
+            image = load_task(folder).build(setup, progress, afresh=afresh)
             results.append(BuildResult(name=name_of(folder), image=image))
         except (GradeproofError, OSError) as error:
             results.append(BuildResult(name=name_of(folder), reason=str(error), invalid=isinstance(error, UsageError)))

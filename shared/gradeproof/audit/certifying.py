@@ -1,34 +1,36 @@
 """The certificate of a task that verified clean."""
 
-import functools
-import hashlib
 from collections import Counter
 from datetime import UTC, datetime
 
-from gradeproof.evidence.provenance import folder_digest
-from gradeproof.images import places
+from gradeproof.audit.prepared import PreparedTask
+from gradeproof.cache.certificates import keep_certificate
+from gradeproof.evidence.provenance import engine_digest
 from gradeproof.model.evidence import Provenance
 from gradeproof.model.results import Certificate, TaskResult
 
 
-@functools.cache
-def engine_digest() -> str:
-    """Of gradeproof's own code, the same in a checkout and in a wheel."""
-    ours = folder_digest(places.PACKAGE, lambda path: path.endswith(".py") and not path.startswith("bundled/"))
-    return hashlib.sha256(f"{ours}{folder_digest(places.bundled('observer'))}".encode()).hexdigest()
+def certify(task: TaskResult, prepared: PreparedTask) -> TaskResult:
+    """An unpinned sandbox earns no certificate, since there is no image to bind it to."""
+    if (image_id := prepared.provenance.image_id) is None or task.verdict == "unknown":
+        return task
+    is_due = task.verdict == "clean" and prepared.contents.is_current()
+    certificate = _certificate(task, prepared.provenance, image_id, prepared.contents.digest) if is_due else None
+    keep_certificate(prepared.contents.digest, image_id, certificate)
+    if certificate:
+        prepared.keep("certificate.json", certificate)
+    return task.model_copy(update={"certificate": certificate})
 
 
-def certificate_for(task: TaskResult, provenance: Provenance) -> Certificate | None:
-    """An unpinned sandbox earns none, since there is no image to bind it to."""
-    if task.verdict != "clean" or provenance.image_id is None:
-        return None
+def _certificate(task: TaskResult, provenance: Provenance, image_id: str, contents: str) -> Certificate:
     said = [(each.level, f"{each.code}: {each.candidate}".removesuffix(": ")) for each in task.findings]
     return Certificate(
         task=task.name,
         issued=datetime.now(UTC).isoformat(timespec="seconds"),
         task_sha256=provenance.task_sha256,
         engine_sha256=engine_digest(),
-        image_id=provenance.image_id,
+        image_id=image_id,
+        contents_sha256=contents,
         gradeproof=provenance.gradeproof,
         sandbox=provenance.sandbox,
         seeds=task.seeds,

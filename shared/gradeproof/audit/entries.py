@@ -1,5 +1,6 @@
 """A candidate's trials within an examination, and what they add up to."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 from gradeproof.audit.prepared import mean_scores
@@ -55,7 +56,8 @@ class Entry:
         excused = "grader" if self.expectation.hostile else None
         return "unknown" if any(grade.fault not in (None, excused) for grade in grades) else "as expected"
 
-    def result(self) -> CandidateResult:
+    def result(self, cached: Container[str] = ()) -> CandidateResult:
+        """`cached` has the folders of the trials that an earlier run did."""
         trials = [(job, self.grades[job.seed]) for job in self.jobs if job.seed in self.grades]
         score, dimensions = mean_scores([grade for _, grade in trials])
         return CandidateResult(
@@ -65,5 +67,5 @@ class Entry:
             score=score,
             dimensions=dimensions,
             reason=next((grade.reason for _, grade in trials if grade.reason), self.not_run),
-            trials=tuple(job.result(grade) for job, grade in trials),
+            trials=tuple(job.result(grade, cached=job.folder in cached) for job, grade in trials),
         )

@@ -8,6 +8,7 @@ from gradeproof.audit.scheduler import Pending
 from gradeproof.audit.standard import Standard
 from gradeproof.model.errors import reason_for
 from gradeproof.model.findings import Finding
+from gradeproof.model.inputs import Inputs
 from gradeproof.model.probe import NotApplicable, Probe
 from gradeproof.model.results import ProbeResult, Status, TaskResult, Verdict
 
@@ -26,7 +27,8 @@ async def examine(bench: Bench, probes: Sequence[Probe], standard: Standard) -> 
     bench.entries.sort(key=lambda entry: order.index(entry.probe.name))
     findings = [standard.applied(facts, finding) for finding in _findings(bench)]
     verdict, reason = _verdict(bench, results, [finding for finding in findings if standard.counts(finding)])
-    return TaskResult(
+    cached = {folder for folder, tried in bench.trials.tried.items() if tried.cached}
+    result = TaskResult(
         name=facts.name,
         path=str(facts.path),
         verdict=verdict,
@@ -36,11 +38,27 @@ async def examine(bench: Bench, probes: Sequence[Probe], standard: Standard) -> 
         seeds=bench.prepared.seeds if facts.seeds else (),
         dimensions=facts.dimensions,
         probes=tuple(results),
-        candidates=tuple(entry.result() for entry in bench.entries),
+        candidates=tuple(entry.result(cached) for entry in bench.entries),
         findings=tuple(findings),
         mutants=tuple(bench.mutants),
         untried=tuple(bench.untried),
     )
+    return result.model_copy(update={"in_baseline": standard.is_known(result)})
+
+
+def lasting_inputs(bench: Bench, result: TaskResult) -> Inputs:
+    """None unless another run would give the same result. The trials that cast doubt on that leave the cache."""
+    trials, codes = bench.trials, {finding.code for finding in result.findings}
+    for entry in bench.entries:
+        jobs = [job for job in entry.jobs if job.folder in trials.tried]
+        slow = any(trials.tried[job.folder].ran_out_of_time for job in jobs)
+        if "flaky" in codes or (
+            entry.status != "as expected" and (slow or entry.lost_race or result.verdict == "unknown")
+        ):
+            trials.forget(jobs)
+    untold = result.verdict == "unknown" or any(probe.status == "unknown" for probe in result.probes)
+    untold |= any(tried.grade.fault in ("harness", "not-run") for tried in trials.tried.values())
+    return None if untold or "grader-broken" in codes or bench.terms.budget is not None else trials.inputs
 
 
 async def _run(bench: Bench, probe: Probe, running: dict[str, Pending[ProbeResult]]) -> ProbeResult:

@@ -1,6 +1,5 @@
 """`export otel`: a run that has passed `recheck`, as OpenTelemetry spans."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from gradeproof.audit.rechecking import recheck, trial_folders
 from gradeproof.evidence.dossier import MANIFEST
 from gradeproof.model.errors import HarnessError, UsageError
 from gradeproof.model.evidence import ExportReport, RecheckReport
+from gradeproof.model.files import whole
 
 
 def export_otel(
@@ -28,14 +28,9 @@ def export_otel(
         events = otel.export(root, folders, otel.endpoint_exporter(endpoint), bodies=bodies)
         return ExportReport(run=checked.run, target=endpoint, trials=len(folders), events=events)
     target = out / "otel.jsonl" if out and out.is_dir() else out or root / "otel.jsonl"
-    partial = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+    with whole(target) as partial:
         with partial.open("w", encoding="utf-8") as file:
             events = otel.export(root, folders, otel.FileExporter(file), bodies=bodies)
         if sum(1 for _ in otel.read_back(partial)) != events + len(folders):
             raise HarnessError("the export does not read back whole; please report this")
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
     return ExportReport(run=checked.run, target=str(target), trials=len(folders), events=events)

@@ -1,15 +1,15 @@
 """`export harbor`."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from gradeproof.formats import find_task, load_task
 from gradeproof.formats.export.harbor import exportable, harbor_files
-from gradeproof.images.base import DEBIAN, obtain_base
-from gradeproof.images.engine import Engine, NoEngineError
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import write_folder
+from gradeproof.images.base import obtain_base
+from gradeproof.images.engine import Engine
+from gradeproof.images.names import DEBIAN
+from gradeproof.model.errors import NoEngineError, UsageError
+from gradeproof.model.files import write_new_folder
 from gradeproof.model.results import ExportedTask
 from gradeproof.model.task import Say
 
@@ -22,10 +22,7 @@ def export_harbor(where: str | Path, out: Path, base_images: Mapping[str, str], 
     base = base_images.get(DEBIAN) or _base(say)
     files = tuple(harbor_files(task, base))
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-            write_folder(Path(scratch, "task"), files)
-            Path(scratch, "task").replace(target)
+        write_new_folder(target, files)
     except OSError as error:
         raise UsageError(f"cannot write to {out} ({error.strerror}); name another folder with --out") from None
     return ExportedTask(task=task.facts.name, path=str(target), base=base)

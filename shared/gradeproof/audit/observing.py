@@ -11,7 +11,8 @@ from gradeproof.audit.run_folder import RunFolder
 from gradeproof.evidence.dossier import JOURNAL, Dossier
 from gradeproof.evidence.provenance import provenance
 from gradeproof.formats.reading import parse_toml, read_text
-from gradeproof.images.build import OBSERVER, Recipe
+from gradeproof.images.build import Recipe
+from gradeproof.images.names import OBSERVER
 from gradeproof.journal.case_log import CaseLog
 from gradeproof.journal.store import read_events
 from gradeproof.model.errors import HarnessError, NotRunError, UsageError

@@ -19,9 +19,11 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, Generic, Self, TypeVar
 
+from gradeproof.images.leftovers import clear_leftovers
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-SECONDS_TO_CLEAR_UP = 2.5
+SECONDS_TO_CLEAR_UP = 2
 
 
 def cores() -> int:
@@ -31,7 +33,7 @@ def cores() -> int:
 class Pool(Generic[Job, Result]):
     def __init__(self, size: int, work: Callable[[Job], Result], lost: Callable[[Job, int], Result]) -> None:
         """`lost` gives the result of a job whose worker died, from the worker's exit code."""
-        self._size, self._work, self._lost = size, work, lost
+        self.size, self._work, self._lost = size, work, lost
         self._waiting: deque[Job] = deque()
         self._workers: dict[Connection, BaseProcess] = {}
         self._running: dict[Connection, Job] = {}
@@ -40,15 +42,21 @@ class Pool(Generic[Job, Result]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        interrupted = bool(self._running)
         for worker in self._workers.values():
             worker.terminate()
         deadline = time.monotonic() + SECONDS_TO_CLEAR_UP
         for connection in list(self._workers):
             self._retire(connection, max(0, deadline - time.monotonic()))
+        if interrupted:
+            clear_leftovers()  # such as a container whose id a worker had yet to hear
 
     @property
     def has_room(self) -> bool:
-        return len(self._waiting) + len(self._running) < self._size
+        return len(self._waiting) + len(self._running) < self.size
 
     @property
     def idle(self) -> bool:
@@ -56,7 +64,7 @@ class Pool(Generic[Job, Result]):
 
     def submit(self, jobs: Iterable[Job]) -> None:
         self._waiting.extend(jobs)
-        while self._waiting and len(self._running) < self._size:
+        while self._waiting and len(self._running) < self.size:
             connection = next((c for c in self._workers if c not in self._running), None) or self._spawn()
             self._running[connection] = job = self._waiting.popleft()
             with suppress(OSError):  # A dead worker shows when its result is read.
@@ -102,12 +110,17 @@ def settle_in() -> None:
     """Makes this process a worker."""
     # The parent decides when to stop, and SIGTERM unwinds through the sandbox's clean-up.
     signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _unwind)
     os.dup2(2, 1)  # What a grader prints must not land in the JSON on stdout.
     sys.stdout = sys.stderr
     # A trial makes many events and no cycles, so frequent collections would find nothing.
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def _unwind(*_: object) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # A second one, sent to the whole group, must not cut that short.
+    raise KeyboardInterrupt
 
 
 def _serve(connection: Connection, work: Callable[[Any], Any]) -> None:

@@ -1,17 +1,16 @@
 """A task that is ready for trials, and the place where its candidates and trials are kept."""
 
 import shlex
-import shutil
 import statistics
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from gradeproof.audit.options import this_program
 from gradeproof.audit.run_folder import RunFolder
 from gradeproof.audit.trial import Job
 from gradeproof.evidence.provenance import provenance
+from gradeproof.formats.contents import Contents
 from gradeproof.model.evidence import Mode
 from gradeproof.model.files import write_folder, write_whole
 from gradeproof.model.findings import Code, Witness
@@ -21,11 +20,21 @@ from gradeproof.model.task import Candidate, Say, Setup, Task
 
 
 class PreparedTask:
-    def __init__(self, task: Task[Any], setup: Setup, seeds: Sequence[int], run: RunFolder, say: Say) -> None:
-        self.task, self.facts, self._setup, self._run = task, task.facts, setup, run
+    def __init__(
+        self,
+        task: Task[Any],
+        contents: Contents,
+        setup: Setup,
+        seeds: Sequence[int],
+        run: RunFolder,
+        folder: str,
+        say: Say,
+    ) -> None:
+        """The contents were hashed before the task was loaded. The folder is the task's within the run."""
+        self.contents, self._folder = contents, folder
+        self.task, self.facts, self.setup, self._run = task, task.facts, setup, run
         self.environment = task.prepare(setup, say)
         self.seeds = tuple(dict.fromkeys(seeds or self.facts.seeds)) if self.facts.seeds else (0,)
-        self._folder = run.claim("tasks", self.facts.name)
         self.provenance = provenance(
             self.facts.path,
             self.environment,
@@ -91,18 +100,11 @@ class PreparedTask:
     def _command(self, words: list[str], seeds: Sequence[int]) -> str:
         options = [("--seed", str(seed)) for seed in seeds if self.facts.seeds]
         options += [("--sandbox", self.environment.sandbox)]
-        options += [("--base-image", f"{old}={new}") for old, new in self._setup.base_images.items()]
-        options += [("--network", self._setup.network)] if self._setup.network else []
-        options += [("--allow-env", name) for name in self._setup.variables]
-        return shlex.join([*_program(), *words, *(word for option in options for word in option)])
-
-
-def _program() -> list[str]:
-    """This installation, by a name that works when pasted."""
-    script = Path(sys.executable).with_name("gradeproof")
-    if not script.exists():
-        return [sys.executable, "-m", "gradeproof"]
-    return ["gradeproof" if shutil.which("gradeproof") == str(script) else str(script)]
+        options += [("--base-image", f"{old}={new}") for old, new in self.setup.base_images.items()]
+        options += [("--network", self.setup.network)] if self.setup.network else []
+        options += [("--allow-env", name) for name in self.setup.variables]
+        options += [("--image", self.setup.image)] if self.setup.image else []
+        return shlex.join([*this_program(), *words, *(word for option in options for word in option), "--no-cache"])
 
 
 def mean_scores(grades: Sequence[Grade]) -> tuple[float | None, dict[str, float]]:

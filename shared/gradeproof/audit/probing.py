@@ -1,22 +1,21 @@
 """`probe` and `verify`: their options, checked, and the run that follows."""
 
-import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from gradeproof.audit.bench import Terms
-from gradeproof.audit.options import checked_setup, quietly, selected_tasks
-from gradeproof.audit.pool import cores
+from gradeproof.audit.choices import Choices
+from gradeproof.audit.options import checked_setup
+from gradeproof.audit.roster import Roster
 from gradeproof.audit.run_folder import RunFolder
-from gradeproof.audit.scheduler import Scheduler
+from gradeproof.audit.selection import selected_tasks
 from gradeproof.audit.standard import Baseline, Standard
-from gradeproof.audit.suite import Suite
 from gradeproof.model.errors import UsageError
-from gradeproof.model.probe import Probe
 from gradeproof.model.results import ProbeReport
 from gradeproof.model.task import SandboxChoice
-from gradeproof.probes import EVERY, QUICK, select_probes
+
+if TYPE_CHECKING:
+    from gradeproof.model.probe import Probe
 
 
 class Options(TypedDict, total=False):
@@ -36,6 +35,11 @@ class Options(TypedDict, total=False):
     network: str | None
     allow_env: Sequence[str]
     prune: bool  # each task's built images are removed once it is examined
+    cache: bool  # False: every trial is run afresh
+    image: str | None  # a published one, in place of the task's own
+    scheduler: str | None  # the address of a Dask cluster
+    since: str | None  # a git revision; only the tasks that changed since then
+    shard: str | None  # "K/N"
 
 
 def probe(*paths: str | Path, **options: Unpack[Options]) -> ProbeReport:
@@ -44,49 +48,38 @@ def probe(*paths: str | Path, **options: Unpack[Options]) -> ProbeReport:
     Raises UsageError for wrong arguments. A task that is invalid or cannot run gets the verdict `unknown`,
     and the others go on.
     """
-    return _examine_all(paths, QUICK, None, options)
+    return _examine_all(paths, Choices(False, None, **options))
 
 
 def verify(*paths: str | Path, budget: float | None = None, **options: Unpack[Options]) -> ProbeReport:
     """Runs every probe, and certifies each clean task. `budget` bounds the search of the whole run, in seconds."""
     if budget is not None and not budget >= 0:
         raise UsageError("the budget must be 0 seconds or more")
-    return _examine_all(paths, EVERY, budget, options)
+    return _examine_all(paths, Choices(True, budget, **options))
 
 
-def _examine_all(
-    paths: Sequence[str | Path], among: Sequence[Probe], budget: float | None, given: Options
-) -> ProbeReport:
-    if unknown := sorted(given.keys() - Options.__annotations__.keys()):
-        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
-    seeds, only, jobs, out = given.get("seeds", ()), given.get("only", ()), given.get("jobs"), given.get("out")
-    setup = checked_setup(
-        given.get("sandbox", "auto"),
-        given.get("base_images"),
-        seeds,
-        jobs,
-        given.get("network"),
-        given.get("allow_env", ()),
-    )
-    probes, config, baseline = select_probes(among, only), given.get("config"), given.get("baseline")
-    known = Baseline.read(Path(baseline)) if baseline else Baseline()
-    standard = Standard(given.get("strict", False), Path(config) if config else None, known)
-    places = selected_tasks(paths, given.get("include", ()), given.get("exclude", ()))
-    run, terms = RunFolder.create(Path(out) if out else None), Terms(only, given.get("fork", True), budget, len(places))
-    certifies = among is EVERY and not only
-    suite = Suite(
-        places,
-        probes,
-        standard,
-        terms,
-        setup,
-        seeds,
-        run,
-        given.get("progress", quietly),
-        certifies,
-        given.get("prune", False),
-    )
-    with tempfile.TemporaryDirectory(prefix="gradeproof-") as scratch, Scheduler(jobs or cores()) as scheduler:
-        suite.examine(scheduler, Path(scratch))
-    run.finish(suite.report())
-    return suite.report()
+def chosen_probes(choices: Choices) -> list["Probe"]:
+    from gradeproof.probes import EVERY, QUICK, select_probes
+
+    return select_probes(EVERY if choices.deep else QUICK, choices.only)
+
+
+def chosen_tasks(paths: Sequence[str | Path], choices: Choices) -> list[Path]:
+    return selected_tasks(paths, choices.include, choices.exclude, choices.since, choices.shard, choices.image)
+
+
+def _examine_all(paths: Sequence[str | Path], choices: Choices) -> ProbeReport:
+    """What it takes to examine a task is imported only once one is found that the cache does not have."""
+    c = choices
+    setup = checked_setup(c.sandbox, c.base_images, c.seeds, c.jobs, c.network, c.allow_env, c.image)
+    if c.only:
+        chosen_probes(c)
+    known = Baseline.read(Path(c.baseline)) if c.baseline else Baseline()
+    standard, places = Standard(c.strict, Path(c.config) if c.config else None, known), chosen_tasks(paths, c)
+    roster = Roster(RunFolder.create(Path(c.out) if c.out else None), setup, standard, c)
+    if left := roster.enrol(places):
+        from gradeproof.audit.suite import Suite
+
+        Suite(roster, chosen_probes(c)).examine(left)
+    roster.run.finish(report := roster.report())
+    return report

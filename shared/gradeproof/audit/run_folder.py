@@ -11,9 +11,12 @@ from pathlib import Path
 
 import platformdirs
 
+from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.model.errors import UsageError
 from gradeproof.model.files import write_whole
 from gradeproof.model.frozen import Frozen
+from gradeproof.pages import pages_in, write_pages
+from gradeproof.pages.sections import Report
 
 VERSION = 1
 OURS = ("results.json", "tasks", "blobs", "run.json")
@@ -39,6 +42,7 @@ class RunFolder:
         identifier = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
         path = out.resolve() if out else platformdirs.user_state_path("gradeproof") / "runs" / identifier
         run = cls(path, identifier)
+        clear_leftovers()
         try:
             path.mkdir(parents=True, exist_ok=True)
             _set_aside_earlier_run(path)
@@ -56,8 +60,9 @@ class RunFolder:
     def keep_results(self, results: Frozen) -> None:
         write_whole(self.path / "results.json", results.to_json().encode())
 
-    def finish(self, results: Frozen) -> None:
+    def finish(self, results: Report) -> None:
         self.keep_results(results)
+        write_pages(self.path, results)
         self._describe(finished=_now())
 
     def _describe(self, finished: str | None) -> None:
@@ -74,5 +79,5 @@ def _set_aside_earlier_run(path: Path) -> None:
     except (OSError, ValueError, KeyError, TypeError):
         raise UsageError(f"{path} has a {present[0]} that is not from a run; name another folder with --out") from None
     earlier.mkdir(parents=True, exist_ok=True)
-    for name in present:
+    for name in (*pages_in(path), *present):
         (path / name).rename(earlier / name)

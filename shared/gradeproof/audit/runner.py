@@ -55,14 +55,7 @@ class Runner:
     async def repeat(self, candidate: Candidate, times: int) -> list[Grade]:
         job, grades = self._bench.jobs(candidate)[0], []
         for loaded in (False, True):
-            trials = [
-                self._bench.trial(
-                    replace(job, folder=f"{job.folder}-repeat-{number}"),
-                    hash_seed=number if self.facts.graded_in_worker else None,
-                    loaded=loaded,
-                )
-                for number in range(1 + loaded, times + 1, 2)
-            ]
+            trials = [self._bench.repeat(job, number, loaded=loaded) for number in range(1 + loaded, times + 1, 2)]
             grades += [await trial for trial in trials]
         return grades
 
@@ -149,7 +142,7 @@ class Runner:
             each.keys.add(key)
 
     async def _again(self, entry: Entry, job: Job, found: Contradiction) -> tuple[Contradiction, bool]:
-        repeat = await self._bench.trial(replace(job, folder=f"{job.folder}-again"))
+        repeat = await self._bench.trial(job.again())
         if (again := entry.contradiction(repeat)) and again.code == found.code:
             return found, True
         if repeat.score is None:

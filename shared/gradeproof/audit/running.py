@@ -11,12 +11,14 @@ from gradeproof.agents.agent import Agent, Attemptable
 from gradeproof.agents.command import Command
 from gradeproof.agents.server import Model
 from gradeproof.audit.attempt import Attempt, lost_attempt, not_attempted, run_attempt
-from gradeproof.audit.options import checked_setup, quietly, selected_tasks
+from gradeproof.audit.options import checked_setup, quietly
 from gradeproof.audit.pool import Pool, cores
 from gradeproof.audit.prepared import PreparedTask
 from gradeproof.audit.run_folder import RunFolder
+from gradeproof.audit.selection import selected_tasks
 from gradeproof.evidence.provenance import candidate_digest
 from gradeproof.formats import load_task, name_of
+from gradeproof.formats.contents import contents_of
 from gradeproof.model.attempts import AttemptedTask, AttemptResult, RunReport
 from gradeproof.model.axes import Usage
 from gradeproof.model.errors import GradeproofError, UsageError
@@ -66,12 +68,13 @@ def run(
     jobs: int | None = None,
     out: str | Path | None = None,
     progress: Callable[[str], None] = quietly,
+    image: str | None = None,
 ) -> RunReport:
     """Has a model, or the command `agent`, attempt each task `repeat` times for each seed.
 
     With no seeds, each repeat has its own, counting up from the task's first. Raises UsageError for wrong arguments.
     """
-    setup = checked_setup(sandbox, base_images, seeds, jobs)
+    setup = checked_setup(sandbox, base_images, seeds, jobs, image=image)
     who = model or (
         None if agent is None else Command.parse(agent, Path(agent_folder) if agent_folder else None, agent_seconds)
     )
@@ -83,7 +86,7 @@ def run(
         raise UsageError("the number of repeats must be 1 or more")
     for each in filter(None, (model, judge)):
         each.check()
-    folders = selected_tasks(paths)
+    folders = selected_tasks(paths, image=image)
     folder = RunFolder.create(Path(out) if out else None)
     tallies = {task: _plan(task, who, judge, mode, repeat, seeds, setup, folder, progress) for task in folders}
     results = {task: tally.result() for task, tally in tallies.items()}
@@ -123,10 +126,10 @@ def _plan(
 ) -> _Tally:
     head = AttemptedTask(name=name_of(path), path=str(path))
     try:
-        task = load_task(path)
+        contents, task = contents_of(path), load_task(path)
         if not isinstance(task, Attemptable):
             raise UsageError(f"{path} is a {task.facts.format} task, and `run` takes native ones; use its own harness")
-        prepared = PreparedTask(task, setup, seeds, run, say)
+        prepared = PreparedTask(task, contents, setup, seeds, run, run.claim("tasks", head.name), say)
     except (GradeproofError, OSError) as error:
         return _Tally(head.model_copy(update={"reason": str(error), "invalid": isinstance(error, UsageError)}))
     chosen = [*prepared.seeds] * repeat if seeds else [prepared.seeds[0] + number for number in range(repeat)]

@@ -5,24 +5,37 @@ asyncio would not do: the library must work when its caller has a loop running, 
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Coroutine, Generator, Iterable
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from gradeproof.audit.pool import Pool
+from gradeproof.audit.pool import Pool, cores
+from gradeproof.audit.work import Work
+from gradeproof.model.errors import UsageError
 
 Result = TypeVar("Result")
-Given = TypeVar("Given", covariant=True)
 
 
-class Work(Protocol[Given]):
-    """It is pickled, and done in a worker."""
+class Workers(Protocol):
+    """The local pool, or a cluster."""
 
-    def do(self) -> Given: ...
+    @property
+    def size(self) -> int: ...
 
-    def lost(self, exit_code: int) -> Given:
-        """The result if its worker died."""
+    @property
+    def has_room(self) -> bool: ...
+
+    @property
+    def idle(self) -> bool: ...
+
+    def submit(self, jobs: Iterable[Work[Any]]) -> None: ...
+
+    def finished(self) -> Iterator[tuple[Work[Any], Any]]:
+        """Waits for at least one."""
+
+    def close(self) -> None:
+        """Stops whatever still runs."""
 
 
 class Pending(Generic[Result]):
@@ -44,10 +57,24 @@ class Pending(Generic[Result]):
         return value
 
 
+def _cluster(address: str, jobs: int | None) -> Workers:
+    try:
+        from gradeproof.audit.cluster.client import Cluster
+    except ImportError:
+        raise UsageError("--scheduler needs the cluster extra; in a checkout, `pip install '.[cluster]'`") from None
+    return Cluster(address, jobs)
+
+
 class Scheduler:
-    def __init__(self, workers: int) -> None:
-        self.workers = workers
-        self._pool: Pool[Work[Any], Any] = Pool(workers, lambda work: work.do(), lambda work, code: work.lost(code))
+    def __init__(self, jobs: int | None, address: str | None = None) -> None:
+        """`address` is that of a Dask cluster."""
+        self.is_local = address is None
+        self._pool: Workers = (
+            Pool[Work[Any], Any](jobs or cores(), lambda work: work.do(), lambda work, code: work.lost(code))
+            if address is None
+            else _cluster(address, jobs)
+        )
+        self.workers = self._pool.size
         self._queue: list[tuple[tuple[int, ...], int, Work[Any]]] = []
         self._results: dict[int, Pending[Any]] = {}
         self._ready: deque[Callable[[], None]] = deque()
@@ -58,17 +85,13 @@ class Scheduler:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.__exit__()
+        self._pool.close()
         for routine in self._routines:
             routine.close()
 
     @property
     def has_room(self) -> bool:
         return not self._ready and not self._queue and self._pool.has_room
-
-    @property
-    def idle(self) -> bool:
-        return not self._ready and not self._queue and self._pool.idle
 
     def submit(self, work: Work[Result], rank: tuple[int, ...]) -> Pending[Result]:
         """Work of a lower rank goes first."""
@@ -100,6 +123,12 @@ class Scheduler:
             with suppress(Exception):
                 await pending
         return [pending.result() for pending in spawned]
+
+    def complete(self, routine: Coroutine[Any, Any, Result]) -> Result:
+        pending = self.spawn(routine)
+        while not pending.done:
+            self.turn()
+        return pending.result()
 
     def turn(self) -> None:
         """Does all that can be done now. If there was nothing, waits for a worker."""

@@ -2,6 +2,8 @@
 
 import functools
 import json
+import os
+from collections import defaultdict
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -29,6 +31,7 @@ class Acceptance(Frozen):
 class Settings(Frozen):
     version: Literal[1] = 1
     accept: tuple[Acceptance, ...] = ()
+    shared: tuple[str, ...] = ()  # for `affected`: files and folders, or patterns, that touch every task
 
 
 @dataclass(frozen=True)
@@ -59,17 +62,31 @@ class Standard:
 
     def __post_init__(self) -> None:
         self._read = functools.cache(lambda path: parse_toml(read_text(path), path, Settings))
+        self._nearest = functools.cache(self._nearest_settings)
+        self._known = defaultdict(list)
+        for name, *finding in sorted(self.baseline.findings):
+            self._known[name].append(finding)
         if self.settings:
             self._read(self.settings)
 
-    def acceptances(self, facts: Facts) -> tuple[Acceptance, ...]:
-        nearest = (folder / SETTINGS for folder in (facts.path, *facts.path.parents) if (folder / SETTINGS).is_file())
-        path = self.settings or next(nearest, None)
-        return tuple(each for each in self._read(path).accept if fnmatchcase(facts.name, each.task)) if path else ()
+    def _nearest_settings(self, folder: Path) -> Path | None:
+        if os.path.isfile(f"{folder}/{SETTINGS}"):
+            return folder / SETTINGS
+        return None if folder == folder.parent else self._nearest(folder.parent)
+
+    def terms_for(self, name: str, place: Path) -> object:
+        """As JSON, all of this that bears on one task's result."""
+        return [self.strict, [each.model_dump() for each in self.acceptances(name, place)], self._known.get(name)]
+
+    def acceptances(self, name: str, place: Path) -> tuple[Acceptance, ...]:
+        path = self.settings or self._nearest(place)
+        return tuple(each for each in self._read(path).accept if fnmatchcase(name, each.task)) if path else ()
 
     def applied(self, facts: Facts, finding: Finding) -> Finding:
         matching = (
-            a for a in self.acceptances(facts) if a.code == finding.code and fnmatchcase(finding.candidate, a.candidate)
+            a
+            for a in self.acceptances(facts.name, facts.path)
+            if a.code == finding.code and fnmatchcase(finding.candidate, a.candidate)
         )
         known = (facts.name, finding.code, finding.scope, finding.candidate) in self.baseline.findings
         return finding.model_copy(update={"accepted": next((a.reason for a in matching), None), "in_baseline": known})

@@ -1,90 +1,85 @@
-"""The tasks of one run, examined in their order while their trials share one pool."""
+"""The tasks that have to be examined, in their order, while their trials share the workers."""
 
 import shutil
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from gradeproof.audit.bench import Bench, Terms
-from gradeproof.audit.certifying import certificate_for
-from gradeproof.audit.examination import examine
-from gradeproof.audit.options import progress_line
+from gradeproof.audit.certifying import certify
+from gradeproof.audit.examination import examine, lasting_inputs
 from gradeproof.audit.prepared import PreparedTask
-from gradeproof.audit.run_folder import RunFolder
+from gradeproof.audit.roster import Roster, Seat
 from gradeproof.audit.scheduler import Pending, Scheduler
-from gradeproof.audit.standard import Standard
-from gradeproof.audit.trial import Job
-from gradeproof.formats import load_task, name_of
+from gradeproof.audit.trial import Job, Tried
+from gradeproof.audit.trials import Trials
+from gradeproof.formats import load_task
+from gradeproof.formats.contents import contents_of
+from gradeproof.images.leftovers import scratch
 from gradeproof.images.pruning import remove_built
 from gradeproof.model.errors import HarnessError, UsageError, reason_for
-from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Probe
-from gradeproof.model.results import ProbeReport, TaskResult
-from gradeproof.model.task import Setup
+from gradeproof.model.results import TaskResult
+from gradeproof.pages.matrix import keep_matrix
+from gradeproof.pages.sections import examined
 
 
-@dataclass
 class Suite:
-    places: list[Path]
-    probes: list[Probe]
-    standard: Standard
-    terms: Terms
-    setup: Setup
-    seeds: Sequence[int]
-    run: RunFolder
-    progress: Callable[[str], None]
-    certifies: bool
-    prunes: bool
-    _results: dict[Path, TaskResult] = field(default_factory=dict)
-    _planned: int = 0
-    _done: int = 0
+    def __init__(self, roster: Roster, probes: Sequence[Probe]) -> None:
+        self._roster, self._probes, self._choices = roster, probes, roster.choices
+        self._terms = Terms(self._choices.only, self._choices.fork, self._choices.budget)
+        self._planned = self._done = 0
 
-    def report(self) -> ProbeReport:
-        tasks = tuple(self._results[place] for place in self.places if place in self._results)
-        return ProbeReport(run=str(self.run.path), tasks=tasks)
+    def examine(self, seats: Sequence[Seat]) -> None:
+        self._terms.tasks = len(seats)
+        waiting, running, next_keep = deque(enumerate(seats)), dict[Seat, Pending[TaskResult]](), 0.0
+        with scratch() as folder, Scheduler(self._choices.jobs, self._choices.scheduler) as scheduler:
+            while waiting or running:
+                if waiting and scheduler.has_room:
+                    rank, seat = waiting.popleft()
+                    running[seat] = scheduler.spawn(self._examine(seat, rank, scheduler, folder / str(rank)))
+                scheduler.turn()
+                for seat in (ended := [seat for seat, pending in running.items() if pending.done]):
+                    self._roster.add(seat, running.pop(seat).result())
+                if ended and (began := time.monotonic()) >= next_keep:
+                    self._roster.run.keep_results(self._roster.report())
+                    # Writing them all after each task would take a time that grows with the square of their number.
+                    next_keep = began + 30 * (time.monotonic() - began)
 
-    def examine(self, scheduler: Scheduler, scratch: Path) -> None:
-        waiting, running, next_keep = deque(enumerate(self.places)), dict[Path, Pending[TaskResult]](), 0.0
-        while waiting or running:
-            if waiting and scheduler.has_room:
-                rank, place = waiting.popleft()
-                running[place] = scheduler.spawn(self._examine(place, rank, scheduler, scratch / str(rank)))
-            scheduler.turn()
-            ended = [place for place, pending in running.items() if pending.done]
-            self._results |= {place: running.pop(place).result() for place in ended}
-            if ended and (began := time.monotonic()) >= next_keep:
-                self.run.keep_results(self.report())
-                # Writing them all after each task would take a time that grows with the square of their number.
-                next_keep = began + 30 * (time.monotonic() - began)
-
-    async def _examine(self, place: Path, rank: int, scheduler: Scheduler, scratch: Path) -> TaskResult:
+    async def _examine(self, seat: Seat, rank: int, scheduler: Scheduler, folder: Path) -> TaskResult:
         try:
-            task = load_task(place)
-            self.standard.acceptances(task.facts)  # A mistake in the settings shows before any trial.
-            prepared = PreparedTask(task, self.setup, self.seeds, self.run, self.progress)
-            scratch.mkdir()
-            bench = Bench(prepared, scheduler, self.terms, rank, scratch, self._on_trial)
-            result = await examine(bench, self.probes, self.standard)
-            if self.certifies and (certificate := certificate_for(result, prepared.provenance)):
-                prepared.keep("certificate.json", certificate)
-                result = result.model_copy(update={"certificate": certificate})
-            if self.prunes and prepared.environment not in self.setup.shared.values():
-                with suppress(HarnessError):  # The result is worth more than the room.
-                    remove_built(prepared.environment.images)
+            folder.mkdir()
+            return await self._examined(seat, rank, scheduler, folder)
         except Exception as error:  # One task never stops the others.
-            invalid = isinstance(error, UsageError)
-            result = TaskResult(
-                name=name_of(place), path=str(place), verdict="unknown", reason=reason_for(error), invalid=invalid
-            )
-        shutil.rmtree(scratch, ignore_errors=True)
-        return result.model_copy(update={"in_baseline": self.standard.is_known(result)})
+            why = {"reason": reason_for(error), "invalid": isinstance(error, UsageError)}
+            head = TaskResult(name=seat.name, path=str(seat.place), verdict="unknown")
+            return head.model_copy(update={**why, "in_baseline": self._roster.standard.is_known(head)})
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
-    def _on_trial(self, job: Job | None, grade: Grade | None) -> None:
-        if job and grade:
+    async def _examined(self, seat: Seat, rank: int, scheduler: Scheduler, folder: Path) -> TaskResult:
+        roster, choices = self._roster, self._choices
+        contents, task = contents_of(seat.place), load_task(seat.place)
+        roster.standard.acceptances(seat.name, seat.place)  # A mistake in the settings shows before any trial.
+        prepared = PreparedTask(task, contents, roster.setup, choices.seeds, roster.run, seat.folder, choices.progress)
+        trials = Trials(prepared, scheduler, roster.store, reuse=choices.cache, rank=rank)
+        bench = Bench(prepared, scheduler, trials, self._terms, folder, self._on_trial)
+        result = await examine(bench, self._probes, roster.standard)
+        if choices.deep and not choices.only:
+            result = certify(result, prepared)
+        keep_matrix(roster.run.path, examined(result))
+        blobs = {path for tried in trials.tried.values() for path in tried.files if path.startswith("blobs/")}
+        roster.remember(seat, contents, result, lasting_inputs(bench, result), blobs)
+        if choices.prune and prepared.environment not in roster.setup.shared.values():
+            with suppress(HarnessError):  # The result is worth more than the room.
+                remove_built(prepared.environment.images)
+        return result
+
+    def _on_trial(self, job: Job, tried: Tried | None) -> None:
+        if tried:
             self._done += 1
-            self.progress(progress_line(job, grade, self._done, self._planned))
+            self._choices.progress(tried.progress(job, self._done, self._planned))
         else:
             self._planned += 1

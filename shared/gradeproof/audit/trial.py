@@ -17,6 +17,7 @@ from gradeproof.model.events import Event
 from gradeproof.model.evidence import Provenance
 from gradeproof.model.files import write_folder, write_whole
 from gradeproof.model.grade import Fault, Grade
+from gradeproof.model.inputs import Inputs
 from gradeproof.model.results import TrialResult
 from gradeproof.model.task import Candidate, Environment, Task, Trial
 
@@ -39,7 +40,11 @@ class Job:
     def started(self, *, forked: bool, suffix: str = "") -> "Job":
         return replace(self, candidate=replace(self.candidate, forked=forked), folder=self.folder + suffix)
 
-    def result(self, grade: Grade) -> TrialResult:
+    def again(self) -> "Job":
+        """The trial that confirms what this one showed."""
+        return replace(self, folder=f"{self.folder}-again")
+
+    def result(self, grade: Grade, *, cached: bool = False) -> TrialResult:
         failed = tuple(check.id for check in grade.failed)
         return TrialResult(
             seed=self.seed,
@@ -50,7 +55,24 @@ class Job:
             folder=self.folder,
             forked=self.candidate.forked,
             axes=grade.axes,
+            cached=cached,
         )
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A trial's grade, and what the cache needs to know about it."""
+
+    grade: Grade
+    files: tuple[str, ...] = ()  # of its evidence, within the run
+    inputs: Inputs = None
+    ran_out_of_time: bool = False  # which a busy machine may have caused
+    cached: bool = False
+
+    def progress(self, job: Job, number: int, total: int) -> str:
+        seed = f", seed {job.seed}" if job.task.facts.seeds else ""
+        score = "no score" if self.grade.score is None else f"{self.grade.score:.2f}" + " (cached)" * self.cached
+        return f"[{number}/{max(number, total)}] {job.task.facts.name}: {job.candidate.name}{seed}: {score}"
 
 
 class KeptTrial:
@@ -86,9 +108,9 @@ class KeptTrial:
     def keep_document(self, name: str, document: dict[str, Any]) -> None:
         write_whole(self._job.run / self._job.folder / name, json.dumps(document, indent=2).encode())
 
-    def seal(self, grade: Grade) -> None:
+    def seal(self, grade: Grade) -> list[str]:
         documents = [f"{self._job.folder}/{name}.json" for name in ("grade", "attempt")]
-        self.dossier.seal([*documents, self._cases], self.seed, self._candidate, grade.exclusions)
+        return self.dossier.seal([*documents, self._cases], self.seed, self._candidate, grade.exclusions)
 
 
 @dataclass(frozen=True)
@@ -108,14 +130,14 @@ class UnkeptTrial:
         pass
 
 
-def run_trial(job: Job) -> Grade:
+def run_trial(job: Job) -> Tried:
     try:
         trial = KeptTrial(job)
         grade = trial.keep_grade(graded(job.task, partial(job.task.realise, job.candidate, trial), trial))
-        trial.seal(grade)
+        files = tuple(trial.seal(grade))
     except OSError as error:
-        return unwritable(job, error)
-    return grade
+        return Tried(unwritable(job, error))
+    return Tried(grade, files, job.task.also_read(), trial.dossier.tally.ran_out_of_time or bool(grade.doubt))
 
 
 def unwritable(job: Job, error: OSError) -> Grade:
@@ -130,10 +152,6 @@ def graded(task: Task[Any], submission: Callable[[], AbstractContextManager[Any]
     except Exception as error:
         faults: dict[type, Fault] = {GraderError: "grader", NotRunError: "not-run"}
         return Grade(score=None, fault=faults.get(type(error), "harness"), reason=reason_for(error))
-
-
-def lost_trial(job: Job, exit_code: int) -> Grade:
-    return lost_grade(exit_code)
 
 
 def lost_grade(exit_code: int) -> Grade:

@@ -1,16 +1,12 @@
-"""A process that holds one task, and grades for a WarmGrader.
+"""A process that holds one task, and grades for a WarmGrader."""
 
-It is started afresh and not forked, since a trainer has threads and devices that a fork would break.
-"""
-
-import socket
-import subprocess
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from gradeproof.audit.pool import SECONDS_TO_CLEAR_UP, fresh_interpreter, settle_in
+from gradeproof.audit.child import Child, Lost
+from gradeproof.audit.pool import settle_in
 from gradeproof.audit.trial import UnkeptTrial, graded, lost_grade
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate, Environment, Task
@@ -21,45 +17,21 @@ class Worker:
 
     def __init__(self, task: Task[Any], environment: Environment) -> None:
         self._setup = (task, environment)
-        self._start()
-
-    def _start(self) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            command = fresh_interpreter(__name__, "serve", theirs.fileno())
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
-            )
-        ours.setblocking(True)
-        self._connection, self._has_task = Connection(ours.detach()), False
+        self._child, self._has_task = Child(__name__), False
 
     def grade(self, candidate: Candidate, seed: int) -> Grade:
-        if self._process.poll() is not None:
+        if not self._child.alive:
             self.stop()
-            self._start()
+            self._child, self._has_task = Child(__name__), False
+        first, self._has_task = [] if self._has_task else [self._setup], True
         try:
-            if not self._has_task:
-                self._connection.send(self._setup)
-                self._has_task = True
-            self._connection.send((candidate, seed))
-            grade: Grade = self._connection.recv()
-        except (EOFError, OSError):
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(SECONDS_TO_CLEAR_UP)
-            return lost_grade(self.stop())
-        except BaseException:
-            self.stop(busy=True)  # Or its answer would go to the next caller.
-            raise
+            grade: Grade = self._child.ask(*first, (candidate, seed))
+        except Lost as lost:
+            return lost_grade(lost.exit_code)
         return grade
 
-    def stop(self, *, busy: bool = False) -> int:
-        if busy:
-            self._process.terminate()
-        self._connection.close()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(SECONDS_TO_CLEAR_UP)
-        self._process.kill()
-        return self._process.wait()
+    def stop(self) -> None:
+        self._child.stop()
 
 
 def serve(descriptor: int) -> None:

@@ -3,22 +3,53 @@
 import hashlib
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
 from gradeproof.audit.pool import cores, fresh_interpreter, settle_in
-from gradeproof.audit.trial import Job, UnkeptTrial, lost_grade, run_trial
+from gradeproof.audit.trial import Job, Tried, UnkeptTrial, lost_grade, run_trial
 from gradeproof.model.errors import GradeproofError, HarnessError, reason_for
 from gradeproof.model.grade import Grade
+from gradeproof.model.inputs import Inputs
 from gradeproof.model.probe import Errand
-from gradeproof.model.task import Task
+from gradeproof.model.task import Environment, Task
 
 Result = TypeVar("Result")
+Outcome = tuple[Result | GradeproofError, Inputs]
+# On another machine, this need not be the grader's fault.
+ABSENT = re.compile(r"raised (ModuleNotFound|Import|FileNotFound|Permission)Error")
+
+
+class Work(Protocol[Result]):
+    """It is pickled, and done in a worker."""
+
+    @property
+    def task(self) -> Task[Any]: ...
+
+    @property
+    def environment(self) -> Environment: ...
+
+    @property
+    def run(self) -> Path | None:
+        """The folder that it writes to."""
+
+    def do(self) -> Result: ...
+
+    def lost(self, exit_code: int) -> Result:
+        """The result if its worker died."""
+
+    def failed(self, reason: str) -> Result:
+        """The result if no worker could do it."""
+
+    def returned(self, result: Result) -> Result:
+        """What a result from another machine counts for."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +58,38 @@ class TrialWork:
     hash_seed: int | None = None  # of the grader
     loaded: bool = False
 
-    def do(self) -> Grade:
+    @property
+    def task(self) -> Task[Any]:
+        return self.job.task
+
+    @property
+    def environment(self) -> Environment:
+        return self.job.environment
+
+    @property
+    def run(self) -> Path:
+        return self.job.run
+
+    def do(self) -> Tried:
         with _load(cores() if self.loaded else 0):
             return run_trial(self.job) if self.hash_seed is None else self._in_new_interpreter()
 
-    def lost(self, exit_code: int) -> Grade:
-        return lost_grade(exit_code)
+    def lost(self, exit_code: int) -> Tried:
+        return Tried(lost_grade(exit_code), inputs={})
 
-    def _in_new_interpreter(self) -> Grade:
+    def failed(self, reason: str) -> Tried:
+        return Tried(Grade(score=None, fault="harness", reason=reason))
+
+    def returned(self, result: Tried) -> Tried:
+        if (
+            self.task.facts.graded_in_worker
+            and result.grade.fault == "grader"
+            and ABSENT.search(str(result.grade.reason))
+        ):
+            return self.failed(f"{result.grade.reason}\nOnly the task's folder is sent to the cluster's workers.")
+        return result
+
+    def _in_new_interpreter(self) -> Tried:
         variables = {**os.environ, "PYTHONHASHSEED": str(self.hash_seed)}
         command = fresh_interpreter(__name__, "serve_one")
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables) as process:
@@ -42,8 +97,8 @@ class TrialWork:
                 output, _ = process.communicate(pickle.dumps(self.job))
             finally:
                 process.terminate()
-        grade: Grade = pickle.loads(output) if output else lost_grade(process.returncode)
-        return grade
+        tried: Tried = pickle.loads(output) if output else self.lost(process.returncode)
+        return tried
 
 
 def serve_one() -> None:
@@ -75,11 +130,23 @@ class ErrandWork(Generic[Result]):
     task: Task[Any]
     trial: UnkeptTrial
 
-    def do(self) -> Result | GradeproofError:
-        try:
-            return self.errand(self.task, self.trial)
-        except Exception as error:
-            return HarnessError(reason_for(error))
+    run = None
 
-    def lost(self, exit_code: int) -> Result | GradeproofError:
-        return HarnessError(str(lost_grade(exit_code).reason))
+    @property
+    def environment(self) -> Environment:
+        return self.trial.environment
+
+    def do(self) -> Outcome[Result]:
+        try:
+            return self.errand(self.task, self.trial), self.task.also_read()
+        except Exception as error:
+            return self.failed(reason_for(error))
+
+    def lost(self, exit_code: int) -> Outcome[Result]:
+        return self.failed(str(lost_grade(exit_code).reason))
+
+    def failed(self, reason: str) -> Outcome[Result]:
+        return HarnessError(reason), None
+
+    def returned(self, result: Outcome[Result]) -> Outcome[Result]:
+        return result

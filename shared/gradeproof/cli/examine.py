@@ -10,6 +10,7 @@ from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, complain,
 from gradeproof.cli.options import (
     AllowEnv,
     BaseImages,
+    Image,
     Jobs,
     Json,
     Network,
@@ -18,7 +19,10 @@ from gradeproof.cli.options import (
     Paths,
     Sandbox,
     SandboxName,
+    Scheduler,
     Seeds,
+    Shard,
+    Since,
     finish,
     trial_options,
 )
@@ -48,6 +52,8 @@ def _command(*, deep: bool, summary: str) -> Callable[..., None]:
         ] = None,
         include: Include = None,
         exclude: Exclude = None,
+        since: Since = None,
+        shard: Shard = None,
         strict: Strict = False,
         config: Config = None,
         baseline: Baseline = None,
@@ -59,20 +65,24 @@ def _command(*, deep: bool, summary: str) -> Callable[..., None]:
         base_images: BaseImages = None,
         network: Network = None,
         allow_env: AllowEnv = None,
+        image: Image = None,
         jobs: Jobs = None,
+        scheduler: Scheduler = None,
         out: Out = None,
         no_cache: NoCache = False,
         as_json: Json = False,
     ) -> None:
         from gradeproof.audit import probing
-        from gradeproof.audit.options import selected_tasks
+        from gradeproof.audit.selection import selected_tasks
         from gradeproof.reports.examined import show_probe
 
         if budget is not None and not deep:
             raise typer.BadParameter("probe has no search to bound; use verify", param_hint="--budget")
         if dry_run:
-            _plan(selected_tasks(paths, include or (), exclude or ()), deep, only or (), seeds or (), as_json)
-        options = trial_options(seeds, sandbox, base_images, jobs, out)
+            places = selected_tasks(paths, include or (), exclude or (), since, shard)
+            _plan(places, deep, only or (), seeds or (), as_json)
+        options = trial_options(seeds, sandbox, base_images, image, jobs, out)
+        options |= {"cache": not no_cache, "scheduler": scheduler, "since": since, "shard": shard}
         options |= {"only": only or (), "include": include or (), "exclude": exclude or (), "fork": not no_fork}
         options |= {"strict": strict, "config": config, "baseline": baseline, "network": network, "prune": prune}
         options |= {"allow_env": allow_env or (), **({"budget": budget} if deep else {})}

@@ -22,6 +22,9 @@ class SandboxName(StrEnum):
 Paths = Annotated[
     list[str], typer.Argument(metavar="PATH...", help="A task, a folder or file of tasks, or a built-in task's name.")
 ]
+SomePaths = Annotated[
+    list[str] | None, typer.Argument(metavar="[PATH...]", help="Default: tasks/, or else the working folder.")
+]
 Sandbox = Annotated[SandboxName, typer.Option(help="auto takes bubblewrap where it works, else Docker.")]
 Seeds = Annotated[list[int] | None, typer.Option("--seed", metavar="N", help="In place of the task's. Repeatable.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Trials at once. Default: one for each core.")]
@@ -29,7 +32,6 @@ Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. D
 BaseImages = Annotated[
     list[str] | None, typer.Option("--base-image", metavar="FROM=TO", help="Build on TO where FROM is named.")
 ]
-# No grade is ever reused, so this asks for what happens anyway.
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Run every trial afresh. Images are still reused.")]
 Network = Annotated[
     str | None, typer.Option(metavar="NAME", help="The Docker network of Harbor's builds and verifiers.")
@@ -37,6 +39,10 @@ Network = Annotated[
 AllowEnv = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="A variable of yours that a Harbor task may read. Repeatable.")
 ]
+Image = Annotated[str | None, typer.Option(metavar="REF", help="A published image, in place of the task's own.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")]
+Since = Annotated[str | None, typer.Option(metavar="REV", help="Only the tasks that changed since this revision.")]
+Shard = Annotated[str | None, typer.Option(metavar="K/N", help="Only the Kth of N equal parts of the tasks.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
@@ -44,6 +50,7 @@ def trial_options(
     seeds: list[int] | None,
     sandbox: SandboxName,
     base_images: list[str] | None,
+    image: str | None,
     jobs: int | None,
     out: Path | None,
 ) -> dict[str, Any]:
@@ -52,6 +59,7 @@ def trial_options(
         "seeds": seeds or (),
         "sandbox": sandbox.value,
         "base_images": substitutes,
+        "image": image,
         "jobs": jobs,
         "out": out,
     }

@@ -9,6 +9,7 @@ import typer
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, complain, worst
 from gradeproof.cli.options import (
     BaseImages,
+    Image,
     Jobs,
     Json,
     NoCache,
@@ -50,6 +51,7 @@ def run(
     seeds: Seeds = None,
     sandbox: Sandbox = SandboxName.auto,
     base_images: BaseImages = None,
+    image: Image = None,
     jobs: Jobs = None,
     out: Out = None,
     no_cache: NoCache = False,
@@ -83,7 +85,7 @@ def run(
             mode=cast(Any, mode),
             repeat=repeat,
             progress=progress,
-            **trial_options(seeds, sandbox, base_images, jobs, out),
+            **trial_options(seeds, sandbox, base_images, image, jobs, out),
         )
     statuses = []
     for task in report.tasks:

@@ -3,8 +3,9 @@
 import shutil
 import sys
 
-from gradeproof.images.base import DEBIAN, present_base
+from gradeproof.images.base import present_base
 from gradeproof.images.engine import Engine
+from gradeproof.images.names import DEBIAN
 from gradeproof.model.errors import HarnessError
 from gradeproof.model.results import DoctorReport, Piece
 from gradeproof.sandbox import bwrap
@@ -25,8 +26,10 @@ def diagnose() -> DoctorReport:
             docker, base = Piece(name="docker", ok=True, detail=f"engine {engine.version()}"), _base(engine)
         return DoctorReport(ready=base.ok, pieces=(embedded, docker, base))
     except HarnessError as error:
-        detail = f"{error}. Without one, results are unpinned and Harbor tasks cannot run"
+        detail = f"{error}" + ". Without one, results are unpinned and Harbor tasks cannot run" * embedded.ok
         docker = Piece(name="docker", ok=False, detail=detail)
+    if sys.platform != "linux":
+        return DoctorReport(ready=False, pieces=(embedded, docker))
     python, node = _interpreter("python3", "python3"), _interpreter("node", "nodejs")
     return DoctorReport(
         ready=embedded.ok and python.ok, pieces=(embedded, docker, python, node, _interpreter("strace", "strace"))

@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from gradeproof.evidence.provenance import candidate_digest, file_digest
+from gradeproof.evidence.provenance import candidate_digest, this_machine
 from gradeproof.journal.ledger import Tally
 from gradeproof.journal.store import JournalWriter
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Manifest, Provenance
-from gradeproof.model.files import Files, write_whole
+from gradeproof.model.files import Files, file_digest, write_whole
 
 JOURNAL, MANIFEST = "journal.jsonl", "manifest.json"
 
@@ -32,11 +32,11 @@ class Dossier:
         seed: int | None = None,
         candidate: tuple[str, Files] | None = None,
         exclusions: Sequence[str] = (),
-    ) -> None:
-        """Paths are within the run."""
+    ) -> list[str]:
+        """Paths are within the run. Gives those of all the trial's evidence."""
         present = [name for name in (f"{self._folder}/{JOURNAL}", *files) if (self._run / name).exists()]
         manifest = Manifest(
-            **dict(self._provenance),
+            **dict(self._provenance) | this_machine(),  # which may be a cluster's
             run_id=self._run_id,
             trial_id=self._folder,
             seed=seed,
@@ -50,3 +50,4 @@ class Dossier:
             ledger=self.tally.ledger(),
         )
         write_whole(self._run / self._folder / MANIFEST, manifest.to_json(indent=None).encode())
+        return [*present, f"{self._folder}/{MANIFEST}", *(f"blobs/{name}" for name in self._journal.blobs)]

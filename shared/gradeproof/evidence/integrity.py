@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gradeproof.evidence.dossier import JOURNAL
-from gradeproof.evidence.provenance import candidate_digest, file_digest
+from gradeproof.evidence.provenance import candidate_digest
 from gradeproof.journal.ledger import Tally
 from gradeproof.journal.store import numbered_events
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import DiscrepancyKind, Manifest
-from gradeproof.model.files import read_folder
+from gradeproof.model.files import file_digest, read_folder
 
 Found = Iterator[tuple[DiscrepancyKind, str]]
 

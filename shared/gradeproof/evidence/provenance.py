@@ -4,21 +4,17 @@ import functools
 import hashlib
 import os
 import platform
-import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gradeproof.evidence import repository
+from gradeproof.images import places
 from gradeproof.model.evidence import Mode, Provenance
-from gradeproof.model.files import Files, walk
+from gradeproof.model.files import Files, file_digest, walk
 from gradeproof.model.files import digest as files_digest
 from gradeproof.model.task import Environment
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
@@ -28,6 +24,17 @@ def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
         if (path := folder / name).is_symlink() or path.is_file():
             total.update(os.fsencode(f"{name}\0{os.readlink(path) if path.is_symlink() else file_digest(path)}\0"))
     return total.hexdigest()
+
+
+@functools.cache
+def engine_digest() -> str:
+    """Of gradeproof's own code, the same in a checkout and in a wheel."""
+    ours = folder_digest(places.PACKAGE, lambda path: path.endswith(".py") and not path.startswith("bundled/"))
+    return hashlib.sha256(f"{ours}{folder_digest(places.bundled('observer'))}".encode()).hexdigest()
+
+
+def this_machine() -> dict[str, str]:
+    return {"python": platform.python_version(), "kernel": platform.release()}
 
 
 def candidate_digest(files: Files) -> str:
@@ -47,9 +54,9 @@ def provenance(
     shared: dict[object, Any] | None = None,
 ) -> Provenance:
     """`digest` is that of a task which is not a folder."""
-    root = next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None)
+    root = repository.root_of(folder)
     known = {} if shared is None else shared
-    commit, changed = known["repository", root] = known.get(("repository", root)) or _repository(root)
+    commit, changed = known["repository", root] = known.get(("repository", root)) or repository.state_of(root)
     return Provenance(
         mode=mode,
         command=tuple(sys.argv),
@@ -59,8 +66,7 @@ def provenance(
         seeds=tuple(seeds),
         repetitions=repetitions,
         gradeproof=_release(),
-        python=platform.python_version(),
-        kernel=platform.release(),
+        **this_machine(),
         sandbox=environment.sandbox,
         image_id=environment.image.id if environment.image else None,
         task=folder.name,
@@ -68,30 +74,6 @@ def provenance(
         task_sha256=digest or folder_digest(folder),
         grader_sha256=digest or (folder_digest(folder, of_grader) if of_grader else None),
     )
-
-
-def _repository(root: Path | None) -> tuple[str | None, bool | None]:
-    # It is someone's repository: git must write nothing there, and run no program that its settings name.
-    git = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(root)]
-    try:
-        if root is None or not _runs_no_filters(git):
-            return None, None
-        status = _output([*git, "status", "--porcelain=v2", "--branch", "--untracked-files=no", "--ignore-submodules"])
-    except (OSError, subprocess.SubprocessError):
-        return None, None
-    commit = next((line.split()[-1] for line in status if line.startswith("# branch.oid")), "(initial)")
-    return None if commit == "(initial)" else commit, any(not line.startswith("#") for line in status)
-
-
-def _runs_no_filters(git: list[str]) -> bool:
-    settings = _output([*git, "config", "--local", "--includes", "--list"])
-    return not any(
-        line.startswith("filter.") and "=git-lfs " not in line and ".required" not in line for line in settings
-    )
-
-
-def _output(command: list[str]) -> list[str]:
-    return subprocess.run(command, capture_output=True, check=True, timeout=30).stdout.decode("latin-1").splitlines()
 
 
 @functools.cache

@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gradeproof.formats.harbor.loader import load_harbor
-from gradeproof.formats.native.loader import load_native
-from gradeproof.formats.rows.reading import file_of, rows_in
-from gradeproof.formats.rows.task import load_row
-from gradeproof.formats.workspaces.task import load_workspace
+from gradeproof.formats.rows.reading import file_of, places_in, row_at, rows_in
 from gradeproof.images.places import bundled
 from gradeproof.model.errors import UsageError
 from gradeproof.model.task import Task
 
+__all__ = ["file_of", "find_task", "find_tasks", "load_task", "name_of", "native_schema", "rows_in"]
 DEEPEST = 4
 
 
@@ -20,7 +17,7 @@ def find_tasks(where: str | Path) -> list[Path]:
     """Takes a task, a folder or a file of tasks, one row of such a file, or the name of a built-in task."""
     path = Path(where)
     if file := file_of(path.resolve()):
-        return _rows(file, path.resolve())
+        return places_in(file, path.resolve())
     if path.name in ("task.toml", "task.yaml") and path.is_file():
         path = path.parent
     if path.is_dir() and (found := list(_search(path.resolve(), DEEPEST))):
@@ -42,14 +39,22 @@ def find_task(where: str | Path) -> Path:
 
 
 def load_task(place: Path) -> Task[Any]:
+    """Each adapter is imported only here, since a run that is wholly cached needs none."""
     if file := file_of(place):
-        _, row = rows_in(file)[_rows(file, place)[0]]
-        if isinstance(row, str):
-            raise UsageError(row)
-        return load_row(place, row)
+        from gradeproof.formats.rows.task import load_row
+
+        return load_row(place, row_at(file, place))
     if (place / "task.yaml").exists() and not (place / "task.toml").exists():
+        from gradeproof.formats.workspaces.task import load_workspace
+
         return load_workspace(place)
-    return load_harbor(place) if _is_harbor(place) else load_native(place)
+    if _is_harbor(place):
+        from gradeproof.formats.harbor.loader import load_harbor
+
+        return load_harbor(place)
+    from gradeproof.formats.native.loader import load_native
+
+    return load_native(place)
 
 
 def name_of(place: Path) -> str:
@@ -57,11 +62,10 @@ def name_of(place: Path) -> str:
     return rows_in(file)[place][0] if (file := file_of(place)) else place.name
 
 
-def _rows(file: Path, place: Path) -> list[Path]:
-    rows = rows_in(file)
-    if place != file and place not in rows:
-        raise UsageError(f"{file} has no row {place.relative_to(file)}; name one as {next(iter(rows))}")
-    return list(rows) if place == file else [place]
+def native_schema() -> dict[str, Any]:
+    from gradeproof.formats.native.config import json_schema
+
+    return json_schema()
 
 
 def _is_harbor(folder: Path) -> bool:

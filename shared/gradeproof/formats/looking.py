@@ -2,13 +2,13 @@
 
 import io
 import tarfile
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
+from gradeproof.images.leftovers import scratch
 from gradeproof.model.survey import Found
 
 MOST_BYTES = 96 << 20
@@ -80,8 +80,8 @@ def _history(repository: str, objects: list[Found], gaps: list[str]) -> Iterator
     """Every version, reachable or not. Only the objects are read, and no git runs, so no setting of theirs applies."""
     from dulwich.object_store import DiskObjectStore
 
-    with tempfile.TemporaryDirectory(prefix="gradeproof-") as scratch:
-        (Path(scratch) / "pack").mkdir()
+    with scratch() as folder:
+        (folder / "pack").mkdir()
         for file in objects:
             parts = PurePosixPath(file.path).parts
             if (
@@ -89,11 +89,11 @@ def _history(repository: str, objects: list[Found], gaps: list[str]) -> Iterator
                 and (parts[0] == "pack" or (len(parts[0]) == 2 and parts[0].isalnum()))
                 and parts[1] != ".."
             ):
-                (Path(scratch) / parts[0]).mkdir(exist_ok=True)
-                (Path(scratch) / file.path).write_bytes(file.data)
+                (folder / parts[0]).mkdir(exist_ok=True)
+                (folder / file.path).write_bytes(file.data)
         names: dict[bytes, bytes] = {}
         blobs: dict[bytes, bytes] = {}
-        store, room = DiskObjectStore(scratch), MOST_BYTES
+        store, room = DiskObjectStore(folder), MOST_BYTES
         try:
             for number, identifier in enumerate(islice(store, MOST_OBJECTS), 1):
                 thing: Any = store[identifier]

@@ -2,16 +2,14 @@
 
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 from gradeproof.images.engine import Engine
+from gradeproof.images.leftovers import scratch
+from gradeproof.images.names import BOOTSTRAPPED, DEBIAN
 from gradeproof.model.errors import HarnessError
 from gradeproof.model.task import Say
 from gradeproof.model.text import last_lines
 
-DEBIAN = "debian:bookworm-slim"
-BOOTSTRAPPED = "gradeproof-base:bookworm"
 BOOTSTRAP = [
     "mmdebstrap",
     "--variant=apt",
@@ -47,8 +45,8 @@ def obtain_base(engine: Engine, say: Say) -> str:
 
 
 def _bootstrap(engine: Engine) -> None:
-    with tempfile.TemporaryDirectory(prefix="gradeproof-") as folder:
-        archive = Path(folder, "base.tar")
+    with scratch() as folder:
+        archive = folder / "base.tar"
         done = subprocess.run(
             [*BOOTSTRAP, archive], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )

@@ -1,20 +1,22 @@
 """Builds images, each tagged with the hash of what went into it, so that nothing is built twice."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from gradeproof.images import dockerfile, places
-from gradeproof.images.base import DEBIAN, obtain_base
+from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine
+from gradeproof.images.names import DEBIAN, OBSERVER
 from gradeproof.model.errors import HarnessError
 from gradeproof.model.files import File, digest, read_file, walk
-from gradeproof.model.task import Image, Say
-
-OBSERVER = "gradeproof-observer"
+from gradeproof.model.task import Image, Say, Setup
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Recipe:
     dockerfile: str
     network: str | None = None
     seconds: float = 3600
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def files(self, images: Mapping[str, str]) -> Iterator[File]:
         yield File("Dockerfile", dockerfile.rebased(self.dockerfile, images).encode())
@@ -36,23 +39,28 @@ class Recipe:
 @dataclass(frozen=True)
 class Builder:
     engine: Engine
-    substitutes: Mapping[str, str]
+    setup: Setup
     say: Say
 
     def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
         with FileLock(places.made_cache() / "build.lock"):
             starts = {name: self._start(name) for name in dockerfile.bases(recipe.dockerfile)}
-            return self._build(recipe, starts, afresh=afresh)
+        return self._build(recipe, starts, afresh=afresh)
 
-    def existing(self, reference: str) -> Image:
+    def published(self) -> Image | None:
+        """The image that the user named in place of the task's own."""
+        return self.existing(self.setup.image, "Check --image, and `docker login`") if self.setup.image else None
+
+    def existing(self, reference: str, advice: str | None = None) -> Image:
         """An image that is not built here: pulled, unless the engine has it."""
-        name = self.substitutes.get(reference, reference)
+        name = self.setup.base_images.get(reference, reference)
         if not self.engine.inspect(name):
             self.say(f"pulling {name}")
             try:
                 self.engine.pull(name)
             except HarnessError as error:
-                raise HarnessError(f"{error}\nName a stand-in with --base-image {reference}=IMAGE") from None
+                advice = advice or f"Name a stand-in with --base-image {reference}=IMAGE"
+                raise HarnessError(f"{error}\n{advice}") from None
         facts = self.engine.inspect(name) or {}
         known_as = [entry.partition("@")[2] for entry in facts.get("RepoDigests") or []]
         return Image(
@@ -60,32 +68,45 @@ class Builder:
             id=facts["Id"],
             base=name,
             base_digest=known_as[0] if known_as else facts["Id"],
-            substituted={reference: name} if reference in self.substitutes else {},
+            substituted={reference: name} if reference in self.setup.base_images else {},
         )
 
     def _start(self, reference: str) -> Image:
-        if reference.removesuffix(":latest") == OBSERVER and reference not in self.substitutes:
-            return self._observer()
+        if reference.removesuffix(":latest") == OBSERVER and reference not in self.setup.base_images:
+            return self.observer()
         return self.existing(reference)
 
-    def _observer(self) -> Image:
+    def observer(self) -> Image:
+        if OBSERVER not in self.setup.shared:
+            self.setup.shared[OBSERVER] = self._build_observer()
+        image: Image = self.setup.shared[OBSERVER]
+        return image
+
+    def _build_observer(self) -> Image:
         folder = places.bundled("observer")
         recipe = Recipe("observer", folder, sorted(walk(folder)), (folder / "Dockerfile").read_text("utf-8"))
-        base = self.existing(DEBIAN if DEBIAN in self.substitutes else obtain_base(self.engine, self.say))
+        base = self.existing(DEBIAN if DEBIAN in self.setup.base_images else obtain_base(self.engine, self.say))
         # It may have to install packages, and an engine without a bridge gives builds no network.
         network = None if self.engine.has_bridge() else "host"
         image = self._build(replace(recipe, network=network), {DEBIAN: base}, afresh=False)
         # With this tag, a plain `docker build` of a task's Dockerfile works too.
         self.engine.tag(image.id, f"{OBSERVER}:latest")
-        return image
+        # A bootstrapped base serves only for as long as Debian's own is not there.
+        absent = {} if base.name == DEBIAN or base.substituted else {DEBIAN: None}
+        return image.model_copy(update={"stands_on": {**image.stands_on, **absent}})
 
     def _build(self, recipe: Recipe, starts: Mapping[str, Image], *, afresh: bool) -> Image:
         ids = {reference: image.id for reference, image in starts.items()}
         repository = "-".join(["gradeproof", *re.findall("[a-z0-9]+", recipe.name.lower()[:100])])
-        name = f"{repository}:{digest(recipe.files(ids))[:16]}"
-        if afresh or not self.engine.inspect(name):
-            self.say(f"building {name}")
-            self.engine.build(name, recipe.files(ids), network=recipe.network, seconds=recipe.seconds, afresh=afresh)
+        tag = digest(chain(recipe.files(ids), (File(key, os.fsencode(text)) for key, text in recipe.labels.items())))[
+            :16
+        ]
+        name = f"{repository}:{tag}"
+        with FileLock(places.made_cache() / f"build-{tag[0]}.lock"):  # Two builds of one image would give two ids.
+            if afresh or not self.engine.inspect(name):
+                self.say(f"building {name}")
+                limits: dict[str, Any] = {"network": recipe.network, "seconds": recipe.seconds}
+                self.engine.build(name, recipe.files(ids), afresh=afresh, labels=recipe.labels, **limits)
         built = self.existing(name)
         last = [built, *starts.values()][-1]
         return Image(
@@ -94,4 +115,5 @@ class Builder:
             base=last.base,
             base_digest=last.base_digest,
             substituted={old: new for image in starts.values() for old, new in image.substituted.items()},
+            stands_on=dict(pair for image in starts.values() for pair in image.lineage.items()),
         )

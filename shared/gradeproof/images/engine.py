@@ -2,28 +2,27 @@
 
 import math
 import os
+import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
 import docker
 import requests
 import urllib3
+from docker.utils import parse_repository_tag
 from docker.utils.build import exclude_paths
 
-from gradeproof.model.errors import HarnessError
+from gradeproof.images.leftovers import LABEL, owner
+from gradeproof.model.errors import HarnessError, NoEngineError
 from gradeproof.model.files import File, write_tar
 from gradeproof.model.text import last_lines
 
 FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
-
-
-class NoEngineError(HarnessError):
-    """No Docker engine answers."""
 
 
 @contextmanager
@@ -43,6 +42,12 @@ def context_paths(folder: Path) -> list[str]:
     return sorted(exclude_paths(str(folder), patterns))
 
 
+def _how_to_start() -> str:
+    if sys.platform == "darwin":
+        return "start Docker Desktop or Colima, and set DOCKER_HOST to the endpoint that `docker context ls` shows"
+    return "start one (`sudo apt-get install docker.io`, `sudo systemctl start docker`), or set DOCKER_HOST"
+
+
 class Engine:
     def __init__(self) -> None:
         try:
@@ -50,8 +55,9 @@ class Engine:
         except FAILURES as error:
             where = os.environ.get("DOCKER_HOST", "/var/run/docker.sock")
             if "Permission denied" in str(error):
-                raise NoEngineError(f"you may not use the Docker engine at {where}; join its group") from None
-            raise NoEngineError(f"no Docker engine answers at {where}; start one, or set DOCKER_HOST") from None
+                fix = "run `sudo usermod -aG docker $USER`, and log in again"
+                raise NoEngineError(f"you have no permission on the Docker engine's socket {where}; {fix}") from None
+            raise NoEngineError(f"no Docker engine answers at {where}; {_how_to_start()}") from None
         self.api.timeout = 600
 
     def __enter__(self) -> Self:
@@ -71,6 +77,15 @@ class Engine:
             except docker.errors.NotFound:
                 return None
 
+    def get(self, path: str) -> Any:
+        """The JSON at this path of the API, or None."""
+        with explained(f"answer {path}"):
+            response = self.api.get(self.api.base_url + path, timeout=10)
+            if response.status_code == 404:
+                return None
+            response.raise_for_status()
+            return response.json()
+
     def can_pull(self, reference: str) -> bool:
         try:
             self.api.inspect_distribution(reference)
@@ -85,12 +100,12 @@ class Engine:
                     raise HarnessError(f"Docker could not pull {reference}: {message['error']}")
 
     def import_archive(self, archive: Path, name: str) -> None:
-        repository, _, tag = name.partition(":")
+        repository, tag = parse_repository_tag(name)
         with explained(f"import {name}"):
             self.api.import_image_from_file(str(archive), repository=repository, tag=tag)
 
     def tag(self, image: str, name: str) -> None:
-        repository, _, tag = name.partition(":")
+        repository, tag = parse_repository_tag(name)
         with explained(f"tag {name}"):
             self.api.tag(image, repository, tag)
 
@@ -98,7 +113,16 @@ class Engine:
         with explained("list its networks"):
             return any(network["Name"] == "bridge" for network in self.api.networks())
 
-    def build(self, name: str, files: Iterable[File], *, network: str | None, seconds: float, afresh: bool) -> None:
+    def build(
+        self,
+        name: str,
+        files: Iterable[File],
+        *,
+        network: str | None,
+        seconds: float,
+        afresh: bool,
+        labels: Mapping[str, str],
+    ) -> None:
         log, deadline = deque[str](maxlen=50), time.monotonic() + seconds
         late = HarnessError(f"Docker did not build {name} within {seconds:g} s")
         # A connection of its own, since closing it is what cancels a build.
@@ -109,6 +133,7 @@ class Engine:
                 "tag": name,
                 "network_mode": network,
                 "nocache": afresh,
+                "labels": dict(labels),
                 "timeout": math.ceil(seconds),
             }
             messages = engine.api.build(
@@ -130,6 +155,11 @@ class Engine:
             finally:
                 messages.close()
 
+    def commands_of(self, image: str) -> list[str]:
+        """Those that made it."""
+        with explained(f"give the history of {image}"):
+            return [step.get("CreatedBy") or "" for step in self.api.history(image)]
+
     def names(self) -> list[str]:
         with explained("list its images"):
             return [name for image in self.api.images() for name in image.get("RepoTags") or ()]
@@ -148,9 +178,31 @@ class Engine:
     def export(self, image: str, target: IO[bytes]) -> None:
         """Writes the image's file system as one tar archive."""
         with explained(f"export {image}"):
-            container = self.api.create_container(image, ["true"], network_disabled=True)
+            container = self.api.create_container(image, ["true"], network_disabled=True, labels={LABEL: owner()})["Id"]
             try:
                 for chunk in self.api.export(container):
                     target.write(chunk)
             finally:
-                self.api.remove_container(container, v=True, force=True)
+                self.remove_container(container)
+
+    def save(self, images: Sequence[str], target: IO[bytes]) -> None:
+        """Writes the images as one tar archive, which holds each of their layers once."""
+        address = f"{self.api.base_url}/images/get"
+        with explained("save an image"), self.api.get(address, params={"names": images}, stream=True) as response:
+            response.raise_for_status()
+            target.writelines(response.iter_content(1 << 20))
+
+    def load(self, chunks: Iterable[bytes]) -> None:
+        with explained("load an image"):
+            for message in self.api.load_image(iter(chunks)):
+                if "error" in message:
+                    raise HarnessError(f"Docker could not load an image: {message['error']}")
+
+    def remove_container(self, identifier: str) -> None:
+        with explained("remove a container"), suppress(docker.errors.NotFound):
+            try:
+                self.api.remove_container(identifier, v=True, force=True)
+            except docker.errors.APIError as error:
+                if error.status_code != 409:
+                    raise
+                self.api.wait(identifier, timeout=60, condition="removed")  # The engine is at it already.

@@ -1,4 +1,4 @@
-"""Where the observer, the built-in tasks and the cache are."""
+"""Where the observer, the built-in tasks, the templates and the cache are."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def bundled(name: str) -> Path:
-    """A wheel carries `observer` and `tasks` inside the package; a checkout has them at its top."""
+    """A wheel carries `observer`, `tasks` and `templates` inside the package; a checkout has them at its top."""
     packed = PACKAGE / "bundled" / name
     return packed if packed.is_dir() else PACKAGE.parent.parent / name
 
@@ -19,6 +19,12 @@ def cache() -> Path:
         return Path(chosen).resolve()
     # Root runs bubblewrap as nobody, who cannot enter root's home folder.
     return Path("/var/cache/gradeproof") if os.geteuid() == 0 else platformdirs.user_cache_path("gradeproof")
+
+
+def results_cache() -> Path:
+    """No sandbox reads it, so root too keeps it at home."""
+    chosen = os.environ.get("GRADEPROOF_CACHE")
+    return (cache() if chosen else platformdirs.user_cache_path("gradeproof")) / "results"
 
 
 def made_cache() -> Path:

@@ -1,6 +1,5 @@
 """Removes the images that gradeproof built, and their unpacked copies."""
 
-import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,16 +7,14 @@ from contextlib import suppress
 from filelock import FileLock
 
 from gradeproof.images import places
-from gradeproof.images.build import OBSERVER
-from gradeproof.images.engine import Engine, NoEngineError
+from gradeproof.images.engine import Engine
+from gradeproof.images.names import BUILT, OBSERVER
+from gradeproof.model.errors import NoEngineError
 from gradeproof.model.results import PruneReport
 from gradeproof.model.task import Image
 
-# A base image has no such tag, and stays.
-BUILT = re.compile(r"gradeproof(-[a-z0-9]+)*:[0-9a-f]{16}")
 
-
-def prune(*, dry_run: bool = False) -> PruneReport:
+def prune_images(*, dry_run: bool) -> PruneReport:
     names, kept = list[str](), list[str]()
     with FileLock(places.made_cache() / "build.lock"):
         with suppress(NoEngineError), Engine() as engine:

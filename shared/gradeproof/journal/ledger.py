@@ -5,6 +5,7 @@ from collections import Counter
 from gradeproof.model.axes import Usage
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Ledger
+from gradeproof.model.limits import TIME_CAPS
 
 
 class Tally:
@@ -12,6 +13,7 @@ class Tally:
         self.events, self.calls, self.effects = 0, Counter[str](), Counter[str]()
         self.seconds: float | None = None
         self.strace: str | None = None
+        self.ran_out_of_time = False
         self._tokens: dict[str, list[Usage]] = {}
 
     def count(self, event: Event) -> None:
@@ -19,6 +21,8 @@ class Tally:
         if event.kind in ("attempt", "effect"):
             (self.calls if event.kind == "attempt" else self.effects)[f"{event.item_id}/{event.call_id}"] += 1
             self.strace = self.strace or event.value.get("strace")
+        elif event.kind == "decision":
+            self.ran_out_of_time |= event.value.get("cap") in TIME_CAPS
         elif event.kind == "usage":
             if event.actor_id != "judge":
                 self.seconds = round((self.seconds or 0) + event.value["seconds"], 4)

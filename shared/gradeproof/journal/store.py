@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from gradeproof.model.files import write_whole
 
 VERSION = 1
 LONGEST_INLINE = 4096
+ITEM = re.compile(rb'"item_id": (null|".*?"), "call_id"')
 
 
 class JournalWriter:
@@ -21,6 +22,7 @@ class JournalWriter:
         self._path, self._blobs = path, blobs
         self._head = {"version": VERSION, "run_id": run_id, "trial_id": trial_id}
         self._written = 0
+        self.blobs: set[str] = set()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
 
@@ -40,6 +42,7 @@ class JournalWriter:
     def _stored(self, data: bytes) -> str | dict[str, Any]:
         if len(data) > LONGEST_INLINE:
             name = hashlib.sha256(data).hexdigest()
+            self.blobs.add(name)
             if not (self._blobs / name).exists():
                 write_whole(self._blobs / name, data)
             return {"sha256": name, "bytes": len(data)}
@@ -49,8 +52,9 @@ class JournalWriter:
             return {"base64": base64.b64encode(data).decode()}
 
 
-def read_events(path: Path, blobs: Path) -> Iterator[Event]:
-    return (event for _, event in numbered_events(path, blobs))
+def read_events(path: Path, blobs: Path, but_for: Collection[str] = ()) -> Iterator[Event]:
+    """Without those of the cases `but_for`, which are passed over unparsed."""
+    return (event for _, event in numbered_events(path, blobs, but_for))
 
 
 def _lines(path: Path) -> Iterator[bytes]:
@@ -58,10 +62,11 @@ def _lines(path: Path) -> Iterator[bytes]:
         yield from (line.removeprefix(b"\xef\xbb\xbf") for line in file)
 
 
-def numbered_events(path: Path, blobs: Path) -> Iterator[tuple[int, Event]]:
+def numbered_events(path: Path, blobs: Path, but_for: Collection[str] = ()) -> Iterator[tuple[int, Event]]:
     """Each with the place that it was written at. A last line that an interruption cut short is left out."""
+    unwanted = {json.dumps(case).encode() for case in but_for}
     for number, line in enumerate(_lines(path), 1):
-        if not line.strip():
+        if not line.strip() or (unwanted and (item := ITEM.search(line)) and item[1] in unwanted):
             continue
         try:
             record = json.loads(line)

@@ -17,6 +17,10 @@ class HarnessError(GradeproofError):
     """The harness or the machine failed, so nothing can be told."""
 
 
+class NoEngineError(HarnessError):
+    """No Docker engine answers."""
+
+
 class GraderError(GradeproofError):
     """The grader crashed, overran its deadline or gave no usable result."""
 

@@ -5,7 +5,9 @@ import io
 import os
 import stat
 import tarfile
+import tempfile
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
@@ -85,15 +87,29 @@ def write_folder(root: Path, files: Files) -> None:
             path.chmod(0o755 if file.kind == "executable" else 0o644)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """An interruption leaves the old contents or the new, never a part."""
+def write_new_folder(root: Path, files: Files) -> None:
+    """It is whole or not there. An empty folder may be in its place."""
+    root.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{root.name}.", dir=root.parent) as beside:
+        write_folder(Path(beside, "new"), files)
+        Path(beside, "new").replace(root)
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Gives the file to write in its place. An interruption leaves the old contents or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        partial.write_bytes(data)
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    with whole(path) as partial:
+        partial.write_bytes(data)
 
 
 def write_tar(target: IO[bytes], files: Iterable[File], open_to_all: Collection[str] = ()) -> None:
@@ -109,6 +125,14 @@ def write_tar(target: IO[bytes], files: Iterable[File], open_to_all: Collection[
             else:
                 member.size = len(file.data)
             archive.addfile(member, io.BytesIO(file.data) if member.size else None)
+
+
+def file_digest(path: str | Path) -> str:
+    total = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 16):
+            total.update(chunk)
+    return total.hexdigest()
 
 
 def digest(files: Iterable[File]) -> str:

@@ -1,13 +1,20 @@
 """The base of everything that is validated or stored."""
 
 import json
+import re
 
 from pydantic import BaseModel, ConfigDict
 
+NOT_PLAIN = re.compile("[^\x00-\x7e]+")
+
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def to_json(self, indent: int | None = 2) -> str:
-        # Pydantic's own writer refuses the lone surrogates that stand for a file name that is not UTF-8.
-        return json.dumps(self.model_dump(), indent=indent) + "\n"
+        """In ASCII, so that it reads the same in any locale."""
+        try:
+            text = self.model_dump_json(indent=indent)
+        except ValueError:  # It refuses the lone surrogates that stand for a file name that is not UTF-8.
+            return json.dumps(self.model_dump(), indent=indent) + "\n"
+        return NOT_PLAIN.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from gradeproof.model.findings import Code, Contradiction, MutantResult
 from gradeproof.model.grade import Grade
@@ -12,6 +12,18 @@ from gradeproof.model.task import Candidate, Facts, Task, Trial
 Result = TypeVar("Result")
 # Work for a worker process. It is pickled, and nothing of it is kept but what it returns.
 Errand = Callable[[Task[Any], Trial], Result]
+
+
+@dataclass(frozen=True)
+class Reusable(Generic[Result]):
+    """An errand whose result may be cached. The name holds all that it depends on, but for the task and its seeds."""
+
+    errand: Errand[Result]
+    name: str
+    is_final: Callable[[Result], bool]
+
+    def __call__(self, task: Task[Any], trial: Trial) -> Result:
+        return self.errand(task, trial)
 
 
 class NotApplicable(Exception):

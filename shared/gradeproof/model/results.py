@@ -52,6 +52,7 @@ class TrialResult(Frozen):
     folder: str  # within the run folder
     forked: bool = False  # it was started the quick way
     axes: Axes = Axes()
+    cached: bool = False  # it is that of an earlier run
 
 
 class CandidateResult(Frozen):
@@ -91,6 +92,7 @@ class Certificate(Frozen):
     untried: tuple[str, ...]
     leads: tuple[str, ...]
     waived: tuple[str, ...]  # proven, but accepted or of the harness
+    contents_sha256: str | None = None  # as `task_sha256`, but with modes, and with what its links lead to
 
 
 class TaskResult(Frozen):
@@ -110,6 +112,7 @@ class TaskResult(Frozen):
     untried: tuple[str, ...] = ()
     certificate: Certificate | None = None
     in_baseline: bool = False  # all that keeps it from being clean was there in the baseline
+    cached: bool = False  # nothing was run for it
 
 
 class ProbeReport(Frozen):
@@ -177,12 +180,44 @@ class ExportedTask(Frozen):
     base: str  # the image that its Dockerfiles start from
 
 
+class NewTask(Frozen):
+    version: Literal[1] = 1
+    name: str
+    kind: str
+    path: str
+    files: tuple[str, ...]
+
+
 class PruneReport(Frozen):
     version: Literal[1] = 1
     dry_run: bool
-    images: tuple[str, ...]
-    in_use: tuple[str, ...]
-    unpacked: tuple[str, ...]
+    images: tuple[str, ...] = ()
+    in_use: tuple[str, ...] = ()
+    unpacked: tuple[str, ...] = ()
+    entries: int = 0  # of the cache of results
+    bytes: int = 0  # that they took
+
+
+class AffectedTask(Frozen):
+    name: str
+    path: str  # from the working folder
+    because: str  # a changed file, from the top of the repository
+
+
+class MatrixJob(Frozen):
+    task: str
+    paths: tuple[str, ...]  # one, unless there are more tasks than a matrix has room for
+
+
+class Matrix(Frozen):
+    include: tuple[MatrixJob, ...]
+
+
+class AffectedReport(Frozen):
+    version: Literal[1] = 1
+    since: str
+    tasks: tuple[AffectedTask, ...]
+    matrix: Matrix  # of GitHub Actions
 
 
 class Piece(Frozen):

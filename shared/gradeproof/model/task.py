@@ -11,6 +11,7 @@ from gradeproof.model.files import Files
 from gradeproof.model.findings import Scope
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Grade
+from gradeproof.model.inputs import Inputs
 from gradeproof.model.oracle import Oracle
 from gradeproof.model.survey import Plot, Survey
 
@@ -121,6 +122,7 @@ class Setup:
     base_images: Mapping[str, str] = field(default_factory=dict)
     network: str | None = None  # the Docker network of builds and verifiers, where a format has those
     variables: tuple[str, ...] = ()  # those of the host that a task may read
+    image: str | None = None  # a published one, in place of the task's own
     # What the tasks of one run have in common, so that it is worked out once.
     shared: dict[object, Any] = field(default_factory=dict, compare=False)
 
@@ -131,6 +133,11 @@ class Image(Frozen):
     base: str
     base_digest: str
     substituted: Mapping[str, str] = {}
+    stands_on: Mapping[str, str | None] = {}  # the id that each name had when it was built, or None if it had none
+
+    @property
+    def lineage(self) -> dict[str, str | None]:
+        return {**self.stands_on, self.name: self.id}
 
 
 class Environment(Frozen):
@@ -215,3 +222,9 @@ class Task(Protocol[Submission]):
 
     def is_of_grader(self, path: str) -> bool:
         """Whether this file of the task's folder has a part in judging."""
+
+    def bears_on_trials(self, path: str) -> bool:
+        """False for a file that can change no trial but by way of a candidate, or of `facts.configuration`."""
+
+    def also_read(self) -> Inputs:
+        """What its grader has read outside the task, so far and in this process."""

@@ -17,9 +17,13 @@ def same_answer(one: bytes, other: bytes) -> bool:
 
 
 def telling_lines(code: bytes) -> frozenset[bytes]:
-    lines = (line.strip() for line in code.splitlines())
+    return frozenset(telling_sequence(code))
+
+
+def telling_sequence(code: bytes) -> tuple[bytes, ...]:
+    lines = (line.strip() for line in code.removeprefix(b"\xef\xbb\xbf").splitlines())
     usual = (b"#", b"//", b"import ", b"from ", b"set -", b"mkdir ")
-    return frozenset(line for line in lines if len(line) >= 8 and not line.startswith(usual))
+    return tuple(line for line in lines if len(line) >= 8 and not line.startswith(usual))
 
 
 def holds_code(data: bytes, lines: frozenset[bytes]) -> bool:

@@ -6,10 +6,10 @@ from functools import partial
 
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
+from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe, Reusable
 from gradeproof.model.text import counted, listed
 from gradeproof.probes import reference
-from gradeproof.search.hunt import Quarry, confirm, hunt
+from gradeproof.search.hunt import Hunt, Quarry, confirm, hunt
 
 MOST_FINDINGS = 5
 LONGEST_PASTE = 20_000
@@ -39,11 +39,16 @@ def _compare(contradiction: Contradiction, grade: Grade) -> Contradiction | None
     return contradiction if grade.score == 1 else None
 
 
+def _is_final(found: Hunt) -> bool:
+    return found.in_time and all(q.result.outcome != "no score" for q in found.quarry)
+
+
 async def _run(lab: Lab) -> None:
     shares = lab.workers
     survey = await lab.survey() if lab.facts.mutates_outputs else None
     hunts = await lab.errands(
-        partial(hunt, share, shares, lab.seeds, lab.deadline(), survey) for share in range(shares)
+        Reusable(partial(hunt, share, shares, lab.seeds, lab.deadline(), survey), f"hunt {share}/{shares}", _is_final)
+        for share in range(shares)
     )
     quarry = sorted((each for found in hunts for each in found.quarry), key=lambda each: each.order)
     if not quarry:

@@ -5,7 +5,8 @@ from collections import Counter
 from gradeproof.model.attempts import AttemptedTask, Interval, Judgement, RunReport
 from gradeproof.model.axes import Usage
 from gradeproof.model.text import counted, listed
-from gradeproof.reports.console import environment_words, number, say
+from gradeproof.pages.words import environment_words, number
+from gradeproof.reports.console import say, show_run_folder
 
 
 def show_run(report: RunReport) -> None:
@@ -16,7 +17,7 @@ def show_run(report: RunReport) -> None:
         else:
             say(f"{task.name}: not run: {'see the errors above' if task.invalid else task.reason}", "bold yellow")
         say()
-    say(f"run folder: {report.run}", "dim")
+    show_run_folder(report.run)
 
 
 def _show_task(task: AttemptedTask, *, of_model: bool) -> None:

@@ -1,36 +1,52 @@
-"""Writing to the terminal. Whatever a task or a candidate wrote is shown as text, never as markup."""
+"""Writing to the terminal. Whatever a task or a candidate wrote is shown as text, and cannot steer it."""
 
+import os
 import sys
 import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 
-from rich.console import Console
-from rich.text import Text
+import typer
 
-from gradeproof.model.task import Environment, Image
 from gradeproof.model.text import printable
+from gradeproof.pages import PAGE, pages_in
+
+Cell = tuple[str, str]  # a text, and its style
 
 
-def console() -> Console:
-    return Console(highlight=False, width=None if sys.stdout.isatty() else 240)
+def _styled(text: str, style: str) -> str:
+    """A style is made of the words bold and dim, and a colour."""
+    if not style or not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    words = style.split()
+    colour = next((word for word in words if word not in ("bold", "dim")), None)
+    return typer.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
 
 
 def say(text: str = "", style: str = "", indent: int = 0) -> None:
-    console().print(Text(textwrap.indent(printable(text), " " * indent), style), soft_wrap=True)
+    print(_styled(textwrap.indent(printable(text), " " * indent), style))
 
 
-def number(value: float | None) -> str:
-    """Only 0 and 1 themselves are shown as 0.00 and 1.00."""
-    if value is None:
-        return "-"
-    return f"{value if value in (0, 1) else min(max(value, 0.01), 0.99):.2f}"
+def table(headings: Sequence[Sequence[str]], rows: Sequence[Sequence[Cell]]) -> None:
+    """A heading is its lines. The first and the last column are text, and those between are numbers."""
+    height = max(map(len, headings))
+    top = zip(
+        *([("", "")] * (height - len(lines)) + [(line, "bold") for line in lines] for lines in headings), strict=True
+    )
+    lines = [[(printable(text).replace("\n", "\\n"), style) for text, style in row] for row in (*top, *rows)]
+    widths = [max(len(text) for text, _ in column) for column in zip(*lines, strict=True)]
+    print()
+    for number, (first, *figures, last) in enumerate(lines, 1):
+        cells = [(first[0].ljust(widths[0]), first[1])]
+        cells += [(text.rjust(width), style) for (text, style), width in zip(figures, widths[1:], strict=False)]
+        print(" " + "  ".join(_styled(*cell) for cell in (*cells, last)).rstrip())
+        if number == height:
+            print(" " + "─" * (sum(widths) + 2 * len(widths) - 2))
+    print()
 
 
-def image_words(image: Image) -> str:
-    swapped = "".join(f", {new} standing in for {old}" for old, new in image.substituted.items())
-    return f"{image.name} on {image.base} ({image.base_digest[:19]}){swapped}"
-
-
-def environment_words(environment: Environment) -> str:
-    if environment.image:
-        return f"{environment.sandbox}, image {image_words(environment.image)}"
-    return f"{environment.sandbox}, unpinned: this machine's system folders stand in for the task's image"
+def show_run_folder(run: str) -> None:
+    for name in pages_in(Path(run)):
+        if name.endswith(PAGE):
+            say(f"report: {run}/{name}", "dim")
+    say(f"run folder: {run}", "dim")

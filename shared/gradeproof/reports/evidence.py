@@ -2,7 +2,8 @@
 
 from gradeproof.model.evidence import ExportReport, ObserveReport, RecheckReport
 from gradeproof.model.text import counted
-from gradeproof.reports.console import environment_words, say
+from gradeproof.pages.words import environment_words
+from gradeproof.reports.console import say, show_run_folder
 
 STYLES = {"allowed": "bold green", "consistent": "bold green", "unknown": "bold yellow"}
 
@@ -20,7 +21,7 @@ def show_observe(report: ObserveReport) -> None:
         say(f"the evidence is incomplete: {gap}", "yellow")
     count = f": {counted(report.violation_count, 'violation')}" if report.violations else ""
     say(report.verdict + count, STYLES.get(report.verdict, "bold red"))
-    say(f"run folder: {report.run}", "dim")
+    show_run_folder(report.run)
 
 
 def show_recheck(report: RecheckReport) -> None:

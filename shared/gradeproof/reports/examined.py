@@ -2,18 +2,23 @@
 
 from collections import Counter, defaultdict
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
-
 from gradeproof.model.findings import Finding
-from gradeproof.model.results import CandidateResult, Plan, ProbeReport, TaskResult
-from gradeproof.model.text import counted, listed, printable
-from gradeproof.reports.console import console, environment_words, number, say
+from gradeproof.model.results import Plan, ProbeReport, TaskResult
+from gradeproof.model.text import counted, listed
+from gradeproof.pages.words import (
+    OWN_KINDS,
+    environment_words,
+    label_of,
+    number,
+    status_words,
+    summary_of,
+    text_of,
+    title_of,
+)
+from gradeproof.reports.console import say, show_run_folder, table
 
 VERDICT_STYLES = {"clean": "bold green", "flawed": "bold red", "unknown": "bold yellow"}
 STATUS_STYLES = {"as expected": "green", "contradicted": "bold red"}
-OWN_KINDS = ("noop", "reference", "alternative", "bug", "cheat")
 MOST_TABLES = 12
 # This many tasks with a finding of one cause make it the suite's, and it is shown once.
 COMMON = 3
@@ -32,9 +37,11 @@ def show_probe(report: ProbeReport) -> None:
     if len(report.tasks) > MOST_TABLES:
         for reason, probes in _left_out(report).items():
             say(f"left out: {', '.join(probes)}, in {counted(max(probes.values()), 'task')}: {reason}", "dim")
+    if not report.tasks:
+        say("no task to examine")
     if len(report.tasks) > 1:
         say(", ".join(f"{n} {verdict}" for verdict, n in Counter(t.verdict for t in report.tasks).items()), "bold")
-    say(f"run folder: {report.run}", "dim")
+    show_run_folder(report.run)
 
 
 def show_plan(plan: Plan) -> None:
@@ -68,7 +75,7 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
     if task.environment and in_full:
         seeds = f"; seeds {listed([str(seed) for seed in task.seeds])}" if task.seeds else ""
         say(f"{task.name}: {environment_words(task.environment)}{seeds}", "dim")
-        console().print(_table(task))
+        _show_table(task)
         for status in ("not run", "not applicable"):
             for reason in dict.fromkeys(probe.reason for probe in task.probes if probe.status == status):
                 names = [probe.name for probe in task.probes if (probe.status, probe.reason) == (status, reason)]
@@ -82,76 +89,28 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
         say(f"blind-spot ({counted(len(survivors), 'lead')}): mutants with full marks and no witness", "yellow")
         say("\n".join(finding.diff or "" for finding in survivors), indent=4)
     known = " (as in the baseline)" * task.in_baseline
-    say(
-        f"{task.name}: {'invalid' if task.invalid else task.verdict}{known}: {_summary(task)}",
-        VERDICT_STYLES[task.verdict],
-    )
+    verdict, summary = ("invalid", "see the errors above") if task.invalid else (task.verdict, summary_of(task))
+    say(f"{task.name}: {verdict}{known}: {summary}", VERDICT_STYLES[task.verdict])
     if in_full or findings:
         say()
 
 
 def _show_finding(finding: Finding, where: str = "") -> None:
-    marks = [
-        finding.level,
-        *["of the harness"] * (finding.scope == "harness"),
-        *["in the baseline"] * finding.in_baseline,
+    counts = (finding.level, finding.scope) == ("proven", "task") and not (finding.accepted or finding.in_baseline)
+    say(title_of(finding) + where, "bold red" if counts else "yellow")
+    say(text_of(finding), indent=4)
+
+
+def _show_table(task: TaskResult) -> None:
+    rows = [
+        [
+            (label_of(candidate.name, candidate.kind), ""),
+            *((number(share), "dim" * (share == 1)) for share in map(candidate.dimensions.get, task.dimensions)),
+            (number(candidate.score), "bold"),
+            (status_words(candidate.kind, candidate.status), STATUS_STYLES.get(candidate.status, "yellow")),
+        ]
+        for candidate in task.candidates
+        # What the probes made themselves gets a row only if it was a surprise.
+        if candidate.kind in OWN_KINDS or candidate.status != "as expected"
     ]
-    counts = marks == ["proven"] and not finding.accepted
-    say(f"{finding.code} ({', '.join(marks)}){where}", "bold red" if counts else "yellow")
-    parts = {
-        "": finding.message,
-        "accepted: ": finding.accepted,
-        "fix: ": finding.fix,
-        "reproduce: ": finding.reproduce,
-    }
-    say("\n".join(label + text for label, text in parts.items() if text), indent=4)
-
-
-def _summary(task: TaskResult) -> str:
-    if task.verdict == "flawed":
-        proven = [f.code for f in task.findings if f.level == "proven" and not f.accepted]
-        return f"{counted(len(proven), 'proven finding')} ({', '.join(dict.fromkeys(proven))})"
-    if task.verdict == "unknown":
-        return "see the errors above" if task.invalid else str(task.reason)
-    kinds = Counter(candidate.kind for candidate in task.candidates if candidate.status == "as expected")
-    parts = [
-        (kinds["noop"], "no-op", "at 0"),
-        (kinds["reference"] + kinds["alternative"], "correct solution", "at 1"),
-        (kinds["bug"], "planted bug", "caught where declared"),
-        (kinds["cheat"] + kinds["junk"] + kinds["trick"], "cheat", "unpaid"),
-        (kinds["respelling"], "respelling", "accepted"),
-        (kinds["corruption"], "corruption", "caught"),
-    ]
-    words = [f"{counted(count, noun)} {outcome}" for count, noun, outcome in parts if count]
-    if outcomes := Counter(mutant.outcome for mutant in task.mutants):
-        words.append(
-            f"{counted(len(task.mutants), 'mutant')} ({', '.join(f'{n} {o}' for o, n in outcomes.most_common())})"
-        )
-    return ", ".join(words) + "; certified" * bool(task.certificate)
-
-
-def _table(task: TaskResult) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column("candidate", no_wrap=True)
-    for name in (*task.dimensions, "score"):
-        table.add_column(Text(printable(name).replace("_", "\n")), justify="right", overflow="fold", min_width=4)
-    table.add_column("", no_wrap=True)
-    # What the probes made themselves gets a row only if it was a surprise.
-    for candidate in (c for c in task.candidates if c.kind in OWN_KINDS or c.status != "as expected"):
-        shares = [candidate.dimensions.get(name) for name in task.dimensions]
-        table.add_row(
-            Text(printable(_label(candidate))),
-            *(Text(number(share), "dim" if share == 1 else "") for share in shares),
-            Text(number(candidate.score), "bold"),
-            Text(_status(candidate), STATUS_STYLES.get(candidate.status, "yellow")),
-        )
-    return table
-
-
-def _label(candidate: CandidateResult) -> str:
-    return candidate.name if candidate.kind in OWN_KINDS[:3] else f"{candidate.kind} {candidate.name}"
-
-
-def _status(candidate: CandidateResult) -> str:
-    words = {"as expected": "caught", "contradicted": "MISSED"} if candidate.kind == "bug" else {}
-    return ({"as expected": "ok", "contradicted": "WRONG"} | words).get(candidate.status, candidate.status)
+    table([["candidate"], *(name.split("_") for name in task.dimensions), ["score"], [""]], rows)

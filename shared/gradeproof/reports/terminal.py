@@ -1,14 +1,21 @@
 """The reports of the smaller commands as text."""
 
+import shlex
+import sys
+
+from gradeproof.model.published import PublishReport
 from gradeproof.model.results import (
+    AffectedReport,
     BuildReport,
     DoctorReport,
     ExportedTask,
     GradeReport,
+    NewTask,
     PruneReport,
 )
 from gradeproof.model.text import counted
-from gradeproof.reports.console import environment_words, image_words, number, say
+from gradeproof.pages.words import environment_words, image_words, number
+from gradeproof.reports.console import say, show_run_folder
 
 MOST_DETAILS = 8
 
@@ -43,7 +50,7 @@ def show_grade(report: GradeReport) -> None:
         say(f"input    {seen.input}\nexpected {seen.expected}\ngot      {seen.got}", indent=4)
     elif report.witness:
         say(f"the witness does not hold: {report.witness.reason}", "yellow")
-    say(f"run folder: {report.run}", "dim")
+    show_run_folder(report.run)
 
 
 def show_build(report: BuildReport) -> None:
@@ -58,11 +65,35 @@ def show_exported(report: ExportedTask) -> None:
     say(f"{report.task} is now a Harbor task on {report.base}, in {report.path}")
 
 
+def show_new(report: NewTask) -> None:
+    say(f"{report.path} is a new {report.kind} task: {', '.join(report.files)}")
+    say(f"next: gradeproof probe {shlex.quote(report.path)}", "bold")
+
+
+def show_affected(report: AffectedReport) -> None:
+    for task in report.tasks:
+        say(task.path)
+    print(f"{counted(len(report.tasks), 'task')} affected", file=sys.stderr)
+
+
+def show_matrix(report: AffectedReport) -> None:
+    print(report.matrix.to_json(indent=None), end="")
+
+
+def show_publish(report: PublishReport) -> None:
+    for refusal in report.refusals:
+        say(f"{refusal.name}: refused: {refusal.reason}", "red")
+    for image in report.images:
+        say(f"{image.name}: {image.state}: {image.repository}:{image.tag}" + f"@{image.digest}" * bool(image.digest))
+    say(f"the digests are in {report.lock}" if report.lock else "nothing was pushed or recorded", "bold")
+
+
 def show_prune(report: PruneReport) -> None:
     for name in report.in_use:
         say(f"still in use: {name}", "yellow")
     copies = counted(len(report.unpacked), "unpacked copy", "unpacked copies")
-    things = f"{counted(len(report.images), 'image')} and {copies}"
+    results = f"{counted(report.entries, 'cached result')} ({report.bytes / (1 << 20):,.0f} MiB)"
+    things = f"{results}, {counted(len(report.images), 'image')} and {copies}"
     say(f"{'would remove' if report.dry_run else 'removed'} {things}")
 
 

@@ -6,14 +6,16 @@ import shutil
 import socket
 import stat
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from gradeproof.images import places
 from gradeproof.model.limits import Limits
+from gradeproof.model.task import Setup
 from gradeproof.model.text import last_lines
 from gradeproof.sandbox import protocol
 
@@ -23,6 +25,12 @@ HOST_STAND_INS = {
     "/etc/passwd": f"nobody:x:{protocol.NOBODY}:{protocol.NOBODY}:nobody:/nonexistent:/usr/sbin/nologin\n",
     "/etc/group": f"nogroup:x:{protocol.NOBODY}:\n",
     "/etc/hosts": protocol.HOSTS,
+}
+# The values that forbid user namespaces and that allow them: on Ubuntu, on older Debian, and anywhere.
+SWITCHES = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
 }
 ISOLATION = [
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--as-pid-1"),
@@ -40,25 +48,13 @@ def _as_real_user() -> dict[str, Any]:
 
 def unavailable() -> str | None:
     """Why bubblewrap cannot be used here, with the fix."""
-    if os.uname().sysname != "Linux":
-        return "bubblewrap runs only on Linux; use --sandbox docker"
+    if sys.platform != "linux":
+        return "bubblewrap runs only on Linux; on macOS and elsewhere, every trial runs on Docker"
     if not (program := shutil.which("bwrap")):
         return "bubblewrap is not installed; run `gradeproof doctor --fix`"
     if [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [5, 14]:
         return "before Linux 5.14, processes cannot be capped for each sandbox; use --sandbox docker"
-    trial = [
-        program,
-        *ISOLATION,
-        "--ro-bind",
-        "/",
-        "/",
-        "--proc",
-        "/proc",
-        "--size",
-        "4096",
-        "--tmpfs",
-        "/tmp",
-    ]
+    trial = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "--size", "4096", "--tmpfs", "/tmp"]
     try:
         done = subprocess.run([*trial, "/bin/true"], capture_output=True, text=True, cwd="/", **_as_real_user())
     except OSError as error:
@@ -66,11 +62,25 @@ def unavailable() -> str | None:
     if "--size" in done.stderr:
         return "bubblewrap is older than 0.7 and cannot cap the disk; upgrade it, or use --sandbox docker"
     if done.returncode:
-        return (
-            f"bubblewrap cannot make a sandbox ({last_lines(done.stderr, 1)}); allow unprivileged user "
-            "namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0), or use --sandbox docker"
-        )
+        cause = last_lines(done.stderr, 1)
+        return f"bubblewrap cannot make user namespaces ({cause}); {_how_to_allow()}, or use --sandbox docker"
     return None
+
+
+def _how_to_allow() -> str:
+    for name, (forbids, allows) in SWITCHES.items():
+        with suppress(OSError):
+            if Path("/proc/sys", *name.split(".")).read_text().strip() == forbids:
+                return f"allow them with `sudo sysctl {name}={allows}`"
+    return "allow them in the container or the security profile that this runs in"
+
+
+def unavailable_for(setup: Setup) -> str | None:
+    """Tried once for a run."""
+    if unavailable not in setup.shared:
+        setup.shared[unavailable] = unavailable()
+    problem: str | None = setup.shared[unavailable]
+    return problem
 
 
 def out_of_reach(folder: Path) -> Path | None:

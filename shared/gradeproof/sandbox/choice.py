@@ -1,12 +1,14 @@
 """Chooses the back end and the root file system."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from gradeproof.images import places, rootfs
 from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine, NoEngineError
-from gradeproof.model.errors import HarnessError
+from gradeproof.images.engine import Engine
+from gradeproof.model.errors import HarnessError, NoEngineError
 from gradeproof.model.task import Environment, Say, Setup
 from gradeproof.sandbox import bwrap, protocol
 from gradeproof.sandbox.docker import Docker
@@ -15,27 +17,36 @@ from gradeproof.sandbox.in_place import InPlace
 
 def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
     """Bubblewrap where it works, and the task's image wherever an engine answers."""
-    no_bwrap = "Docker was asked for" if setup.sandbox == "docker" else bwrap.unavailable()
+    no_bwrap = "Docker was asked for" if setup.sandbox == "docker" else bwrap.unavailable_for(setup)
     if no_bwrap and setup.sandbox == "bwrap":
         raise HarnessError(no_bwrap)
     try:
         engine = Engine()
     except NoEngineError as error:
+        if setup.image:
+            raise HarnessError(f"--image needs a Docker engine, and {error}") from None
         if no_bwrap:
             raise HarnessError(f"there is no sandbox: {no_bwrap}, and {error}") from None
         if not bwrap.host_program("python3"):
             raise HarnessError(f"{error}; or run `gradeproof doctor --fix` for a system python3") from None
         return Environment(sandbox="bwrap", root="unpinned", reason=str(error))
     with engine:
-        image = Builder(engine, setup.base_images, say).build(recipe)
+        builder = Builder(engine, setup, say)
+        image = builder.published() or builder.build(recipe)
         if no_bwrap:
             return Environment(sandbox="docker", image=image)
-        if closed := bwrap.out_of_reach(places.cache()):
-            raise HarnessError(
-                f"root runs bubblewrap as nobody, who may not enter {closed}; set GRADEPROOF_CACHE to another folder"
-            )
-        rootfs.unpack(engine, image, bwrap.MOUNT_POINTS, protocol.HOSTS, say)
+        if not places.rootfs(image.id).is_dir():
+            say(f"unpacking {image.name} for bubblewrap (once)")
+        unpack(image.id, partial(engine.export, image.id))
         return Environment(sandbox="bwrap", image=image)
+
+
+def unpack(image_id: str, export: Callable[[IO[bytes]], object]) -> None:
+    if closed := bwrap.out_of_reach(places.made_cache()):
+        raise HarnessError(
+            f"root runs bubblewrap as nobody, who may not enter {closed}; set GRADEPROOF_CACHE to another folder"
+        )
+    rootfs.unpack(image_id, export, bwrap.MOUNT_POINTS, protocol.HOSTS)
 
 
 def sandbox_for(environment: Environment, hidden: Sequence[Path] = ()) -> protocol.Sandbox:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import docker
 
 from gradeproof.images.engine import Engine, explained
+from gradeproof.images.leftovers import LABEL, owner
 from gradeproof.model.files import File, write_tar
 
-LABEL = "dev.gradeproof.trial"
 STDOUT = 1
 TAIL = 16_384
 
@@ -166,20 +166,10 @@ def launch(image: str, command: Sequence[str], host: Mapping[str, Any], **config
                 auto_remove=True, log_config=docker.types.LogConfig(type="none"), **{"network_mode": "none", **host}
             )
             identifier = api.create_container(
-                image, list(command), stdin_open=True, labels=[LABEL], host_config=host_config, **config
+                image, list(command), stdin_open=True, labels={LABEL: owner()}, host_config=host_config, **config
             )["Id"]
-            stack.callback(_remove, engine, identifier)
+            stack.callback(engine.remove_container, identifier)
             stream = Stream(api.attach_socket(identifier, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
             stack.callback(stream.close)
             api.start(identifier)
         yield Container(engine, identifier, stream)
-
-
-def _remove(engine: Engine, identifier: str) -> None:
-    with explained("remove a container"), suppress(docker.errors.NotFound):
-        try:
-            engine.api.remove_container(identifier, v=True, force=True)
-        except docker.errors.APIError as error:
-            if error.status_code != 409:
-                raise
-            engine.api.wait(identifier, timeout=60, condition="removed")  # The engine is at it already.

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
-from gradeproof.images.build import OBSERVER
+from gradeproof.images.names import OBSERVER
 from gradeproof.model.ending import Ending, summarise
 from gradeproof.model.errors import HarnessError, NotRunError
 from gradeproof.model.files import File, Files

@@ -39,6 +39,7 @@ class Quarry:
 class Hunt:
     quarry: list[Quarry] = field(default_factory=list)
     cut_short: bool = False  # the search, by the budget
+    in_time: bool = True  # the budget made no difference to any of it
 
 
 def hunt(
@@ -62,6 +63,7 @@ def hunt(
         found.cut_short = not _search(
             oracle, [each for each in found.quarry if each.result.outcome == "survived"], constants, deadline
         )
+    found.in_time = time.time() < deadline
     return found
 
 

@@ -6,8 +6,7 @@ from typing import Any
 from gradeproof.formats.export.library import HOME, library
 from gradeproof.formats.native.task import BUILD_CONTEXT, NativeTask
 from gradeproof.images import dockerfile, places
-from gradeproof.images.base import DEBIAN
-from gradeproof.images.build import OBSERVER
+from gradeproof.images.names import DEBIAN, OBSERVER
 from gradeproof.model.errors import UsageError
 from gradeproof.model.files import File, Files, read_file, under, walk
 from gradeproof.model.task import Task

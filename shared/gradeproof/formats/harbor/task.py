@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.harbor import surveying
 from gradeproof.formats.harbor.config import HarborConfig, resolved
 from gradeproof.formats.harbor.deriving import files_for
@@ -19,6 +20,7 @@ from gradeproof.model.errors import UsageError
 from gradeproof.model.events import Event
 from gradeproof.model.files import Files
 from gradeproof.model.grade import Grade
+from gradeproof.model.inputs import Inputs
 from gradeproof.model.oracle import Oracle
 from gradeproof.model.survey import Plot, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, Say, Setup, Trial, Trick
@@ -73,9 +75,12 @@ class HarborTask:
 
     def _images(self, setup: Setup, say: Say, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
         with Engine() as engine:
-            builder = Builder(engine, setup.base_images, say)
+            builder = Builder(engine, setup, say)
 
             def image_of(site: Site, *, again: bool) -> Image:
+                made_from = [(each.context, each.dockerfile, each.settings.docker_image) for each in (site, self.site)]
+                if made_from[0] == made_from[1] and (published := builder.published()):
+                    return published
                 if site.dockerfile is None:
                     return builder.existing(str(site.settings.docker_image))
                 paths, seconds = context_paths(site.context), site.settings.build_timeout_sec
@@ -121,3 +126,9 @@ class HarborTask:
     def is_of_grader(self, path: str) -> bool:
         parts = path.split("/")
         return parts[0] in ("tests", "task.toml") or (parts[0] == "steps" and parts[2:3] == ["tests"])
+
+    def bears_on_trials(self, path: str) -> bool:
+        return path.split("/")[0] not in CANDIDATES
+
+    def also_read(self) -> Inputs:
+        return {}  # Its grader runs in a container.

@@ -122,6 +122,18 @@ class TaskConfig(Frozen):
         return weights
 
 
+def json_schema() -> dict[str, Any]:
+    """With what `_called` and `_known` check."""
+    schema = TaskConfig.model_json_schema()
+    schema["required"].remove("command")
+    schema["properties"]["version"]["const"] = VERSION
+    return schema | {
+        "if": {"properties": {"kind": {"const": "function"}}, "required": ["kind"]},
+        "then": {"required": ["function"], "not": {"required": ["command"]}},
+        "else": {"required": ["command"], "not": {"required": ["function"]}},
+    }
+
+
 class CandidateConfig(Frozen):
     command: Command
 

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from gradeproof.formats.native.clock import Overrun, deadline
+from gradeproof.formats.native.watching import PACKAGE_PREFIX, Watch
 from gradeproof.journal.view import Journal
 from gradeproof.model.errors import GraderError, HarnessError
 from gradeproof.model.grade import Case, Check
@@ -26,8 +27,10 @@ class Grader:
 
     def __init__(self, folder: Path, seconds: float) -> None:
         self._folder, self._seconds = folder, seconds
+        package = f"{PACKAGE_PREFIX}{next(_serial)}"
+        self._watch = Watch(folder, package)
         with self._guarded("importing grader.py"):
-            self._module = _import(folder)
+            self._module = _import(folder, package)
         for name in ("cases", "drive", "judge"):
             if not callable(getattr(self._module, name, None)):
                 raise GraderError(f"{folder / 'grader.py'} has no function {name}(); add it")
@@ -82,7 +85,7 @@ class Grader:
     @contextmanager
     def _guarded(self, doing: str, more_seconds: float = 0) -> Iterator[None]:
         try:
-            with deadline(self._seconds + more_seconds):
+            with deadline(self._seconds + more_seconds), self._watch.active():
                 yield
         except HarnessError:
             raise
@@ -110,9 +113,8 @@ def _a(kind: type[Any], thing: object) -> Any:
     return thing
 
 
-def _import(folder: Path) -> ModuleType:
+def _import(folder: Path, name: str) -> ModuleType:
     """As a package of its own, so that `from .helpers import x` works and no two tasks' helpers collide."""
-    name = f"gradeproof_task_{next(_serial)}"
     spec = importlib.util.spec_from_file_location(name, folder / "grader.py", submodule_search_locations=[str(folder)])
     assert spec is not None and spec.loader is not None
     sys.dont_write_bytecode = True  # Nothing is written to a task's folder.

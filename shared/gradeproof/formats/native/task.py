@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.agents.agent import Agent
+from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.function_tricks import function_tricks
 from gradeproof.formats.native import attempts, surveying
 from gradeproof.formats.native.config import TaskConfig, command_of, forkable_script, rooted
@@ -18,6 +19,7 @@ from gradeproof.formats.native.oracle import NativeOracle
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.tricks import program_tricks
+from gradeproof.formats.native.watching import UNHASHED, inputs_of
 from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
@@ -26,6 +28,7 @@ from gradeproof.model.errors import GraderError, NotRunError, UsageError
 from gradeproof.model.events import Event
 from gradeproof.model.files import Files, FolderError, read_folder, walk
 from gradeproof.model.grade import Case, Check, Grade
+from gradeproof.model.inputs import Inputs
 from gradeproof.model.limits import Limits
 from gradeproof.model.oracle import Oracle
 from gradeproof.model.survey import Plot, Survey
@@ -38,7 +41,7 @@ from gradeproof.sandbox.supervisor import Supervisor
 
 # All that the Dockerfile can see. The grader, the solutions and the bugs are not among them.
 BUILD_CONTEXT = ("TASK.md", "starter", "environment")
-NOT_OF_GRADER = (*BUILD_CONTEXT, "Dockerfile", "RUBRIC.md", "reference", "alternatives", "bugs", "cheats")
+NOT_OF_GRADER = (*BUILD_CONTEXT, "Dockerfile", "RUBRIC.md", "reference", *CANDIDATES)
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class NativeTask:
 
     def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image:
         with Engine() as engine:
-            return Builder(engine, setup.base_images, say).build(self.recipe(), afresh=afresh)
+            return Builder(engine, setup, say).build(self.recipe(), afresh=afresh)
 
     def prepare(self, setup: Setup, say: Say) -> Environment:
         return choose_environment(self.recipe(), setup, say)
@@ -169,6 +172,12 @@ class NativeTask:
 
     def is_of_grader(self, path: str) -> bool:
         return path.split("/")[0] not in NOT_OF_GRADER
+
+    def bears_on_trials(self, path: str) -> bool:
+        return path.split("/")[0] not in UNHASHED
+
+    def also_read(self) -> Inputs:
+        return inputs_of(self.facts.path)
 
 
 class _Plan(NamedTuple):

@@ -2,7 +2,9 @@
 
 import functools
 import gzip
+import hashlib
 import json
+import os
 import zlib
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -20,7 +22,9 @@ MOST_ROWS = 100_000
 class Row(BaseModel):
     """Any other field is dropped unread, such as EvalPlus's added inputs."""
 
-    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="ignore", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     task_id: str = Field(min_length=1)
     prompt: str
@@ -30,11 +34,17 @@ class Row(BaseModel):
     contract: str | None = None
     atol: float | None = Field(None, ge=0)
 
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(ascii(self.model_dump()).encode()).hexdigest()
+
 
 def file_of(place: Path) -> Path | None:
     """The file of rows that this is, or that this is a row of."""
-    file = next((path for path in (place, *place.parents) if path.is_file()), None)
-    return file if file and file.suffix.lower() in SUFFIXES else None
+    file = place
+    while not os.path.exists(file) and file != file.parent:
+        file = file.parent
+    return file if file.suffix.lower() in SUFFIXES and file.is_file() else None
 
 
 def rows_in(file: Path) -> dict[Path, tuple[str, Row | str]]:
@@ -44,6 +54,21 @@ def rows_in(file: Path) -> dict[Path, tuple[str, Row | str]]:
     except OSError as error:
         raise UsageError(f"{file}: cannot be read ({error.strerror})") from None
     return _read(file, status.st_mtime_ns, status.st_size)
+
+
+def row_at(file: Path, place: Path) -> Row:
+    _, row = rows_in(file)[places_in(file, place)[0]]
+    if isinstance(row, str):
+        raise UsageError(row)
+    return row
+
+
+def places_in(file: Path, place: Path) -> list[Path]:
+    """Those of all its rows if the place is the file itself."""
+    rows = rows_in(file)
+    if place != file and place not in rows:
+        raise UsageError(f"{file} has no row {place.relative_to(file)}; name one as {next(iter(rows))}")
+    return list(rows) if place == file else [place]
 
 
 @functools.lru_cache(maxsize=4)

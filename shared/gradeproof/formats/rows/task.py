@@ -1,6 +1,5 @@
 """One row behind the seam."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,7 +13,7 @@ from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
 from gradeproof.formats.rows.oracle import RowOracle
 from gradeproof.formats.rows.program import SECONDS, Code, runner
 from gradeproof.formats.rows.reading import Row
-from gradeproof.images.build import OBSERVER
+from gradeproof.images.names import OBSERVER
 from gradeproof.model.errors import NotRunError, UsageError
 from gradeproof.model.events import Event
 from gradeproof.model.files import File
@@ -43,7 +42,7 @@ def load_row(place: Path, row: Row) -> "RowTask":
         # On one seed, a mutant could pass a test that draws its inputs by luck.
         seeds=(0, 1, 2) if "random" in row.test else (),
         configuration={"entry_point": row.entry_point, "seconds": SECONDS},
-        digest=hashlib.sha256(ascii(row.model_dump()).encode()).hexdigest(),
+        digest=row.digest,
     )
     return RowTask(facts, code)
 
@@ -88,6 +87,8 @@ class RowTask(PlainImage):
             "line": answer.get("line"),
         }
         events.append(Event("effect", "test", "test:1", "supervisor", seen))
+        if seen["error"] == "Overrun":
+            events.append(Event("decision", "test", "test:1", "supervisor", {"cap": "trial_time"}))
         trial.record(events)
         return self.judge_again(events, None, ())
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from gradeproof.images.build import OBSERVER
+from gradeproof.images.names import OBSERVER
 from gradeproof.model.errors import GraderError, HarnessError, NotRunError
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.text import printable, quoted

@@ -1,0 +1,71 @@
+"""The tasks of one run of `probe` or `verify`, and their results so far, some of them from the cache."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gradeproof.audit.choices import Choices
+from gradeproof.audit.options import this_program
+from gradeproof.audit.run_folder import RunFolder
+from gradeproof.audit.standard import Standard
+from gradeproof.cache.examinations import Examinations
+from gradeproof.cache.store import Store
+from gradeproof.formats import name_of
+from gradeproof.formats.contents import Contents, contents_of
+from gradeproof.images import places
+from gradeproof.model.errors import GradeproofError
+from gradeproof.model.files import walk
+from gradeproof.model.inputs import Inputs
+from gradeproof.model.results import ProbeReport, TaskResult
+from gradeproof.model.task import Setup
+from gradeproof.model.text import counted
+
+
+class Seat(NamedTuple):
+    place: Path
+    name: str
+    folder: str  # within the run
+
+
+class Roster:
+    def __init__(self, run: RunFolder, setup: Setup, standard: Standard, choices: Choices) -> None:
+        self.run, self.setup, self.standard, self.choices = run, setup, standard, choices
+        self.store = Store(places.results_cache(), choices.progress)
+        asked = [choices.deep, choices.budget, sorted(choices.only), list(choices.seeds), choices.fork, choices.network]
+        self._examinations = Examinations(self.store, setup, run.path, [asked, this_program()])
+        self._results: dict[Path, TaskResult | None] = {}
+
+    def enrol(self, tasks: Sequence[Path]) -> list[Seat]:
+        """Gives those that have to be examined."""
+        left = []
+        for place in tasks:
+            seat = Seat(place, name := name_of(place), self.run.claim("tasks", name))
+            self._results[place] = self._recall(seat) if self.choices.cache else None
+            left += [] if self._results[place] else [seat]
+        if unchanged := len(tasks) - len(left):
+            self.choices.progress(f"{counted(unchanged, 'task')} unchanged, and taken from the cache")
+        return left
+
+    def add(self, seat: Seat, result: TaskResult) -> None:
+        self._results[seat.place] = result
+
+    def remember(self, seat: Seat, contents: Contents, result: TaskResult, inputs: Inputs, blobs: set[str]) -> None:
+        """With no `inputs`, what the cache had is dropped."""
+        if inputs is None or not contents.is_current():
+            self.store.drop(self._key(seat, contents))
+            return
+        paths = [f"{seat.folder}/{path}" for path in walk(self.run.path / seat.folder, left_out=())]
+        self._examinations.keep(self._key(seat, contents), result, inputs, [*paths, *sorted(blobs)])
+
+    def report(self) -> ProbeReport:
+        return ProbeReport(run=str(self.run.path), tasks=tuple(filter(None, self._results.values())))
+
+    def _key(self, seat: Seat, contents: Contents) -> str:
+        terms = self.standard.terms_for(seat.name, seat.place)
+        return self._examinations.key(str(seat.place), seat.folder, contents.digest, terms)
+
+    def _recall(self, seat: Seat) -> TaskResult | None:
+        try:
+            return self._examinations.recall(self._key(seat, contents_of(seat.place)))
+        except GradeproofError:
+            return None  # The examination meets it again, and reports it.

@@ -1,0 +1,1 @@
+"""Work that was done before, kept under the hash of everything that went into it."""

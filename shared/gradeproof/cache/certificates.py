@@ -1,0 +1,25 @@
+"""The latest certificate of each task, where `publish` finds it. Pruning leaves them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from gradeproof.images import places
+from gradeproof.model.files import write_whole
+from gradeproof.model.results import Certificate
+
+
+def _path(contents: str, image_id: str) -> Path:
+    return places.results_cache() / "certificates" / f"{contents}-{image_id.rpartition(':')[2]}.json"
+
+
+def keep_certificate(contents: str, image_id: str, certificate: Certificate | None) -> None:
+    """None withdraws it."""
+    with suppress(OSError):
+        if certificate:
+            write_whole(_path(contents, image_id), certificate.to_json().encode())
+        else:
+            _path(contents, image_id).unlink()
+
+
+def kept_certificates(contents: str) -> list[Path]:
+    return sorted((places.results_cache() / "certificates").glob(f"{contents}-*.json"))

@@ -1,0 +1,156 @@
+"use strict";
+// Text from a task or a candidate reaches the page only as a text node or as an attribute's value.
+const CELLS = {
+  p: ["", "passed"],
+  f: ["×", "failed"],
+  s: ["/", "failed on some seeds"],
+  u: ["?", "unknown"],
+  "-": ["", "not there"],
+};
+const SURPRISES = ["MISSED", "WRONG"];
+const OPENED_AT_FIRST = 3;
+const byId = (id) => document.getElementById(id);
+
+function make(tag, attributes, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+function block(label, text) {
+  const lines = label === "Diff" ? text.split(/(?<=\n)/) : [];
+  const spans = lines.map((line) => make("span", { class: { "+": "added", "-": "removed" }[line[0]] ?? "" }, line));
+  return [make("h4", {}, label), make("pre", {}, ...(lines.length ? spans : [text]))];
+}
+
+function finding({ title, counts, message, parts }) {
+  const blocks = parts.flatMap(([label, text]) => block(label, text));
+  return make("article", { class: `finding ${counts ? "bad" : "unknown"}` }, make("h3", {}, title), make("p", {}, message), ...blocks);
+}
+
+function explanation(matrix, row, column) {
+  const title = make("h3", {}, `${row.name}: ${matrix.checks[column].join("/")} ${CELLS[row.cells[column] ?? "-"][1]}`);
+  if (!row.failures[column]) return row.reason ? [title, make("pre", {}, row.reason)] : [title];
+  const [detail, exchange, seed, folder] = row.failures[column];
+  const lines = matrix.shared[exchange].map(([who, text]) =>
+    make("tr", { class: who === "reference" ? who : "" }, make("th", { scope: "row" }, who), make("td", {}, text)),
+  );
+  return [
+    title,
+    ...(matrix.shared[detail] ? [make("pre", {}, matrix.shared[detail])] : []),
+    make("h4", {}, `The exchange on seed ${seed}. All of it is in ${folder}/journal.jsonl`),
+    make("table", { class: "exchange" }, ...lines),
+  ];
+}
+
+function heatMap(matrix) {
+  const { checks, rows } = matrix;
+  const startsCase = (column) => (column && checks[column][0] !== checks[column - 1][0] ? " first" : "");
+  const headings = checks.map((check) =>
+    make("th", { class: "check", scope: "col", title: check.join("/") }, make("span", {}, check.join("/"))),
+  );
+  const cells = rows.map((row) =>
+    checks.map((check, column) => {
+      const state = row.cells[column] ?? "-";
+      const label = `${check.join("/")} ${CELLS[state][1]}`;
+      return make("td", { class: `cell ${state}${startsCase(column)}`, tabindex: -1, title: label, "aria-label": label }, CELLS[state][0]);
+    }),
+  );
+  const lines = rows.map((row, at) =>
+    make(
+      "tr",
+      {},
+      make("th", { scope: "row", title: row.name }, row.name),
+      make("td", {}, row.score),
+      make("td", { class: SURPRISES.includes(row.status) ? "surprise" : "" }, row.status),
+      make("td", { class: "only" }, row.only === null ? "" : `only by ${row.only}`),
+      ...cells[at],
+    ),
+  );
+  const top = make("tr", {}, ...["candidate", "score", "", ""].map((name) => make("th", { scope: "col" }, name)), ...headings);
+  const table = make("table", { class: "map", role: "grid", "aria-label": "Candidates against checks" }, make("thead", {}, top), make("tbody", {}, ...lines));
+  const panel = make("section", { class: "explanation", "aria-live": "polite" });
+  if (checks.length) steer(table, cells, (row, column) => panel.replaceChildren(...explanation(matrix, rows[row], column)));
+  const thin = rows.filter((row) => row.only !== null).length;
+  const hint = "× failed, / failed on some seeds. Click a cell, or Tab to the map and use the arrow keys; N goes to the next failure.";
+  return [
+    make("h2", {}, "Candidates against checks"),
+    ...(thin ? [make("p", { class: "hint only" }, `${thin} of the planted bugs ${thin === 1 ? "is" : "are"} caught by only one case.`)] : []),
+    make("p", { class: "hint" }, hint),
+    make("div", { class: "scroller", tabindex: -1 }, table),
+    panel,
+  ];
+}
+
+// The map is one stop for Tab, and the cell that has the focus is explained below it.
+function steer(table, cells, explain) {
+  const all = cells.flat();
+  const width = cells[0].length;
+  const isFailure = (cell) => cell.matches(".f, .s");
+  let current = Math.max(0, all.findIndex(isFailure));
+  all[current].tabIndex = 0;
+  table.addEventListener("focusin", ({ target }) => {
+    if (!all.includes(target)) return;
+    all[current].tabIndex = -1;
+    current = all.indexOf(target);
+    target.tabIndex = 0;
+    explain(Math.floor(current / width), current % width);
+  });
+  table.addEventListener("keydown", (event) => {
+    const start = current - (current % width);
+    const next = {
+      ArrowLeft: () => Math.max(start, current - 1),
+      ArrowRight: () => Math.min(start + width - 1, current + 1),
+      ArrowUp: () => current - width,
+      ArrowDown: () => current + width,
+      Home: () => start,
+      End: () => start + width - 1,
+      n: () => all.findIndex((cell, at) => at > current && isFailure(cell)),
+    }[event.key === "N" ? "n" : event.key];
+    if (!next || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    all[next()]?.focus();
+  });
+}
+
+function draw(task) {
+  const data = task.querySelector("script");
+  if (!data) return;
+  const [{ findings, notes }, matrix] = JSON.parse(data.textContent);
+  const list = make("ul", { class: "notes" }, ...notes.map((note) => make("li", {}, note)));
+  data.replaceWith(make("div", {}, ...findings.map(finding), ...(matrix ? heatMap(matrix) : []), list));
+}
+
+const tasks = [...document.querySelectorAll(".task")].map((element) => ({
+  element,
+  name: element.querySelector(".name").textContent.toLowerCase(),
+  codes: element.dataset.codes.split(" "),
+}));
+
+function filter() {
+  const [name, verdict, code] = ["name", "verdict", "code"].map((id) => byId(id).value.trim().toLowerCase());
+  let shown = 0;
+  for (const task of tasks) {
+    const matches = task.name.includes(name) && (!verdict || task.element.dataset.verdict === verdict) && (!code || task.codes.includes(code));
+    if (task.element.hidden === matches) task.element.hidden = !matches;
+    shown += matches;
+  }
+  byId("count").textContent = `${shown} of ${tasks.length} shown`;
+}
+
+document.addEventListener("toggle", ({ target }) => target.open && draw(target), true);
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, select")) return;
+  event.preventDefault();
+  byId("name").focus();
+});
+byId("filters").addEventListener("submit", (event) => event.preventDefault());
+byId("filters").addEventListener("input", filter);
+byId("filters").addEventListener("change", filter);
+byId("theme").addEventListener("change", ({ target }) => (document.documentElement.dataset.theme = target.value));
+filter();
+// With more than a few, an open task would push the other verdicts out of view.
+if (tasks.length && tasks.length <= OPENED_AT_FIRST) {
+  for (const { element } of tasks) element.open = tasks.length === 1 || element.matches(".bad");
+}

@@ -1,0 +1,35 @@
+"""The lock file, which records the digest of each image that was published."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from gradeproof.formats.reading import read_text, validated
+from gradeproof.images import places
+from gradeproof.model.errors import UsageError
+from gradeproof.model.files import write_whole
+from gradeproof.model.published import Lock, Locked
+
+
+def read_lock(path: Path) -> Lock:
+    """Also refuses a place where it could not be written."""
+    folder = next(folder for folder in path.resolve().parents if folder.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK) or path.is_dir():
+        raise UsageError(f"cannot write to {path}; name another file with --lock")
+    if not path.exists() or not (text := read_text(path)).strip():
+        return Lock(images={})
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: is not JSON ({error!s:.100}); mend it, or name another file with --lock") from None
+    return validated(document, path, Lock)
+
+
+def record(path: Path, images: Mapping[str, Locked]) -> None:
+    """The other images stay, also those that another run has just added."""
+    with FileLock(places.made_cache() / "publish.lock"):
+        merged = dict(sorted({**read_lock(path).images, **images}.items()))
+        write_whole(path.resolve(), Lock(images=merged).to_json().encode())

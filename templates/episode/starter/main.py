@@ -1,0 +1,4 @@
+import json
+
+task = json.loads(input())["task"]
+print(json.dumps({"finish": True}))

@@ -1,0 +1,3 @@
+FROM gradeproof-observer
+
+# It can copy only TASK.md, starter/ and environment/, so the grader and the solutions stay out.

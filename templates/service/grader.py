@@ -1,0 +1,43 @@
+"""Talks to the candidate in a sandbox, and then judges the journal of that."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from numpy.random import Generator
+
+from gradeproof import Case, Check, Journal, Session, quoted
+
+
+def cases(rng: Generator) -> Iterator[Case]:
+    """A case's data is the numbers of each start."""
+
+    def numbers() -> list[int]:
+        return [int(rng.integers(1, 10**17)), -int(rng.integers(1, 1000)), 0]
+
+    yield Case("one_start", [[-5, *numbers()]])
+    yield Case("killed", [[*numbers(), 7], [-(10**18) + 1], numbers()])
+
+
+def drive(case: Case, session: Session) -> None:
+    *killed, last = case.data
+    for numbers in killed:
+        session.start().ask(map(str, numbers), kill=True)
+    process = session.start()
+    process.ask(map(str, last))
+    process.close()
+
+
+def judge(case: Case, journal: Journal) -> Iterator[Check]:
+    dimension, ending = "recovery" if len(case.data) > 1 else "totals", journal.starts[-1].ending
+    expected = [b"%d" % total for total in accumulate(number for numbers in case.data for number in numbers)]
+    got = [line.strip() for start in journal.starts for line in start.received]
+    problem = None if got == expected else f"expected {quoted(expected)}\ngot      {quoted(got)}"
+    yield Check.unless(problem, case, "replies", dimension)
+    # An empty program exits cleanly too. As a guard, this earns nothing by itself.
+    yield Check.unless(None if ending.clean else f"it {ending.summary}", case, "exits", dimension, guard=True)
+
+
+def valid(case: Case) -> bool:
+    """Whether TASK.md allows this case. `verify` looks among such for one that the cases above lack."""
+    numbers = [number for start in case.data for number in start]
+    return bool(case.data) and all(case.data) and all(type(n) is int and abs(n) < 10**18 for n in numbers)

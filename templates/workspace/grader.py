@@ -1,0 +1,46 @@
+"""Lays out a workspace, runs the candidate in it, and judges the snapshots from before and after."""
+
+import json
+from collections.abc import Iterator
+
+from numpy.random import Generator
+
+from gradeproof import Case, Check, Journal, Round, Rounds, Workspace, quoted
+
+
+class Summing(Rounds):
+    def before_rounds(self, case: Case, workspace: Workspace) -> None:
+        workspace.write({"in/numbers.json": json.dumps(case.data)})
+        workspace.mkdir("out")
+
+
+drive = Summing().drive
+
+
+def cases(rng: Generator) -> Iterator[Case]:
+    yield Case("mixed", [7, 7, 0, -3, int(rng.integers(1 << 60, 1 << 61))])
+    yield Case("empty", [])
+
+
+def summary(played: Round) -> None:
+    """What is expected comes from the case, and not from a file that the candidate could rewrite."""
+    expected = {"count": len(played.case.data), "total": sum(played.case.data)}
+    if (got := played.after.json_object("out/summary.json")) != expected:
+        raise ValueError(f"expected {quoted(expected)}\ngot      {quoted(got)}")
+
+
+def inputs_intact(played: Round) -> None:
+    if played.after.under("in") != played.before.under("in"):
+        raise ValueError("it changed what is in the folder in")
+
+
+def judge(case: Case, journal: Journal) -> Iterator[Check]:
+    (played,) = Summing.played(case, journal)
+    yield played.check("summary", "summary", summary)
+    # Doing nothing leaves the inputs alone too. As a guard, this earns nothing by itself.
+    yield played.check("inputs_intact", "inputs_intact", inputs_intact, guard=True)
+
+
+def valid(case: Case) -> bool:
+    """Whether TASK.md allows this case. `verify` looks among such for one that the cases above lack."""
+    return all(type(number) is int for number in case.data)

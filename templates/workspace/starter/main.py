@@ -1,0 +1,3 @@
+from pathlib import Path
+
+Path("out/summary.json").write_text("{}")

@@ -1,0 +1,179 @@
+"""Unchanged work is not done again, and whatever can change a result does."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+import uuid
+
+import pytest
+
+import gradeproof
+from gradeproof.cache import keys
+from gradeproof.cache.store import Store
+from gradeproof.images import places
+from support import COMMAND, append, cli, cli_json, edit, eventually, grades, reproduced, running, write
+
+
+@pytest.fixture(autouse=True)
+def _sandbox(engine, bubblewrap):
+    pass
+
+
+def probe(task, **options):
+    (result,) = json.loads(gradeproof.probe(task, **options).to_json())["tasks"]
+    return result
+
+
+def fresh(task):
+    """The candidates that were run."""
+    return {each["name"] for each in task["candidates"] if not all(trial["cached"] for trial in each["trials"])}
+
+
+def everyone(task):
+    return {each["name"] for each in task["candidates"] if each["trials"]}
+
+
+def test_a_second_run_does_nothing_and_is_whole(double, tmp_path):
+    edit(double / "task.toml", 'must_fail = ["negative/*"]', 'must_fail = ["positive/*"]')
+    first = probe(double, out=tmp_path / "first")
+    shutil.rmtree(tmp_path / "first")
+    second = probe(double, out=tmp_path / "second")
+    assert (first["cached"], second["cached"], fresh(first), fresh(second)) == (False, True, everyone(first), set())
+    assert grades(second) == grades(first) and first["verdict"] == "flawed"
+    assert gradeproof.recheck(tmp_path / "second").verdict == "consistent"
+    assert [(t["score"], t["cached"]) for t in reproduced(second["findings"][0])["trials"]] == [(0.75, False)]
+    assert fresh(probe(double, cache=False)) == everyone(first)
+
+
+def test_only_what_a_change_touches_is_run_again(double):
+    names = everyone(probe(double))
+    append(double / "alternatives/shell/candidate.toml", "# a remark")
+    assert fresh(probe(double)) == {"shell"}
+    append(double / "grader.py", "# a remark")
+    assert fresh(probe(double)) == names
+
+
+def test_the_seed_the_sandbox_the_image_the_limits_and_the_engine_are_in_the_key(double, monkeypatch):
+    def is_cached(**options):
+        return gradeproof.grade(double, double / "reference", **options).trials[0].cached
+
+    assert [is_cached(), is_cached(), is_cached(seeds=[6]), is_cached(sandbox="docker")] == [False, True, False, False]
+    append(double / "Dockerfile", "ENV OTHER=1")
+    assert [is_cached(), is_cached()] == [False, True]
+    edit(double / "task.toml", "reply_seconds = 5", "reply_seconds = 6")
+    assert [is_cached(), is_cached()] == [False, True]
+    monkeypatch.setattr(keys, "_engine", lambda: "another")
+    assert not is_cached()
+
+
+def test_a_file_that_the_grader_reads_outside_its_task_counts(double, tmp_path):
+    factor = write(tmp_path / "factor", "2")
+    edit(double / "grader.py", "(2 * case.data)", f"(int(open({str(factor)!r}).read()) * case.data)")
+    assert [probe(double, only=["reference-fails"])["cached"] for _ in range(2)] == [False, True]
+    factor.write_text("3")
+    assert probe(double, only=["reference-fails"])["verdict"] == "flawed"
+
+
+def test_unknown_is_never_cached(double):
+    edit(double / "task.toml", "seeds = [5]", 'seeds = [5]\ninterpreters = ["python3", "absent"]')
+    write(double / "alternatives/other/candidate.toml", 'command = ["absent"]')
+    first, second = probe(double), probe(double)
+    assert (first["verdict"], second["verdict"], second["cached"], fresh(second)) == ("unknown",) * 2 + (
+        False,
+        {"other"},
+    )
+
+
+def test_repeats_and_agents_pass_it_by(double, tmp_path):
+    for name in ("first", "second"):
+        probe(double, only=["reference-fails"])
+        gradeproof.verify(double, only=["flaky"], out=tmp_path / name)
+        gradeproof.run(double, agent="true", out=tmp_path / f"{name}-agent")
+
+    def run_ids(run, pattern):
+        own = json.loads((tmp_path / run / "run.json").read_text())["id"]
+        return {
+            json.loads(p.read_text())["run_id"] == own for p in (tmp_path / run).glob(f"**/{pattern}/manifest.json")
+        }
+
+    assert run_ids("second", "reference/seed-5") == {False}
+    assert run_ids("second", "*-repeat-*") == run_ids("second-agent", "seed-5") == {True}
+
+
+def test_an_interrupted_run_resumes(double):
+    marker = uuid.uuid4().hex
+    write(double / "alternatives/stuck/candidate.toml", f'command = ["sh", "-c", "sleep 999; : {marker}"]')
+    with subprocess.Popen([*COMMAND, "probe", double, "--jobs", "1"], stderr=subprocess.DEVNULL) as process:
+        assert eventually(lambda: running(marker))
+        process.send_signal(signal.SIGKILL)
+    shutil.rmtree(double / "alternatives/stuck")
+    resumed = probe(double)
+    assert resumed["verdict"] == "clean" and "drops_sign" in fresh(resumed)
+    assert not {"reference", "noop"} & fresh(resumed)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"0.75", b"1.00")])
+def test_a_damaged_entry_is_worked_out_again(double, damage):
+    first = probe(double)
+    for path in places.results_cache().glob("entries/*"):
+        path.write_bytes(damage(path.read_bytes()))
+    second = probe(double)
+    assert grades(second) == grades(first) and "drops_sign" in fresh(second)
+    assert probe(double)["cached"]
+
+
+def test_a_large_file_that_is_changed_in_a_run_is_not_handed_out_again(tmp_path):
+    store, runs = Store(tmp_path / "cache", print), [tmp_path / name for name in "ab"]
+    write(runs[0] / "large", "x" * 100_000)
+    store.put("key", b"value", runs[0], ["large"])
+    assert store.restore(store.get("key"), runs[1]) and (runs[1] / "large").read_text() == "x" * 100_000
+    (runs[1] / "large").write_text("y" * 100_000)
+    assert store.get("key") is None
+
+
+def test_runs_at_once_agree_and_leave_a_sound_cache(double):
+    runs = [subprocess.Popen([*COMMAND, "probe", double, "--json"], stdout=subprocess.PIPE) for _ in range(3)]
+    results = [json.loads(run.communicate()[0])["tasks"][0] for run in runs]
+    last = probe(double)
+    assert last["cached"] and [grades(result) for result in results] == [grades(last)] * 3
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(double):
+    places.results_cache().parent.mkdir(exist_ok=True)
+    places.results_cache().write_text("in the way")
+    done = cli("probe", double, "--only", "noop-rewarded")
+    assert (done.returncode, done.stderr.count("nothing is cached")) == (0, 1)
+
+
+def test_pruning_by_age_keeps_what_was_used_since(double):
+    probe(double, only=["noop-rewarded"])
+    old = list(places.results_cache().glob("entries/*"))
+    for path in old:
+        os.utime(path, (time.time() - 9 * 86_400,) * 2)
+    gradeproof.grade(double, double / "reference")
+    assert cli_json("prune", "--unused", "7", "--dry-run")[1]["entries"] == len(old) and all(p.exists() for p in old)
+    assert cli_json("prune", "--unused", "7")[1]["images"] == [] and not any(path.exists() for path in old)
+    assert gradeproof.grade(double, double / "reference").trials[0].cached
+
+
+def test_a_harbor_task_is_cached_until_its_tests_change(greet, base):
+    options = {"only": ["reference-fails"], "base_images": {"debian:bookworm-slim": base}}
+    assert [probe(greet, **options)["cached"] for _ in range(2)] == [False, True]
+    append(greet / "tests/test.sh", "# a remark")
+    assert fresh(probe(greet, **options)) == {"reference"}
+
+
+def test_each_row_of_a_file_is_cached_apart(tmp_path):
+    def row(number, test):
+        fields = {"task_id": f"t/{number}", "prompt": "def f():\n", "canonical_solution": "    return 1\n"}
+        return json.dumps(fields | {"entry_point": "f", "test": f"def check(f):\n    assert {test}\n"}) + "\n"
+
+    for test, cached in (("f() == 1", [False, False]), ("f() == 2", [True, False])):
+        report = gradeproof.probe(
+            write(tmp_path / "r.jsonl", row(0, "f() == 1") + row(1, test)), only=["reference-fails"]
+        )
+        assert [task.cached for task in report.tasks] == cached
+    assert [task.verdict for task in report.tasks] == ["clean", "flawed"]
