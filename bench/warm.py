@@ -1,7 +1,4 @@
-"""Sandboxed grades a second from one WarmGrader, beside the floor: the same programs started bare.
-
-Usage: .venv/bin/python ci/throughput.py [GRADES]
-"""
+"""Sandboxed grades a second from one WarmGrader, beside the floor: the same programs started bare."""
 
 import subprocess
 import sys
@@ -9,10 +6,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import gradeproof
+from bench.measuring import say
 from gradeproof.audit.pool import cores
 from gradeproof.images.places import bundled
+
+GRADES = 120
 
 
 def per_second(work: Callable[[int], object], count: int) -> float:
@@ -33,15 +34,11 @@ def start_bare(source: str, _: int) -> None:
     subprocess.run([sys.executable, "-I", "-c", f"import json\n{source}"], check=True)
 
 
-def main(count: str = "300") -> None:
+def main(folder: Path) -> None:
     for task in ("split_jsonl", "parse_item"):
         source = (bundled("tasks") / task / "reference/main.py").read_text()
-        floor = per_second(partial(start_bare, source), int(count))
+        floor = per_second(partial(start_bare, source), GRADES)
         with gradeproof.WarmGrader(task, if_null="raise") as grader:
             for group, words in ((1 << 30, "one seed"), (8, "a new seed for every 8"), (1, "a new seed for each")):
-                rate = per_second(partial(grade, grader, source, group), int(count))
-                print(f"{task}, {words}: {rate:.1f} a second; bare Python starts {floor / rate:.1f} times as often")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+                rate = per_second(partial(grade, grader, source, group), GRADES)
+                say(f"{task}, {words}: {rate:.1f} a second; bare Python starts {floor / rate:.1f} times as often")

@@ -1,17 +1,10 @@
-"""What observation costs: time beside the same run unobserved, and memory as the trace grows.
+"""What observation costs: time beside the same run unobserved, and memory as the trace grows."""
 
-Usage: .venv/bin/python ci/observer_cost.py
-"""
-
-import json
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
+from bench.measuring import GRADEPROOF, measured, say
 from gradeproof.images.build import Recipe
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.limits import Limits
@@ -44,38 +37,14 @@ def seconds(environment: Environment, *, observed: bool) -> tuple[float, float]:
     return done - ready, time.perf_counter() - started
 
 
-def show_memory(calls: int) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        (Path(name) / "space/work").mkdir(parents=True)
-        (Path(name) / "policy.toml").write_text('write = ["work"]')
-        options = ["--workspace", "space", "--policy", "policy.toml", "--out", "run", "--json"]
-        command = [
-            sys.executable,
-            "-m",
-            "gradeproof",
-            "observe",
-            *options,
-            "--",
-            "python3",
-            "-c",
-            FILE_CALLS.format(calls),
-        ]
-        started = time.perf_counter()
-        with subprocess.Popen(command, cwd=name, stdout=subprocess.PIPE) as process:
-            verdict = json.load(process.stdout or sys.stdin)["verdict"]
-            peak = os.wait4(process.pid, 0)[2].ru_maxrss >> 10
-    print(f"{calls:,} file calls: {verdict} in {time.perf_counter() - started:.1f} s, with at most {peak} MiB")
-
-
-def main() -> None:
+def main(folder: Path) -> None:
     for setup in (Setup("bwrap"), Setup("docker")):
-        environment = choose_environment(Recipe("observed", Path(), [], f"FROM {OBSERVER}\n"), setup, print)
+        environment = choose_environment(Recipe("observed", Path(), [], f"FROM {OBSERVER}\n"), setup, say)
         pairs = [(seconds(environment, observed=True), seconds(environment, observed=False)) for _ in range(ROUNDS)]
         program, whole = (statistics.median(a[part] / b[part] for a, b in pairs) for part in (0, 1))
-        print(f"{setup.sandbox}: observed, the program takes {program:.2f} times as long, and the whole {whole:.2f}")
+        say(f"{setup.sandbox}: observed, the program takes {program:.2f} times as long, and the whole {whole:.2f}")
+    (folder / "space/work").mkdir(parents=True)
+    (folder / "policy.toml").write_text('write = ["work"]')
+    observe = (*GRADEPROOF, "observe", "--workspace", "space", "--policy", "policy.toml", "--", "python3", "-c")
     for calls in (10_000, 100_000, 300_000):
-        show_memory(calls)
-
-
-if __name__ == "__main__":
-    main()
+        say(f"{calls:,} file calls: {measured(*observe, FILE_CALLS.format(calls), cwd=folder)}")

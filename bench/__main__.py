@@ -1,0 +1,24 @@
+"""nox -s bench -- [PART...]"""
+
+import os
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+PARTS = ("floor", "cached", "stopping", "scale", "cluster", "evalarc", "harbor", "warm", "observer")
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(PARTS):
+        sys.exit(f"There is no part {min(unknown)}; name some of {', '.join(PARTS)}")
+    for name in names or PARTS:
+        print(f"\n{name}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+            Path(folder).chmod(0o755)  # Sandboxes read from it as another user.
+            os.environ["XDG_STATE_HOME"] = folder
+            import_module(f"bench.{name}").main(Path(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

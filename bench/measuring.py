@@ -1,0 +1,52 @@
+"""The time and the peak memory of a command."""
+
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+GRADEPROOF = (sys.executable, "-m", "gradeproof")
+# A child's peak starts from its parent's, so a small process starts it.
+METER = """import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss} {os.waitstatus_to_exitcode(status)}", file=sys.stderr)"""
+
+
+class Measured(NamedTuple):
+    seconds: float
+    mib: float  # of its largest process
+    output: str
+
+    @property
+    def document(self) -> Any:
+        return json.loads(self.output)
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.mib:.0f} MiB"
+
+
+def measured(*command: object, may_fail: bool = False, **options: Any) -> Measured:
+    words = [sys.executable, "-I", "-S", "-c", METER, *map(str, command)]
+    done = subprocess.run(words, capture_output=True, text=True, check=True, **options)
+    seconds, kib, status = done.stderr.split()[-3:]
+    if int(status) and not may_fail:
+        sys.exit(f"{command} exited with {status}:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
+    return Measured(float(seconds), int(kib) / 1024, done.stdout)
+
+
+def median(runs: Iterable[Measured]) -> Measured:
+    return statistics.median_low(runs)
+
+
+def spread(ratios: Iterable[float]) -> str:
+    listed = sorted(ratios)
+    return f"{statistics.median(listed):.2f} (from {listed[0]:.2f} to {listed[-1]:.2f})"
+
+
+def say(line: str) -> None:
+    print(f"  {line}", flush=True)

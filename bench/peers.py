@@ -1,0 +1,24 @@
+"""Each peer has an environment of its own, inside `.venv`."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from bench.measuring import ROOT
+
+
+def installed(name: str, version: str, least_minor: int) -> Path:
+    """Gives its program."""
+    home = ROOT / ".venv/peers" / f"{name}-{version}"
+    if not (home / "bin" / name).exists():
+        subprocess.run([_python(name, least_minor), "-m", "venv", "--clear", home], check=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", f"{name}=={version}.*"], check=True)
+    return home / "bin" / name
+
+
+def _python(peer: str, least_minor: int) -> str:
+    for path in filter(None, (shutil.which(f"python3.{minor}") for minor in range(least_minor, 20))):
+        if subprocess.run([path, "--version"], capture_output=True).returncode == 0:
+            return path
+    sys.exit(f"{peer} needs Python 3.{least_minor} or later; put one on PATH")
