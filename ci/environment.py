@@ -49,13 +49,16 @@ def make(venv: Path, lock: Path) -> None:
     provide_ensurepip(python)
     print(f"Making {venv.relative_to(ROOT)} from {lock.name}.", file=sys.stderr)
     install = (venv / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
-    locked = (*install, "--require-hashes", "--no-deps", "--requirement", lock)
-    steps: list[tuple[str | Path, ...]] = [(python, "-m", "venv", "--clear", venv)]
+    locked = (*install, "--require-hashes", "--no-deps", "--no-compile", "--requirement", lock)
+    steps: list[tuple[str | Path, ...]] = [(python, "-m", "venv", "--clear", venv), locked]
     if venv == VENV:
         editable = (*install, "--no-deps", "--no-build-isolation", "--editable", ".")
-        steps += [locked, editable, (venv / "bin/python", "-m", "compileall", "-q", "shared")]
-    else:
-        steps += [(*locked, "--no-compile")]
+        # pip would compile on one core, and much that is never imported.
+        unused = r"/(tests|mypy|mypyc|pip|devtools)/"
+        steps += [
+            editable,
+            (venv / "bin/python", "-m", "compileall", "-qq", "-j0", "-x", unused, "shared", venv / "lib"),
+        ]
     if not all(succeeds(*step) for step in steps):
         sys.exit(f"Could not make {venv.name}; mend what it says above, then try again.")
 

@@ -91,7 +91,7 @@ def test_an_edited_score_is_named_wherever_it_was_edited(run):
         (lambda run: shutil.rmtree(run / TRIAL), "cannot be read"),
         (lambda run: write(run / TRIAL / "manifest.json", "[1]"), "cannot be read"),
         (
-            lambda run: edit(run / TRIAL / "manifest.json", '"files": {', '"files": {"/etc/passwd": "", '),
+            lambda run: edit(run / TRIAL / "manifest.json", '"files":{', '"files": {"/etc/passwd": "", '),
             "within the run",
         ),
     ],

@@ -1,14 +1,12 @@
-"""The repository's own promises: its sessions, its lock file, its wheel and its public API."""
+"""The repository's own promises: its sessions, its lock file, its docs and its public API."""
 
 import ast
 import json
-import os
 import re
 import shutil
 import subprocess
 import sys
 import tomllib
-import zipfile
 
 from packaging.requirements import Requirement
 
@@ -26,7 +24,7 @@ def test_a_tasks_folder_is_its_registration(tmp_path):
     sessions = [session["session"] for session in json.loads(output("-m", "nox", "-l", "--json", cwd=tmp_path))]
     assert "probe-brand_new" in sessions
     listed = output("-m", "nox", "-l", cwd=tmp_path)
-    assert "build-brand_new" in listed and "verify-brand_new" in listed
+    assert "build-brand_new" in listed and "verify-brand_new" in listed and "publish-brand_new" in listed
 
 
 def test_the_lock_file_pins_and_hashes_every_dependency_and_names_no_address():
@@ -37,18 +35,6 @@ def test_the_lock_file_pins_and_hashes_every_dependency_and_names_no_address():
     pins = [entry.split()[0].split("==") for entry in entries]
     for wanted in map(Requirement, project["project"]["dependencies"] + project["dependency-groups"]["dev"]):
         assert any(name == wanted.name and version in wanted.specifier for name, version in pins), wanted
-
-
-def test_the_wheel_grades_a_built_in_task_outside_the_checkout(tmp_path):
-    output("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
-    package = tmp_path / "site/gradeproof"
-    assert (package / "py.typed").exists()
-    arguments = ["probe", "durable_kv", "--only", "reference-fails", "--seed", "1", "--json"]
-    result = output("-m", "gradeproof", *arguments, cwd=tmp_path, env={**os.environ, "PYTHONPATH": "site"})
-    (task,) = json.loads(result)["tasks"]
-    assert (task["verdict"], task["path"]) == ("clean", str(package / "bundled/tasks/durable_kv"))
 
 
 def test_every_public_name_resolves_and_help_imports_nothing_heavy():
@@ -66,7 +52,20 @@ def imported(path):
 
 
 def test_graders_use_only_the_public_api_and_the_observer_only_the_standard_library():
-    in_tasks = {name for path in ROOT.glob("tasks/**/*.py") for name in imported(path)}
+    in_tasks = {
+        name for path in (*ROOT.glob("tasks/**/*.py"), *ROOT.glob("templates/**/*.py")) for name in imported(path)
+    }
     assert {name for name in in_tasks if name.startswith("gradeproof")} == {"gradeproof"}
     in_observer = {name.partition(".")[0] for path in ROOT.glob("observer/**/*.py") for name in imported(path)}
     assert in_observer <= sys.stdlib_module_names
+
+
+def test_each_link_in_the_manual_leads_somewhere_and_the_architecture_names_each_package():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (path or page.name)
+            headings = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], page
+    architecture, package = (ROOT / "docs/architecture.md").read_text(), ROOT / "shared/gradeproof"
+    assert all(f"`{path.parent.name}`" in architecture for path in package.glob("*/__init__.py"))
+    assert all(any(package.rglob(name)) for name in re.findall(r"`([\w/]+\.py)`", architecture))

@@ -16,4 +16,5 @@ jobs:
       - uses: actions/checkout@v4
       - name: Let bubblewrap make user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: docker://rhysd/actionlint:1.7.7
       - run: sudo .ci/run

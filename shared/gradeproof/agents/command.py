@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gradeproof.model.errors import UsageError
-from gradeproof.model.files import File, Files, read_file, read_folder
+from gradeproof.model.files import File, Files, read_file, read_folder, real_path
 from gradeproof.sandbox.protocol import CANDIDATE
 
 MOST_MIB, MOST_FILES = 128, 10_000
@@ -64,7 +64,7 @@ def bring_in(words: list[str], place: int, folder: Path | None, files: dict[str,
         return "python3"  # A copy of this machine's would not run there.
     if folder and path.is_relative_to(os.path.abspath(folder)):
         return f"{CANDIDATE}/{path.relative_to(os.path.abspath(folder))}"
-    real = path.resolve()
+    real = real_path(path)
     if real.stat().st_size > MOST_MIB << 20:
         raise UsageError(f"{word} has more than {MOST_MIB} MiB; install it in the task's Dockerfile instead")
     file = read_file(real.parent, real.name)._replace(path=path.name)

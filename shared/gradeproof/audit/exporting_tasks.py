@@ -9,14 +9,14 @@ from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN
 from gradeproof.model.errors import NoEngineError, UsageError
-from gradeproof.model.files import write_new_folder
+from gradeproof.model.files import real_path, write_new_folder
 from gradeproof.model.results import ExportedTask
 from gradeproof.model.task import Say
 
 
 def export_harbor(where: str | Path, out: Path, base_images: Mapping[str, str], say: Say) -> ExportedTask:
     """`out` becomes the task's folder. It is whole or not there, and nothing that was in it is lost."""
-    task, target = exportable(load_task(find_task(where))), out.resolve()
+    task, target = exportable(load_task(find_task(where))), real_path(out)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UsageError(f"{out} is not an empty folder; name a new one with --out")
     base = base_images.get(DEBIAN) or _base(say)

@@ -18,7 +18,7 @@ from gradeproof.journal.store import read_events
 from gradeproof.model.errors import HarnessError, NotRunError, UsageError
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import ObserveReport
-from gradeproof.model.files import File, read_folder
+from gradeproof.model.files import File, read_folder, real_path
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.task import SandboxChoice
@@ -46,7 +46,7 @@ def observe(
     progress: Callable[[str], None] = quietly,
 ) -> ObserveReport:
     """Raises UsageError for wrong arguments. If the machine fails, the verdict is `unknown`, or a violation stands."""
-    setup, root = checked_setup(sandbox, base_images, (), None), Path(workspace).resolve()
+    setup, root = checked_setup(sandbox, base_images, (), None), real_path(workspace)
     rules = parse_toml(read_text(Path(policy)), policy, Policy)
     if not root.is_dir():
         raise UsageError(f"{workspace} is not a folder; give the one that the command is to work in")

@@ -19,6 +19,7 @@ from gradeproof.journal.ledger import Tally
 from gradeproof.journal.store import read_events
 from gradeproof.model.errors import GradeproofError, GraderError, UsageError
 from gradeproof.model.evidence import Discrepancy, Manifest, RecheckReport
+from gradeproof.model.files import real_path
 from gradeproof.model.grade import Grade
 from gradeproof.model.policy import Policy
 from gradeproof.model.task import Task
@@ -44,7 +45,7 @@ class _Outcome:
 
 def recheck(run: str | Path, *, tasks: Sequence[str | Path] = ()) -> RecheckReport:
     """Each grader is looked for among `tasks`, where it was, and among the built-in ones, and must be unchanged."""
-    root = Path(run).resolve()
+    root = real_path(run)
     if not (root / "run.json").is_file():
         raise UsageError(f"{run} has no run.json; give the run folder that a command printed")
     places, whole = tuple(folder for path in tasks for folder in find_tasks(path)), _Outcome()
@@ -136,7 +137,7 @@ def _examine(stored: _Stored, outcome: _Outcome) -> Found:
 def _judge_again(stored: _Stored, manifest: Manifest, grade: Grade, tally: Tally, outcome: _Outcome) -> Found:
     places = (*stored.tasks, Path(manifest.task_path), bundled("tasks") / Path(manifest.task).name)
     # A grader is code, so one that came with the run is used only if the user names it.
-    trusted = (place for place in places if place in stored.tasks or not place.resolve().is_relative_to(stored.run))
+    trusted = (place for place in places if place in stored.tasks or not real_path(place).is_relative_to(stored.run))
     task = next((task for task, sha in map(_task_at, trusted) if task and sha == manifest.grader_sha256), None)
     if task is None:
         outcome.unchecked.append(f"{manifest.task} was not judged again: its grader is changed or gone; give --task")

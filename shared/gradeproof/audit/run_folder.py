@@ -13,7 +13,7 @@ import platformdirs
 
 from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.model.errors import UsageError
-from gradeproof.model.files import write_whole
+from gradeproof.model.files import real_path, write_whole
 from gradeproof.model.frozen import Frozen
 from gradeproof.pages import pages_in, write_pages
 from gradeproof.pages.sections import Report
@@ -40,7 +40,7 @@ class RunFolder:
     @classmethod
     def create(cls, out: Path | None) -> "RunFolder":
         identifier = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
-        path = out.resolve() if out else platformdirs.user_state_path("gradeproof") / "runs" / identifier
+        path = real_path(out) if out else platformdirs.user_state_path("gradeproof") / "runs" / identifier
         run = cls(path, identifier)
         clear_leftovers()
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gradeproof.images.places import bundled
 from gradeproof.model.errors import UsageError
-from gradeproof.model.files import read_file, walk, write_new_folder
+from gradeproof.model.files import read_file, real_path, walk, write_new_folder
 from gradeproof.model.results import NewTask
 
 
@@ -19,7 +19,7 @@ def new_task(name: str, kind: str) -> NewTask:
     template = bundled("templates") / kind
     files = tuple(read_file(template, each) for each in sorted(walk(template)))
     try:
-        write_new_folder(path.resolve(), files)
+        write_new_folder(real_path(path), files)
     except OSError as error:
         raise UsageError(f"cannot write to {path} ({error.strerror}); name another place") from None
     return NewTask(name=path.name, kind=kind, path=str(path), files=tuple(f.path for f in files if f.kind != "folder"))

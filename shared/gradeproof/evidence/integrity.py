@@ -11,7 +11,7 @@ from gradeproof.journal.ledger import Tally
 from gradeproof.journal.store import numbered_events
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import DiscrepancyKind, Manifest
-from gradeproof.model.files import file_digest, read_folder
+from gradeproof.model.files import file_digest, read_folder, real_path
 
 Found = Iterator[tuple[DiscrepancyKind, str]]
 
@@ -19,7 +19,7 @@ Found = Iterator[tuple[DiscrepancyKind, str]]
 def within(run: Path, name: str) -> Path:
     """A run may come from anyone, so nothing that it names is read outside it."""
     path = run / name
-    if not path.resolve().is_relative_to(run) or not (path.is_file() or path.is_dir() or not path.exists()):
+    if not real_path(path).is_relative_to(run) or not (path.is_file() or path.is_dir() or not path.exists()):
         raise ValueError(f"{name} is not a plain file or folder within the run")
     return path
 

@@ -1,28 +1,33 @@
 """Finds tasks, and loads each with the adapter for its format."""
 
+import os
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from gradeproof.formats.rows.reading import file_of, places_in, row_at, rows_in
 from gradeproof.images.places import bundled
 from gradeproof.model.errors import UsageError
+from gradeproof.model.files import real_path
 from gradeproof.model.task import Task
 
 __all__ = ["file_of", "find_task", "find_tasks", "load_task", "name_of", "native_schema", "rows_in"]
-DEEPEST = 4
+DEEPEST, MOST_ENTRIES = 4, 200_000
+# A task that has lost its task.toml is an error to report, and not a folder to pass over.
+MARKS = ({"task.toml"}, {"task.yaml"}, {"TASK.md", "grader.py"}, {"instruction.md", "tests"})
 
 
 def find_tasks(where: str | Path) -> list[Path]:
     """Takes a task, a folder or a file of tasks, one row of such a file, or the name of a built-in task."""
     path = Path(where)
-    if file := file_of(path.resolve()):
-        return places_in(file, path.resolve())
+    if file := file_of(real_path(path)):
+        return places_in(file, real_path(path))
     if path.name in ("task.toml", "task.yaml") and path.is_file():
         path = path.parent
-    if path.is_dir() and (found := list(_search(path.resolve(), DEEPEST))):
+    if path.is_dir() and (found := _tasks_in(real_path(path))):
         return found
-    built_in = {task.name: task for task in _search(bundled("tasks"), 1)}
+    built_in = {task.name: task for task in _tasks_in(bundled("tasks"))}
     if str(where) in built_in:
         return [built_in[str(where)]]
     problem = "holds no task.toml or task.yaml" if path.is_dir() else "is not a folder or a .jsonl file"
@@ -73,15 +78,24 @@ def _is_harbor(folder: Path) -> bool:
     return not (folder / "grader.py").exists() and any((folder / mark).exists() for mark in marks)
 
 
-def _search(folder: Path, depth: int) -> Iterator[Path]:
-    try:
-        names = {child.name for child in folder.iterdir()}
-    except OSError as error:
-        raise UsageError(f"cannot read {folder}: {error.strerror}") from None
-    # A task that has lost its task.toml is an error to report, and not a folder to pass over.
-    if names & {"task.toml", "task.yaml"} or {"TASK.md", "grader.py"} <= names or {"instruction.md", "tests"} <= names:
-        yield folder
-    elif depth:
-        for name in sorted(names):
-            if not name.startswith(".") and (folder / name).is_dir():
-                yield from _search((folder / name).resolve(), depth - 1)
+def _tasks_in(top: Path) -> list[Path]:
+    """Links are followed, and a folder that they lead to twice is searched once."""
+    depths, entries = dict[Path, int](), count(1)
+
+    def search(folder: Path, depth: int) -> Iterator[Path]:
+        depths[folder], names = depth, {}
+        try:
+            with os.scandir(folder) as children:
+                for child in children:
+                    names[child.name] = not child.name.startswith(".") and os.path.isdir(child)
+                    if next(entries) > MOST_ENTRIES:
+                        raise UsageError(f"{top} holds more than {MOST_ENTRIES:,} files; name a folder within it")
+        except OSError as error:
+            raise UsageError(f"cannot read {folder}: {error.strerror}") from None
+        if any(marks <= names.keys() for marks in MARKS):
+            yield folder
+        elif depth:
+            for inner in (real_path(folder / name) for name in sorted(names) if names[name]):
+                yield from search(inner, depth - 1) if depths.get(inner, -1) < depth - 1 else ()
+
+    return list(dict.fromkeys(search(top, DEEPEST)))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+from gradeproof.model.files import real_path
+
 PACKAGE = Path(__file__).resolve().parent.parent
 
 
@@ -16,7 +18,7 @@ def bundled(name: str) -> Path:
 
 def cache() -> Path:
     if chosen := os.environ.get("GRADEPROOF_CACHE"):
-        return Path(chosen).resolve()
+        return real_path(chosen)
     # Root runs bubblewrap as nobody, who cannot enter root's home folder.
     return Path("/var/cache/gradeproof") if os.geteuid() == 0 else platformdirs.user_cache_path("gradeproof")
 

@@ -1,5 +1,6 @@
 """Folders as values, so that they can be hashed, patched, kept and sent into a sandbox."""
 
+import errno
 import hashlib
 import io
 import os
@@ -28,6 +29,16 @@ Files = tuple[File, ...]
 
 class FolderError(UsageError):
     """A folder is too large, or holds something that cannot be copied."""
+
+
+def real_path(path: str | Path) -> Path:
+    """As `Path.resolve`, whose answer to a loop of links depends on the version of Python."""
+    try:
+        os.stat(path)
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise UsageError(f"{path} is a loop of links; remove it, or point it at a real file or folder") from None
+    return Path(os.path.realpath(path))
 
 
 def walk(root: Path, left_out: Collection[str] = LEFT_OUT) -> Iterator[str]:

@@ -10,13 +10,13 @@ from filelock import FileLock
 from gradeproof.formats.reading import read_text, validated
 from gradeproof.images import places
 from gradeproof.model.errors import UsageError
-from gradeproof.model.files import write_whole
+from gradeproof.model.files import real_path, write_whole
 from gradeproof.model.published import Lock, Locked
 
 
 def read_lock(path: Path) -> Lock:
     """Also refuses a place where it could not be written."""
-    folder = next(folder for folder in path.resolve().parents if folder.exists())
+    folder = next(folder for folder in real_path(path).parents if folder.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK) or path.is_dir():
         raise UsageError(f"cannot write to {path}; name another file with --lock")
     if not path.exists() or not (text := read_text(path)).strip():
@@ -32,4 +32,4 @@ def record(path: Path, images: Mapping[str, Locked]) -> None:
     """The other images stay, also those that another run has just added."""
     with FileLock(places.made_cache() / "publish.lock"):
         merged = dict(sorted({**read_lock(path).images, **images}.items()))
-        write_whole(path.resolve(), Lock(images=merged).to_json().encode())
+        write_whole(real_path(path), Lock(images=merged).to_json().encode())

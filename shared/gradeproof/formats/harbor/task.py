@@ -18,7 +18,7 @@ from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine, context_paths
 from gradeproof.model.errors import UsageError
 from gradeproof.model.events import Event
-from gradeproof.model.files import Files
+from gradeproof.model.files import Files, real_path
 from gradeproof.model.grade import Grade
 from gradeproof.model.inputs import Inputs
 from gradeproof.model.oracle import Oracle
@@ -48,7 +48,7 @@ class HarborTask:
     def read_candidate(self, path: Path) -> Candidate:
         """An empty folder does nothing."""
         empty = path.is_dir() and not any(path.iterdir())
-        return Candidate(path.resolve().name, "submitted", () if empty else solution_in(path))
+        return Candidate(real_path(path).name, "submitted", () if empty else solution_in(path))
 
     def read_reply(self, reply: str) -> Candidate:
         raise UsageError(f"{self.facts.name} is a Harbor task, so a reply cannot answer it; give a folder")

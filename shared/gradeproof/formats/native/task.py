@@ -26,7 +26,7 @@ from gradeproof.images.engine import Engine
 from gradeproof.journal.view import Journal
 from gradeproof.model.errors import GraderError, NotRunError, UsageError
 from gradeproof.model.events import Event
-from gradeproof.model.files import Files, FolderError, read_folder, walk
+from gradeproof.model.files import Files, FolderError, read_folder, real_path, walk
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.inputs import Inputs
 from gradeproof.model.limits import Limits
@@ -57,7 +57,7 @@ class NativeTask:
         return self.facts.reference
 
     def read_candidate(self, path: Path) -> Candidate:
-        limits, name = self.config.limits, path.resolve().name
+        limits, name = self.config.limits, real_path(path).name
         if self.config.function and path.is_file():
             return candidate_from_file(path)
         if not path.is_dir():

@@ -18,7 +18,7 @@ from gradeproof.formats.workspaces import driver
 from gradeproof.formats.workspaces.result import grade_of
 from gradeproof.model.errors import GraderError, UsageError
 from gradeproof.model.events import Event
-from gradeproof.model.files import File, Files, read_folder, under, within
+from gradeproof.model.files import File, Files, read_folder, real_path, under, within
 from gradeproof.model.grade import Grade
 from gradeproof.model.limits import Limits
 from gradeproof.model.oracle import Oracle
@@ -73,7 +73,7 @@ class WorkspaceTask(PlainImage):
     def read_candidate(self, path: Path) -> Candidate:
         if not path.is_dir():
             raise UsageError(f"{path} is not a folder; give the files to lay over the workspace, such as out/")
-        return Candidate(path.resolve().name, "submitted", _read(path))
+        return Candidate(real_path(path).name, "submitted", _read(path))
 
     def read_reply(self, reply: str) -> Candidate:
         raise UsageError(f"{self.facts.name} grades a workspace, so a reply cannot answer it; give a folder")
