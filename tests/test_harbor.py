@@ -297,8 +297,9 @@ def test_built_images_can_be_pruned(probe, greet, engine, base):
     name = probe()[1]["environment"]["image"]["name"]
     listed = cli_json("prune", "--dry-run")[1]["images"]
     assert name in listed and base not in listed and engine.inspect(name)
-    probe("--prune")
-    assert not engine.inspect(name) and engine.inspect(base)
+    for arguments in ([], ["--no-cache"]):
+        assert probe("--prune", *arguments)[1]["cached"] == (not arguments)
+        assert not engine.inspect(name) and engine.inspect(base)
 
 
 @pytest.mark.parametrize(

@@ -40,14 +40,21 @@ class Roster:
         left = []
         for place in tasks:
             seat = Seat(place, name := name_of(place), self.run.claim("tasks", name))
-            self._results[place] = self._recall(seat) if self.choices.cache else None
-            left += [] if self._results[place] else [seat]
+            self._results[place] = None  # It keeps its place in the order.
+            if self.choices.cache and (result := self._recall(seat)):
+                self.add(seat, result)
+            else:
+                left.append(seat)
         if unchanged := len(tasks) - len(left):
             self.choices.progress(f"{counted(unchanged, 'task')} unchanged, and taken from the cache")
         return left
 
     def add(self, seat: Seat, result: TaskResult) -> None:
         self._results[seat.place] = result
+        if self.choices.prune and result.environment:
+            from gradeproof.images.pruning import remove_built
+
+            remove_built(result.environment.images)
 
     def remember(self, seat: Seat, contents: Contents, result: TaskResult, inputs: Inputs, blobs: set[str]) -> None:
         """With no `inputs`, what the cache had is dropped."""

@@ -4,7 +4,6 @@ import shutil
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from gradeproof.audit.bench import Bench, Terms
@@ -18,8 +17,7 @@ from gradeproof.audit.trials import Trials
 from gradeproof.formats import load_task
 from gradeproof.formats.contents import contents_of
 from gradeproof.images.leftovers import scratch
-from gradeproof.images.pruning import remove_built
-from gradeproof.model.errors import HarnessError, UsageError, reason_for
+from gradeproof.model.errors import UsageError, reason_for
 from gradeproof.model.probe import Probe
 from gradeproof.model.results import TaskResult
 from gradeproof.pages.matrix import keep_matrix
@@ -72,9 +70,6 @@ class Suite:
         keep_matrix(roster.run.path, examined(result))
         blobs = {path for tried in trials.tried.values() for path in tried.files if path.startswith("blobs/")}
         roster.remember(seat, contents, result, lasting_inputs(bench, result), blobs)
-        if choices.prune and prepared.environment not in roster.setup.shared.values():
-            with suppress(HarnessError):  # The result is worth more than the room.
-                remove_built(prepared.environment.images)
         return result
 
     def _on_trial(self, job: Job, tried: Tried | None) -> None:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
-from gradeproof.images.names import OBSERVER
+from gradeproof.images.names import OBSERVER, PLAIN
 from gradeproof.model.inputs import Inputs
 from gradeproof.model.task import Environment, Image, Say, Setup
 from gradeproof.sandbox.choice import choose_environment
 
-RECIPE = Recipe("plain", Path(), (), f"FROM {OBSERVER}\n")
+RECIPE = Recipe(PLAIN, Path(), (), f"FROM {OBSERVER}\n")
 
 
 class PlainImage:

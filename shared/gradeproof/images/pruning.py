@@ -8,8 +8,8 @@ from filelock import FileLock
 
 from gradeproof.images import places
 from gradeproof.images.engine import Engine
-from gradeproof.images.names import BUILT, OBSERVER
-from gradeproof.model.errors import NoEngineError
+from gradeproof.images.names import BUILT, OBSERVER, PLAIN
+from gradeproof.model.errors import HarnessError, NoEngineError
 from gradeproof.model.results import PruneReport
 from gradeproof.model.task import Image
 
@@ -28,7 +28,9 @@ def prune_images(*, dry_run: bool) -> PruneReport:
 
 
 def remove_built(images: Iterable[Image]) -> None:
-    if names := {image.name for image in images if BUILT.fullmatch(image.name)}:
-        with Engine() as engine:
+    """A task's own. It never fails: the task's result is worth more than the room."""
+    built = {image.name for image in images if BUILT.fullmatch(image.name)}
+    if names := {name for name in built if not name.startswith(f"gradeproof-{PLAIN}:")}:
+        with suppress(HarnessError), Engine() as engine:
             for name in names:
                 engine.remove(name)
