@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from forking import forked
+
 ROOT = Path(__file__).resolve().parent.parent
 TASKS = ROOT / "tasks"
 DURABLE_KV = TASKS / "durable_kv"
@@ -25,7 +27,9 @@ def lacking(reason):
 
 
 def cli(*arguments, **options):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    """With options, which are those of `subprocess.run`, it starts a new interpreter."""
+    words = list(map(str, arguments))
+    done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, **options) if options else forked(words)
     assert "please report this" not in done.stdout + done.stderr
     return done
 

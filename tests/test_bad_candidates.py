@@ -124,10 +124,9 @@ def test_evalarcs_manifest_and_odd_names_work(double, tmp_path):
     assert cli("grade", double, folder, "--json").returncode == 0
 
 
-def test_a_candidate_cannot_steer_the_terminal(double, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+def test_a_candidate_cannot_steer_the_terminal(double, tmp_path):
     write(tmp_path / "candidate/main.py", r"raise SystemExit('\x1b[2J[bold]x[/nothing]\xe9')")
-    done = cli("grade", double, tmp_path / "candidate")
+    done = cli("grade", double, tmp_path / "candidate", env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 1
     assert r"\x1b[2J[bold]x[/nothing]\xe9" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr

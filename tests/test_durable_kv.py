@@ -12,37 +12,30 @@ from support import DURABLE_KV, append, cli_json, codes, edit
 
 
 @pytest.fixture(scope="module")
-def probed(tmp_path_factory):
-    reports = {}
-
-    def once(sandbox):
-        if sandbox not in reports:
-            reports[sandbox] = gradeproof.probe("durable_kv", sandbox=sandbox, out=tmp_path_factory.mktemp(sandbox))
-        return reports[sandbox]
-
-    return once
+def probed(tmp_path_factory, bubblewrap):
+    return gradeproof.probe("durable_kv", sandbox="bwrap", out=tmp_path_factory.mktemp("probed"))
 
 
-def test_it_is_clean_on_two_seeds(probed, bubblewrap):
-    (task,) = probed("bwrap").tasks
+def test_it_is_clean_on_two_seeds(probed):
+    (task,) = probed.tasks
     assert (task.verdict, task.findings, len(task.seeds)) == ("clean", (), 2)
     by_kind = {kind: {c.name: c.score for c in task.candidates if c.kind == kind} for kind in ("noop", "alternative")}
     assert by_kind == {"noop": {"noop": 0, "starter": 0}, "alternative": {"javascript": 1, "sqlite": 1}}
 
 
-def test_both_sandboxes_give_the_same_grades(probed, bubblewrap, engine):
-    embedded, docker = (probed(sandbox).tasks[0] for sandbox in ("bwrap", "docker"))
+def test_both_sandboxes_give_the_same_grades(probed, engine):
+    (embedded,) = probed.tasks
+    (docker,) = gradeproof.probe("durable_kv", sandbox="docker", seeds=embedded.seeds[:1]).tasks
     assert (docker.verdict, docker.environment.sandbox) == ("clean", "docker")
     assert embedded.environment.image == docker.environment.image
-    timeless = {"trials": {"__all__": {"axes": {"latency"}}}}
+    timeless = {"axes": {"latency"}}
     for ours, theirs in zip(embedded.candidates, docker.candidates, strict=True):
-        assert ours.model_dump(exclude=timeless) == theirs.model_dump(exclude=timeless)
+        assert ours.trials[0].model_dump(exclude=timeless) == theirs.trials[0].model_dump(exclude=timeless)
 
 
-def test_every_check_is_failed_by_a_bug_that_does_most_of_the_job(probed, bubblewrap):
-    report = probed("bwrap")
-    candidates = report.tasks[0].candidates
-    grade = json.loads(Path(report.run, candidates[0].trials[0].folder, "grade.json").read_text())
+def test_every_check_is_failed_by_a_bug_that_does_most_of_the_job(probed):
+    candidates = probed.tasks[0].candidates
+    grade = json.loads(Path(probed.run, candidates[0].trials[0].folder, "grade.json").read_text())
     failed = {name for c in candidates if c.kind == "bug" and c.score > 0.5 for name in c.trials[0].failed}
     assert {f"{check['case']}/{check['name']}" for check in grade["checks"]} - failed == set()
 

@@ -135,6 +135,14 @@ def test_a_grade_that_turns_on_the_hash_seed_is_flaky(double):
     assert proven(reproduced(result["findings"][0])["tasks"][0]) == ["flaky"]
 
 
+def test_every_other_repeat_is_under_load(double):
+    idle = '"load" not in [thread.name for thread in __import__("threading").enumerate()]'
+    edit(double / "grader.py", "(2 * case.data)]", f"(2 * case.data)] and {idle}")
+    _, result = verified(double, "--only", "flaky")
+    scores = result["findings"][0]["message"].partition(" scored ")[2].partition(".")[0].split(", ")[1:]
+    assert proven(result) == ["flaky"] and scores.count("0") == len(scores) // 2
+
+
 def test_a_check_that_nothing_fails_is_a_lead(double):
     idle = 'yield Check(case=case.id, name="idle", dimension=case.id, outcome="pass", guard=True)'
     edit(double / "grader.py", "    clean =", f"    {idle}\n    clean =")

@@ -113,6 +113,7 @@ def settle_in() -> None:
     signal.signal(signal.SIGTERM, _unwind)
     os.dup2(2, 1)  # What a grader prints must not land in the JSON on stdout.
     sys.stdout = sys.stderr
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread for each core in every worker.
     # A trial makes many events and no cycles, so frequent collections would find nothing.
     gc.freeze()
     gc.set_threshold(50_000)

@@ -9,7 +9,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -71,8 +72,10 @@ class TrialWork:
         return self.job.run
 
     def do(self) -> Tried:
+        if self.hash_seed is not None:
+            return self._in_new_interpreter()
         with _load(cores() if self.loaded else 0):
-            return run_trial(self.job) if self.hash_seed is None else self._in_new_interpreter()
+            return run_trial(self.job)
 
     def lost(self, exit_code: int) -> Tried:
         return Tried(lost_grade(exit_code), inputs={})
@@ -94,7 +97,7 @@ class TrialWork:
         command = fresh_interpreter(__name__, "serve_one")
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables) as process:
             try:
-                output, _ = process.communicate(pickle.dumps(self.job))
+                output, _ = process.communicate(pickle.dumps(replace(self, hash_seed=None)))
             finally:
                 process.terminate()
         tried: Tried = pickle.loads(output) if output else self.lost(process.returncode)
@@ -104,7 +107,9 @@ class TrialWork:
 def serve_one() -> None:
     with open(os.dup(1), "wb") as results:
         settle_in()
-        pickle.dump(run_trial(pickle.load(sys.stdin.buffer)), results)
+        work = pickle.load(sys.stdin.buffer)
+        import_module("numpy.random")  # Before any load, under which imports would take longer than the trial.
+        pickle.dump(work.do(), results)
 
 
 @contextmanager
@@ -117,7 +122,7 @@ def _load(threads: int) -> Iterator[None]:
             hashlib.sha512(block)
 
     for _ in range(threads):
-        threading.Thread(target=burn, daemon=True).start()
+        threading.Thread(target=burn, name="load", daemon=True).start()
     try:
         yield
     finally:

@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import io
 import json
 import signal
@@ -13,6 +14,7 @@ from gradeproof.model.errors import GradeproofError, UsageError
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A candidate's words may not fit the locale.
     try:

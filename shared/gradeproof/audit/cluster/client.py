@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future
+from distributed.comm.addressing import parse_address
+from distributed.comm.registry import get_backend
 
 from gradeproof.audit.cluster import host
 from gradeproof.audit.cluster.parcels import Lacking, Returned, pack_task, pack_work
@@ -47,6 +49,7 @@ class Cluster:
         self._build, self._problem = host.build(), ""
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What goes wrong is in the results.
         try:
+            get_backend(parse_address(address)[0])  # A client that fails on this takes 20 s to close.
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except ValueError as error:
             raise UsageError(f"--scheduler {address}: {error}; write it as tcp://HOST:8786") from None

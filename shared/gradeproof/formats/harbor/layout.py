@@ -8,7 +8,7 @@ from gradeproof.formats.harbor.config import AGENT_SECONDS, Artifact, Collect, E
 from gradeproof.model.files import File, Files, read_folder
 
 IGNORE = ".harborignore"
-CODE = (".sh", ".py", ".js", ".ts", ".rb", ".pl", ".R", ".bats")
+SCRIPTS = (".sh", ".py", ".js", ".ts", ".rb", ".pl", ".R", ".bats")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def read_tree(folder: Path) -> Files:
 
 
 def code_in(files: Files) -> Files:
-    return tuple(file for file in files if file.path.endswith(CODE) and file.kind != "link")
+    return tuple(file for file in files if file.path.endswith(SCRIPTS) and file.kind != "link")
 
 
 def _without(rules: File, files: Files) -> Files:
