@@ -11,7 +11,7 @@ import uuid
 import pytest
 
 import gradeproof
-from gradeproof.cache import keys
+from gradeproof.cache import examinations, keys
 from gradeproof.cache.store import Store
 from gradeproof.images import places
 from support import COMMAND, append, cli, cli_json, edit, eventually, grades, reproduced, running, write
@@ -46,6 +46,16 @@ def test_a_second_run_does_nothing_and_is_whole(double, tmp_path):
     assert gradeproof.recheck(tmp_path / "second").verdict == "consistent"
     assert [(t["score"], t["cached"]) for t in reproduced(second["findings"][0])["trials"]] == [(0.75, False)]
     assert fresh(probe(double, cache=False)) == everyone(first)
+
+
+@pytest.mark.parametrize("most", [0, 30])
+def test_an_image_that_was_built_anew_under_its_name_is_noticed(double, engine, monkeypatch, most):
+    monkeypatch.setattr(examinations, "MOST_ASKED_SINGLY", most)
+    append(double / "Dockerfile", f"RUN date +%N > /{uuid.uuid4().hex}")
+    options = {"only": ["reference-fails"], "sandbox": "docker"}
+    assert [probe(double, **options)["cached"] for _ in range(2)] == [False, True]
+    assert cli("build", double, "--no-cache").returncode == 0
+    assert fresh(probe(double, prune=True, **options)) == {"reference"}
 
 
 def test_only_what_a_change_touches_is_run_again(double):

@@ -5,6 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from gradeproof.audit.schemas import SCHEMAS, schema_of
+from gradeproof.model.results import ProbeReport, TaskResult
 from support import ROOT, cli
 
 FILES = {
@@ -35,6 +36,13 @@ def test_each_schema_takes_real_files_and_refuses_a_wrong_one(name):
 )
 def test_the_schema_of_a_task_refuses_what_the_loader_does(change):
     assert not Draft202012Validator(schema_of("task")).is_valid(read(ROOT / "tests/tasks/double/task.toml") | change)
+
+
+@pytest.mark.parametrize("count", range(3))
+def test_results_written_in_parts_are_the_same_text(count):
+    task = TaskResult(name="]\n\udcff", path="é", verdict="clean", seeds=(1, 2))
+    report = ProbeReport(run="a]", tasks=(task,) * count)
+    assert "".join(report.json_parts()) == report.to_json()
 
 
 def test_the_command_prints_one():

@@ -13,7 +13,7 @@ import platformdirs
 
 from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.model.errors import UsageError
-from gradeproof.model.files import real_path, write_whole
+from gradeproof.model.files import real_path, whole, write_whole
 from gradeproof.model.frozen import Frozen
 from gradeproof.pages import pages_in, write_pages
 from gradeproof.pages.sections import Report
@@ -58,7 +58,8 @@ class RunFolder:
         return wanted if self._taken[wanted] == 1 else f"{wanted}~{self._taken[wanted]}"
 
     def keep_results(self, results: Frozen) -> None:
-        write_whole(self.path / "results.json", results.to_json().encode())
+        with whole(self.path / "results.json") as partial, partial.open("w", encoding="ascii") as file:
+            file.writelines(results.json_parts())
 
     def finish(self, results: Report) -> None:
         self.keep_results(results)

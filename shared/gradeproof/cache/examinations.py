@@ -16,12 +16,16 @@ from gradeproof.model.results import TaskResult
 from gradeproof.model.task import Setup
 from gradeproof.sandbox import bwrap
 
+# A list of all images takes as long as many questions about one.
+MOST_ASKED_SINGLY = 30
+
 
 class Examinations:
     def __init__(self, store: Store, setup: Setup, run: Path, options: object) -> None:
         """`options` is JSON, and holds all else that the user chose for every task."""
         self._store, self._run = store, run
         self._image_id, self._state_of = functools.cache(asking.image_id), functools.cache(state_of)
+        self._image_ids = functools.cache(asking.image_ids)
         sandbox = [setup.sandbox, setup.sandbox == "docker" or bool(bwrap.unavailable_for(setup))]
         try:
             self._image_id(DEBIAN)
@@ -58,7 +62,12 @@ class Examinations:
     def _hold(self, images: dict[str, str | None]) -> bool:
         """An image that was built here may have been pruned since, which changes nothing that went into it."""
         try:
-            now = {name: self._image_id(name) for name in images}
+            now = {name: self._id_of(name) for name in images}
         except HarnessError:
             return False
         return all(now[name] == then or (not now[name] and BUILT.fullmatch(name)) for name, then in images.items())
+
+    def _id_of(self, name: str) -> str | None:
+        if BUILT.fullmatch(name) and self._image_id.cache_info().currsize >= MOST_ASKED_SINGLY:
+            return self._image_ids().get(name)
+        return self._image_id(name)

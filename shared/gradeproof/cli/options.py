@@ -1,5 +1,6 @@
 """The options and the ending that commands share."""
 
+import sys
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -77,7 +78,7 @@ def substitutes_in(pairs: list[str] | None) -> dict[str, str]:
 
 def finish(report: "Frozen", show: Callable[[Any], None], as_json: bool, status: int) -> None:
     if as_json:
-        print(report.to_json(), end="")
+        sys.stdout.writelines(report.json_parts())
     else:
         show(report)
     raise typer.Exit(status)

@@ -1,4 +1,4 @@
-"""Two quick questions to the Docker engine. Importing its SDK would be a quarter of a run that is wholly cached."""
+"""Quick questions to the Docker engine. Importing its SDK would be a quarter of a run that is wholly cached."""
 
 import json
 import os
@@ -13,6 +13,11 @@ from gradeproof.model.errors import HarnessError, NoEngineError
 def image_id(reference: str) -> str | None:
     image = _get(f"/images/{quote(reference, safe='/:@')}/json")
     return str(image["Id"]) if image else None
+
+
+def image_ids() -> dict[str, str]:
+    """By each name that has a tag."""
+    return {name: image["Id"] for image in _get("/images/json") or () for name in image["RepoTags"] or ()}
 
 
 def labelled_containers(label: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
 
@@ -18,3 +19,7 @@ class Frozen(BaseModel):
         except ValueError:  # It refuses the lone surrogates that stand for a file name that is not UTF-8.
             return json.dumps(self.model_dump(), indent=indent) + "\n"
         return NOT_PLAIN.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"
+
+    def json_parts(self) -> Iterator[str]:
+        """The text of `to_json`, in pieces if it may be large."""
+        yield self.to_json()

@@ -1,6 +1,6 @@
 """What the commands report. Dumped as JSON, these are the documents of `--json` and of a run folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field
@@ -119,6 +119,14 @@ class ProbeReport(Frozen):
     version: Literal[1] = 1
     run: str
     tasks: tuple[TaskResult, ...]
+
+    def json_parts(self) -> Iterator[str]:
+        """A task at a time. The whole text, with its copies, would take more memory than the results."""
+        head, _, tail = self.model_copy(update={"tasks": ()}).to_json().rpartition("]")
+        yield head
+        for number, task in enumerate(self.tasks):
+            yield "," * bool(number) + f"\n{task.to_json().rstrip()}".replace("\n", "\n    ")
+        yield "\n  " * bool(self.tasks) + f"]{tail}"
 
 
 class WitnessResult(Frozen):
