@@ -44,6 +44,11 @@ function explanation(matrix, row, column) {
   ];
 }
 
+function onlyBy(row, checks) {
+  const failed = Object.keys(row.failures);
+  return row.only === null ? "" : `only by ${failed.length === 1 ? checks[failed[0]].join("/") : row.only}`;
+}
+
 function heatMap(matrix) {
   const { checks, rows } = matrix;
   const startsCase = (column) => (column && checks[column][0] !== checks[column - 1][0] ? " first" : "");
@@ -64,7 +69,7 @@ function heatMap(matrix) {
       make("th", { scope: "row", title: row.name }, row.name),
       make("td", {}, row.score),
       make("td", { class: SURPRISES.includes(row.status) ? "surprise" : "" }, row.status),
-      make("td", { class: "only" }, row.only === null ? "" : `only by ${row.only}`),
+      make("td", { class: "only" }, onlyBy(row, checks)),
       ...cells[at],
     ),
   );
