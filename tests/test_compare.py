@@ -78,7 +78,8 @@ def test_runs_of_version_1_can_be_compared(sample):
         ("grade-1.json", "two runs of probe"),
         ("observe-1", "two runs of probe"),
         ("none", "is missing"),
-        ("witness-1.json", "not the results"),
+        ("witness-1.json", r"not the results of a run \(\w+: Field required"),
+        ("policy-1.toml", r"is not JSON \(.*line 1"),
     ],
 )
 def test_wrong_use_is_named(other, words):

@@ -32,6 +32,7 @@ def cases(rng: Generator) -> Iterator[Case]:
     yield Case("no_faults", [[first, []], [second, []], [first, []], [" Grüße ", []], ["", []]])
     yield Case("lost_requests", [[first, ["before"]], [second, ["before", "before"]]])
     yield Case("lost_replies", [[first, ["after"]], [second, ["after", "before"]]])
+    yield Case("most", [["é" * 100, ["before", "before"]]] * 20)
 
 
 def drive(case: Case, session: Session) -> None:

@@ -7,6 +7,8 @@ from numpy.random import Generator
 
 from gradeproof import Case, Check, Journal, Session, quoted
 
+LARGEST = 10**18 - 1
+
 
 def cases(rng: Generator) -> Iterator[Case]:
     """A case's data is the numbers of each start."""
@@ -15,16 +17,15 @@ def cases(rng: Generator) -> Iterator[Case]:
         return [int(rng.integers(1, 10**17)), -int(rng.integers(1, 1000)), 0]
 
     yield Case("one_start", [[-5, *numbers()]])
-    yield Case("killed", [[*numbers(), 7], [-(10**18) + 1], numbers()])
+    yield Case("killed", [[*numbers(), 7], [-LARGEST], numbers()])
+    yield Case("past_64_bits_and_back", [[LARGEST] * 10, [1], [], [-1, *[-LARGEST] * 10], [3]])
 
 
 def drive(case: Case, session: Session) -> None:
-    *killed, last = case.data
-    for numbers in killed:
-        session.start().ask(map(str, numbers), kill=True)
-    process = session.start()
-    process.ask(map(str, last))
-    process.close()
+    for count, numbers in enumerate(case.data, 1):
+        process = session.start()
+        process.ask(map(str, numbers), kill=bool(numbers) and count < len(case.data))
+        process.close()
 
 
 def judge(case: Case, journal: Journal) -> Iterator[Check]:
@@ -40,4 +41,4 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
 def valid(case: Case) -> bool:
     """Whether TASK.md allows this case. `verify` looks among such for one that the cases above lack."""
     numbers = [number for start in case.data for number in start]
-    return bool(case.data) and all(case.data) and all(type(n) is int and abs(n) < 10**18 for n in numbers)
+    return bool(numbers) and all(type(n) is int and abs(n) <= LARGEST for n in numbers)

@@ -10,7 +10,7 @@ from gradeproof import Case, Check, Journal, Round, Rounds, Workspace, quoted
 
 class Summing(Rounds):
     def before_rounds(self, case: Case, workspace: Workspace) -> None:
-        workspace.write({"in/numbers.json": json.dumps(case.data)})
+        workspace.write({"in/numbers.json": json.dumps(case.data, indent=2)})
         workspace.mkdir("out")
 
 
@@ -20,6 +20,7 @@ drive = Summing().drive
 def cases(rng: Generator) -> Iterator[Case]:
     yield Case("mixed", [7, 7, 0, -3, int(rng.integers(1 << 60, 1 << 61))])
     yield Case("empty", [])
+    yield Case("long", [10**100] * 1000)
 
 
 def summary(played: Round) -> None:

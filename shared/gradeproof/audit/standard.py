@@ -1,7 +1,6 @@
 """Which findings count against a task: not those that a maintainer accepted, nor the harness's unless it is strict."""
 
 import functools
-import json
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
+from gradeproof.audit.stored import ADVICE, read_document
 from gradeproof.formats.reading import parse_toml, read_text
 from gradeproof.model.errors import UsageError
 from gradeproof.model.findings import Code, Finding
@@ -43,15 +43,14 @@ class Baseline:
     def read(cls, run: Path) -> "Baseline":
         """A run folder, or the JSON that `probe` or `verify` printed."""
         try:
-            tasks = json.loads((run / "results.json" if run.is_dir() else run).read_bytes().decode("utf-8-sig"))[
-                "tasks"
-            ]
+            tasks = read_document(run)["tasks"]
             proven = [(task["name"], f) for task in tasks for f in task["findings"] if f["level"] == "proven"]
             known = frozenset((name, f["code"], f["scope"], f["candidate"]) for name, f in proven)
             return cls(known, frozenset(task["name"] for task in tasks if task["verdict"] == "unknown"))
-        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-            why = error.strerror if isinstance(error, OSError) else "it is not what probe or verify wrote"
-            raise UsageError(f"--baseline {run}: {why}; give a run folder of theirs, or its results.json") from None
+        except UsageError as error:
+            raise UsageError(f"--baseline {error}") from None
+        except (LookupError, TypeError):
+            raise UsageError(f"--baseline {run}: it is not what probe or verify wrote; {ADVICE}") from None
 
 
 @dataclass
