@@ -71,6 +71,15 @@ def test_too_many_files_or_levels_are_refused(double, monkeypatch):
         gradeproof.probe(double.parent)
 
 
+@pytest.mark.parametrize(
+    "command", [["build"], ["probe", "--dry-run"], ["export", "harbor", "--out", "out"]], ids=" ".join
+)
+def test_commands_that_run_no_trial_have_the_same_limits(double, tmp_path, command):
+    (double / "/".join("d" * 101)).mkdir(parents=True)
+    done = cli(*command, double, cwd=tmp_path)
+    assert done.returncode == 2 and "more than 100 levels of folders" in done.stdout + done.stderr
+
+
 def test_a_gzip_bomb_is_refused(tmp_path):
     (bomb := tmp_path / "rows.jsonl.gz").write_bytes(gzip.compress(bytes(16 << 20)) * 640)
     done = cli("probe", bomb)

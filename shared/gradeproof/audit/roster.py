@@ -50,6 +50,7 @@ class Roster:
         return left
 
     def add(self, seat: Seat, result: TaskResult) -> None:
+        result.compact()
         self._results[seat.place] = result
         if self.choices.prune and result.environment:
             from gradeproof.images.pruning import remove_built

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from gradeproof.formats.contents import require_within_limits
 from gradeproof.formats.rows.reading import file_of, places_in, row_at, rows_in
 from gradeproof.images.places import bundled
 from gradeproof.model.errors import UsageError
@@ -49,6 +50,7 @@ def load_task(place: Path) -> Task[Any]:
         from gradeproof.formats.rows.task import load_row
 
         return load_row(place, row_at(file, place))
+    require_within_limits(place)
     if (place / "task.yaml").exists() and not (place / "task.toml").exists():
         from gradeproof.formats.workspaces.task import load_workspace
 

@@ -3,7 +3,9 @@
 import hashlib
 import os
 import stat
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +74,11 @@ def contents_of(place: Path) -> Contents:
     except OSError as error:
         raise UsageError(f"{error.filename}: cannot be read ({error.strerror})") from None
     return contents
+
+
+def require_within_limits(folder: Path) -> None:
+    with suppress(OSError):  # Whoever reads that file says so.
+        deque(_listed(folder), maxlen=0)
 
 
 def _listed(folder: Path) -> Iterator[tuple[str, os.stat_result]]:

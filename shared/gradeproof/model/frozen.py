@@ -2,11 +2,13 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
 
 NOT_PLAIN = re.compile("[^\x00-\x7e]+")
+_FIELD_SETS: dict[frozenset[str], set[str]] = {}
 
 
 class Frozen(BaseModel):
@@ -23,3 +25,14 @@ class Frozen(BaseModel):
     def json_parts(self) -> Iterator[str]:
         """The text of `to_json`, in pieces if it may be large."""
         yield self.to_json()
+
+    def compact(self) -> None:
+        """For one of many that are kept: it shares its texts and its set of field names, which are most of its size."""
+        given = self.__pydantic_fields_set__
+        object.__setattr__(self, "__pydantic_fields_set__", _FIELD_SETS.setdefault(frozenset(given), given))
+        for name, value in self.__dict__.items():
+            if type(value) is str:
+                self.__dict__[name] = sys.intern(value)
+            for inner in value if type(value) is tuple else (value,):
+                if Frozen in type(inner).__mro__:  # pydantic's isinstance is several times as slow
+                    inner.compact()
