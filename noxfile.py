@@ -47,7 +47,8 @@ def lint(session: nox.Session) -> None:
 @nox.session(python=False)
 def tests(session: nox.Session) -> None:
     """Run the tests, in real sandboxes."""
-    run(session, "pytest", *(session.posargs or ["--numprocesses", "auto", "--dist", "loadfile"]))
+    in_parallel = ["--numprocesses", "auto", "--dist", "loadfile", "--no-loadscope-reorder"]
+    run(session, "pytest", *(session.posargs or in_parallel))
 
 
 @nox.session(python=False)

@@ -15,6 +15,13 @@ from support import DURABLE_KV, ROOT, lacking
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+LONG = ("test_tasks", "test_verify", "test_harbor_probes", "test_durable_kv", "test_publish", "test_bad_candidates")
+
+
+def pytest_collection_modifyitems(items):
+    """A worker takes a whole file, so a long one that began late would leave the others idle."""
+    items.sort(key=lambda item: item.path.stem not in LONG)
+
 
 def _keep_apart(folder, monkeypatch):
     """Runs and cached results go to the folder. Unpacked images stay shared."""
