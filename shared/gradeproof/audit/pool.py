@@ -52,7 +52,7 @@ class Pool(Generic[Job, Result]):
         for connection in list(self._workers):
             self._retire(connection, max(0, deadline - time.monotonic()))
         if interrupted:
-            clear_leftovers()  # such as a container whose id a worker had yet to hear
+            clear_leftovers()  # those of a worker that had to be killed
 
     @property
     def has_room(self) -> bool:

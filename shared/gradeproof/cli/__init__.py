@@ -3,22 +3,22 @@
 import gc
 import io
 import json
-import signal
 import sys
 import traceback
 
 from gradeproof.cli.commands import app
 from gradeproof.cli.exits import COULD_NOT_TELL, WRONG_USE, complain
 from gradeproof.model.errors import GradeproofError, UsageError
+from gradeproof.model.interrupts import stoppable
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A candidate's words may not fit the locale.
     try:
-        app(prog_name="gradeproof")
+        with stoppable():
+            app(prog_name="gradeproof")
     except (GradeproofError, OSError) as error:
         _fail(str(error), WRONG_USE if isinstance(error, UsageError) else COULD_NOT_TELL)
     except Exception as error:

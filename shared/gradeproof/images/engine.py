@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -20,6 +20,7 @@ from docker.utils.build import exclude_paths
 from gradeproof.images.leftovers import LABEL, owner
 from gradeproof.model.errors import HarnessError, NoEngineError
 from gradeproof.model.files import File, write_tar
+from gradeproof.model.interrupts import uninterrupted
 from gradeproof.model.text import last_lines
 
 FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
@@ -175,15 +176,19 @@ class Engine:
                 return False
         return True
 
+    @contextmanager
+    def container(self, image: str, command: Sequence[str], **config: Any) -> Iterator[str]:
+        """Gives the id of a new one, which is not started, and removes it afterwards."""
+        with ExitStack() as stack:
+            with uninterrupted():  # The engine goes on making it, also when nobody waits for the answer.
+                identifier = self.api.create_container(image, list(command), labels={LABEL: owner()}, **config)["Id"]
+                stack.callback(self.remove_container, identifier)
+            yield identifier
+
     def export(self, image: str, target: IO[bytes]) -> None:
         """Writes the image's file system as one tar archive."""
-        with explained(f"export {image}"):
-            container = self.api.create_container(image, ["true"], network_disabled=True, labels={LABEL: owner()})["Id"]
-            try:
-                for chunk in self.api.export(container):
-                    target.write(chunk)
-            finally:
-                self.remove_container(container)
+        with explained(f"export {image}"), self.container(image, ["true"], network_disabled=True) as container:
+            target.writelines(self.api.export(container))
 
     def save(self, images: Sequence[str], target: IO[bytes]) -> None:
         """Writes the images as one tar archive, which holds each of their layers once."""

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import docker
 
 from gradeproof.images.engine import Engine, explained
-from gradeproof.images.leftovers import LABEL, owner
 from gradeproof.model.files import File, write_tar
 
 STDOUT = 1
@@ -165,10 +164,8 @@ def launch(image: str, command: Sequence[str], host: Mapping[str, Any], **config
             host_config = api.create_host_config(
                 auto_remove=True, log_config=docker.types.LogConfig(type="none"), **{"network_mode": "none", **host}
             )
-            identifier = api.create_container(
-                image, list(command), stdin_open=True, labels={LABEL: owner()}, host_config=host_config, **config
-            )["Id"]
-            stack.callback(engine.remove_container, identifier)
+            made = engine.container(image, command, stdin_open=True, host_config=host_config, **config)
+            identifier = stack.enter_context(made)
             stream = Stream(api.attach_socket(identifier, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
             stack.callback(stream.close)
             api.start(identifier)
