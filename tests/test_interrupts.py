@@ -8,6 +8,7 @@ import pytest
 
 from gradeproof.images.asking import labelled_containers
 from gradeproof.images.leftovers import LABEL
+from gradeproof.model.interrupts import stoppable
 from support import edit, write
 
 # Python drops what a fork's hook raises.
@@ -25,6 +26,14 @@ def test_one_whose_exception_is_lost_still_stops_the_run(no_engine, double, how)
     command = [sys.executable, "-c", IN_A_HOOK.format(int(how)), "probe", double]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 130 and "Exception ignored" in done.stderr
+
+
+def test_one_that_became_another_error_still_gives_its_status():
+    with pytest.raises(SystemExit, match="130"), stoppable():
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            raise ValueError from None
 
 
 def test_one_that_comes_before_a_containers_id_leaves_no_container(engine, base, monkeypatch):

@@ -15,14 +15,16 @@ REMINDER, SECONDS_APART = signal.SIGURG, 0.2  # By default this signal is ignore
 @contextmanager
 def stoppable() -> Iterator[None]:
     """Each raises KeyboardInterrupt, and again if that is lost, as it is in a finalizer or a fork's hook."""
-    main = threading.get_ident()
+    main, asked = threading.get_ident(), False
 
     def stop(*_: object) -> None:
+        nonlocal asked
+        asked = True
         _thread.start_new_thread(remind, ())  # A `Thread` takes locks that the interrupted code may hold.
         raise KeyboardInterrupt
 
     def remind() -> None:
-        while True:
+        while signal.getsignal(REMINDER) is stop_unless_unwinding:
             time.sleep(SECONDS_APART)
             signal.pthread_kill(main, REMINDER)
 
@@ -40,6 +42,8 @@ def stoppable() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+        if asked:  # A library may have made another error of it, which must not give the status.
+            sys.exit(128 + signal.SIGINT)
 
 
 @contextmanager
