@@ -44,21 +44,23 @@ def cluster(engine, bubblewrap):
 
 def test_the_results_are_those_of_a_local_run_in_each_format(cluster, double, greet, stand_in, tmp_path):
     (address, _, home), tally = cluster, shutil.copytree(ROOT / "tests/tasks/tally", tmp_path / "tasks/tally")
-    append(double / "grader.py", f"import os\nprint(os.getppid(), __file__, file=open({str(tmp_path / 'log')!r}, 'a'))")
     row = {"task_id": "one", "prompt": "def f():\n", "canonical_solution": "    return 1\n", "entry_point": "f"}
     rows = write(tmp_path / "rows.jsonl", json.dumps(row | {"test": "def check(f):\n    assert f() == 1\n"}))
     for arguments in ([double, tally, rows], [greet, "--only", "reference-fails", *stand_in]):
         _, there = cli_json("probe", *arguments, "--no-cache", "--scheduler", address)
-        log = (tmp_path / "log").read_text()
         _, here = cli_json("probe", *arguments, "--no-cache")
         assert list(map(grades, there["tasks"])) == list(map(grades, here["tasks"]))
         assert "unknown" not in [task["verdict"] for task in there["tasks"]]
         assert gradeproof.recheck(there["run"]).verdict == "consistent"
-        if double in arguments:
-            assert str(double) not in log and {line.split()[0] for line in log.splitlines()} == {
-                str(w.pid) for w in cluster[1]
-            }
     assert list(home.glob("cache/rootfs/*/opt/gradeproof"))
+
+
+def test_each_worker_gets_trials_of_a_small_task_and_a_copy_of_its_own(cluster, double, tmp_path):
+    log = tmp_path / "log"
+    append(double / "grader.py", f"import os\nprint(os.getppid(), __file__, file=open({str(log)!r}, 'a'))")
+    assert cli("probe", double, "--no-cache", "--scheduler", cluster[0]).returncode == 0
+    assert str(double) not in log.read_text()
+    assert {int(line.split()[0]) for line in log.read_text().splitlines()} == {worker.pid for worker in cluster[1]}
 
 
 def test_an_interrupt_stops_the_trials_over_there(cluster, double):

@@ -6,6 +6,7 @@ import queue
 import tempfile
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ class _Sent:
     work: Work[Any]
     lacking: Lacking | None = None
     tries: int = 0
+    worker: str = ""
 
 
 class Cluster:
@@ -46,6 +48,7 @@ class Cluster:
         self._failed: list[tuple[Work[Any], Any]] = []
         self._tasks: dict[Path, Future[Any]] = {}
         self._images: dict[str, list[Future[Any]]] = {}
+        self._threads: dict[str, int] = {}  # of each worker
         self._build, self._problem = host.build(), ""
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What goes wrong is in the results.
         try:
@@ -103,11 +106,11 @@ class Cluster:
         """Whether it has workers. They may come and go."""
         self._looked = time.monotonic()
         try:
-            threads = sum(self._client.sync(self._client.nthreads, callback_timeout=WORKER_SECONDS).values())
+            self._threads = self._client.sync(self._client.nthreads, callback_timeout=WORKER_SECONDS)
         except Exception:
             self._problem = f"the Dask scheduler at {self._address} no longer answers"
             return False
-        if threads:
+        if threads := sum(self._threads.values()):
             self.size, self._staffed = min(threads, self._most or threads), self._looked
         elif self._looked - self._staffed > WORKER_SECONDS:
             self._problem = f"the cluster had no worker for {WORKER_SECONDS} s; start one: dask worker {self._address}"
@@ -123,7 +126,8 @@ class Cluster:
             order = host.Order(self._run, self._build, environment, str(task.key), pack_work(work), image_id)
             # Bound, since Dask would look through a tuple for things to compute.
             call = partial(host.carry_out, order)
-            where = {"workers": [lacking.worker], "allow_other_workers": True} if lacking else {}
+            sent.worker = lacking.worker if lacking else self._least_busy()
+            where = {"workers": [sent.worker], "allow_other_workers": True} if sent.worker else {}
             future = self._client.submit(call, task, archive, key=self._key("trial"), **where)
         except Exception as error:
             reason = str(error) if isinstance(error, GradeproofError) else f"the cluster did not take it: {error!r}"
@@ -131,6 +135,11 @@ class Cluster:
             return
         self._running[future] = sent
         future.add_done_callback(self._ended.put)
+
+    def _least_busy(self) -> str:
+        """Left to itself, Dask queues a task's trials on the workers that hold the task, while the others idle."""
+        busy = Counter(sent.worker for future, sent in self._running.items() if not future.done())
+        return min(self._threads, key=lambda worker: busy[worker] / self._threads[worker], default="")
 
     def _take(self, future: Future[Any], sent: _Sent) -> list[Any]:
         """Nothing if it was sent again."""
