@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
+import gradeproof
 from support import COMMAND, ROOT, cli, cli_json, edit, write
 
 KINDS = ["service", "episode", "function", "workspace"]
@@ -21,6 +22,25 @@ def test_each_kind_probes_clean_at_once_in_any_folder(no_engine, tmp_path):
     for task in report["tasks"]:
         assert task["findings"] == []
         assert {each["kind"] for each in task["candidates"]} >= {"noop", "reference", "bug"}
+
+
+QUIETLY_WRONG = [
+    ("function", "min(max(value, low), high)", "value + (value < low) - (value > high)"),
+    ("function", "max(value, low)", "max(value, min(low, 0))"),
+    ("workspace", "sum(numbers)", "abs(sum(numbers))"),
+    ("workspace", ".read_text())", ".read_text())[:10000]"),
+    ("episode", '"text": text', '"text": __import__("unicodedata").normalize("NFC", text)'),
+    ("episode", '"text": text', '"text": text.replace("\\n", " ")'),
+    ("service", "in sys.stdin", 'in __import__("itertools").islice(sys.stdin, 500)'),
+    ("service", "str(total))", "str(total)[:20])"),
+]
+
+
+@pytest.mark.parametrize(("kind", "right", "wrong"), QUIETLY_WRONG)
+def test_a_template_catches_what_is_wrong_only_at_an_edge(no_engine, tmp_path, kind, right, wrong):
+    task = ROOT / "templates" / kind
+    edit(write(tmp_path / "wrong/main.py", (task / "reference/main.py").read_text()), right, wrong)
+    assert gradeproof.grade(task, tmp_path / "wrong").score < 1
 
 
 @pytest.mark.parametrize("name", ["", "..", "a b", "x/.", "taken", "file/below"])

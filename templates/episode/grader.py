@@ -29,7 +29,7 @@ class Outbox(Service):
 def cases(rng: Generator) -> Iterator[Case]:
     """A case's data is each message, with the faults that its calls meet."""
     first, second = (f"message {number}" for number in rng.integers(1000, size=2))
-    yield Case("no_faults", [[first, []], [second, []], [first, []], [" Grüße ", []], ["", []]])
+    yield Case("no_faults", [[first, []], [second, []], [first, []], [" Grüße,\ne\u0301 ", []], ["", []]])
     yield Case("lost_requests", [[first, ["before"]], [second, ["before", "before"]]])
     yield Case("lost_replies", [[first, ["after"]], [second, ["after", "before"]]])
     yield Case("most", [["é" * 100, ["before", "before"]]] * 20)

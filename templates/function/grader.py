@@ -19,9 +19,9 @@ drive, judge = tests.drive, tests.judge
 def cases(rng: Generator) -> Iterator[Case]:
     low, high = -int(rng.integers(2, 1000)), int(rng.integers(2, 1000))
     # A case passes only if all its calls are right, so handing the value back earns nothing.
-    ranges = [(low, high), (low, low), (0, high), (low, 0), (-(10**30), 10**30)]
-    yield tests.case("below", [(a + step, a, b) for a, b in ranges for step in (-1, 0, 1)])
-    yield tests.case("above", [(b + step, a, b) for a, b in ranges for step in (1, 0)] + [(0, low, high)])
+    ranges = [(low, high), (low, low), (0, high), (low, 0), (1, high), (low, -1), (-(10**30), 10**30)]
+    yield tests.case("below", [(a + step, a, b) for a, b in ranges for step in (-(10**40), -1, 0, 1)])
+    yield tests.case("above", [(b + step, a, b) for a, b in ranges for step in (10**40, 1, 0)] + [(0, low, high)])
 
 
 def valid(case: Case) -> bool:

@@ -16,9 +16,9 @@ def cases(rng: Generator) -> Iterator[Case]:
     def numbers() -> list[int]:
         return [int(rng.integers(1, 10**17)), -int(rng.integers(1, 1000)), 0]
 
-    yield Case("one_start", [[-5, *numbers()]])
+    yield Case("one_start", [[-5, *numbers(), *range(1000)]])
     yield Case("killed", [[*numbers(), 7], [-LARGEST], numbers()])
-    yield Case("past_64_bits_and_back", [[LARGEST] * 10, [1], [], [-1, *[-LARGEST] * 10], [3]])
+    yield Case("past_64_bits_and_back", [[LARGEST] * 200, [1], [], [-1, *[-LARGEST] * 200], [3]])
 
 
 def drive(case: Case, session: Session) -> None:

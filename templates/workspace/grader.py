@@ -20,7 +20,7 @@ drive = Summing().drive
 def cases(rng: Generator) -> Iterator[Case]:
     yield Case("mixed", [7, 7, 0, -3, int(rng.integers(1 << 60, 1 << 61))])
     yield Case("empty", [])
-    yield Case("long", [10**100] * 1000)
+    yield Case("long", [-(10**100)] * 12_000)
 
 
 def summary(played: Round) -> None:
