@@ -69,6 +69,8 @@ def reproduced(finding):
 
 
 def git(folder, *arguments):
+    if not shutil.which("git"):
+        lacking("this test needs git")
     settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
     return subprocess.run(["git", *settings, *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
 

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 import gradeproof
 from gradeproof.evidence.otel import read_back
 from scripted import says, serving
-from support import ROOT, TASKS, append, cli, cli_json, edit, write
+from support import ROOT, TASKS, append, cli, cli_json, commit, edit, write
 
 TRIAL = "tasks/report_publish/submitted-reference/seed-3"
 
@@ -102,9 +102,7 @@ def test_other_damage_is_named(run, spoil, words):
 
 
 def test_the_manifest_says_where_a_trial_came_from_and_a_changed_grader_cannot_vouch(double, tmp_path):
-    git = ["git", "-C", double, "-c", "user.name=x", "-c", "user.email=x@example.test"]
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "x"]):
-        subprocess.run([*git, *arguments], check=True)
+    commit(double)
     manifests = []
     for name in ("before", "after"):
         report = gradeproof.grade(double, double / "reference", out=tmp_path / name)

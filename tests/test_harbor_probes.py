@@ -1,14 +1,13 @@
 """The faults that maintainers report, each in a tiny Harbor task. The task as it stands is the mended twin."""
 
 import shutil
-import subprocess
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, append, cli, cli_json, codes, edit, lacking, proven, reproduced, write
+from support import ROOT, append, cli, cli_json, codes, commit, edit, proven, reproduced, write
 
 
 @pytest.fixture
@@ -69,18 +68,10 @@ def test_a_flaw_is_proven_and_can_be_reproduced(verify, total, code):
 
 
 def test_a_solution_in_git_history_is_a_leak(verify, total):
-    if not shutil.which("git"):
-        lacking("this test needs git")
-    git = ["git", "-C", total / "environment", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
     shutil.copy(total / "solution/solve.sh", total / "environment/sum.sh")
-    for arguments in (
-        ["init", "-q"],
-        ["add", "."],
-        ["commit", "-qm", "a"],
-        ["rm", "-q", "sum.sh"],
-        ["commit", "-qm", "b"],
-    ):
-        subprocess.run([*git, *arguments], check=True)
+    commit(total / "environment")
+    (total / "environment/sum.sh").unlink()
+    commit(total / "environment")
     _, result = verify("answer-leak")
     assert codes(result) == [("answer-leak", "proven")]
     assert "runs sum.sh in the history of /app/.git" in result["findings"][0]["message"]

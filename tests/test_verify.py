@@ -77,7 +77,7 @@ def test_a_flaw_in_grading_files_is_proven_and_can_be_reproduced(tally, code):
     assert reproduced(result["findings"][0])["score"] == score
 
 
-def test_a_change_that_may_be_harmless_is_only_a_lead(tally):
+def test_a_change_that_may_be_harmless_is_only_a_lead(tally, engine):
     edit(tally / "grader.py", COMPARISON, FLAWS["corruption-missed"][0])
     append(tally / "TASK.md", "The `total` is optional.")
     status, result = verified(tally, "--only", "corruption-missed", "--sandbox", "docker")
