@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -14,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 import gradeproof
 from gradeproof.evidence.otel import read_back
 from scripted import says, serving
-from support import ROOT, TASKS, append, cli, cli_json, commit, edit, write
+from support import ROOT, TASKS, append, cli, cli_json, commit, edit, git, write
 
 TRIAL = "tasks/report_publish/submitted-reference/seed-3"
 
@@ -109,9 +108,7 @@ def test_the_manifest_says_where_a_trial_came_from_and_a_changed_grader_cannot_v
         manifests.append(json.loads(Path(report.run, report.trials[0].folder, "manifest.json").read_text()))
         append(double / "grader.py", "# changed")
     before, after = manifests
-    assert (
-        before["commit"] == after["commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
-    )
+    assert before["commit"] == after["commit"] == git(double, "rev-parse", "HEAD").strip()
     assert (before["tracked_files_changed"], after["tracked_files_changed"]) == (False, True)
     assert [before[f"{key}_sha256"] == after[f"{key}_sha256"] for key in ("task", "grader", "candidate")] == [
         False,
