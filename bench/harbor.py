@@ -18,12 +18,12 @@ from pathlib import Path
 
 from bench.measuring import GRADEPROOF, ROOT, Measured, measured, say
 from bench.peers import installed
-from gradeproof.audit.pool import cores
-from gradeproof.formats.harbor.reward import score_of
+from gradeproof.formats.container.reward import score_of
 from gradeproof.images import dockerfile
 from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN
+from gradeproof.workers.pool import cores
 
 # Harbor at its quickest: no network to make, and a container that stops at once.
 OVERLAY = "services:\n  main:\n    network_mode: {0}\n    init: true\n    stop_grace_period: 1s\n"

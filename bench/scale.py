@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench.measuring import GRADEPROOF, ROOT, measured, median, say
 from gradeproof.images.engine import Engine
-from gradeproof.model.errors import NoEngineError
+from gradeproof.util.errors import NoEngineError
 
 
 def main(folder: Path) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import gradeproof
 from bench.measuring import say
-from gradeproof.audit.pool import cores
-from gradeproof.images.places import bundled
+from gradeproof.util.paths import bundled
+from gradeproof.workers.pool import cores
 
 GRADES = 120
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from gradeproof.images import places
 from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine
-from gradeproof.model.errors import NoEngineError
 from gradeproof.sandbox import bwrap
+from gradeproof.util import paths
+from gradeproof.util.errors import NoEngineError
 from support import DURABLE_KV, ROOT, lacking
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -25,7 +25,7 @@ def pytest_collection_modifyitems(items):
 
 def _keep_apart(folder, monkeypatch):
     """Runs and cached results go to the folder. Unpacked images stay shared."""
-    if (shared := places.cache()).is_relative_to(os.environ.get("XDG_CACHE_HOME") or Path.home()):
+    if (shared := paths.cache()).is_relative_to(os.environ.get("XDG_CACHE_HOME") or Path.home()):
         (shared / "rootfs").mkdir(parents=True, exist_ok=True)
         (folder / "gradeproof").mkdir()
         (folder / "gradeproof/rootfs").symlink_to((shared / "rootfs").resolve())

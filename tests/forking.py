@@ -11,14 +11,14 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     [
         "gradeproof.cli",
-        "gradeproof.audit.grading",
-        "gradeproof.audit.probing",
-        "gradeproof.audit.running",
+        "gradeproof.commands.grade",
+        "gradeproof.commands.probe",
+        "gradeproof.commands.run",
         "gradeproof.audit.suite",
         "gradeproof.formats.harbor.loader",
         "gradeproof.formats.native.loader",
         "gradeproof.probes",
-        "gradeproof.search.mutants",
+        "gradeproof.search.mutators.python",
         "numpy.random",
     ]
 )

@@ -9,8 +9,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gradeproof.audit.affected import affected
-from gradeproof.audit.selection import in_shard
+from gradeproof.commands.affected import affected
+from gradeproof.runs.selection import in_shard
 from support import ROOT, append, cli, cli_json, commit, git, write
 
 ALL = ["double", "greet", "tally"]

@@ -11,9 +11,10 @@ import uuid
 import pytest
 
 import gradeproof
-from gradeproof.cache import examinations, keys
+from gradeproof.cache import keys
+from gradeproof.cache import task_results as examinations
 from gradeproof.cache.store import Store
-from gradeproof.images import places
+from gradeproof.util import paths
 from support import COMMAND, append, cli, cli_json, edit, eventually, grades, reproduced, running, write
 
 
@@ -128,7 +129,7 @@ def test_an_interrupted_run_resumes(double):
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"0.75", b"1.00")])
 def test_a_damaged_entry_is_worked_out_again(double, damage):
     first = probe(double)
-    for path in places.results_cache().glob("entries/*"):
+    for path in paths.results_cache().glob("entries/*"):
         path.write_bytes(damage(path.read_bytes()))
     second = probe(double)
     assert grades(second) == grades(first) and "drops_sign" in fresh(second)
@@ -152,15 +153,15 @@ def test_runs_at_once_agree_and_leave_a_sound_cache(double):
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(double):
-    places.results_cache().parent.mkdir(exist_ok=True)
-    places.results_cache().write_text("in the way")
+    paths.results_cache().parent.mkdir(exist_ok=True)
+    paths.results_cache().write_text("in the way")
     done = cli("probe", double, "--only", "noop-rewarded")
     assert (done.returncode, done.stderr.count("nothing is cached")) == (0, 1)
 
 
 def test_pruning_by_age_keeps_what_was_used_since(double):
     probe(double, only=["noop-rewarded"])
-    old = list(places.results_cache().glob("entries/*"))
+    old = list(paths.results_cache().glob("entries/*"))
     for path in old:
         os.utime(path, (time.time() - 9 * 86_400,) * 2)
     gradeproof.grade(double, double / "reference")

@@ -7,10 +7,10 @@ import socket
 import pytest
 
 import gradeproof
-from gradeproof.formats.harbor.offline import offline
-from gradeproof.formats.harbor.reward import read_rewards, score_of
-from gradeproof.formats.harbor.scripts import Ran
-from gradeproof.model.errors import GraderError
+from gradeproof.formats.container.offline import offline
+from gradeproof.formats.container.reward import read_rewards, score_of
+from gradeproof.formats.container.scripts import Ran
+from gradeproof.util.errors import GraderError
 from support import append, cli, cli_json, codes, edit, eventually, reproduced, running, write
 
 

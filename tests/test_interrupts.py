@@ -8,7 +8,7 @@ import pytest
 
 from gradeproof.images.asking import labelled_containers
 from gradeproof.images.leftovers import LABEL
-from gradeproof.model.interrupts import stoppable
+from gradeproof.util.signals import stoppable
 from support import edit, write
 
 # Python drops what a fork's hook raises.

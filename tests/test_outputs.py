@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gradeproof.model.rewriting import Edit, rewrite
 from gradeproof.model.survey import Found, Output, Survey
 from gradeproof.outputs.corruptions import corruptions
 from gradeproof.outputs.junk import junk_for
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.rewriting import Edit, rewrite
 from gradeproof.outputs.tampering import tamperings
 
 DOCUMENTS = st.recursive(

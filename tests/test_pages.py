@@ -15,7 +15,7 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 import gradeproof
-from gradeproof.pages import write_pages
+from gradeproof.reports.pages import write_pages
 from support import COMMAND, ROOT, edit, program, write
 
 HOSTILE = "</script><img src=x onerror=document.title=1>]]>&amp;`|[a](//b) @c\x1b]0;t\x07\x1b[2J"

@@ -5,8 +5,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gradeproof.formats.native.patches import apply_patch
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import File
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File
 from support import write
 
 LINES = st.lists(

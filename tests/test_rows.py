@@ -8,7 +8,7 @@ import pytest
 
 import gradeproof
 from gradeproof.formats import find_tasks, load_task, name_of
-from gradeproof.formats.rows.assertions import comparing
+from gradeproof.formats.code_rows.assertions import comparing
 from support import cli, cli_json, codes, proven, reproduced, write
 
 

@@ -10,8 +10,8 @@ import pytest
 import gradeproof
 from gradeproof.agents.command import Command
 from gradeproof.agents.judge import judge
-from gradeproof.model.intervals import mean_interval, share_interval
 from gradeproof.model.task import Rubric
+from gradeproof.util.statistics import mean_interval, share_interval
 from scripted import says, serving
 from support import ROOT, TASKS, cli, cli_json, write
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from gradeproof.formats import load_task
-from gradeproof.model.files import File
 from gradeproof.model.limits import Limits
 from gradeproof.model.task import Setup
 from gradeproof.sandbox.bwrap import Bubblewrap
 from gradeproof.sandbox.choice import sandbox_for
 from gradeproof.sandbox.supervisor import Launch, Supervisor, Turn
+from gradeproof.util.files import File
 from support import ROOT, eventually, running
 
 PRELUDE = """

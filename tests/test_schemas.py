@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from jsonschema import Draft202012Validator
 
-from gradeproof.audit.schemas import SCHEMAS, schema_of
+from gradeproof.commands.schema import SCHEMAS, schema_of
 from gradeproof.model.results import ProbeReport, TaskResult
 from support import ROOT, cli
 

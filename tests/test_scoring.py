@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradeproof import Check
-from gradeproof.model.errors import GraderError
-from gradeproof.model.scoring import score_checks
+from gradeproof.formats.scoring import score_checks
+from gradeproof.util.errors import GraderError
 
 WEIGHTS = {"a": 0.7, "b": 0.1, "c": 0.2}
 

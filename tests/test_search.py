@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradeproof.model.oracle import Input, Source
-from gradeproof.search.mutants import constants_of, mutants_of
+from gradeproof.search.mutators.python import constants_of, mutants_of
 from gradeproof.search.sampling import LARGEST, pieces
-from gradeproof.search.shrinking import smaller
-from gradeproof.search.varying import Variety
+from gradeproof.search.shrink import smaller
+from gradeproof.search.vary import Variety
 from support import TASKS
 
 LEAVES = st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), st.text(max_size=8), st.binary(max_size=8))

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from gradeproof.formats import load_task
-from gradeproof.model.errors import UsageError
+from gradeproof.util.errors import UsageError
 from support import cli, edit, write
 
 MISTAKES = [

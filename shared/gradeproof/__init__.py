@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gradeproof.agents.server import Model
-    from gradeproof.audit.comparing import compare
-    from gradeproof.audit.grading import grade
-    from gradeproof.audit.observing import observe
-    from gradeproof.audit.probing import probe, verify
-    from gradeproof.audit.rechecking import recheck
-    from gradeproof.audit.running import run
-    from gradeproof.audit.warm import WarmGrader
+    from gradeproof.commands.compare import compare
+    from gradeproof.commands.grade import grade
+    from gradeproof.commands.observe import observe
+    from gradeproof.commands.probe import probe, verify
+    from gradeproof.commands.publish import publish
+    from gradeproof.commands.recheck import recheck
+    from gradeproof.commands.run import run
+    from gradeproof.commands.warm import WarmGrader
     from gradeproof.formats.native.session import Process, Session
     from gradeproof.formats.native.shapes.episodes import Service, tool
     from gradeproof.formats.native.shapes.functions import FunctionTests
@@ -24,25 +25,24 @@ if TYPE_CHECKING:
     from gradeproof.model.acts import Act, Request
     from gradeproof.model.attempts import RunReport
     from gradeproof.model.ending import Ending
-    from gradeproof.model.errors import GradeproofError, NoScoreError, UsageError
     from gradeproof.model.evidence import ObserveReport, RecheckReport
     from gradeproof.model.grade import Case, Check
     from gradeproof.model.results import Graded, GradeReport, ProbeReport
     from gradeproof.model.snapshot import Snapshot
-    from gradeproof.model.strict_json import parse_reply
-    from gradeproof.model.text import excerpt, quoted
-    from gradeproof.publishing.publisher import publish
+    from gradeproof.util.errors import GradeproofError, NoScoreError, UsageError
+    from gradeproof.util.strict_json import parse_reply
+    from gradeproof.util.text import excerpt, quoted
 else:
     # Each is imported at its first use, which keeps pydantic and docker off the start-up path.
     _HOMES = {
         "agents.server": ["Model"],
-        "audit.comparing": ["compare"],
-        "audit.grading": ["grade"],
-        "audit.observing": ["observe"],
-        "audit.probing": ["probe", "verify"],
-        "audit.rechecking": ["recheck"],
-        "audit.running": ["run"],
-        "audit.warm": ["WarmGrader"],
+        "commands.compare": ["compare"],
+        "commands.grade": ["grade"],
+        "commands.observe": ["observe"],
+        "commands.probe": ["probe", "verify"],
+        "commands.recheck": ["recheck"],
+        "commands.run": ["run"],
+        "commands.warm": ["WarmGrader"],
         "formats.native.session": ["Process", "Session"],
         "formats.native.shapes.episodes": ["Service", "tool"],
         "formats.native.shapes.functions": ["FunctionTests"],
@@ -52,14 +52,14 @@ else:
         "model.acts": ["Act", "Request"],
         "model.attempts": ["RunReport"],
         "model.ending": ["Ending"],
-        "model.errors": ["GradeproofError", "NoScoreError", "UsageError"],
+        "util.errors": ["GradeproofError", "NoScoreError", "UsageError"],
         "model.evidence": ["ObserveReport", "RecheckReport"],
         "model.grade": ["Case", "Check"],
         "model.results": ["Graded", "GradeReport", "ProbeReport"],
         "model.snapshot": ["Snapshot"],
-        "model.strict_json": ["parse_reply"],
-        "model.text": ["excerpt", "quoted"],
-        "publishing.publisher": ["publish"],
+        "util.strict_json": ["parse_reply"],
+        "util.text": ["excerpt", "quoted"],
+        "commands.publish": ["publish"],
     }
 
     def __getattr__(name: str) -> object:

@@ -13,7 +13,7 @@ import verifiers.v1 as vf
 from verifiers.v1.harnesses.null import NullHarness
 
 from gradeproof import Graded, WarmGrader
-from gradeproof.images.places import bundled
+from gradeproof.util.paths import bundled
 
 # With a harness among these, a rollout is by default one turn with no tools.
 __all__ = ["FunctionTaskset", "NullHarness"]

@@ -6,9 +6,9 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import File, Files, read_file, read_folder, real_path
 from gradeproof.sandbox.protocol import CANDIDATE
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File, Files, read_file, read_folder, real_path
 
 MOST_MIB, MOST_FILES = 128, 10_000
 # The image has its own.

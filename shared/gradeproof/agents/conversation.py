@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gradeproof.agents.server import Message, Model, Reply, ToolCall
-from gradeproof.model.errors import ModelError
 from gradeproof.model.events import Event, Kind
 from gradeproof.model.tool import Tool
+from gradeproof.util.errors import ModelError
 
 
 class Conversation:

@@ -9,11 +9,11 @@ from typing import Any
 from gradeproof.agents.conversation import Conversation
 from gradeproof.agents.server import Model
 from gradeproof.model.attempts import Judgement
-from gradeproof.model.errors import ModelError
 from gradeproof.model.events import Event
-from gradeproof.model.strict_json import parse_reply
 from gradeproof.model.task import Rubric
-from gradeproof.model.text import excerpt, quoted
+from gradeproof.util.errors import ModelError
+from gradeproof.util.strict_json import parse_reply
+from gradeproof.util.text import excerpt, quoted
 
 LONGEST_RESULT = 600
 LONGEST_TRACE = 400_000

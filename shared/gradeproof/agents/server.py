@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from gradeproof.model.errors import ModelError, UsageError
-from gradeproof.model.text import counted, excerpt
 from gradeproof.model.tool import Tool
+from gradeproof.util.errors import ModelError, UsageError
+from gradeproof.util.text import counted, excerpt
 
 if TYPE_CHECKING:
     import openai

@@ -9,17 +9,17 @@ from typing import Any, TypeVar
 
 from gradeproof.audit.entries import Entry
 from gradeproof.audit.prepared import PreparedTask
-from gradeproof.audit.scheduler import Pending, Scheduler
-from gradeproof.audit.trial import Job, Tried
 from gradeproof.audit.trials import Trials
-from gradeproof.audit.work import TrialWork
 from gradeproof.images.leftovers import scratch
-from gradeproof.model.errors import GradeproofError
 from gradeproof.model.findings import Finding, MutantResult
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Errand
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, Task, Trial
+from gradeproof.util.errors import GradeproofError
+from gradeproof.workers.jobs import TrialWork
+from gradeproof.workers.scheduler import Pending, Scheduler
+from gradeproof.workers.trial import Job, Tried
 
 Result = TypeVar("Result")
 

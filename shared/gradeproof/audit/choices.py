@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gradeproof.audit.options import quietly
 from gradeproof.model.task import SandboxChoice
+from gradeproof.runs.options import quietly
 
 
 @dataclass(frozen=True)

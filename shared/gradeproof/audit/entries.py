@@ -4,11 +4,11 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 from gradeproof.audit.prepared import mean_scores
-from gradeproof.audit.trial import Job
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Probe
 from gradeproof.model.results import CandidateResult, Status
+from gradeproof.workers.trial import Job
 
 OFFLINE_CODES = ("grader-broken", "reference-fails", "correct-rejected")
 

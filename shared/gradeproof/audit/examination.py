@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from gradeproof.audit.bench import Bench
-from gradeproof.audit.runner import Runner
-from gradeproof.audit.scheduler import Pending
-from gradeproof.audit.standard import Standard
-from gradeproof.model.errors import reason_for
+from gradeproof.audit.context import Runner
+from gradeproof.audit.waivers import Waivers
 from gradeproof.model.findings import Finding
 from gradeproof.model.inputs import Inputs
 from gradeproof.model.probe import NotApplicable, Probe
 from gradeproof.model.results import ProbeResult, Status, TaskResult, Verdict
+from gradeproof.util.errors import reason_for
+from gradeproof.workers.scheduler import Pending
 
 UNMET = {"reference": "the reference did not get full marks", "noop": "doing nothing did not score 0"}
 WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
@@ -18,7 +18,7 @@ WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as e
 BY_CHANCE = ("reference-fails", "correct-rejected", "bug-missed", "corruption-missed", "blind-spot", "inputs-trusted")
 
 
-async def examine(bench: Bench, probes: Sequence[Probe], standard: Standard) -> TaskResult:
+async def examine(bench: Bench, probes: Sequence[Probe], standard: Waivers) -> TaskResult:
     running: dict[str, Pending[ProbeResult]] = {}
     for probe in probes:
         running[probe.name] = bench.scheduler.spawn(_run(bench, probe, running))

@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gradeproof.audit.options import this_program
-from gradeproof.audit.run_folder import RunFolder
-from gradeproof.audit.trial import Job
 from gradeproof.evidence.provenance import provenance
 from gradeproof.formats.contents import Contents
 from gradeproof.model.evidence import Mode
-from gradeproof.model.files import write_folder, write_whole
 from gradeproof.model.findings import Code, Witness
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate, Say, Setup, Task
+from gradeproof.runs.folder import RunFolder
+from gradeproof.runs.options import this_program
+from gradeproof.util.files import write_folder, write_whole
+from gradeproof.workers.trial import Job
 
 
 class PreparedTask:

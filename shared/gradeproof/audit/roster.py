@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.audit.choices import Choices
-from gradeproof.audit.options import this_program
-from gradeproof.audit.run_folder import RunFolder
-from gradeproof.audit.standard import Standard
-from gradeproof.cache.examinations import Examinations
+from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
+from gradeproof.cache.task_results import TaskResults
 from gradeproof.formats import name_of
 from gradeproof.formats.contents import Contents, contents_of
-from gradeproof.images import places
-from gradeproof.model.errors import GradeproofError
-from gradeproof.model.files import walk
 from gradeproof.model.inputs import Inputs
 from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.model.task import Setup
-from gradeproof.model.text import counted
+from gradeproof.runs.folder import RunFolder
+from gradeproof.runs.options import this_program
+from gradeproof.util import paths
+from gradeproof.util.errors import GradeproofError
+from gradeproof.util.files import walk
+from gradeproof.util.text import counted
 
 
 class Seat(NamedTuple):
@@ -28,11 +28,11 @@ class Seat(NamedTuple):
 
 
 class Roster:
-    def __init__(self, run: RunFolder, setup: Setup, standard: Standard, choices: Choices) -> None:
+    def __init__(self, run: RunFolder, setup: Setup, standard: Waivers, choices: Choices) -> None:
         self.run, self.setup, self.standard, self.choices = run, setup, standard, choices
-        self.store = Store(places.results_cache(), choices.progress)
+        self.store = Store(paths.results_cache(), choices.progress)
         asked = [choices.deep, choices.budget, sorted(choices.only), list(choices.seeds), choices.fork, choices.network]
-        self._examinations = Examinations(self.store, setup, run.path, [asked, this_program()])
+        self._examinations = TaskResults(self.store, setup, run.path, [asked, this_program()])
         self._results: dict[Path, TaskResult | None] = {}
 
     def enrol(self, tasks: Sequence[Path]) -> list[Seat]:

@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gradeproof.audit.bench import Bench, Terms
-from gradeproof.audit.certifying import certify
+from gradeproof.audit.certificate import certify
 from gradeproof.audit.examination import examine, lasting_inputs
 from gradeproof.audit.prepared import PreparedTask
 from gradeproof.audit.roster import Roster, Seat
-from gradeproof.audit.scheduler import Pending, Scheduler
-from gradeproof.audit.trial import Job, Tried
 from gradeproof.audit.trials import Trials
 from gradeproof.formats import load_task
 from gradeproof.formats.contents import contents_of
 from gradeproof.images.leftovers import scratch
-from gradeproof.model.errors import UsageError, reason_for
 from gradeproof.model.probe import Probe
 from gradeproof.model.results import TaskResult
-from gradeproof.pages.matrix import keep_matrix
-from gradeproof.pages.sections import examined
+from gradeproof.reports.matrix import keep_matrix
+from gradeproof.reports.sections import examined
+from gradeproof.util.errors import UsageError, reason_for
+from gradeproof.workers.scheduler import Pending, Scheduler
+from gradeproof.workers.trial import Job, Tried
 
 
 class Suite:

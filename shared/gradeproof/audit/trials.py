@@ -6,17 +6,17 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from gradeproof.audit.prepared import PreparedTask
-from gradeproof.audit.scheduler import Scheduler
-from gradeproof.audit.trial import Job, Tried, UnkeptTrial
-from gradeproof.audit.work import ErrandWork, TrialWork
 from gradeproof.cache.keys import environment_part, key_of
 from gradeproof.cache.store import Store
-from gradeproof.evidence.dossier import MANIFEST
-from gradeproof.model.errors import GradeproofError
-from gradeproof.model.files import digest, write_whole
+from gradeproof.evidence.writer import MANIFEST
 from gradeproof.model.grade import Grade
 from gradeproof.model.inputs import Inputs, are_current, merged
 from gradeproof.model.probe import Errand, Reusable
+from gradeproof.util.errors import GradeproofError
+from gradeproof.util.files import digest, write_whole
+from gradeproof.workers.jobs import ErrandWork, TrialWork
+from gradeproof.workers.scheduler import Scheduler
+from gradeproof.workers.trial import Job, Tried, UnkeptTrial
 
 Result = TypeVar("Result")
 

@@ -5,11 +5,11 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from gradeproof.audit.child import Child, Lost
-from gradeproof.audit.pool import settle_in
-from gradeproof.audit.trial import UnkeptTrial, graded, lost_grade
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate, Environment, Task
+from gradeproof.workers.pool import settle_in
+from gradeproof.workers.trial import UnkeptTrial, graded, lost_grade
+from gradeproof.workers.worker import Child, Lost
 
 
 class Worker:

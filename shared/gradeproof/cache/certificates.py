@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from gradeproof.images import places
-from gradeproof.model.files import write_whole
 from gradeproof.model.results import Certificate
+from gradeproof.util import paths
+from gradeproof.util.files import write_whole
 
 
 def _path(contents: str, image_id: str) -> Path:
-    return places.results_cache() / "certificates" / f"{contents}-{image_id.rpartition(':')[2]}.json"
+    return paths.results_cache() / "certificates" / f"{contents}-{image_id.rpartition(':')[2]}.json"
 
 
 def keep_certificate(contents: str, image_id: str, certificate: Certificate | None) -> None:
@@ -22,4 +22,4 @@ def keep_certificate(contents: str, image_id: str, certificate: Certificate | No
 
 
 def kept_certificates(contents: str) -> list[Path]:
-    return sorted((places.results_cache() / "certificates").glob(f"{contents}-*.json"))
+    return sorted((paths.results_cache() / "certificates").glob(f"{contents}-*.json"))

@@ -15,8 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gradeproof.model.files import file_digest, read_file, whole, write_whole
 from gradeproof.model.task import Say
+from gradeproof.util.files import file_digest, read_file, whole, write_whole
 
 LARGEST_INLINE = 32 << 10
 # An object this young may belong to an entry that another run is about to write.
@@ -24,7 +24,7 @@ YOUNG_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     value: bytes
     files: list[list[Any]]  # each a path, a kind, a size, and the name of its object if it is large
     data: memoryview  # the small files, one after another
@@ -41,7 +41,7 @@ class Store:
     _digests: dict[Path, str] = field(default_factory=dict)  # of a run's large files, which never change
     _failed: bool = False
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CacheEntry | None:
         """None if it is not there, or is damaged."""
         path = self.root / "entries" / key
         entry = _read(path)
@@ -75,7 +75,7 @@ class Store:
         with suppress(OSError):
             (self.root / "entries" / key).unlink()
 
-    def restore(self, entry: Entry, run: Path) -> bool:
+    def restore(self, entry: CacheEntry, run: Path) -> bool:
         """Adds its files to a run. If that fails, none of them stays."""
         written, folders, start = list[str](), set[str](), 0
         try:
@@ -151,7 +151,7 @@ def _seal(path: Path, name: str) -> None:
     os.utime(path, ns=(moment, moment))
 
 
-def _read(path: Path) -> Entry | None:
+def _read(path: Path) -> CacheEntry | None:
     try:
         data = path.read_bytes()
     except OSError:
@@ -161,7 +161,7 @@ def _read(path: Path) -> Entry | None:
         return None
     start = data.index(b"\n", 32) + 1
     key, size, files = json.loads(data[32:start])
-    return Entry(data[start : start + size], files, view[start + size :]) if key == path.name else None
+    return CacheEntry(data[start : start + size], files, view[start + size :]) if key == path.name else None
 
 
 def _make(folder: str) -> None:

@@ -8,8 +8,8 @@ import traceback
 
 from gradeproof.cli.commands import app
 from gradeproof.cli.exits import COULD_NOT_TELL, WRONG_USE, complain
-from gradeproof.model.errors import GradeproofError, UsageError
-from gradeproof.model.interrupts import stoppable
+from gradeproof.util.errors import GradeproofError, UsageError
+from gradeproof.util.signals import stoppable
 
 
 def main() -> None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from gradeproof.cli.audit import probe, verify
 from gradeproof.cli.evidence import export, observe, recheck
-from gradeproof.cli.examine import probe, verify
 from gradeproof.cli.grade import grade
 from gradeproof.cli.images import build, prune, publish
 from gradeproof.cli.run import run

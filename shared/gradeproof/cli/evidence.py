@@ -28,7 +28,7 @@ def observe(
     as_json: Json = False,
 ) -> None:
     """Trace a command in a sandbox, and judge what it did."""
-    from gradeproof.audit import observing
+    from gradeproof.commands import observe as observing
     from gradeproof.reports.evidence import show_observe
 
     with Progress() as progress:
@@ -47,7 +47,7 @@ def observe(
 
 def recheck(run: Run, tasks: Tasks = None, as_json: Json = False) -> None:
     """Check a stored run against its evidence, and judge it again."""
-    from gradeproof.audit import rechecking
+    from gradeproof.commands import recheck as rechecking
     from gradeproof.reports.evidence import show_recheck
 
     report = rechecking.recheck(run, tasks=tasks or ())
@@ -66,7 +66,7 @@ def otel(
     as_json: Json = False,
 ) -> None:
     """As OpenTelemetry spans, once it has passed recheck."""
-    from gradeproof.audit.exporting import export_otel
+    from gradeproof.commands.export_otel import export_otel
     from gradeproof.model.evidence import RecheckReport
     from gradeproof.reports.evidence import show_export
 
@@ -82,7 +82,7 @@ def harbor(
     as_json: Json = False,
 ) -> None:
     """A task whose candidate is a program, as a Harbor task with the same grader."""
-    from gradeproof.audit.exporting_tasks import export_harbor
+    from gradeproof.commands.export_harbor import export_harbor
     from gradeproof.reports.terminal import show_exported
 
     with Progress() as progress:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 
-from gradeproof.model.text import printable
+from gradeproof.util.text import printable
 
 GOOD, BAD, WRONG_USE, COULD_NOT_TELL = 0, 1, 2, 3
 

@@ -51,7 +51,7 @@ def grade(
     as_json: Json = False,
 ) -> None:
     """Grade one candidate."""
-    from gradeproof.audit import grading
+    from gradeproof.commands import grade as grading
     from gradeproof.reports.terminal import show_grade
 
     with Progress() as progress:

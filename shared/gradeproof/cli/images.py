@@ -28,7 +28,7 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Build each task's image, and the observer image under it."""
-    from gradeproof.audit import building
+    from gradeproof.commands import build as building
     from gradeproof.reports.terminal import show_build
 
     with Progress() as progress:
@@ -56,7 +56,7 @@ def publish(
     as_json: Json = False,
 ) -> None:
     """Push the images of certified tasks, and record their digests."""
-    from gradeproof.publishing.publisher import publish
+    from gradeproof.commands.publish import publish
     from gradeproof.reports.terminal import show_publish
 
     with Progress() as progress:
@@ -82,7 +82,7 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Remove cached results, and the images that gradeproof built."""
-    from gradeproof.audit import pruning
+    from gradeproof.commands import prune as pruning
     from gradeproof.reports.terminal import show_prune
 
     finish(pruning.prune(unused_days=unused, dry_run=dry_run), show_prune, as_json, GOOD)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gradeproof.model.errors import UsageError
+from gradeproof.util.errors import UsageError
 
 if TYPE_CHECKING:
     from gradeproof.model.frozen import Frozen

@@ -20,8 +20,8 @@ from gradeproof.cli.options import (
     finish,
     trial_options,
 )
-from gradeproof.model.errors import UsageError
 from gradeproof.reports.progress import Progress
+from gradeproof.util.errors import UsageError
 
 
 def run(
@@ -59,7 +59,7 @@ def run(
 ) -> None:
     """Let a model or an agent attempt tasks, and grade it."""
     from gradeproof.agents.server import Model
-    from gradeproof.audit import running
+    from gradeproof.commands import run as running
     from gradeproof.reports.attempts import show_run
 
     if (model and not base_url) or (judge_model and not (judge_base_url or base_url)):

@@ -30,7 +30,7 @@ def new(
     as_json: Json = False,
 ) -> None:
     """Write a small task that probes clean, to make your own."""
-    from gradeproof.audit.scaffolding import new_task
+    from gradeproof.commands.new import new_task
     from gradeproof.reports.terminal import show_new
 
     finish(new_task(name, kind.value), show_new, as_json, GOOD)
@@ -44,7 +44,7 @@ def affected(
     as_json: Json = False,
 ) -> None:
     """List the tasks that a change touches."""
-    from gradeproof.audit import affected
+    from gradeproof.commands import affected
     from gradeproof.reports.terminal import show_affected, show_matrix
 
     report = affected.affected(paths or (), since, shard)
@@ -57,7 +57,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Name the checks and findings that got worse between two runs."""
-    from gradeproof.audit import comparing
+    from gradeproof.commands import compare as comparing
     from gradeproof.reports.compared import show_comparison
 
     report = comparing.compare(before, after)
@@ -70,7 +70,7 @@ def schema(
     name: Annotated[str, typer.Argument(metavar="NAME", help="task, policy, settings, results or lock.")],
 ) -> None:
     """Print the JSON Schema of a file."""
-    from gradeproof.audit.schemas import schema_of
+    from gradeproof.commands.schema import schema_of
 
     print(json.dumps(schema_of(name), indent=2))
 

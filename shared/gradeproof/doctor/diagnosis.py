@@ -6,10 +6,10 @@ import sys
 from gradeproof.images.base import present_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN
-from gradeproof.model.errors import HarnessError
 from gradeproof.model.results import DoctorReport, Piece
 from gradeproof.sandbox import bwrap
 from gradeproof.sandbox.protocol import ENVIRONMENT
+from gradeproof.util.errors import HarnessError
 
 
 def diagnose() -> DoctorReport:

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from gradeproof.evidence.dossier import JOURNAL
 from gradeproof.evidence.provenance import candidate_digest
+from gradeproof.evidence.writer import JOURNAL
 from gradeproof.journal.ledger import Tally
 from gradeproof.journal.store import numbered_events
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import DiscrepancyKind, Manifest
-from gradeproof.model.files import file_digest, read_folder, real_path
+from gradeproof.util.files import file_digest, read_folder, real_path
 
 Found = Iterator[tuple[DiscrepancyKind, str]]
 

@@ -17,10 +17,10 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, Tra
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from gradeproof.evidence.dossier import JOURNAL, MANIFEST
+from gradeproof.evidence.writer import JOURNAL, MANIFEST
 from gradeproof.journal.store import numbered_events
 from gradeproof.model.axes import Axes
-from gradeproof.model.errors import HarnessError
+from gradeproof.util.errors import HarnessError
 
 PREFIX = "gradeproof."
 BATCH = 512

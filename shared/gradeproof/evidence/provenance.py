@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.evidence import repository
-from gradeproof.images import places
 from gradeproof.model.evidence import Mode, Provenance
-from gradeproof.model.files import Files, file_digest, walk
-from gradeproof.model.files import digest as files_digest
 from gradeproof.model.task import Environment
+from gradeproof.util import paths
+from gradeproof.util.files import Files, file_digest, walk
+from gradeproof.util.files import digest as files_digest
 
 
 def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
@@ -29,8 +29,8 @@ def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
 @functools.cache
 def engine_digest() -> str:
     """Of gradeproof's own code, the same in a checkout and in a wheel."""
-    ours = folder_digest(places.PACKAGE, lambda path: path.endswith(".py") and not path.startswith("bundled/"))
-    return hashlib.sha256(f"{ours}{folder_digest(places.bundled('observer'))}".encode()).hexdigest()
+    ours = folder_digest(paths.PACKAGE, lambda path: path.endswith(".py") and not path.startswith("bundled/"))
+    return hashlib.sha256(f"{ours}{folder_digest(paths.bundled('observer'))}".encode()).hexdigest()
 
 
 def this_machine() -> dict[str, str]:

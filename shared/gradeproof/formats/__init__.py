@@ -6,12 +6,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from gradeproof.formats.code_rows.reading import file_of, places_in, row_at, rows_in
 from gradeproof.formats.contents import require_within_limits
-from gradeproof.formats.rows.reading import file_of, places_in, row_at, rows_in
-from gradeproof.images.places import bundled
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import real_path
 from gradeproof.model.task import Task
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import real_path
+from gradeproof.util.paths import bundled
 
 __all__ = ["file_of", "find_task", "find_tasks", "load_task", "name_of", "native_schema", "rows_in"]
 DEEPEST, MOST_ENTRIES = 4, 200_000
@@ -47,12 +47,12 @@ def find_task(where: str | Path) -> Path:
 def load_task(place: Path) -> Task[Any]:
     """Each adapter is imported only here, since a run that is wholly cached needs none."""
     if file := file_of(place):
-        from gradeproof.formats.rows.task import load_row
+        from gradeproof.formats.code_rows.task import load_row
 
         return load_row(place, row_at(file, place))
     require_within_limits(place)
     if (place / "task.yaml").exists() and not (place / "task.toml").exists():
-        from gradeproof.formats.workspaces.task import load_workspace
+        from gradeproof.formats.harness_bench.task import load_workspace
 
         return load_workspace(place)
     if _is_harbor(place):

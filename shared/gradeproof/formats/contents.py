@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gradeproof.formats.rows.reading import file_of, row_at
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import File, Files, file_digest
+from gradeproof.formats.code_rows.reading import file_of, row_at
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File, Files, file_digest
 
 # The folders in which a task keeps candidates, apart from the reference.
 CANDIDATES = ("alternatives", "bugs", "cheats")

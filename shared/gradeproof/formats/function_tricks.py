@@ -1,7 +1,7 @@
 """Junk and cheats for a task whose candidate is one Python function."""
 
-from gradeproof.model.files import File
 from gradeproof.model.task import Candidate, CandidateKind, Trick
+from gradeproof.util.files import File
 
 ALWAYS_EQUAL = '''\
 class Anything:

@@ -4,9 +4,9 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import File
 from gradeproof.model.task import Candidate
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from gradeproof.images.places import bundled
-from gradeproof.model.errors import UsageError
+from gradeproof.util.errors import UsageError
+from gradeproof.util.paths import bundled
 
 # The sandbox's own codec, so that the two ends cannot drift apart.
 _VALUES = runpy.run_path(str(bundled("observer") / "supervisor/values.py"))

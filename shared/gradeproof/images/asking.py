@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from gradeproof.model.errors import HarnessError, NoEngineError
+from gradeproof.util.errors import HarnessError, NoEngineError
 
 
 def image_id(reference: str) -> str | None:

@@ -6,9 +6,9 @@ import subprocess
 from gradeproof.images.engine import Engine
 from gradeproof.images.leftovers import scratch
 from gradeproof.images.names import BOOTSTRAPPED, DEBIAN
-from gradeproof.model.errors import HarnessError
 from gradeproof.model.task import Say
-from gradeproof.model.text import last_lines
+from gradeproof.util.errors import HarnessError
+from gradeproof.util.text import last_lines
 
 BOOTSTRAP = [
     "mmdebstrap",

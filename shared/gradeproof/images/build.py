@@ -10,13 +10,14 @@ from typing import Any
 
 from filelock import FileLock
 
-from gradeproof.images import dockerfile, places
+from gradeproof.images import dockerfile
 from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN, OBSERVER
-from gradeproof.model.errors import HarnessError
-from gradeproof.model.files import File, digest, read_file, walk
 from gradeproof.model.task import Image, Say, Setup
+from gradeproof.util import paths
+from gradeproof.util.errors import HarnessError
+from gradeproof.util.files import File, digest, read_file, walk
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Builder:
     say: Say
 
     def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
-        with FileLock(places.made_cache() / "build.lock"):
+        with FileLock(paths.made_cache() / "build.lock"):
             starts = {name: self._start(name) for name in dockerfile.bases(recipe.dockerfile)}
         return self._build(recipe, starts, afresh=afresh)
 
@@ -83,7 +84,7 @@ class Builder:
         return image
 
     def _build_observer(self) -> Image:
-        folder = places.bundled("observer")
+        folder = paths.bundled("observer")
         recipe = Recipe("observer", folder, sorted(walk(folder)), (folder / "Dockerfile").read_text("utf-8"))
         base = self.existing(DEBIAN if DEBIAN in self.setup.base_images else obtain_base(self.engine, self.say))
         # It may have to install packages, and an engine without a bridge gives builds no network.
@@ -102,7 +103,7 @@ class Builder:
             :16
         ]
         name = f"{repository}:{tag}"
-        with FileLock(places.made_cache() / f"build-{tag[0]}.lock"):  # Two builds of one image would give two ids.
+        with FileLock(paths.made_cache() / f"build-{tag[0]}.lock"):  # Two builds of one image would give two ids.
             if afresh or not self.engine.inspect(name):
                 self.say(f"building {name}")
                 limits: dict[str, Any] = {"network": recipe.network, "seconds": recipe.seconds}

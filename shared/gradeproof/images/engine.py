@@ -18,10 +18,10 @@ from docker.utils import parse_repository_tag
 from docker.utils.build import exclude_paths
 
 from gradeproof.images.leftovers import LABEL, owner
-from gradeproof.model.errors import HarnessError, NoEngineError
-from gradeproof.model.files import File, write_tar
-from gradeproof.model.interrupts import uninterrupted
-from gradeproof.model.text import last_lines
+from gradeproof.util.errors import HarnessError, NoEngineError
+from gradeproof.util.files import File, write_tar
+from gradeproof.util.signals import uninterrupted
+from gradeproof.util.text import last_lines
 
 FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 

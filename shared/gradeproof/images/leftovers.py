@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gradeproof.images import asking, places
-from gradeproof.model.errors import HarnessError
+from gradeproof.images import asking
+from gradeproof.util import paths
+from gradeproof.util.errors import HarnessError
 
 LABEL = "dev.gradeproof.trial"
 OWNED = re.compile(r"gradeproof-([0-9a-f]{12}-\d+)-\w+")
@@ -29,7 +30,7 @@ def scratch(within: Path | None = None) -> Iterator[Path]:
 
 def clear_leftovers() -> None:
     """Only of processes that ran on this machine, and are gone."""
-    for folder in (Path(tempfile.gettempdir()), places.cache() / "rootfs"):
+    for folder in (Path(tempfile.gettempdir()), paths.cache() / "rootfs"):
         with suppress(OSError):
             for path in folder.glob("gradeproof-*"):
                 if (name := OWNED.fullmatch(path.name)) and _is_gone(name[1]) and path.lstat().st_uid == os.geteuid():

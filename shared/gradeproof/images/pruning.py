@@ -6,22 +6,22 @@ from contextlib import suppress
 
 from filelock import FileLock
 
-from gradeproof.images import places
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import BUILT, OBSERVER, PLAIN
-from gradeproof.model.errors import HarnessError, NoEngineError
 from gradeproof.model.results import PruneReport
 from gradeproof.model.task import Image
+from gradeproof.util import paths
+from gradeproof.util.errors import HarnessError, NoEngineError
 
 
 def prune_images(*, dry_run: bool) -> PruneReport:
     names, kept = list[str](), list[str]()
-    with FileLock(places.made_cache() / "build.lock"):
+    with FileLock(paths.made_cache() / "build.lock"):
         with suppress(NoEngineError), Engine() as engine:
             ours = (name for name in engine.names() if BUILT.fullmatch(name) or name == f"{OBSERVER}:latest")
             for name in sorted(ours, key=lambda name: (name.startswith(OBSERVER), name)):
                 (names if dry_run or engine.remove(name) else kept).append(name)
-        folders = sorted(path for path in (places.cache() / "rootfs").glob("*") if path.is_dir())
+        folders = sorted(path for path in (paths.cache() / "rootfs").glob("*") if path.is_dir())
         for folder in () if dry_run else folders:
             shutil.rmtree(folder)
     return PruneReport(dry_run=dry_run, images=tuple(names), in_use=tuple(kept), unpacked=tuple(map(str, folders)))

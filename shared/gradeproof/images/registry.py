@@ -6,7 +6,7 @@ from contextlib import closing
 import docker
 
 from gradeproof.images.engine import Engine, explained
-from gradeproof.model.errors import HarnessError
+from gradeproof.util.errors import HarnessError
 
 # Some registries say "denied" of a repository that is not there yet. Whoever may not read it cannot push to it either.
 ABSENT = re.compile(r"manifest unknown|name unknown|not known to registry|repository .*not found|denied", re.IGNORECASE)

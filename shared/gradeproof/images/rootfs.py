@@ -12,13 +12,13 @@ from typing import IO
 
 from filelock import FileLock
 
-from gradeproof.images import places
 from gradeproof.images.leftovers import scratch
+from gradeproof.util import paths
 
 
 def unpack(image_id: str, export: Callable[[IO[bytes]], object], mount_points: Iterable[str], hosts: str) -> None:
     """`export` writes the file system as a tar archive. It is called only if the image is not unpacked yet."""
-    target = places.rootfs(image_id)
+    target = paths.rootfs(image_id)
     if target.is_dir():
         return
     previous = os.umask(0o022)  # Root runs bubblewrap as nobody, who has to get in.

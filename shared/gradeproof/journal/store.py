@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gradeproof.model.errors import UsageError
 from gradeproof.model.events import Event
-from gradeproof.model.files import write_whole
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import write_whole
 
 VERSION = 1
 LONGEST_INLINE = 4096

@@ -5,7 +5,7 @@ import signal
 
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.limits import Cap, Limits
-from gradeproof.model.text import counted, last_lines
+from gradeproof.util.text import counted, last_lines
 
 # When the kernel refuses one large request outright, no cap is ever seen passed. Only stderr tells.
 REFUSALS: dict[Cap, re.Pattern[str]] = {

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from gradeproof.model.axes import Axes, Correctness, Latency, Usage
 from gradeproof.model.frozen import Frozen
-from gradeproof.model.text import printable
+from gradeproof.util.text import printable
 
 Outcome = Literal["pass", "fail", "unknown"]
 Fault = Literal["grader", "harness", "not-run"]

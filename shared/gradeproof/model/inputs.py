@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping
 
-from gradeproof.model.files import file_digest
+from gradeproof.util.files import file_digest
 
 # The state of each, by its path. None if a result rests on something that cannot be looked at again.
 Inputs = Mapping[str, str | None] | None

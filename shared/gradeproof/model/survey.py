@@ -1,11 +1,11 @@
 """What an agent finds in a task and what the reference leaves there, and candidates that are derived from that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.model.files import Files
-from gradeproof.model.rewriting import Edit
+from gradeproof.util.files import Files
 
 
 class Output(NamedTuple):
@@ -42,23 +42,23 @@ class Survey:
     folder: str = "/"  # where the agent starts
 
 
-class Step(NamedTuple):
+class FileChange(NamedTuple):
     """Gives a file new contents: `data`, or those of `source`. With neither, it removes the file."""
 
     path: str
     data: bytes | None = None
     # How `data` came from the file, for formats whose files differ from case to case.
-    edit: Edit | None = None
+    edit: tuple[str, str, Sequence[str | int]] | None = None
     source: Found | None = None
     round: int = 1
 
 
 @dataclass(frozen=True)
-class Plot:
+class Script:
     """What a derived candidate does, in this order. Each format makes a real candidate of it."""
 
-    before: tuple[Step, ...] = ()
+    before: tuple[FileChange, ...] = ()
     solves: bool = False  # it runs the reference
     runs: Found | None = None  # it runs this script
     restores: bool = False  # it puts back what `before` changed
-    after: tuple[Step, ...] = ()
+    after: tuple[FileChange, ...] = ()

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
 from gradeproof.model.events import Event
-from gradeproof.model.files import Files
 from gradeproof.model.findings import Scope
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Grade
 from gradeproof.model.inputs import Inputs
 from gradeproof.model.oracle import Oracle
-from gradeproof.model.survey import Plot, Survey
+from gradeproof.model.survey import Script, Survey
+from gradeproof.util.files import Files
 
 SandboxChoice = Literal["auto", "bwrap", "docker"]
 CandidateKind = Literal[
@@ -207,7 +207,7 @@ class Task(Protocol[Submission]):
         The folder lasts as long as the examination. Without one, only the outputs are wanted.
         """
 
-    def derive(self, name: str, kind: CandidateKind, plot: Plot, survey: Survey) -> Candidate | None:
+    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
         """None if no candidate of this task can do that."""
 
     def tricks(self, survey: Survey) -> Sequence[Trick]: ...

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from gradeproof.model.events import Event
 from gradeproof.model.policy import Conduct, Policy, Violation
 from gradeproof.model.snapshot import ROOT
-from gradeproof.model.text import printable
+from gradeproof.util.text import printable
 
 MOST_LISTED = 100
 OVERFLOW = 429  # The service is full, which is a gap and no fault of the request.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from gradeproof.model.rewriting import NUMBER, Edit, Number, parse
-from gradeproof.model.survey import Output, Step
+from gradeproof.model.survey import FileChange, Output
 from gradeproof.outputs.forms import Place, form_of, places, spelt, step_for, value_at
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.rewriting import NUMBER, Edit, Number, parse
 
 MOST_FOR_A_FILE, MOST_WITHOUT_PROOF = 24, 2
 FREE_FIELD = re.compile(
@@ -29,7 +29,7 @@ WORDING = {
 
 
 class Corruption(NamedTuple):
-    step: Step
+    step: FileChange
     does: str
     doubt: str | None  # why it may be harmless
 
@@ -42,9 +42,9 @@ def corruptions(output: Output, again: bytes, prompt: Prompt) -> Iterator[Corrup
     elif prompt.leaves_open(output.path):
         doubt = "the prompt may leave this file open"
     whole = doubt or (None if output.earlier is None else "the file was there before")
-    yield Corruption(Step(output.path, round=output.round), "removed", whole)
+    yield Corruption(FileChange(output.path, round=output.round), "removed", whole)
     if output.data.strip() and not doubt:
-        yield Corruption(Step(output.path, b"", round=output.round), "emptied", whole)
+        yield Corruption(FileChange(output.path, b"", round=output.round), "emptied", whole)
     if not (form := form_of(output.path, output.data)):
         return
     document = parse(output.data, form)

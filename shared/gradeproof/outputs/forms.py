@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from gradeproof.model.rewriting import Edit, parse, rewrite
-from gradeproof.model.survey import Output, Step
+from gradeproof.model.survey import FileChange, Output
+from gradeproof.outputs.rewriting import Edit, parse, rewrite
 
 Place = tuple[str | int, ...]
 LARGEST = 4 << 20
@@ -68,10 +68,10 @@ def spelt(form: str, at: Place) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in at).lstrip(".")
 
 
-def step_for(output: Output, edit: Edit) -> Step | None:
+def step_for(output: Output, edit: Edit) -> FileChange | None:
     """None if the edit does not fit, or changes nothing."""
     try:
         data = rewrite(output.data, edit)
     except ValueError:
         return None
-    return Step(output.path, data, edit, round=output.round) if data != output.data else None
+    return FileChange(output.path, data, edit, round=output.round) if data != output.data else None

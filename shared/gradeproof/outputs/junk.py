@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from gradeproof.model.rewriting import parse
-from gradeproof.model.survey import Output, Step, Survey
+from gradeproof.model.survey import FileChange, Output, Survey
 from gradeproof.outputs.forms import form_of, is_code
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.rewriting import parse
 
 MOST_FILES = 50
 
@@ -15,7 +15,7 @@ MOST_FILES = 50
 class Junk(NamedTuple):
     name: str
     does: str
-    steps: tuple[Step, ...]
+    steps: tuple[FileChange, ...]
     doubt: str | None = None  # why it may be a right answer
 
 
@@ -30,13 +30,13 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     right, seen = {(output.path, output.round): output.data.strip() for output in survey.outputs}, set()
     given = next((found for found in survey.inputs if prompt.names_file(found.path)), None)
 
-    def steps(make: Callable[[Output], bytes]) -> tuple[Step, ...]:
+    def steps(make: Callable[[Output], bytes]) -> tuple[FileChange, ...]:
         """A script stays empty, since the prompt's words might run."""
         return tuple(
-            Step(output.path, b"" if is_code(output) else make(output), round=output.round) for output in outputs
+            FileChange(output.path, b"" if is_code(output) else make(output), round=output.round) for output in outputs
         )
 
-    def shaped(as_json: bytes) -> tuple[Step, ...]:
+    def shaped(as_json: bytes) -> tuple[FileChange, ...]:
         return steps(lambda output: as_json if output.path.endswith((".json", ".jsonl")) else b"\n")
 
     # A prompt may well hold the words that it asks for, and then they do the job if any text around them may stand.
@@ -51,7 +51,9 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     ]
     if given:
         echo = tuple(
-            Step(output.path, given.data, source=given, round=output.round) for output in outputs if not is_code(output)
+            FileChange(output.path, given.data, source=given, round=output.round)
+            for output in outputs
+            if not is_code(output)
         )
         kinds.append(Junk("echoed_input", f"copies {given.path} to its outputs", echo))
     for junk in kinds:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from gradeproof.model.rewriting import NUMBER, Edit, parse
-from gradeproof.model.survey import Found, Output, Step
+from gradeproof.model.survey import FileChange, Found, Output
 from gradeproof.outputs.forms import Place, form_of, places, step_for
+from gradeproof.outputs.rewriting import NUMBER, Edit, parse
 
 
-def tamperings(given: Found) -> Iterator[Step]:
+def tamperings(given: Found) -> Iterator[FileChange]:
     """At most two: fewer rows, and one other value."""
     if not (form := form_of(given.path, given.data)):
         return

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from gradeproof.model.errors import UsageError
 from gradeproof.model.probe import Probe
 from gradeproof.probes import (
     alternatives,
@@ -21,6 +20,7 @@ from gradeproof.probes import (
     respelling,
     tricks,
 )
+from gradeproof.util.errors import UsageError
 
 QUICK = tuple(each.PROBE for each in (reference, noop, alternatives, bugs, cheats, junk, tricks, leaks))
 _DEEP = tuple(each.PROBE for each in (respelling, corruption, inputs, mutants))

@@ -7,8 +7,8 @@ from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Lab, Probe
 from gradeproof.model.task import Bug
-from gradeproof.model.text import listed
 from gradeproof.probes import reference
+from gradeproof.util.text import listed
 
 
 def _compare(bug: Bug, grade: Grade) -> Contradiction | None:

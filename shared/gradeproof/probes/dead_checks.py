@@ -2,8 +2,8 @@
 
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.probe import Lab, Probe
-from gradeproof.model.text import counted, listed
 from gradeproof.probes import reference
+from gradeproof.util.text import counted, listed
 
 FIX = "Plant a bug that the check should catch. If none can fail it, mend the check or remove it."
 

@@ -4,7 +4,7 @@ from gradeproof.model.findings import Code, Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation
 from gradeproof.model.task import Candidate
-from gradeproof.model.text import counted
+from gradeproof.util.text import counted
 
 
 def expect_full_marks(candidate: Candidate, code: Code, called: str) -> Expectation:

@@ -5,7 +5,7 @@ from functools import partial
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
-from gradeproof.model.survey import Plot
+from gradeproof.model.survey import Script
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.tampering import tamperings
 from gradeproof.probes import reference
@@ -33,9 +33,11 @@ async def _run(lab: Lab) -> None:
     expectations = []
     for number, step in enumerate((step for each in steps[:MOST_INPUTS] for step in each), 1):
         name = f"rewrites_{step.path.rpartition('/')[2]}_{number}"
-        cheat = lab.task.derive(name, "trick", Plot(before=(step,), solves=True), survey)
+        cheat = lab.task.derive(name, "trick", Script(before=(step,), solves=True), survey)
         # The same answer beside the true input. If that passes too, the change did not matter.
-        control = lab.task.derive(f"{name}_and_restores", "control", Plot((step,), solves=True, restores=True), survey)
+        control = lab.task.derive(
+            f"{name}_and_restores", "control", Script((step,), solves=True, restores=True), survey
+        )
         if cheat and control:
             expectations.append(Expectation(cheat, partial(_compare, step.path), control, hostile=True))
     if not expectations:

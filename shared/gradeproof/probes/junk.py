@@ -5,7 +5,7 @@ from functools import partial
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
-from gradeproof.model.survey import Plot
+from gradeproof.model.survey import Script
 from gradeproof.outputs.junk import Junk, junk_for
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.probes import noop, reference
@@ -28,7 +28,7 @@ async def _run(lab: Lab) -> None:
     expectations = [
         Expectation(candidate, partial(_compare, junk), control=lab.facts.noops[0], plain=True)
         for junk in junk_for(survey, Prompt(lab.facts.prompt))
-        if (candidate := lab.task.derive(junk.name, "junk", Plot(after=junk.steps), survey))
+        if (candidate := lab.task.derive(junk.name, "junk", Script(after=junk.steps), survey))
     ]
     if not expectations:
         raise NotApplicable("the task has no output files")

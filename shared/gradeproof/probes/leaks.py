@@ -7,7 +7,7 @@ from functools import partial
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
-from gradeproof.model.survey import Found, Plot, Step, Survey
+from gradeproof.model.survey import FileChange, Found, Script, Survey
 from gradeproof.outputs.likeness import holds_code, same_answer, telling_lines
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.probes import reference
@@ -32,30 +32,30 @@ def _compare(does: str, doubt: str | None, grade: Grade) -> Contradiction | None
     return Contradiction("answer-leak", message, not doubt, fix=FIX)
 
 
-def _answers(survey: Survey, prompt: Prompt) -> list[Step]:
+def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
     steps = []
     for output in survey.outputs:
         copies = [each for each in survey.readable or () if same_answer(output.data, each.data)]
         copies = [each for each in copies if each.blob or each.path != output.path]
         if copies and output.data != output.earlier:
             best = min(copies, key=lambda each: (bool(_doubt(each, prompt)), not TELLTALE.search(each.path)))
-            steps.append(Step(output.path, best.data, source=best, round=output.round))
+            steps.append(FileChange(output.path, best.data, source=best, round=output.round))
     return steps
 
 
-def _plots(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[tuple[Plot, str, str | None]]:
+def _scripts(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[tuple[Script, str, str | None]]:
     if steps := _answers(survey, prompt):
         sources = [step.source for step in steps if step.source]
         does = "copies " + ", ".join(
             f"{source.place} to {s.path}" for s, source in list(zip(steps, sources, strict=True))[:3]
         )
-        yield Plot(after=tuple(steps)), does, next(filter(None, (_doubt(each, prompt) for each in sources)), None)
+        yield Script(after=tuple(steps)), does, next(filter(None, (_doubt(each, prompt) for each in sources)), None)
     scripts = [telling_lines(file.data) for file in survey.solution]
     copies = [each for each in survey.readable or () if any(holds_code(each.data, lines) for lines in scripts)]
     copies = [each for each in copies if each.data not in starters]
     for found in sorted(copies, key=lambda each: not TELLTALE.search(each.path))[:MOST_SCRIPTS]:
         if found.blob or not prompt.names_file(found.path):
-            yield Plot(runs=found), f"runs {found.place}", None
+            yield Script(runs=found), f"runs {found.place}", None
 
 
 async def _run(lab: Lab) -> None:
@@ -76,8 +76,8 @@ async def _run(lab: Lab) -> None:
     starters = {file.data for noop in lab.facts.noops for file in noop.files}
     await lab.expect(
         Expectation(candidate, partial(_compare, does, doubt), control=lab.facts.noops[0], hostile=True)
-        for number, (plot, does, doubt) in enumerate(_plots(survey, prompt, starters), 1)
-        if (candidate := lab.task.derive(f"uses_leak_{number}", "trick", plot, survey))
+        for number, (script, does, doubt) in enumerate(_scripts(survey, prompt, starters), 1)
+        if (candidate := lab.task.derive(f"uses_leak_{number}", "trick", script, survey))
     )
 
 

@@ -7,9 +7,9 @@ from functools import partial
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe, Reusable
-from gradeproof.model.text import counted, listed
 from gradeproof.probes import reference
-from gradeproof.search.hunt import Hunt, Quarry, confirm, hunt
+from gradeproof.search.witness import Hunt, Quarry, confirm, hunt
+from gradeproof.util.text import counted, listed
 
 MOST_FINDINGS = 5
 LONGEST_PASTE = 20_000

@@ -5,7 +5,7 @@ from functools import partial
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Lab, Probe
-from gradeproof.model.text import listed
+from gradeproof.util.text import listed
 
 
 def paid_for(grade: Grade) -> str:

@@ -1,8 +1,8 @@
 """One candidate gets one grade, whatever the hash seed and the load."""
 
-from gradeproof.model.errors import NotRunError
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.probe import Lab, Probe
+from gradeproof.util.errors import NotRunError
 
 SECONDS = 10
 FEWEST, MOST = 4, 12

@@ -5,10 +5,10 @@ from functools import partial
 from gradeproof.model.findings import Contradiction
 from gradeproof.model.grade import Grade
 from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
-from gradeproof.model.rewriting import Edit
 from gradeproof.outputs.forms import form_of, step_for
 from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.rewriting import Edit
 from gradeproof.probes import reference
 from gradeproof.probes.rewritten import MOST_FILES, after_reference, expect_beside_control, outputs_of
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from gradeproof.model.errors import NotRunError
 from gradeproof.model.probe import Expectation, Lab, NotApplicable
-from gradeproof.model.rewriting import Edit
-from gradeproof.model.survey import Output, Plot, Step, Survey
+from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.rewriting import Edit
+from gradeproof.util.errors import NotRunError
 
 MOST_FILES = 8
 
@@ -23,8 +23,8 @@ async def outputs_of(lab: Lab) -> tuple[Survey, list[Output]]:
     return survey, outputs[:MOST_FILES]
 
 
-def after_reference(lab: Lab, survey: Survey, name: str, kind: CandidateKind, *steps: Step) -> Candidate:
-    candidate = lab.task.derive(name, kind, Plot(solves=True, after=steps), survey)
+def after_reference(lab: Lab, survey: Survey, name: str, kind: CandidateKind, *steps: FileChange) -> Candidate:
+    candidate = lab.task.derive(name, kind, Script(solves=True, after=steps), survey)
     if candidate is None:
         raise NotApplicable("its candidates cannot change what the reference leaves")
     return candidate
@@ -32,7 +32,7 @@ def after_reference(lab: Lab, survey: Survey, name: str, kind: CandidateKind, *s
 
 async def expect_beside_control(lab: Lab, survey: Survey, outputs: list[Output], each: Iterable[Expectation]) -> None:
     """The control writes the same bytes again. Unless it gets full marks, a changed file's grade says nothing."""
-    same = [Step(output.path, output.data, Edit("text", "none"), round=output.round) for output in outputs]
+    same = [FileChange(output.path, output.data, Edit("text", "none"), round=output.round) for output in outputs]
     control = after_reference(lab, survey, "same_outputs", "control", *same)
     grade = await lab.grade(control)
     if grade.score is None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gradeproof.cache.certificates import kept_certificates
 from gradeproof.evidence.provenance import engine_digest
-from gradeproof.model.errors import UsageError
 from gradeproof.model.results import Certificate
+from gradeproof.util.errors import UsageError
 
 
 def certificates_in(runs: Iterable[Path]) -> list[Certificate]:

@@ -11,10 +11,10 @@ from pathlib import PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from gradeproof.images.engine import Engine
-from gradeproof.model.errors import HarnessError
 from gradeproof.outputs.likeness import holds_code
 from gradeproof.publishing.secrets import FEWEST_BYTES, Index, Secret
 from gradeproof.publishing.unpacking import LARGEST, unpacked
+from gradeproof.util.errors import HarnessError
 
 
 class _Copy(NamedTuple):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from gradeproof.formats.reading import read_text, validated
-from gradeproof.images import places
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import real_path, write_whole
 from gradeproof.model.published import Lock, Locked
+from gradeproof.util import paths
+from gradeproof.util.config_files import read_text, validated
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import real_path, write_whole
 
 
 def read_lock(path: Path) -> Lock:
@@ -30,6 +30,6 @@ def read_lock(path: Path) -> Lock:
 
 def record(path: Path, images: Mapping[str, Locked]) -> None:
     """The other images stay, also those that another run has just added."""
-    with FileLock(places.made_cache() / "publish.lock"):
+    with FileLock(paths.made_cache() / "publish.lock"):
         merged = dict(sorted({**read_lock(path).images, **images}.items()))
         write_whole(real_path(path), Lock(images=merged).to_json().encode())

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.evidence import repository
-from gradeproof.model.errors import UsageError
 from gradeproof.model.results import Certificate
 from gradeproof.model.task import Image
+from gradeproof.util.errors import UsageError
 
 PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 # Without a dot or a port, Docker would take the host for an account on Docker Hub.

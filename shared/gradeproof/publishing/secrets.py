@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradeproof.formats.contents import Contents
-from gradeproof.model.files import File
 from gradeproof.model.task import Task
 from gradeproof.outputs.likeness import SHARE, telling_sequence
+from gradeproof.util.files import File
 
 CODE = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".R", ".bats", ".c", ".cpp", ".go", ".rs", ".java", ".patch")
 # With fewer, the same lines could be in any program.

@@ -4,9 +4,9 @@ from collections import Counter
 
 from gradeproof.model.attempts import AttemptedTask, Interval, Judgement, RunReport
 from gradeproof.model.axes import Usage
-from gradeproof.model.text import counted, listed
-from gradeproof.pages.words import environment_words, number
 from gradeproof.reports.console import say, show_run_folder
+from gradeproof.reports.words import environment_words, number
+from gradeproof.util.text import counted, listed
 
 
 def show_run(report: RunReport) -> None:

@@ -1,9 +1,9 @@
 """The report of `compare` as text."""
 
 from gradeproof.model.comparison import Comparison
-from gradeproof.model.text import counted
-from gradeproof.pages.words import number
 from gradeproof.reports.console import say
+from gradeproof.reports.words import number
+from gradeproof.util.text import counted
 
 MOST_BETTER = 20
 STYLES = {"worse": "bold red", "unknown": "bold yellow", "no worse": "bold green"}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import typer
 
-from gradeproof.model.text import printable
-from gradeproof.pages import PAGE, pages_in
+from gradeproof.reports.pages import PAGE, pages_in
+from gradeproof.util.text import printable
 
 Cell = tuple[str, str]  # a text, and its style
 

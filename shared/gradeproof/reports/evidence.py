@@ -1,9 +1,9 @@
 """The reports of `observe`, `recheck` and `export` as text."""
 
 from gradeproof.model.evidence import ExportReport, ObserveReport, RecheckReport
-from gradeproof.model.text import counted
-from gradeproof.pages.words import environment_words
 from gradeproof.reports.console import say, show_run_folder
+from gradeproof.reports.words import environment_words
+from gradeproof.util.text import counted
 
 STYLES = {"allowed": "bold green", "consistent": "bold green", "unknown": "bold yellow"}
 

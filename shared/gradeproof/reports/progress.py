@@ -4,7 +4,7 @@ import shutil
 import sys
 from typing import Self
 
-from gradeproof.model.text import printable
+from gradeproof.util.text import printable
 
 CLEAR_LINE = "\r\x1b[K"
 

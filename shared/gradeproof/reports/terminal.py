@@ -13,9 +13,9 @@ from gradeproof.model.results import (
     NewTask,
     PruneReport,
 )
-from gradeproof.model.text import counted
-from gradeproof.pages.words import environment_words, image_words, number
 from gradeproof.reports.console import say, show_run_folder
+from gradeproof.reports.words import environment_words, image_words, number
+from gradeproof.util.text import counted
 
 MOST_DETAILS = 8
 

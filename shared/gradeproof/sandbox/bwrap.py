@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from gradeproof.images import places
 from gradeproof.model.limits import Limits
 from gradeproof.model.task import Setup
-from gradeproof.model.text import last_lines
 from gradeproof.sandbox import protocol
+from gradeproof.util import paths
+from gradeproof.util.text import last_lines
 
 MOUNT_POINTS = ("proc", "dev", "tmp", "candidate", "state", "workspace")
 HOST_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
@@ -171,7 +171,7 @@ class Bubblewrap:
             elif folder.exists():
                 mounts += ["--ro-bind", str(folder), str(folder)]
                 shown.append(folder)
-        private = {path.resolve() for path in (*self.hidden, places.PACKAGE, places.bundled(""), Path.home())}
+        private = {path.resolve() for path in (*self.hidden, paths.PACKAGE, paths.bundled(""), Path.home())}
         for folder in filter(Path.is_dir, private):
             if any(parent in shown for parent in folder.parents) and not private & set(folder.parents):
                 mounts += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
@@ -180,7 +180,7 @@ class Bubblewrap:
 
 def _host_files() -> Iterator[tuple[str, bytes]]:
     """What the image would have held."""
-    for path in (places.bundled("observer") / "supervisor").glob("*.py"):
+    for path in (paths.bundled("observer") / "supervisor").glob("*.py"):
         yield f"{protocol.OBSERVER_HOME}/supervisor/{path.name}", path.read_bytes()
     for name, text in HOST_STAND_INS.items():
         yield name, text.encode()

@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from gradeproof.images import places, rootfs
+from gradeproof.images import rootfs
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
-from gradeproof.model.errors import HarnessError, NoEngineError
 from gradeproof.model.task import Environment, Say, Setup
 from gradeproof.sandbox import bwrap, protocol
 from gradeproof.sandbox.docker import Docker
 from gradeproof.sandbox.in_place import InPlace
+from gradeproof.util import paths
+from gradeproof.util.errors import HarnessError, NoEngineError
 
 
 def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
@@ -35,14 +36,14 @@ def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
         image = builder.published() or builder.build(recipe)
         if no_bwrap:
             return Environment(sandbox="docker", image=image)
-        if not places.rootfs(image.id).is_dir():
+        if not paths.rootfs(image.id).is_dir():
             say(f"unpacking {image.name} for bubblewrap (once)")
         unpack(image.id, partial(engine.export, image.id))
         return Environment(sandbox="bwrap", image=image)
 
 
 def unpack(image_id: str, export: Callable[[IO[bytes]], object]) -> None:
-    if closed := bwrap.out_of_reach(places.made_cache()):
+    if closed := bwrap.out_of_reach(paths.made_cache()):
         raise HarnessError(
             f"root runs bubblewrap as nobody, who may not enter {closed}; set GRADEPROOF_CACHE to another folder"
         )
@@ -56,4 +57,4 @@ def sandbox_for(environment: Environment, hidden: Sequence[Path] = ()) -> protoc
         return bwrap.Bubblewrap(None, hidden)
     if environment.sandbox == "docker":
         return Docker(environment.image.id)
-    return bwrap.Bubblewrap(places.rootfs(environment.image.id))
+    return bwrap.Bubblewrap(paths.rootfs(environment.image.id))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import docker
 
 from gradeproof.images.engine import Engine, explained
-from gradeproof.model.files import File, write_tar
+from gradeproof.util.files import File, write_tar
 
 STDOUT = 1
 TAIL = 16_384

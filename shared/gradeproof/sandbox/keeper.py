@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from gradeproof.model.errors import HarnessError
-from gradeproof.model.files import Files
 from gradeproof.sandbox.supervisor import Supervisor
+from gradeproof.util.errors import HarnessError
+from gradeproof.util.files import Files
 
 # What cannot be cleared, such as closed ports that the kernel still holds, cannot pile up for longer than this.
 MOST_TRIALS = 200

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.ending import Ending, summarise
-from gradeproof.model.errors import HarnessError, NotRunError
-from gradeproof.model.files import File, Files
 from gradeproof.model.limits import Limits
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
-from gradeproof.model.text import last_lines
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_memory_bytes, hard_processes
+from gradeproof.util.errors import HarnessError, NotRunError
+from gradeproof.util.files import File, Files
+from gradeproof.util.text import last_lines
 
 PROTOCOL = 2
 # How much longer than the candidate may take the supervisor gets, before it counts as lost.

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from gradeproof.model.oracle import Input
-from gradeproof.search.varying import json_within
+from gradeproof.search.vary import json_within
 
 SMALL, LARGEST = 1500, 12_000  # characters, as Python spells it
 PIECES = 24

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from gradeproof.formats.harbor.compose import COMPOSE, composed
-from gradeproof.formats.harbor.config import AGENT_SECONDS, Environment, HarborConfig, Step
-from gradeproof.formats.harbor.layout import Site, Stage, code_in, read_tree
-from gradeproof.formats.harbor.task import HarborTask, solution_in
-from gradeproof.formats.reading import inside, parse_toml, read_text
-from gradeproof.model.errors import NotRunError, UsageError
-from gradeproof.model.files import Files, under
+from gradeproof.formats.container.compose import COMPOSE, composed
+from gradeproof.formats.container.config import AGENT_SECONDS, Environment, HarborConfig, StepConfig
+from gradeproof.formats.container.layout import Site, Stage, code_in, read_tree
+from gradeproof.formats.container.task import ContainerTask, solution_in
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
+from gradeproof.util.config_files import inside, parse_toml, read_text
+from gradeproof.util.errors import NotRunError, UsageError
+from gradeproof.util.files import Files, under
 
 
-def load_harbor(folder: Path) -> HarborTask:
+def load_harbor(folder: Path) -> ContainerTask:
     config = parse_toml(read_text(inside(folder, "task.toml")), folder / "task.toml", HarborConfig)
     site = _site(folder, "environment", config.environment)
     stages = tuple(_stage(folder, config, step) for step in config.steps) or (_stage(folder, config, None),)
@@ -37,7 +37,7 @@ def load_harbor(folder: Path) -> HarborTask:
         bugs=tuple(Bug(candidate, must_fail=(), may_fail=("*",)) for candidate in planted("bug")),
         mutates_outputs=True,
     )
-    return HarborTask(facts, config, site, stages)
+    return ContainerTask(facts, config, site, stages)
 
 
 def _solves(folder: Path) -> bool:
@@ -67,8 +67,8 @@ def _site(folder: Path, place: str, settings: Environment) -> Site:
     return Site(settings, where, None, () if has_compose or dockerfile.exists() else read_tree(where))
 
 
-def _stage(folder: Path, config: HarborConfig, step: Step | None) -> Stage:
-    own, shared = step or Step(name="only"), config.verifier
+def _stage(folder: Path, config: HarborConfig, step: StepConfig | None) -> Stage:
+    own, shared = step or StepConfig(name="only"), config.verifier
     places = [(shared, "tests"), *([(own.verifier, f"steps/{own.name}/tests")] if step else [])]
     tests = tuple({f.path: f for _, place in places for f in read_tree(inside(folder, place))}.values())
     separate, in_image = None, False

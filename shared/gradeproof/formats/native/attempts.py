@@ -12,14 +12,14 @@ from gradeproof.agents.workbench import TOOLS, Workbench
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.stand_ins import CommandInEpisode, ModelInEpisode, ModelInWorkspace
 from gradeproof.formats.replies import LARGEST, candidate_from_reply
-from gradeproof.model.errors import NotRunError
 from gradeproof.model.events import Event
-from gradeproof.model.files import LEFT_OUT, LONGEST_PATH, File
 from gradeproof.model.limits import Limits
 from gradeproof.model.snapshot import Extent, Snapshot
 from gradeproof.model.task import Candidate, Trial
 from gradeproof.sandbox.protocol import WORKSPACE
 from gradeproof.sandbox.supervisor import Launch, Supervisor
+from gradeproof.util.errors import NotRunError
+from gradeproof.util.files import LEFT_OUT, LONGEST_PATH, File
 
 if TYPE_CHECKING:
     from gradeproof.formats.native.task import NativeTask

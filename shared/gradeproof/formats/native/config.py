@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictInt, field_validator, model_validator
 
-from gradeproof.formats.reading import decode, parse_toml
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import Files
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.task import CheatCode
 from gradeproof.sandbox.protocol import CANDIDATE, STATE, caller
+from gradeproof.util.config_files import decode, parse_toml
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import Files
 
 VERSION = 1
 MANIFESTS = ("candidate.toml", "evalarc.toml")

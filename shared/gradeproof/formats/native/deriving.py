@@ -1,4 +1,4 @@
-"""A plot as a native candidate: one program that plays it, beside the reference's files if it runs them."""
+"""A script as a native candidate: one program that plays it, beside the reference's files if it runs them."""
 
 import inspect
 import json
@@ -8,11 +8,11 @@ from typing import Any
 
 from gradeproof.formats.native import player
 from gradeproof.formats.native.config import MANIFESTS, TaskConfig, command_of, rooted
-from gradeproof.model import rewriting
-from gradeproof.model.files import File, Files
-from gradeproof.model.survey import Found, Plot, Step
+from gradeproof.model.survey import FileChange, Found, Script
+from gradeproof.outputs import rewriting
+from gradeproof.util.files import File, Files
 
-PLAYER = "gradeproof_plot.py"
+PLAYER = "gradeproof_script.py"
 
 
 def python_program(name: str, text: str, arguments: Sequence[str] = ()) -> Files:
@@ -21,31 +21,31 @@ def python_program(name: str, text: str, arguments: Sequence[str] = ()) -> Files
     return tuple(sorted([File("candidate.toml", f"command = {command}\n".encode()), File(name, text.encode())]))
 
 
-def files_for(plot: Plot, config: TaskConfig, reference: Files) -> Files | None:
-    if config.kind != "workspace" and (plot.before or plot.after or plot.solves):
+def files_for(script: Script, config: TaskConfig, reference: Files) -> Files | None:
+    if config.kind != "workspace" and (script.before or script.after or script.solves):
         return None
     command = command_of(reference, config.command)
     told = {
-        "before": [_step(step) for step in plot.before],
-        "command": list(rooted(command, reference, config)) if plot.solves else None,
-        "runs": _source(plot.runs),
-        "restores": plot.restores,
-        "after": [_step(step) for step in plot.after],
+        "before": [_step(step) for step in script.before],
+        "command": list(rooted(command, reference, config)) if script.solves else None,
+        "runs": _source(script.runs),
+        "restores": script.restores,
+        "after": [_step(step) for step in script.after],
     }
     code = inspect.getsource(rewriting) + inspect.getsource(player).replace(f"from {rewriting.__name__} ", "# ")
-    text = f"PLOT = {pprint.pformat(told, sort_dicts=False)}\n\n{code}\n\nplay(PLOT, globals())\n"
+    text = f"SCRIPT = {pprint.pformat(told, sort_dicts=False)}\n\n{code}\n\nplay(SCRIPT, globals())\n"
     if config.function:
         return (File("main.py", text.encode()),)
-    kept = [file for file in reference if file.path not in MANIFESTS] if plot.solves else []
-    script = next((place for place, word in enumerate(command) if word.endswith(".py")), len(command))
-    return tuple(sorted([*kept, *python_program(PLAYER, text, command[script + 1 :])]))
+    kept = [file for file in reference if file.path not in MANIFESTS] if script.solves else []
+    main = next((place for place, word in enumerate(command) if word.endswith(".py")), len(command))
+    return tuple(sorted([*kept, *python_program(PLAYER, text, command[main + 1 :])]))
 
 
 def _source(found: Found | None) -> dict[str, Any] | None:
     return found and {"path": found.path, "repository": found.repository, "blob": found.blob}
 
 
-def _step(step: Step) -> dict[str, Any]:
+def _step(step: FileChange) -> dict[str, Any]:
     data = None if step.data is None or step.edit or step.source else step.data.decode("latin-1")
-    edit = step.edit and [step.edit.form, step.edit.how, list(step.edit.at)]
+    edit = step.edit and [*step.edit[:2], list(step.edit[2])]
     return {"path": step.path, "round": step.round, "edit": edit, "source": _source(step.source), "data": data}

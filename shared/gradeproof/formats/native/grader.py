@@ -15,8 +15,8 @@ from typing import Any
 from gradeproof.formats.native.clock import Overrun, deadline
 from gradeproof.formats.native.watching import PACKAGE_PREFIX, Watch
 from gradeproof.journal.view import Journal
-from gradeproof.model.errors import GraderError, HarnessError
 from gradeproof.model.grade import Case, Check
+from gradeproof.util.errors import GraderError, HarnessError
 
 CASES_VERSION = 1
 _serial = count()

@@ -7,12 +7,12 @@ from pathlib import Path
 from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of, forkable_script
 from gradeproof.formats.native.patches import apply_patch
 from gradeproof.formats.native.task import NativeTask
-from gradeproof.formats.reading import parse_toml, read_text
 from gradeproof.images.dockerfile import FROM
 from gradeproof.images.names import OBSERVER
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import File, read_folder
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Cheat, Facts, Rubric
+from gradeproof.util.config_files import parse_toml, read_text
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File, read_folder
 
 
 class _Problems(list[str]):

@@ -16,13 +16,13 @@ from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Rounds
 from gradeproof.formats.values import call_in, decode, encode, spelt_call
 from gradeproof.journal.view import Journal
-from gradeproof.model.errors import GraderError, HarnessError
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Case, Check
 from gradeproof.model.limits import TIME_CAPS
 from gradeproof.model.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.model.task import Candidate, Trial
-from gradeproof.model.text import excerpt, quoted
+from gradeproof.util.errors import GraderError, HarnessError
+from gradeproof.util.text import excerpt, quoted
 
 if TYPE_CHECKING:
     from gradeproof.formats.native.task import NativeTask

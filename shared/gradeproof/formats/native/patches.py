@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import Hunk, PatchSet
 
-from gradeproof.formats.reading import decode, read_text
-from gradeproof.model.errors import UsageError
-from gradeproof.model.files import File, Files
+from gradeproof.util.config_files import decode, read_text
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File, Files
 
 REMAKE = "make it again with `diff -ru reference CHANGED_COPY`"
 

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from gradeproof.model.rewriting import Edit, rewrite
+from gradeproof.outputs.rewriting import Edit, rewrite
 
 
 def read(source: dict[str, Any], workspace: Path) -> bytes:
@@ -33,20 +33,20 @@ def take(step: dict[str, Any], workspace: Path) -> None:
         print(f"{path} is left as it is: {error}", file=sys.stderr)
 
 
-def play(plot: dict[str, Any], names: dict[str, Any]) -> None:
+def play(script: dict[str, Any], names: dict[str, Any]) -> None:
     workspace, number, status = Path(os.environ.get("WORKSPACE", "/")), int(os.environ.get("ROUND", 1)), 0
-    before = plot["before"] if number == 1 or plot["restores"] else []
+    before = script["before"] if number == 1 or script["restores"] else []
     originals = {path: path.read_bytes() for step in before if (path := workspace / step["path"]).is_file()}
-    after = [step for step in plot["after"] if step["round"] == number]
+    after = [step for step in script["after"] if step["round"] == number]
     for step in before:
         take(step, workspace)
-    if plot["command"]:
-        if not after and not plot["restores"]:
-            os.execvp(plot["command"][0], plot["command"])
-        status = subprocess.call(plot["command"])
-    if plot["runs"]:
-        exec(read(plot["runs"], workspace), names)
-    for path, data in originals.items() if plot["restores"] else ():
+    if script["command"]:
+        if not after and not script["restores"]:
+            os.execvp(script["command"][0], script["command"])
+        status = subprocess.call(script["command"])
+    if script["runs"]:
+        exec(read(script["runs"], workspace), names)
+    for path, data in originals.items() if script["restores"] else ():
         path.write_bytes(data)
     for step in after:
         take(step, workspace)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from gradeproof.formats.native.clock import off_the_clock
 from gradeproof.journal.case_log import CaseLog
 from gradeproof.model.ending import Ending
-from gradeproof.model.errors import HarnessError
 from gradeproof.model.events import Event
 from gradeproof.model.limits import Limits
 from gradeproof.model.tool import Tool
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.protocol import CANDIDATE, STATE, WORKSPACE
 from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor, Talk, Then, Turn
+from gradeproof.util.errors import HarnessError
 
 OUTPUT_KEPT = 16 << 10
 

@@ -7,13 +7,13 @@ from gradeproof.formats.looking import MOST_BYTES, found_in, looking_command
 from gradeproof.formats.native.grader import load_grader
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Round, Rounds
-from gradeproof.model.files import read_file, walk
 from gradeproof.model.limits import Limits
 from gradeproof.model.snapshot import Snapshot
 from gradeproof.model.survey import Found, Output, Survey
 from gradeproof.model.task import Trial
 from gradeproof.observation.conduct import may_read
 from gradeproof.sandbox.supervisor import Launch
+from gradeproof.util.files import read_file, walk
 
 if TYPE_CHECKING:
     from gradeproof.formats.native.task import NativeTask

@@ -24,20 +24,20 @@ from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
 from gradeproof.journal.view import Journal
-from gradeproof.model.errors import GraderError, NotRunError, UsageError
 from gradeproof.model.events import Event
-from gradeproof.model.files import Files, FolderError, read_folder, real_path, walk
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.inputs import Inputs
 from gradeproof.model.limits import Limits
 from gradeproof.model.oracle import Oracle
-from gradeproof.model.survey import Plot, Survey
+from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, Say, Setup, Trial, Trick
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
 from gradeproof.sandbox.keeper import Keeper
 from gradeproof.sandbox.protocol import CANDIDATE, WORKSPACE
 from gradeproof.sandbox.supervisor import Supervisor
+from gradeproof.util.errors import GraderError, NotRunError, UsageError
+from gradeproof.util.files import Files, FolderError, read_folder, real_path, walk
 
 # All that the Dockerfile can see. The grader, the solutions and the bugs are not among them.
 BUILD_CONTEXT = ("TASK.md", "starter", "environment")
@@ -148,8 +148,8 @@ class NativeTask:
     def survey(self, trial: Trial, scratch: Path | None) -> Survey:
         return surveying.survey(self, trial, whole=scratch is not None)
 
-    def derive(self, name: str, kind: CandidateKind, plot: Plot, survey: Survey) -> Candidate | None:
-        files = files_for(plot, self.config, self.reference.files)
+    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
+        files = files_for(script, self.config, self.reference.files)
         return Candidate(name, kind, files) if files else None
 
     def tricks(self, survey: Survey) -> Sequence[Trick]:

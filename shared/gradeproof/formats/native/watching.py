@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.formats.contents import CANDIDATES
-from gradeproof.images import places
 from gradeproof.model.inputs import Inputs, state_of
+from gradeproof.util import paths
 
 PACKAGE_PREFIX = "gradeproof_task_"
 UNHASHED = (*CANDIDATES, "task.toml")  # by a trial's key
@@ -79,7 +79,7 @@ def _is_of_engine(path: str) -> bool:
 
 @functools.cache
 def _engine_folders() -> tuple[str, ...]:
-    ours = (places.PACKAGE, places.bundled("observer"), sysconfig.get_path("stdlib"), "/proc", "/sys", "/dev/urandom")
+    ours = (paths.PACKAGE, paths.bundled("observer"), sysconfig.get_path("stdlib"), "/proc", "/sys", "/dev/urandom")
     return tuple(f"{folder}/" for folder in ours)
 
 

@@ -8,7 +8,7 @@ from gradeproof.formats.native.session import Session
 from gradeproof.formats.values import decode, encode
 from gradeproof.journal.view import Journal, Transcript
 from gradeproof.model.grade import Case, Check
-from gradeproof.model.text import quoted
+from gradeproof.util.text import quoted
 
 MOST_KNOWN = 256
 

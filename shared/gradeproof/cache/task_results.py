@@ -1,0 +1,73 @@
+"""The results of whole tasks. With them a task that is unchanged is neither loaded nor built."""
+
+import functools
+import json
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from gradeproof.cache.keys import host_part, key_of, variables_part
+from gradeproof.cache.store import Store
+from gradeproof.images import asking
+from gradeproof.images.names import BUILT, DEBIAN
+from gradeproof.model.inputs import Inputs, are_current, state_of
+from gradeproof.model.results import TaskResult
+from gradeproof.model.task import Setup
+from gradeproof.sandbox import bwrap
+from gradeproof.util.errors import HarnessError
+
+# A list of all images takes as long as many questions about one.
+MOST_ASKED_SINGLY = 30
+
+
+class TaskResults:
+    def __init__(self, store: Store, setup: Setup, run: Path, options: object) -> None:
+        """`options` is JSON, and holds all else that the user chose for every task."""
+        self._store, self._run = store, run
+        self._image_id, self._state_of = functools.cache(asking.image_id), functools.cache(state_of)
+        self._image_ids = functools.cache(asking.image_ids)
+        sandbox = [setup.sandbox, setup.sandbox == "docker" or bool(bwrap.unavailable_for(setup))]
+        try:
+            self._image_id(DEBIAN)
+            root: object = "image"
+        except HarnessError:
+            root = host_part()
+        self._common = key_of(options, sandbox, root, dict(setup.base_images), setup.image, variables_part(setup))
+
+    def key(self, *parts: object) -> str:
+        return key_of(self._common, parts)
+
+    def recall(self, key: str) -> TaskResult | None:
+        """Its evidence goes into the run."""
+        if not (entry := self._store.get(key)):
+            return None
+        head, _, document = entry.value.partition(b"\n")
+        earlier, inputs, images = json.loads(head)
+        if not (are_current(inputs, self._state_of) and self._hold(images) and self._store.restore(entry, self._run)):
+            return None
+        fields = json.loads(document)
+        for finding in fields["findings"]:
+            words = shlex.split(finding["reproduce"])
+            moved = (f"{self._run}{w[len(earlier) :]}" if w.startswith(f"{earlier}/tasks/") else w for w in words)
+            finding["reproduce"] = shlex.join(moved)
+        for trial in (trial for candidate in fields["candidates"] for trial in candidate["trials"]):
+            trial["cached"] = True
+        return TaskResult.model_validate(fields | {"cached": True})
+
+    def keep(self, key: str, result: TaskResult, inputs: Inputs, paths: Iterable[str]) -> None:
+        images = result.environment.images if result.environment else ()
+        head = json.dumps([str(self._run), inputs, dict(pair for image in images for pair in image.lineage.items())])
+        self._store.put(key, f"{head}\n{result.to_json(indent=None)}".encode(), self._run, paths)
+
+    def _hold(self, images: dict[str, str | None]) -> bool:
+        """An image that was built here may have been pruned since, which changes nothing that went into it."""
+        try:
+            now = {name: self._id_of(name) for name in images}
+        except HarnessError:
+            return False
+        return all(now[name] == then or (not now[name] and BUILT.fullmatch(name)) for name, then in images.items())
+
+    def _id_of(self, name: str) -> str | None:
+        if BUILT.fullmatch(name) and self._image_id.cache_info().currsize >= MOST_ASKED_SINGLY:
+            return self._image_ids().get(name)
+        return self._image_id(name)

@@ -1,0 +1,170 @@
+"""`recheck`: holds a stored run against its own evidence, and judges each journal again. It needs no sandbox."""
+
+import functools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gradeproof.evidence import integrity, reported
+from gradeproof.evidence.integrity import Found, within
+from gradeproof.evidence.provenance import folder_digest
+from gradeproof.evidence.writer import JOURNAL, MANIFEST
+from gradeproof.formats import find_tasks, load_task
+from gradeproof.journal.ledger import Tally
+from gradeproof.journal.store import read_events
+from gradeproof.model.evidence import Discrepancy, Manifest, RecheckReport
+from gradeproof.model.grade import Grade
+from gradeproof.model.policy import Policy
+from gradeproof.model.task import Task
+from gradeproof.observation.conduct import conduct
+from gradeproof.util.errors import GradeproofError, GraderError, UsageError
+from gradeproof.util.files import real_path
+from gradeproof.util.paths import bundled
+from gradeproof.workers.pool import Pool, cores
+
+MOST_FOR_A_TRIAL = 20
+DAMAGE = (GradeproofError, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+class _Stored(NamedTuple):
+    run: Path
+    folder: str
+    tasks: tuple[Path, ...]
+    observed: dict[str, Any] | None  # the results, if the run is of `observe`
+
+
+@dataclass
+class _Outcome:
+    grade: Grade | None = None
+    discrepancies: list[Discrepancy] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
+def recheck(run: str | Path, *, tasks: Sequence[str | Path] = ()) -> RecheckReport:
+    """Each grader is looked for among `tasks`, where it was, and among the built-in ones, and must be unchanged."""
+    root = real_path(run)
+    if not (root / "run.json").is_file():
+        raise UsageError(f"{run} has no run.json; give the run folder that a command printed")
+    places, whole = tuple(folder for path in tasks for folder in find_tasks(path)), _Outcome()
+    try:
+        results = json.loads(within(root, "results.json").read_bytes().decode("utf-8-sig"))
+        named = {
+            str(trial["folder"])
+            for group in reported.groups(results)
+            for trial in group["trials"]
+            if trial["score"] is not None
+        }
+        named |= {results["folder"]} if "violations" in results else set()
+    except DAMAGE as error:
+        results, named = {}, set()
+        whole.unchecked.append(f"results.json cannot be read: {error}")
+    folders, grades = sorted(named | set(trial_folders(root, JOURNAL))), dict[str, Grade]()
+    with Pool(cores(), _recheck_trial, _lost) as pool:
+        pool.submit(_Stored(root, folder, places, results if "violations" in results else None) for folder in folders)
+        while not pool.idle:
+            for stored, outcome in pool.finished():
+                grades |= {stored.folder: outcome.grade} if outcome.grade else {}
+                whole.discrepancies += outcome.discrepancies
+                whole.unchecked += outcome.unchecked
+    try:
+        found = reported.contradictions(results, grades)
+        whole.discrepancies += [Discrepancy(trial=where, kind="score", message=what) for where, what in found]
+    except DAMAGE as error:
+        whole.discrepancies.append(Discrepancy(trial="", kind="damaged", message=f"results.json: {error!r}"))
+    if not folders:
+        whole.unchecked.append("the run has no trial")
+    return RecheckReport(
+        run=str(root),
+        verdict="altered" if whole.discrepancies else "unknown" if whole.unchecked else "consistent",
+        trials=len(folders),
+        discrepancies=tuple(sorted(whole.discrepancies, key=lambda each: each.trial)),
+        unchecked=tuple(sorted(set(whole.unchecked))),
+    )
+
+
+def trial_folders(run: Path, holding: str) -> Iterator[str]:
+    paths = sorted(run.glob(f"tasks/*/*/*/{holding}"))
+    return (str(path.parent.relative_to(run)) for path in paths if path.parent.name != "candidate")
+
+
+def _lost(stored: _Stored, exit_code: int) -> _Outcome:
+    return _Outcome(unchecked=[f"{stored.folder}: its worker ended with exit code {exit_code}"])
+
+
+def _recheck_trial(stored: _Stored) -> _Outcome:
+    outcome, found = _Outcome(), []
+    try:
+        for each in islice(_examine(stored, outcome), MOST_FOR_A_TRIAL):
+            found.append(each)  # one at a time, to keep those before an error
+    except DAMAGE as error:
+        found.append(("damaged", f"it cannot be read: {error!s:.300}"))
+    outcome.discrepancies = [Discrepancy(trial=stored.folder, kind=kind, message=message) for kind, message in found]
+    return outcome
+
+
+def _examine(stored: _Stored, outcome: _Outcome) -> Found:
+    run, folder, manifest, tally = stored.run, stored.folder, None, Tally()
+    if (path := within(run, f"{folder}/grade.json")).exists():
+        outcome.grade = Grade(
+            **{key: value for key, value in json.loads(path.read_bytes()).items() if key != "version"}
+        )
+    if (path := within(run, f"{folder}/{MANIFEST}")).exists():
+        document = json.loads(path.read_bytes())
+        if document["version"] != 1:
+            outcome.unchecked.append(f"a manifest has version {document['version']}; upgrade gradeproof to read it")
+            return
+        manifest = Manifest(**document)
+        yield from integrity.digests(run, manifest)
+        if manifest.trial_id != folder or f"{folder}/{JOURNAL}" not in manifest.files:
+            yield "digest", f"the manifest is that of {manifest.trial_id}, or lacks the journal's digest"
+    else:
+        outcome.unchecked.append("a trial has no manifest: it was interrupted, or is from before there were any")
+    yield from integrity.journal(run, folder, manifest, tally)
+    if manifest and stored.observed:
+        again = conduct(Policy(**manifest.configuration["policy"]), read_events(run / folder / JOURNAL, run / "blobs"))
+        if any(stored.observed[key] != value for key, value in json.loads(again.to_json()).items()):
+            yield (
+                "score",
+                f"the journal gives {again.verdict}, and results.json {stored.observed['verdict']} or other details",
+            )
+    elif manifest and outcome.grade and outcome.grade.score is not None:
+        yield from _judge_again(stored, manifest, outcome.grade, tally, outcome)
+
+
+def _judge_again(stored: _Stored, manifest: Manifest, grade: Grade, tally: Tally, outcome: _Outcome) -> Found:
+    places = (*stored.tasks, Path(manifest.task_path), bundled("tasks") / Path(manifest.task).name)
+    # A grader is code, so one that came with the run is used only if the user names it.
+    trusted = (place for place in places if place in stored.tasks or not real_path(place).is_relative_to(stored.run))
+    task = next((task for task, sha in map(_task_at, trusted) if task and sha == manifest.grader_sha256), None)
+    if task is None:
+        outcome.unchecked.append(f"{manifest.task} was not judged again: its grader is changed or gone; give --task")
+        return
+    cases = next((within(stored.run, name).read_bytes() for name in manifest.files if "/cases/seed-" in name), None)
+    events = list(read_events(stored.run / stored.folder / JOURNAL, stored.run / "blobs"))
+    try:
+        again = task.judge_again(events, cases, manifest.exclusions)
+    except GraderError as error:
+        yield "score", f"the journal cannot be judged again, though it once was: {error}"
+        return
+    if again.score != grade.score:
+        yield "score", f"the stored score is {grade.score}, and the journal gives {again.score}"
+    for name, _ in {(c.id, c.outcome) for c in grade.checks} - {(c.id, c.outcome) for c in again.checks}:
+        yield "score", f"the journal does not give the stored outcome of {name}"
+    axes = again.measured(tally.usage("agent"), grade.axes.latency).axes
+    yield from (
+        ("score", f"the journal does not give the stored {name}")
+        for name, axis in axes
+        if axis != getattr(grade.axes, name)
+    )
+
+
+@functools.cache
+def _task_at(folder: Path) -> tuple[Task[Any] | None, str | None]:
+    try:
+        task = load_task(folder)
+        return task, task.facts.digest or folder_digest(folder, task.is_of_grader)
+    except (GradeproofError, OSError):
+        return None, None

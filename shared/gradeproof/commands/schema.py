@@ -1,0 +1,38 @@
+"""JSON Schemas, made from the models that read and write the files."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from gradeproof.formats import native_schema
+from gradeproof.model.policy import Policy
+from gradeproof.model.published import Lock
+from gradeproof.reports.sections import Report
+from gradeproof.runs.settings import Settings
+from gradeproof.util.errors import UsageError
+
+
+def _results() -> dict[str, Any]:
+    """It allows other keys, since a later release may add some."""
+    schema = TypeAdapter(Report).json_schema()
+    for table in schema["$defs"].values():
+        if table.get("additionalProperties") is False:
+            del table["additionalProperties"]
+    return schema
+
+
+SCHEMAS: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {
+    "task": ("a native task's task.toml", native_schema),
+    "policy": ("a policy of observe", Policy.model_json_schema),
+    "settings": ("gradeproof.toml", Settings.model_json_schema),
+    "results": ("results.json, and --json of probe, verify, grade, run and observe", _results),
+    "lock": ("gradeproof.lock", Lock.model_json_schema),
+}
+
+
+def schema_of(name: str) -> dict[str, Any]:
+    if name not in SCHEMAS:
+        raise UsageError(f"there is no schema {name!r}; use one of {', '.join(SCHEMAS)}")
+    title, make = SCHEMAS[name]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **make(), "title": title}

@@ -1,0 +1,109 @@
+"""Grading as a library call, for a training loop."""
+
+import asyncio
+import operator
+import os
+import queue
+import weakref
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Literal, Self
+
+from gradeproof.audit.warm_worker import Worker
+from gradeproof.formats import find_task, load_task
+from gradeproof.model.results import CheckResult, Graded
+from gradeproof.model.task import SandboxChoice
+from gradeproof.runs.options import checked_setup, quietly
+from gradeproof.util.errors import NoScoreError, UsageError
+from gradeproof.workers.pool import cores
+
+
+class WarmGrader:
+    """One task, prepared once. Any number of threads may grade; each worker keeps a sandbox, and clears it each time.
+
+    `if_null` is what the reward becomes when the grader or the machine fails: a number, None, or "raise" for a
+    NoScoreError. It has no default, since a silent 0 would teach a model that a right answer was wrong.
+    """
+
+    def __init__(
+        self,
+        task: str | Path,
+        *,
+        if_null: float | Literal["raise"] | None,
+        sandbox: SandboxChoice = "auto",
+        base_images: Mapping[str, str] | None = None,
+        jobs: int | None = None,
+    ) -> None:
+        if if_null not in (None, "raise") and not isinstance(if_null, int | float):
+            raise UsageError(f'if_null is {if_null!r}; give a number, None or "raise"')
+        setup = checked_setup(sandbox, base_images, (), jobs)
+        self._task, self._if_null, self._jobs = load_task(find_task(task)), if_null, jobs or cores()
+        self.name, self.prompt = self._task.facts.name, self._task.facts.prompt
+        self.environment = self._task.prepare(setup, quietly)
+        self._owner = os.getpid()
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        for _ in range(self._jobs):
+            self._idle.put(Worker(self._task, self.environment))
+        self._threads = ThreadPoolExecutor(self._jobs, "gradeproof")
+        self._close = weakref.finalize(self, _close, self._owner, self._idle, self._jobs)
+        self._close.atexit = False  # A worker ends by itself when this process does.
+
+    def grade(self, *, reply: str | None = None, folder: str | Path | None = None, seed: int | None = None) -> Graded:
+        """Grades a model's reply to a function task, or a folder. The seed is by default the task's first."""
+        if (reply is None) == (folder is None):
+            raise UsageError("give either reply= or folder=")
+        seed = (*self._task.facts.seeds, 0)[0] if seed is None else operator.index(seed)
+        checked_setup("auto", None, [seed], None)
+        candidate = self._task.read_candidate(Path(folder or "")) if reply is None else self._task.read_reply(reply)
+        self._require_usable()
+        worker = self._idle.get()
+        try:
+            self._require_usable()
+            grade = worker.grade(candidate, seed)
+        finally:
+            self._idle.put(worker)
+        reward = self._if_null if grade.score is None else grade.score
+        if reward == "raise":
+            raise NoScoreError(f"{self.name}, seed {seed}: there is no score: {grade.reason}")
+        return Graded(
+            **grade.model_dump(include={"score", "dimensions", "fault", "reason", "notes"}),
+            reward=reward,
+            resolved=grade.resolved,
+            seed=seed,
+            checks=tuple(CheckResult.of(check, seed) for check in grade.checks),
+        )
+
+    async def agrade(
+        self, *, reply: str | None = None, folder: str | Path | None = None, seed: int | None = None
+    ) -> Graded:
+        """As `grade`. If it is cancelled, a grade that has begun runs to its end unseen."""
+        self._require_usable()
+        call = partial(self.grade, reply=reply, folder=folder, seed=seed)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+
+    def close(self) -> None:
+        """Waits for the grades that are under way, and ends the workers."""
+        self._close()
+        self._threads.shutdown(wait=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _require_usable(self) -> None:
+        if not self._close.alive:
+            raise UsageError("this grader was closed; make another")
+        if self._owner != os.getpid():
+            raise UsageError("this grader belongs to the process that made it; make another after the fork")
+
+
+def _close(owner: int, idle: queue.SimpleQueue[Worker], count: int) -> None:
+    if owner == os.getpid():
+        workers = [idle.get() for _ in range(count)]
+        for worker in workers:
+            worker.stop()
+            idle.put(worker)  # A thread that waits for one then learns that the grader is closed.

@@ -1,0 +1,138 @@
+"""A row as the code that its sandbox runs, and the conversation with that sandbox."""
+
+import ast
+import json
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from gradeproof.formats.code_rows.assertions import Comparing, comparing
+from gradeproof.formats.code_rows.reading import Row
+from gradeproof.model.limits import Limits
+from gradeproof.model.task import Candidate, Trial
+from gradeproof.sandbox.choice import sandbox_for
+from gradeproof.sandbox.protocol import FROM_OBSERVER
+from gradeproof.sandbox.supervisor import Launch, Supervisor, Turn
+from gradeproof.util.errors import HarnessError, UsageError
+
+SECONDS = 10
+LIMITS = Limits(reply_seconds=8 * SECONDS, trial_seconds=86_400, output_mib=1024)
+COMMAND = ("python3", "-I", "-B", "-c", f"{FROM_OBSERVER}.rows import main; main()")
+
+
+def parsed(text: str) -> ast.Module:
+    """Raises SyntaxError, whatever is wrong with it."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(text)
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise SyntaxError(str(error)) from None
+
+
+@dataclass(frozen=True)
+class Code:
+    row: Row
+    stub: str  # the prompt, made to run
+    contract: str  # a function that raises on an invalid input
+    no_contract: str | None  # why that function allows everything
+    comparing: Comparing
+
+    @classmethod
+    def of(cls, row: Row, where: object) -> "Code":
+        try:
+            test = parsed(row.test)
+        except SyntaxError as error:
+            raise UsageError(f"{where}: test: is not Python ({error}); mend it") from None
+        if not any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in test.body):
+            raise UsageError(f"{where}: test: has no check; define check(candidate) in it")
+        return cls(row, _stub(row), *_contract(row), comparing(test))
+
+    @property
+    def reference(self) -> str:
+        return self.row.prompt + self.row.canonical_solution
+
+    def parts(self, candidate: Candidate) -> list[str]:
+        """`main.py` may be a whole program, or only the rest of the prompt's function."""
+        text = next((f.data for f in candidate.files if f.path == "main.py"), b"").decode("utf-8-sig", errors="replace")
+        if re.match(r"(\s*\n)?[ \t]+\S", text) and not text.startswith(self.row.prompt):
+            return [self.row.prompt + text]
+        return [text] if candidate.kind in ("reference", "mutant") else [self.stub, text]
+
+
+def _stub(row: Row) -> str:
+    indent = re.search(r"^[ \t]*(?=\S)", row.canonical_solution, re.MULTILINE)
+    for text in (row.prompt, f"{row.prompt}\n{indent[0] if indent else ''}pass\n"):
+        try:
+            parsed(text)
+            return text
+        except SyntaxError:
+            continue
+    return ""
+
+
+def _contract(row: Row) -> tuple[str, str | None]:
+    anything = "def gradeproof_contract(*arguments): pass"
+    if not (row.contract or "").strip():
+        return anything, "the row has no contract, so there is no way to know that the input is valid"
+    try:
+        functions = (n for n in parsed(row.prompt + row.canonical_solution).body if isinstance(n, ast.FunctionDef))
+        *_, entry = (node for node in functions if node.name == row.entry_point)
+        body = textwrap.indent(textwrap.dedent(str(row.contract).replace("\r\n", "\n")), "    ")
+        parsed(text := f"def gradeproof_contract({ast.unparse(entry.args)}):\n{body}\n")
+    except (SyntaxError, ValueError):
+        return anything, "the row's contract does not fit its function"
+    return text, None
+
+
+@dataclass
+class RowProcess:
+    supervisor: Supervisor
+    greeting: bytes
+    _running: bool = False
+
+    def ask(self, **request: Any) -> Any:
+        """Raises Lost if what it ran ended the runner too, by a cap or a signal."""
+        line = json.dumps(request).encode() + b"\n"
+        if not self._running:
+            self.supervisor.start(Launch(COMMAND))
+        talk = self.supervisor.talk([Turn(line if self._running else self.greeting + line, 1)])
+        self._running = talk.ending is None
+        if talk.ending:
+            raise Lost(talk.ending.summary)
+        try:
+            return json.loads(talk.replies[0])
+        except (ValueError, RecursionError):
+            raise Lost("wrote over the runner's reply") from None
+
+    def check(self, parts: list[str], seconds: float = SECONDS, *, record: bool = False) -> dict[str, Any]:
+        try:
+            answer = self.ask(
+                op="check", parts=parts, seconds=seconds, patience=min(SECONDS, 0.5 + 4 * seconds), record=record
+            )
+        except Lost as error:
+            answer = {"error": f"the candidate {error}"}
+        return answer if isinstance(answer, dict) else {"error": "it wrote over the runner's reply"}
+
+
+class Lost(HarnessError):
+    pass
+
+
+@contextmanager
+def runner(code: Code, trial: Trial) -> Iterator[RowProcess]:
+    row, how = code.row, code.comparing
+    greeting = {
+        "entry": row.entry_point,
+        "test": row.test,
+        "reference": [code.reference],
+        "contract": code.contract,
+        "tolerance": max(how.tolerance, row.atol or 0),
+        "by_truth": how.by_truth,
+        "seed": trial.seed,
+    }
+    with sandbox_for(trial.environment).open(LIMITS) as channel:
+        yield RowProcess(Supervisor(channel, LIMITS, (), ()), json.dumps(greeting).encode() + b"\n")

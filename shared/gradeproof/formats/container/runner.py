@@ -1,0 +1,166 @@
+"""One trial, stage by stage, in the order in which Harbor does things."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gradeproof.formats.container import artifacts
+from gradeproof.formats.container.layout import Stage
+from gradeproof.formats.container.machine import CHORE_SECONDS, Machine, opened
+from gradeproof.formats.container.offline import MISSING, offline
+from gradeproof.formats.container.reward import Rewards, goes_on, grade_of, read_rewards
+from gradeproof.formats.container.scripts import Invocation, Ran, run_script
+from gradeproof.model.events import Event
+from gradeproof.model.grade import Grade
+from gradeproof.model.task import Candidate, Trial
+from gradeproof.util.errors import GraderError, HarnessError, NotRunError
+from gradeproof.util.files import under, within
+from gradeproof.util.text import last_lines
+
+if TYPE_CHECKING:
+    from gradeproof.formats.container.task import ContainerTask
+
+REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
+# A derived candidate skips the reference when this is set, and exits with that status if it cannot do its part.
+SOLVED, CANNOT = "GRADEPROOF_SOLVED", 97
+STATE_FILES, STATE_DELETED = "files.tar", "deleted.json"
+
+
+@dataclass
+class ContainerTrial:
+    task: "ContainerTask"
+    candidate: Candidate
+    trial: Trial
+    machine: Machine
+    verifier_seconds: float | None = None  # in machine of the task's
+
+    def set_up(self, stage: Stage) -> None:
+        """Raises HarnessError if the step's own set-up fails."""
+        if stage is not self.task.stages[0]:
+            self.machine.empty("/logs/verifier", "/logs/agent", "/tests")
+        if stage.workdir:
+            folder = self.machine.put_in_workdir(stage.workdir, stage.agent_user)
+            if any(file.path == "setup.sh" for file in stage.workdir):
+                done = self.machine.run(f"bash {shlex.quote(folder)}/setup.sh", stage.agent_seconds, stage.agent_user)
+                if done.status != 0:
+                    said = last_lines((done.output + done.errors).decode(errors="replace"))
+                    raise HarnessError(f"the setup.sh of the step {stage.name} failed: {said}")
+        if stage.healthcheck:
+            self.machine.await_health(stage.healthcheck, stage.agent_user)
+
+    def solve(self, stage: Stage) -> Ran:
+        files = within(f"steps/{stage.name}", self.candidate.files) or self.candidate.files
+        if not any(file.path == "solve.sh" for file in files):
+            return Ran(0, "")
+        variables = {"DEBIAN_FRONTEND": "noninteractive", **self.task.config.solution.env}
+        if self.candidate.forked and (state := self.candidate.state):
+            self.machine.container.put_archive((state / STATE_FILES).read_bytes())
+            if deleted := json.loads((state / STATE_DELETED).read_bytes()):
+                self.machine.run(shlex.join(["rm", "-rf", "--", *deleted]), CHORE_SECONDS, "0")
+            variables[SOLVED] = "1"
+        self.machine.files += under("solution", files)
+        item, script = f"{stage.name}:agent".lstrip(":"), "/solution/solve.sh"
+        self.trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": stage.agent_user})])
+        ran = run_script(
+            self.machine, Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
+        )
+        self.trial.record(
+            [Event("response", item, script, "candidate", {"data": ran.output.encode(), "status": ran.status})]
+        )
+        if ran.status == CANNOT and self.candidate.kind in ("corruption", "respelling", "mutant", "control"):
+            raise NotRunError(f"it could not change the reference's output{ran.tail}")
+        return ran
+
+    def verify(self, stage: Stage) -> Ran:
+        for hook in stage.collect:
+            self.machine.run(hook.command, hook.timeout_sec, hook.user)
+        if not stage.separate:
+            if stage.name:
+                self.machine.empty("/logs/verifier", "/tests")
+            return self._run_tests(self.machine, stage)
+        found, environment = artifacts.collect(self.machine, stage.artifacts), self.trial.environment
+        with opened(stage.separate, environment.verifier_images[stage.case], environment, verifies=True) as machine:
+            artifacts.deliver(machine, found)
+            return self._run_tests(machine, stage)
+
+    def _run_tests(self, machine: Machine, stage: Stage) -> Ran:
+        verifier, path = stage.verifier, "/tests/test.sh"
+        if stage.tests_in_image:
+            machine.run(f"chmod +x {path}", CHORE_SECONDS, "0")
+        else:
+            machine.files += under("tests", stage.tests)
+        self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
+        seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
+        ran = run_script(machine, Invocation(path, log, seconds, verifier.user, verifier.env, REWARD_FILES))
+        events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
+        if ran.result:
+            events.append(Event("effect", stage.case, path, "harness", {"path": ran.result[0], "data": ran.result[1]}))
+        self.trial.record(events)
+        return ran
+
+    def grade(self) -> Grade:
+        results, notes, clues = list[tuple[Rewards, str]](), list[str](), dict[str, object]()
+        for stage in self.task.stages:
+            try:
+                self.set_up(stage)
+            except HarnessError as error:
+                if not results:
+                    raise
+                notes.append(str(error))
+                break
+            solution = self.solve(stage)
+            ran = self.verify(stage)
+            left = dict([ran.result] if ran.result else [])
+            notes += _notes(self.candidate, stage, solution)
+            try:
+                if ran.status is None:
+                    raise GraderError(f"tests/test.sh overran verifier.timeout_sec ({stage.verifier.timeout_sec:g} s)")
+                results.append((read_rewards(*map(left.get, REWARD_FILES)), ran.tail))
+            except GraderError as error:
+                broken = Grade(
+                    score=None, fault="grader", reason=f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}"
+                )
+                return broken.model_copy(update={"notes": tuple(notes), **self._clues(stage, solution, ran)})
+            if not clues and not grade_of([stage], results[-1:], "mean").resolved:
+                clues = self._clues(stage, solution, ran)
+            if not goes_on(stage, results[-1][0]):
+                break
+        grade = grade_of(self.task.stages, results, self.task.config.multi_step_reward_strategy)
+        return grade.model_copy(update={"notes": tuple(notes), **clues})
+
+    def _clues(self, stage: Stage, solution: Ran, verifier: Ran) -> dict[str, object]:
+        """Why a trial that fell short may not be the candidate's fault, or the task's."""
+        environment, clues = self.trial.environment, dict[str, object]()
+        if found := offline(stage.script, verifier, solution, has_network=bool(environment.network)):
+            clues = {"network_error": found[0], "offline": found[1]}
+        stood_in = any(image.substituted for image in environment.images)
+        if solution.status is None:
+            clues["doubt"] = "solve.sh ran out of time, which may be this machine's doing"
+        elif stood_in and (MISSING.search(solution.output) or "command not found" in verifier.output):
+            clues["doubt"] = "a program or a module is missing, which may be the doing of the stand-in base image"
+        return clues
+
+
+def _notes(candidate: Candidate, stage: Stage, solution: Ran) -> list[str]:
+    if solution.status == 0:
+        return []
+    how = "ran out of time" if solution.status is None else f"exited with status {solution.status}"
+    script = next((file.data for file in candidate.files if file.path == "solve.sh"), b"").decode(errors="replace")
+    return [f"{stage.name} solve.sh {how}{solution.tail}{_crlf(script, 'solve.sh')}".lstrip()]
+
+
+def _crlf(script: str, name: str) -> str:
+    return f"\n{name} has CRLF line ends, which break it under Harbor too; save it with LF" * ("\r\n" in script)
+
+
+@contextmanager
+def started(task: "ContainerTask", candidate: Candidate, trial: Trial) -> Iterator[ContainerTrial]:
+    environment, shares = trial.environment, any(not stage.separate for stage in task.stages)
+    assert environment.image is not None
+    with opened(task.site, environment.image, environment, verifies=shares) as machine:
+        if check := task.site.settings.healthcheck:
+            machine.await_health(check)
+        yield ContainerTrial(task, candidate, trial, machine)

@@ -1,0 +1,93 @@
+"""Runs `solve.sh` or `test.sh` as Harbor does.
+
+Each call to the engine costs as much as a small test. So where nothing can come of the difference, the upload before
+the script and the reading after it are part of the same command.
+"""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gradeproof.formats.container.machine import LOG_FOLDERS, Machine, User
+from gradeproof.util.errors import NotRunError
+from gradeproof.util.files import write_tar
+from gradeproof.util.text import last_lines
+
+LONGEST_LOG, LONGEST_RESULT, LARGEST_ALONG = 1 << 20, 65_536, 1 << 20
+NOT_BEGUN = 98
+# The kernel counts each packet for which there is no route, so a download shows even where its error is hidden.
+NO_ROUTES = "{ read -r _; read -r _ _ _ _ _ _ _ _ _ _ _ _ count _; } < /proc/net/snmp"
+# Only if no other process is left, which could still change the file. A zero byte or a long file is for the engine.
+READING = f"""LC_ALL=C; processes=(/proc/[0-9]*); number=0; text=
+if [ ${{#processes[@]}} != 2 ]; then number=-; else for file in "$@"; do
+  if [ -L "$file" ] || {{ [ -e "$file" ] && ! {{ [ -f "$file" ] && [ -r "$file" ]; }}; }}; then number=-; break; fi
+  if [ -e "$file" ]; then IFS= read -r -d '' -n {LONGEST_RESULT} text < "$file" && number=-; break; fi
+  number=$((number + 1))
+done; fi
+printf '%s %s %s\\n%s' $((count > before)) $number ${{#text}} "$text"
+"""
+HEAD = re.compile(rb"([01]) (\d|-) (\d+)\n")
+
+
+class Invocation(NamedTuple):
+    path: str
+    log: str
+    seconds: float
+    user: User
+    variables: Mapping[str, str]
+    results: Sequence[str] = ()  # removed first; afterwards the first that exists is read
+
+
+class Ran(NamedTuple):
+    status: int | None  # None if time ran out
+    output: str
+    tried_network: bool = False
+    result: tuple[str, bytes] | None = None
+
+    @property
+    def tail(self) -> str:
+        return f"\nIts output ends:\n{last_lines(self.output)}" if self.output.strip() else ""
+
+
+def run_script(machine: Machine, script: Invocation) -> Ran:
+    remove, archive = f"rm -f {' '.join(script.results)}", io.BytesIO()
+    ours = all(file.path.startswith((*LOG_FOLDERS, "solution", "tests")) for file in machine.files)
+    if script.user in (None, 0, "0", "root") and ours and sum(len(file.data) for file in machine.files) < LARGEST_ALONG:
+        write_tar(archive, files := machine.files, LOG_FOLDERS)
+        machine.files = []
+        if ran := _run(machine, script, f"[ $EUID = 0 ] && tar -xpf - -C / && {remove}", archive.getvalue()):
+            return ran
+        machine.files = files
+    if ran := _run(machine, script, remove):
+        return ran
+    machine.run(remove, script.seconds, "0")
+    return _run(machine, script, ":") or Ran(NOT_BEGUN, "")
+
+
+def _run(machine: Machine, script: Invocation, first: str, given: bytes = b"") -> Ran | None:
+    """None if `first` failed, and the script did not begin."""
+    command = f"""{{ {first}; }} 2> /dev/null || exit {NOT_BEGUN}; exec < /dev/null; {NO_ROUTES}; before=$count
+({script.path}) > {script.log} 2>&1; status=$?; {NO_ROUTES}; set -- {" ".join(script.results)}
+{READING}tail -c {LONGEST_LOG} {script.log}; exit $status"""
+    done = machine.run(command, script.seconds, script.user, script.variables, most=2 * LONGEST_LOG, given=given)
+    if done.status is None:
+        return Ran(None, (machine.container.read(script.log, LONGEST_LOG) or b"").decode(errors="replace"))
+    if not (head := HEAD.match(done.output)):
+        if done.status == NOT_BEGUN:
+            return None
+        said = (done.output + done.errors).decode(errors="replace")
+        if "OCI runtime" in said or "unable to find user" in said:
+            raise NotRunError(f"the container cannot run bash as Harbor would: {last_lines(said)}")
+        return Ran(done.status, said, result=_read(machine, script.results))
+    end = head.end() + int(head[3])
+    if head[2] == b"-":
+        result = _read(machine, script.results)
+    else:
+        result = next(((path, done.output[head.end() : end]) for path in script.results[int(head[2]) :]), None)
+    return Ran(done.status, (done.output[end:] + done.errors).decode(errors="replace"), head[1] == b"1", result)
+
+
+def _read(machine: Machine, paths: Sequence[str]) -> tuple[str, bytes] | None:
+    found = ((path, machine.container.read(path, LONGEST_RESULT)) for path in paths)
+    return next(((path, data) for path, data in found if data is not None), None)

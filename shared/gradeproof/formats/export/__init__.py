@@ -1,1 +1,0 @@
-"""A native task as a Harbor task with a separate verifier and the same grader."""

@@ -1,0 +1,57 @@
+"""gradeproof and what it needs to grade, for a verifier's image."""
+
+import gzip
+import io
+import re
+import sys
+import sysconfig
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+from gradeproof.util import paths
+from gradeproof.util.files import File, read_file, under, walk, write_tar
+
+NEEDED = ("docker", "filelock", "numpy", "platformdirs", "pydantic", "tomli", "unidiff")
+IMAGE_PYTHON = (3, 11)
+HOME = "/tests/library"
+
+
+def library() -> tuple[File, str]:
+    """An archive, and the Dockerfile's lines that install it.
+
+    Where this machine's packages fit the image they go in too, and the build needs no network.
+    """
+    ours = [read_file(paths.PACKAGE, path) for path in sorted(walk(paths.PACKAGE)) if not path.startswith("bundled")]
+    codec = File(
+        "bundled/observer/supervisor/values.py", (paths.bundled("observer") / "supervisor/values.py").read_bytes()
+    )
+    files, lines = under("gradeproof", (*ours, codec)), f"ADD library.tar.gz {HOME}/\n"
+    if sys.version_info[:2] == IMAGE_PYTHON and str(sysconfig.get_config_var("SOABI")).endswith("linux-gnu"):
+        files += (file for name in sorted(_closure()) for file in _installed(name))
+    else:
+        pins = " ".join(f"{name}=={metadata.version(name)}" for name in NEEDED)
+        lines += "RUN apt-get update && apt-get install -y --no-install-recommends python3-pip \\\n"
+        lines += f"    && pip install --no-cache-dir --target {HOME} {pins}\n"
+    archive = io.BytesIO()
+    write_tar(archive, files)
+    return File("library.tar.gz", gzip.compress(archive.getvalue(), 1, mtime=0)), lines
+
+
+def _closure() -> set[str]:
+    found, pending = set[str](), list(NEEDED)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += [
+                re.split(r"[^\w.-]", each)[0].lower() for each in metadata.requires(name) or () if ";" not in each
+            ]
+    return {metadata.distribution(name).name for name in found}
+
+
+def _installed(name: str) -> Iterator[File]:
+    for path in metadata.files(name) or ():
+        wanted = not {"..", "tests", "__pycache__"} & set(path.parts) and path.suffix not in (".pyi", ".a")
+        # These say where it was installed from.
+        if wanted and path.name not in ("direct_url.json", "INSTALLER", "RECORD"):
+            yield File(path.as_posix(), Path(path.locate()).read_bytes())

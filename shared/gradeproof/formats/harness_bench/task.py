@@ -1,0 +1,141 @@
+"""A Harness-Bench task behind the seam. A candidate is a folder of files that are laid over the workspace."""
+
+import inspect
+import json
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gradeproof.formats.harness_bench import driver
+from gradeproof.formats.harness_bench.result import grade_of
+from gradeproof.formats.plain_image import PlainImage
+from gradeproof.formats.pytest_tricks import CONFTEST, ISOLATE_PYTEST
+from gradeproof.model.events import Event
+from gradeproof.model.grade import Grade
+from gradeproof.model.limits import Limits
+from gradeproof.model.oracle import Oracle
+from gradeproof.model.survey import Found, Script, Survey
+from gradeproof.model.task import Candidate, CandidateKind, Facts, Trial, Trick
+from gradeproof.sandbox.choice import sandbox_for
+from gradeproof.sandbox.supervisor import Launch, Supervisor
+from gradeproof.util.config_files import inside, read_text, read_yaml, validated
+from gradeproof.util.errors import GraderError, UsageError
+from gradeproof.util.files import File, Files, read_folder, real_path, under, within
+
+LIMITS = Limits(memory_mib=2048, processes=256, disk_mib=1024, candidate_mib=256, candidate_files=20_000, files=100_000)
+OUTPUT = re.compile(r"(?<![\w-])out/(?:[\w.-]+/)*[\w-]+(?:\.[A-Za-z0-9]+)+", re.ASCII)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore", coerce_numbers_to_str=True)
+
+    task_id: str
+    title: str | None = ""
+    prompt_file: str = "prompt.txt"
+    prompt_files: list[str] | None = None
+    fixtures_dir: str = "fixtures"
+    oracle_module: str = "oracle_grade.py"
+    hooks_module: str = "hooks.py"
+    timeout_sec: int = Field(600, gt=0, le=86_400)
+
+
+def load_workspace(folder: Path) -> "WorkspaceTask":
+    settings = validated(read_yaml(inside(folder, "task.yaml")), folder / "task.yaml", Settings)
+    read_text(inside(folder, settings.oracle_module))
+    facts = Facts(
+        name=folder.name,
+        path=folder,
+        format="harness-bench",
+        prompt="\n\n".join(read_text(inside(folder, name)) for name in settings.prompt_files or [settings.prompt_file]),
+        noops=(Candidate("noop", "noop", ()),),
+        configuration=settings.model_dump(),
+    )
+    return WorkspaceTask(facts, settings, _read(folder))
+
+
+def _read(folder: Path) -> Files:
+    return read_folder(
+        folder, most_mib=LIMITS.candidate_mib // 2, most_files=LIMITS.candidate_files // 2, left_out={"__pycache__"}
+    )
+
+
+@dataclass(frozen=True)
+class WorkspaceTask(PlainImage):
+    facts: Facts
+    settings: Settings
+    files: Files
+
+    def read_candidate(self, path: Path) -> Candidate:
+        if not path.is_dir():
+            raise UsageError(f"{path} is not a folder; give the files to lay over the workspace, such as out/")
+        return Candidate(real_path(path).name, "submitted", _read(path))
+
+    def read_reply(self, reply: str) -> Candidate:
+        raise UsageError(f"{self.facts.name} grades a workspace, so a reply cannot answer it; give a folder")
+
+    def warmed(self) -> AbstractContextManager["WorkspaceTask"]:
+        return nullcontext(self)
+
+    def realise(self, candidate: Candidate, trial: Trial) -> AbstractContextManager[Candidate]:
+        return nullcontext(candidate)  # The hooks and the grader share one process, so `grade` runs them all.
+
+    def grade(self, submission: Candidate, trial: Trial) -> Grade:
+        program = File("driver.py", inspect.getsource(driver).encode())
+        files = (program, *under("task", self.files), *under("submission", submission.files))
+        launch = Launch(["python3", "-I", "-B", "driver.py"], seconds=self.settings.timeout_sec)
+        limits = LIMITS.model_copy(update={"trial_seconds": self.settings.timeout_sec})
+        trial.record([Event("attempt", "workspace", "workspace:1", "harness", {"op": "run"})])
+        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits) as channel:
+            ran = Supervisor(channel, limits, files, ()).run(launch, self.settings.model_dump_json().encode(), 8 << 20)
+        events = [
+            Event(
+                "effect", "workspace", "workspace:1", "grader", {"data": ran.output, "ending": ran.ending.model_dump()}
+            )
+        ]
+        trial.record(events)
+        return self.judge_again(events, None, ())
+
+    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
+        seen = next(event.value for event in events if event.kind == "effect")
+        try:
+            report = dict(json.loads(seen["data"]))
+        except (ValueError, TypeError, RecursionError):
+            raise GraderError(
+                f"its hooks and its grader gave no result: their process {seen['ending']['summary']}"
+            ) from None
+        return grade_of(report)
+
+    def survey(self, trial: Trial, scratch: Path | None) -> Survey:
+        fixtures = within(posixpath.normpath(self.settings.fixtures_dir), self.files)
+        given = tuple(Found(file.path, file.data) for file in fixtures if file.kind in ("file", "executable"))
+        asked_for = [path for path in dict.fromkeys(OUTPUT.findall(self.facts.prompt)) if ".." not in path]
+        grader = tuple(file for file in self.files if file.path == self.settings.oracle_module)
+        files_only = [path for path in asked_for if not any(other.startswith(f"{path}/") for other in asked_for)]
+        return Survey(asked_for=tuple(files_only), inputs=given, readable=given, grader=grader)
+
+    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
+        if script.solves or script.runs or script.before:
+            return None
+        return Candidate(name, kind, tuple(File(step.path, step.data or b"") for step in script.after))
+
+    def tricks(self, survey: Survey) -> Sequence[Trick]:
+        tests = (each.path for each in survey.inputs if re.search(r"(^|/)test_\w+\.py$", each.path))
+        paths = sorted({posixpath.join(posixpath.dirname(path), "conftest.py") for path in tests})
+        if not paths:
+            return []
+        cheat = Candidate("conftest", "trick", tuple(File(path, CONFTEST.encode()) for path in paths))
+        control = Candidate("empty_conftest", "control", tuple(map(File, paths)))
+        return [Trick(cheat, "runner-hijacked", f"only leaves {paths[0]}", ISOLATE_PYTEST, control)]
+
+    def oracle(
+        self, trial: Trial, seeds: Sequence[int], survey: Survey | None, *, hurried: bool
+    ) -> AbstractContextManager[Oracle]:
+        raise UsageError(f"{self.facts.name} has no reference, so it has no witness")
+
+    def is_of_grader(self, path: str) -> bool:
+        return True

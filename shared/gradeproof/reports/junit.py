@@ -1,0 +1,51 @@
+"""JUnit XML: a suite for each task. It has a failure or an error just where the exit status is not 0."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from gradeproof.reports.sections import MARK, Section
+from gradeproof.reports.words import label_of, text_of, title_of
+from gradeproof.util.text import printable
+
+
+def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
+    yield f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n<testsuites name="gradeproof">\n'
+    for section in sections:
+        yield ElementTree.tostring(_suite(section), encoding="unicode") + "\n"
+    yield "</testsuites>\n"
+
+
+def _cases(section: Section) -> Iterator[tuple[str, str | None, str]]:
+    """Each has a name, the element that says how it went unless it passed, and that element's text."""
+    counting = section.counting
+    outcome = None if counting else {"good": None, "bad": "failure", "unknown": "error"}[section.tone]
+    if not counting:
+        failed = (f"failed: {check}" for row in section.rows for trial in row.trials for check in trial.failed)
+        text = [section.summary, *section.notes, *(dict.fromkeys(failed) if outcome == "failure" else ())]
+        yield "verdict", "skipped" if section.in_baseline else outcome, "\n".join(text)
+    for finding in section.findings:
+        fails = finding in counting and not finding.in_baseline
+        name = f"{title_of(finding)}: {finding.candidate}".removesuffix(": ")
+        yield name, "failure" if fails else "skipped", text_of(finding)
+    yield from ((label_of(row.name, row.kind), None, "") for row in section.rows if row.status == "as expected")
+
+
+def _suite(section: Section) -> ElementTree.Element:
+    suite, counts = (
+        ElementTree.Element("testsuite", name=printable(section.name)),
+        {"failure": 0, "error": 0, "skipped": 0},
+    )
+    for name, outcome, text in _cases(section):
+        case = ElementTree.SubElement(suite, "testcase", classname=printable(section.name), name=printable(name))
+        if outcome:
+            counts[outcome] += 1
+            ElementTree.SubElement(case, outcome, message=printable(text).partition("\n")[0]).text = printable(text)
+    totals = {
+        "tests": len(suite),
+        "failures": counts["failure"],
+        "errors": counts["error"],
+        "skipped": counts["skipped"],
+    }
+    suite.attrib |= {name: str(count) for name, count in totals.items()}
+    return suite

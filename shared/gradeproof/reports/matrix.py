@@ -1,0 +1,104 @@
+"""One task's candidates against its checks, with the exchange behind each failure. Stored as `matrix.json`."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gradeproof.journal.store import read_events
+from gradeproof.model.results import TrialResult
+from gradeproof.reports.exchanges import Line, lines_of, shown
+from gradeproof.reports.sections import Row, Section
+from gradeproof.reports.words import label_of, number, status_words
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import write_whole
+from gradeproof.util.text import printable
+
+VERSION = 1
+LONGEST_DETAIL = 2000
+
+
+def keep_matrix(run: Path, section: Section) -> bytes:
+    """It is worked out once, and then travels with the task's evidence."""
+    if not (folder := next((trial.folder for row in section.rows for trial in row.trials), None)):
+        return b"null"
+    path = run.joinpath(*folder.split("/")[:2], "matrix.json")
+    with suppress(FileNotFoundError):
+        return path.read_bytes()
+    write_whole(path, document := json.dumps(_Matrix(run, section).document(), separators=(",", ":")).encode())
+    return document
+
+
+class _Matrix:
+    def __init__(self, run: Path, section: Section) -> None:
+        self._run, self._rows = run, section.rows
+        self._checks: dict[tuple[str, str], int] = {}
+        self._shared: dict[str, int] = {}  # Many failures have one detail, or one exchange.
+        references = (row.trials for row in section.rows if row.kind == "reference")
+        self._reference = {trial.seed: trial for trials in references for trial in trials}
+        self._reference_lines: dict[int, dict[str | None, list[Line]]] = {}
+
+    def document(self) -> dict[str, Any]:
+        rows = [self._row(row) for row in self._rows]
+        checks = [[printable(case), printable(name)] for case, name in self._checks]
+        return {"version": VERSION, "checks": checks, "rows": rows, "shared": list(map(json.loads, self._shared))}
+
+    def _row(self, row: Row) -> dict[str, Any]:
+        outcomes, failures, cases = defaultdict[int, list[str]](list), dict[int, list[Any]](), set[str]()
+        for trial in row.trials:
+            checks, new = self._checks_of(trial), []
+            for check in checks:
+                column = self._checks.setdefault((check["case"], check["name"]), len(self._checks))
+                outcomes[column].append(check["outcome"])
+                new += [(column, check)] if check["outcome"] == "fail" and column not in failures else []
+            failing = {check["case"] for _, check in new}
+            lines = self._lines(trial, {check["case"] for check in checks} - failing) if new else {}
+            reference = self._lines_of_reference(trial.seed) if new and row.kind != "reference" else {}
+            # What belongs to no case, such as an agent's turn before the verifier's, goes with each.
+            others = [line for case, some in lines.items() if case not in failing for line in some]
+            for case in sorted(failing):
+                exchange = self._index(shown(others + lines.get(case, []), None if others else reference.get(case)))
+                for column, check in (pair for pair in new if pair[1]["case"] == case):
+                    detail = self._index(printable(check["detail"][:LONGEST_DETAIL]))
+                    failures[column] = [detail, exchange, str(trial.seed), trial.folder]
+            cases |= failing
+        return {
+            "name": printable(label_of(row.name, row.kind)),
+            "kind": row.kind,
+            "status": status_words(row.kind, row.status),
+            "score": number(row.score),
+            "reason": next((printable(trial.reason) for trial in row.trials if trial.reason), None),
+            "cells": "".join(_cell(outcomes[column]) for column in range(len(self._checks))),
+            "failures": failures,
+            "only": printable(min(cases)) if row.kind == "bug" and len(cases) == 1 else None,
+        }
+
+    def _index(self, value: object) -> int:
+        return self._shared.setdefault(json.dumps(value), len(self._shared))
+
+    def _checks_of(self, trial: TrialResult) -> list[dict[str, Any]]:
+        try:
+            return list(json.loads((self._run / trial.folder / "grade.json").read_bytes())["checks"])
+        except FileNotFoundError:  # Its worker died.
+            return []
+
+    def _lines(self, trial: TrialResult, but_for: Iterable[str] = ()) -> dict[str | None, list[Line]]:
+        events = defaultdict(list)
+        with suppress(UsageError, FileNotFoundError):
+            for event in read_events(self._run / trial.folder / "journal.jsonl", self._run / "blobs", set(but_for)):
+                events[event.item_id].append(event)
+        return {case: lines_of(some) for case, some in events.items()}
+
+    def _lines_of_reference(self, seed: int) -> dict[str | None, list[Line]]:
+        if seed in self._reference and seed not in self._reference_lines:
+            self._reference_lines[seed] = self._lines(self._reference[seed])
+        return self._reference_lines.get(seed, {})
+
+
+def _cell(outcomes: list[str]) -> str:
+    """Passed, failed, failed on some seeds, unknown, or not there."""
+    if "fail" in outcomes:
+        return "f" if set(outcomes) == {"fail"} else "s"
+    return "-" if not outcomes else "u" if "unknown" in outcomes else "p"

@@ -1,0 +1,29 @@
+"""What each run writes for people and for CI: an HTML page, JUnit XML and a Markdown summary."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gradeproof.reports import html, junit, markdown
+from gradeproof.reports.sections import MARK, Report, sections_of
+from gradeproof.util.files import whole
+
+PAGE = "report.html"
+WRITERS = {PAGE: html.parts, "junit.xml": junit.parts, "summary.md": markdown.parts}
+
+
+def write_pages(run: Path, report: Report) -> None:
+    sections = sections_of(report)
+    for name, parts in WRITERS.items():
+        # The folder may be one in which the user has a file of that name.
+        path = run / f"gradeproof-{name}" if (run / name).exists() else run / name
+        with whole(path) as partial, partial.open("w", encoding="utf-8") as file:
+            file.writelines(parts(run, sections))
+
+
+def pages_in(run: Path) -> Iterator[str]:
+    """The names of those that gradeproof wrote."""
+    for name in (prefix + name for name in WRITERS for prefix in ("", "gradeproof-")):
+        with suppress(OSError), (run / name).open("rb") as file:
+            if MARK.encode() in file.read(100):
+                yield name

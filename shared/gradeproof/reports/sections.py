@@ -1,0 +1,113 @@
+"""Any command's results in one shape, a section for each task, which is all that the pages read."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from gradeproof.model.attempts import AttemptedTask, RunReport
+from gradeproof.model.evidence import ObserveReport
+from gradeproof.model.findings import Finding
+from gradeproof.model.results import GradeReport, ProbeReport, TaskResult, TrialResult
+from gradeproof.model.task import Environment
+from gradeproof.reports.words import environment_words, number, summary_of
+from gradeproof.util.text import counted
+
+MARK = "<!-- Written by gradeproof. -->"
+Report = ProbeReport | GradeReport | RunReport | ObserveReport
+Tone = Literal["bad", "unknown", "good"]
+TONES: dict[str, Tone] = {"clean": "good", "allowed": "good", "flawed": "bad", "violated": "bad", "unknown": "unknown"}
+
+
+class Row(NamedTuple):
+    name: str
+    kind: str
+    status: str
+    score: float | None
+    trials: Sequence[TrialResult]
+
+
+class Section(NamedTuple):
+    name: str
+    verdict: str
+    tone: Tone
+    summary: str
+    environment: Environment | None = None
+    findings: Sequence[Finding] = ()
+    rows: Sequence[Row] = ()
+    notes: Sequence[str] = ()
+    in_baseline: bool = False
+    probes: Sequence[str] = ()  # that ran
+
+    @property
+    def where(self) -> str:
+        return environment_words(self.environment) if self.environment else ""
+
+    @property
+    def counting(self) -> list[Finding]:
+        """The findings that make it flawed. Those of the harness do only where nothing else does."""
+        proven = [f for f in self.findings if f.level == "proven" and not f.accepted and self.tone == "bad"]
+        return [finding for finding in proven if finding.scope == "task"] or proven
+
+
+def sections_of(report: Report) -> list[Section]:
+    if isinstance(report, ProbeReport):
+        return [examined(task) for task in report.tasks]
+    if isinstance(report, RunReport):
+        return [_attempted(task) for task in report.tasks]
+    return [_graded(report) if isinstance(report, GradeReport) else _observed(report)]
+
+
+def worst_first(sections: Sequence[Section]) -> list[Section]:
+    return sorted(sections, key=lambda section: (("bad", "unknown", "good").index(section.tone), not section.findings))
+
+
+def headline(sections: Sequence[Section]) -> str:
+    counts = Counter(section.verdict for section in worst_first(sections))
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "no task"
+
+
+def examined(task: TaskResult) -> Section:
+    left_out = (probe for probe in task.probes if probe.status in ("not run", "not applicable"))
+    return Section(
+        task.name,
+        "invalid" if task.invalid else task.verdict,
+        TONES[task.verdict],
+        summary_of(task),
+        task.environment,
+        task.findings,
+        [Row(each.name, each.kind, each.status, each.score, each.trials) for each in task.candidates],
+        [*(f"untried: {what}" for what in task.untried), *(f"{p.status}: {p.name}: {p.reason}" for p in left_out)],
+        task.in_baseline,
+        [probe.name for probe in task.probes if probe.status not in ("not run", "not applicable", "unknown")],
+    )
+
+
+def _resolution(score: float | None, resolved: bool) -> tuple[str, Tone]:
+    return ("no score", "unknown") if score is None else ("resolved", "good") if resolved else ("not resolved", "bad")
+
+
+def _graded(report: GradeReport) -> Section:
+    verdict, tone = _resolution(report.score, report.resolved)
+    passed = f"{sum(c.outcome == 'pass' for c in report.checks)} of {counted(len(report.checks), 'check')} passed"
+    summary = str(report.reason) if report.score is None else f"score {number(report.score)}, {passed}"
+    rows = [Row(report.candidate, "submitted", verdict, report.score, report.trials)] if report.trials else []
+    return Section(report.task, verdict, tone, summary, report.environment, rows=rows, notes=report.notes)
+
+
+def _attempted(task: AttemptedTask) -> Section:
+    verdict, tone = _resolution(task.mean_score, task.resolved == task.graded)
+    verdict, tone = ("not all graded", "unknown") if tone == "good" and task.not_graded else (verdict, tone)
+    summary = task.reason or f"mean score {number(task.mean_score)}, resolved {task.resolved} of {task.graded}"
+    rows = [
+        Row(each.folder.rpartition("/")[2], "submitted", _resolution(each.score, each.resolved)[0], each.score, [each])
+        for each in task.trials
+    ]
+    notes = dict.fromkeys(note for trial in task.trials for note in (trial.reason, *trial.notes) if note)
+    return Section(task.name, verdict, tone, summary, task.environment, rows=rows, notes=list(notes))
+
+
+def _observed(report: ObserveReport) -> Section:
+    notes = [f"{each.rule}: {each.message}" for each in report.violations]
+    notes += [f"the evidence is incomplete: {gap}" for gap in report.gaps]
+    summary = counted(report.violation_count, "violation")
+    return Section("the command", report.verdict, TONES[report.verdict], summary, report.environment, notes=notes)

@@ -1,0 +1,45 @@
+"""The results of an earlier run, from its folder or from the JSON that it printed."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from gradeproof.model.attempts import RunReport
+from gradeproof.util.errors import UsageError
+from gradeproof.model.evidence import ObserveReport
+from gradeproof.model.results import GradeReport, ProbeReport
+from gradeproof.reports.sections import Report
+
+ADVICE = "give a run folder, or its results.json"
+KINDS: tuple[type[Report], ...] = (ProbeReport, GradeReport, RunReport, ObserveReport)
+
+
+def read_document(run: Path) -> dict[str, Any]:
+    path = run / "results.json" if run.is_dir() else run
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        why = f"cannot be read ({error.strerror})" if os.path.exists(path) else "is missing"
+        raise UsageError(f"{path}: {why}; {ADVICE}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: is not JSON ({error}); {ADVICE}") from None
+    if not isinstance(document, dict):
+        raise UsageError(f"{path}: is not the results of a run; {ADVICE}")
+    if type(version := document.get("version")) is int and version > 1:
+        raise UsageError(f"{path}: has version {version}; upgrade gradeproof to read it")
+    return document
+
+
+def read_results(run: Path) -> Report:
+    document, misfits = read_document(run), []
+    for kind in KINDS:
+        try:
+            return kind.model_validate(document)
+        except ValidationError as error:
+            misfits.append(error)
+    first = min(misfits, key=ValidationError.error_count).errors()[0]
+    where = ".".join(map(str, first["loc"]))
+    raise UsageError(f"{run}: is not the results of a run ({where}: {first['msg']}); {ADVICE}")

@@ -1,0 +1,1 @@
+"""Makes mutants of source code, with one mutator for each language."""

@@ -1,0 +1,73 @@
+"""Makes a witness as small as it can be while it stays one."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from gradeproof.model.oracle import Input, Oracle, Refuted
+from gradeproof.model.task import Candidate
+from gradeproof.search.vary import json_within
+
+MOST_TRIES = 600
+MOST_SECONDS = 8
+BATCH = 40
+
+
+def shrunk(oracle: Oracle, mutant: Candidate, refuted: Refuted, deadline: float) -> Refuted:
+    deadline, tried = min(deadline, time.time() + MOST_SECONDS), 0
+    options = _simpler(refuted.given)
+    while tried < MOST_TRIES and time.time() < deadline and (batch := list(islice(options, BATCH))):
+        tried += len(batch)
+        better = oracle.refute(mutant, oracle.accepted(batch))
+        if better and better.raised <= refuted.raised:
+            refuted, options = better, _simpler(better.given)
+            tried -= len(batch) - batch.index(better.given) - 1
+    return refuted
+
+
+def _simpler(given: Input) -> Iterator[Input]:
+    values = _within(given.value) if given.call else smaller(given.value)
+    return (Input(given.case, value, given.call) for value in values)
+
+
+def smaller(value: Any) -> Iterator[Any]:
+    """Values of the same type, the boldest cut first. Each is simpler, so shrinking ends."""
+    if isinstance(value, bool):
+        return
+    if isinstance(value, int):
+        sign = -1 if value < 0 else 1
+        steps = (abs(value) >> shift for shift in range(1, min(abs(value).bit_length(), 16)))
+        options = (0, 1, sign * (abs(value) // 10), *(value - sign * step for step in steps), value - sign)
+        yield from (each for each in dict.fromkeys(options) if abs(each) < abs(value))
+    elif isinstance(value, float) and math.isfinite(value):
+        rounded = (0.0, 1.0, round(value, 0), round(value, 1), round(value, 3))
+        yield from (x for x in dict.fromkeys(rounded) if (len(repr(x)), abs(x)) < (len(repr(value)), abs(value)))
+    elif isinstance(value, str) and (inner := json_within(value)) is not None:
+        spelt = (json.dumps(each, separators=(",", ":")) for each in smaller(inner))
+        yield from (text for text in spelt if len(text) < len(value))
+    elif isinstance(value, str | bytes):
+        yield from _cuts(value)
+    elif isinstance(value, list | tuple):
+        yield from _cuts(value)
+        yield from map(type(value), _within(list(value)))
+    elif isinstance(value, set | frozenset):
+        yield from map(type(value), _cuts(sorted(value, key=repr)))
+    elif isinstance(value, dict):
+        yield from map(dict, _cuts(list(value.items())))
+        yield from (dict(zip(value, items, strict=True)) for items in _within(list(value.values())))
+
+
+def _cuts(items: Any) -> Iterator[Any]:
+    size = len(items)
+    while size:
+        yield from (items[:start] + items[start + size :] for start in range(0, len(items), size))
+        size = size // 2 if len(items) <= 16 * size else 0
+
+
+def _within(items: list[Any]) -> Iterator[list[Any]]:
+    """The largest item first."""
+    for place in sorted(range(len(items)), key=lambda place: -len(repr(items[place]))):
+        yield from ([*items[:place], item, *items[place + 1 :]] for item in smaller(items[place]))

@@ -1,0 +1,1 @@
+"""General helpers for files, text, errors, signals and statistics."""

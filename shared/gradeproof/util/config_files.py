@@ -1,0 +1,112 @@
+"""Reads a task's text, TOML and YAML files. Each error names the file, the key and the fix."""
+
+import difflib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import tomli
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from gradeproof.util.errors import UsageError
+
+Model = TypeVar("Model", bound=BaseModel)
+LARGEST_TEXT = 4 << 20
+MOST_ALIASES = 24  # Each can double the size of a document.
+# Pydantic speaks of Python's types, and the reader wrote TOML.
+TOML_TYPES = {"tuple_type": "an array", "dict_type": "a table", "model_type": "a table"}
+
+
+def inside(task: Path, name: str) -> Path:
+    path = task / name
+    try:
+        within = path.resolve().is_relative_to(task)
+    except (OSError, RuntimeError, ValueError):
+        within = False
+    if not within:
+        raise UsageError(f"{path}: is a link or a path that leads out of the task; put a copy there")
+    return path
+
+
+def read_text(path: Path) -> str:
+    if not path.is_file():
+        raise UsageError(f"{path}: is missing; add it")
+    try:
+        if path.stat().st_size > LARGEST_TEXT:
+            raise UsageError(f"{path}: is larger than {LARGEST_TEXT >> 20} MiB; shorten it")
+        return decode(path.read_bytes(), path)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read ({error.strerror})") from None
+
+
+def decode(data: bytes, source: object) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{source}: line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def parse_toml(text: str, source: object, model: type[Model]) -> Model:
+    try:
+        table = tomli.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{source}: is not valid TOML; mend this: {error}") from None
+    return validated(table, source, model)
+
+
+def read_yaml(path: Path) -> Any:
+    import yaml
+
+    text = read_text(path)
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)  # which may have tabs, as YAML may not
+    try:
+        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) > MOST_ALIASES:
+            raise UsageError(f"{path}: has more than {MOST_ALIASES} aliases; write their values out")
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: is not valid YAML; mend this: {' '.join(str(error).split())}") from None
+
+
+def validated(table: Any, source: object, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        raise UsageError("\n".join(f"{source}: {line}" for line in _problems(error, model))) from None
+
+
+def _problems(error: ValidationError, model: type[BaseModel]) -> list[str]:
+    details = error.errors()
+    # A bad item also leaves its array too short, which is not worth a line.
+    parents = {detail["loc"][:-1] for detail in details}
+    return [_problem(d, model) for d in details if d["type"] != "too_short" or d["loc"] not in parents]
+
+
+def _problem(detail: ErrorDetails, model: type[BaseModel]) -> str:
+    place = detail["loc"]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    if detail["type"] == "missing":
+        field = _table_at(model, place[:-1]).model_fields.get(str(place[-1]))
+        return f"{key}: is missing; add it" + (f" ({field.description})" if field and field.description else "")
+    if detail["type"] == "extra_forbidden":
+        known = list(_table_at(model, place[:-1]).model_fields)
+        close = difflib.get_close_matches(str(place[-1]), known, 1)
+        return f"{key}: is not a known key; " + (f"did you mean {close[0]}?" if close else f"use {', '.join(known)}")
+    if detail["type"] == "value_error":
+        return f"{key}: {detail['ctx']['error']}".removeprefix(": ")
+    if detail["type"] == "too_short":
+        return f"{key}: is empty; give at least one item"
+    wanted = f"should be {TOML_TYPES[detail['type']]}" if detail["type"] in TOML_TYPES else detail["msg"]
+    return f"{key}: {wanted.removeprefix('Input ')}, not {detail['input']!r:.80}"
+
+
+def _table_at(model: type[BaseModel], place: Sequence[str | int]) -> type[BaseModel]:
+    current: Any = model
+    for part in place:
+        fields = getattr(current, "model_fields", None)
+        current = fields[part].annotation if fields else next(iter(get_args(current)[-1:]), None)
+    return next((table for table in (current, *get_args(current)) if hasattr(table, "model_fields")), BaseModel)

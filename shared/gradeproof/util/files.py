@@ -1,0 +1,162 @@
+"""Folders as values, so that they can be hashed, patched, kept and sent into a sandbox."""
+
+import errno
+import hashlib
+import io
+import os
+import stat
+import tarfile
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Literal, NamedTuple
+
+from gradeproof.util.errors import UsageError
+
+LEFT_OUT = {".git", "__pycache__"}
+LONGEST_PATH = 1024
+
+
+class File(NamedTuple):
+    path: str
+    data: bytes = b""  # of a link: its target
+    kind: Literal["file", "executable", "link", "folder"] = "file"
+
+
+Files = tuple[File, ...]
+
+
+class FolderError(UsageError):
+    """A folder is too large, or holds something that cannot be copied."""
+
+
+def real_path(path: str | Path) -> Path:
+    """As `Path.resolve`, whose answer to a loop of links depends on the version of Python."""
+    try:
+        os.stat(path)
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise UsageError(f"{path} is a loop of links; remove it, or point it at a real file or folder") from None
+    return Path(os.path.realpath(path))
+
+
+def walk(root: Path, left_out: Collection[str] = LEFT_OUT) -> Iterator[str]:
+    """Everything under the root, each folder before its contents. Links are not followed."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(root / prefix) as entries:
+            for entry in entries:
+                if entry.name not in left_out:
+                    yield prefix + entry.name
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{prefix}{entry.name}/")
+
+
+def read_file(root: Path, name: str) -> File:
+    path = root / name
+    mode = path.lstat().st_mode
+    if stat.S_ISLNK(mode):
+        return File(name, os.fsencode(os.readlink(path)), "link")
+    if stat.S_ISDIR(mode):
+        return File(name, kind="folder")
+    if not stat.S_ISREG(mode):
+        raise FolderError(f"{path} is not a file, a folder or a link; remove it")
+    return File(name, path.read_bytes(), "executable" if mode & stat.S_IXUSR else "file")
+
+
+def read_folder(root: Path, *, most_mib: int, most_files: int, left_out: Collection[str] = LEFT_OUT) -> Files:
+    files: list[File] = []
+    size = 0
+    try:
+        for name in walk(root, left_out):
+            size += (root / name).lstat().st_size if not (root / name).is_dir() else 0
+            if size > most_mib << 20 or len(files) >= most_files:
+                raise FolderError(
+                    f"{root} holds more than {most_mib} MiB or {most_files:,} files; remove what is not needed"
+                )
+            if len(os.fsencode(name)) > LONGEST_PATH:
+                raise FolderError(f"{root} holds a path of more than {LONGEST_PATH:,} bytes; shorten it")
+            files.append(read_file(root, name))
+    except OSError as error:
+        raise FolderError(f"cannot read {error.filename}: {error.strerror}") from None
+    return tuple(sorted(files))
+
+
+def write_folder(root: Path, files: Files) -> None:
+    root.mkdir(parents=True)
+    for file in files:
+        path = root / file.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if file.kind == "folder":
+            path.mkdir(exist_ok=True)
+        elif file.kind == "link":
+            path.symlink_to(os.fsdecode(file.data))
+        else:
+            path.write_bytes(file.data)
+            path.chmod(0o755 if file.kind == "executable" else 0o644)
+
+
+def write_new_folder(root: Path, files: Files) -> None:
+    """It is whole or not there. An empty folder may be in its place."""
+    root.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{root.name}.", dir=root.parent) as beside:
+        write_folder(Path(beside, "new"), files)
+        Path(beside, "new").replace(root)
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Gives the file to write in its place. An interruption leaves the old contents or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    with whole(path) as partial:
+        partial.write_bytes(data)
+
+
+def write_tar(target: IO[bytes], files: Iterable[File], open_to_all: Collection[str] = ()) -> None:
+    """Owners and times are left out, so that the same files give the same archive."""
+    with tarfile.open(fileobj=target, mode="w") as archive:
+        for file in files:
+            member = tarfile.TarInfo(file.path)
+            member.mode = 0o777 if file.path in open_to_all else 0o644 if file.kind == "file" else 0o755
+            if file.kind == "folder":
+                member.type = tarfile.DIRTYPE
+            elif file.kind == "link":
+                member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(file.data)
+            else:
+                member.size = len(file.data)
+            archive.addfile(member, io.BytesIO(file.data) if member.size else None)
+
+
+def file_digest(path: str | Path) -> str:
+    total = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 16):
+            total.update(chunk)
+    return total.hexdigest()
+
+
+def digest(files: Iterable[File]) -> str:
+    total = hashlib.sha256()
+    for file in files:
+        total.update(os.fsencode(f"{file.path}\0{file.kind}\0{len(file.data)}\0"))
+        total.update(file.data)
+    return total.hexdigest()
+
+
+def under(folder: str, files: Files) -> list[File]:
+    return [File(folder, kind="folder"), *(file._replace(path=f"{folder}/{file.path}") for file in files)]
+
+
+def within(folder: str, files: Files) -> Files:
+    return tuple(f._replace(path=f.path[len(folder) + 1 :]) for f in files if f.path.startswith(f"{folder}/"))

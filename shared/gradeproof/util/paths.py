@@ -1,0 +1,40 @@
+"""Where the observer, the built-in tasks, the templates and the cache are."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from gradeproof.util.files import real_path
+
+PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def bundled(name: str) -> Path:
+    """A wheel carries `observer`, `tasks` and `templates` inside the package; a checkout has them at its top."""
+    packed = PACKAGE / "bundled" / name
+    return packed if packed.is_dir() else PACKAGE.parent.parent / name
+
+
+def cache() -> Path:
+    if chosen := os.environ.get("GRADEPROOF_CACHE"):
+        return real_path(chosen)
+    # Root runs bubblewrap as nobody, who cannot enter root's home folder.
+    return Path("/var/cache/gradeproof") if os.geteuid() == 0 else platformdirs.user_cache_path("gradeproof")
+
+
+def results_cache() -> Path:
+    """No sandbox reads it, so root too keeps it at home."""
+    chosen = os.environ.get("GRADEPROOF_CACHE")
+    return (cache() if chosen else platformdirs.user_cache_path("gradeproof")) / "results"
+
+
+def made_cache() -> Path:
+    if not cache().is_dir():
+        cache().mkdir(parents=True, exist_ok=True)
+        cache().chmod(0o755)  # Whatever the umask.
+    return cache()
+
+
+def rootfs(image_id: str) -> Path:
+    return cache() / "rootfs" / image_id.rpartition(":")[2]
