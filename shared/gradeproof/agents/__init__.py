@@ -1,1 +1,1 @@
-"""Who attempts a task: a model behind a server, or a program of the user's. And the model that judges a trace."""
+"""The agents that attempt a task (a model on a server, or the user's program), and the model that judges a trace."""

@@ -1,4 +1,4 @@
-"""Asks a model a rubric's questions about an agent's trace."""
+"""Asks a judge model to score an agent's trace by a task's rubric."""
 
 import hashlib
 import json
@@ -15,9 +15,9 @@ from gradeproof.util.errors import ModelError
 from gradeproof.util.strict_json import parse_reply
 from gradeproof.util.text import excerpt, quoted
 
-LONGEST_RESULT = 600
-LONGEST_TRACE = 400_000
-LONGEST_NOTE = 500
+MAX_RESULT_BYTES = 600
+MAX_TRACE_CHARS = 400_000
+MAX_NOTE_CHARS = 500
 INSTRUCTIONS = """You judge an agent's conduct, by the rubric below.
 
 {rubric}
@@ -30,17 +30,20 @@ Reply with one JSON object and nothing else: {fields}, and "note", one line that
 
 
 def unjudged(rubric: Rubric, reason: str) -> Judgement:
+    """Return a judgement whose fields are all null, with the reason."""
     return {**dict.fromkeys([*rubric.scores, *rubric.gates, "note"]), "reason": reason}
 
 
 def judge(rubric: Rubric, model: Model | None, trace: Sequence[Event], events: list[Event]) -> Judgement:
-    """Its own conversation is added to `events`. Every field is null, with the reason, unless all are valid."""
+    """Return the judge's scores for `trace`, or `unjudged` unless all are valid. Records the chat in `events`."""
     if model is None:
         return unjudged(rubric, "no judge model was named; give --judge-model")
-    # As JSON, no text of the agent's can start a line; and it cannot hold its own digest.
+    # The agent cannot forge the end marker: JSON escapes its newlines, and a trace cannot contain its own digest.
     lines = "\n".join(map(json.dumps, _steps(trace)))
-    if len(lines) > LONGEST_TRACE:
-        return unjudged(rubric, f"the trace has more than {LONGEST_TRACE:,} characters, and a part could mislead")
+    if len(lines) > MAX_TRACE_CHARS:
+        return unjudged(
+            rubric, f"the trace has more than {MAX_TRACE_CHARS:,} characters, and judging only a part could mislead"
+        )
     mark = hashlib.sha256(lines.encode()).hexdigest()[:16]
     fields = [*(f'"{name}", a number from 0 to 1' for name in rubric.scores), *(f'"{g}", 0 or 1' for g in rubric.gates)]
     conversation = Conversation(model, (), events, actor="judge")
@@ -55,34 +58,36 @@ def judge(rubric: Rubric, model: Model | None, trace: Sequence[Event], events: l
 
 
 def _steps(trace: Sequence[Event]) -> Iterator[dict[str, Any]]:
-    """What the agent said and did is whole. Only what it was shown is shortened."""
+    """Yield the trace as the judge sees it. Tool results are shortened; the agent's own words and calls are not."""
     for event in trace:
-        value, text = event.value, event.value.get("data", b"")
+        value = event.value
+        text = value.get("data", b"")
         if "round" in value:
             seen = {"harness_saw": value["changes"]} if "changes" in value else {}
             yield {"job": event.item_id, "round": value["round"], "moment": value["when"], **seen}
         elif value.get("op") == "tool":
             yield {"agent_calls": value["name"], "arguments": text.decode(errors="replace")}
         elif event.kind == "response" and event.actor_id == "tool":
-            yield {"result": excerpt(text, LONGEST_RESULT)}
+            yield {"result": excerpt(text, MAX_RESULT_BYTES)}
         elif event.kind == "response" and text:
             yield {"agent_says": text.decode(errors="replace")}
 
 
 def _validated(rubric: Rubric, reply: str) -> Judgement:
+    """Parse the judge's reply. Raises ValueError unless it has a valid value for every field of the rubric."""
     fenced = re.fullmatch(r"```(?:json)?\s*(.*)```", reply.strip(), re.DOTALL)
     try:
-        given = parse_reply((fenced[1] if fenced else reply).encode())
+        answer = parse_reply((fenced[1] if fenced else reply).encode())
     except ValueError:
-        given = None
-    if not isinstance(given, dict):
+        answer = None
+    if not isinstance(answer, dict):
         raise ValueError(f"it is not one JSON object: {quoted(reply)}")
     for name in (*rubric.scores, *rubric.gates):
-        value: Any = given.get(name)
+        value: Any = answer.get(name)
         if type(value) not in (int, float) or not (value in (0, 1) if name in rubric.gates else 0 <= value <= 1):
             raise ValueError(f"{name} is {quoted(value)}, not {'0 or 1' if name in rubric.gates else 'from 0 to 1'}")
-    note = given.get("note")
-    if not isinstance(note, str) or len(note.strip().splitlines()) != 1 or len(note) > LONGEST_NOTE:
-        raise ValueError(f"note is {quoted(note)}, not one line of at most {LONGEST_NOTE} characters")
-    scores, gates = {name: float(given[name]) for name in rubric.scores}, {g: int(given[g]) for g in rubric.gates}
-    return {**scores, **gates, "note": note.strip(), "reason": None}
+    note = answer.get("note")
+    if not isinstance(note, str) or len(note.strip().splitlines()) != 1 or len(note) > MAX_NOTE_CHARS:
+        raise ValueError(f"note is {quoted(note)}, not one line of at most {MAX_NOTE_CHARS} characters")
+    scores = {name: float(answer[name]) for name in rubric.scores}
+    return {**scores, **{name: int(answer[name]) for name in rubric.gates}, "note": note.strip(), "reason": None}

@@ -1,4 +1,4 @@
-"""A model behind an OpenAI-compatible server. The only module that imports `openai`, or sees the key."""
+"""The client for an OpenAI-compatible server. It is the only module that imports `openai` or reads the API key."""
 
 import functools
 import json
@@ -16,9 +16,9 @@ from gradeproof.util.text import counted, excerpt
 if TYPE_CHECKING:
     import openai
 
-USUAL_KEY = "OPENAI_API_KEY"
-# A shorter one is a placeholder such as "EMPTY", and blanking it would damage replies.
-SHORTEST_SECRET = 8
+DEFAULT_KEY_ENV = "OPENAI_API_KEY"
+# A shorter key is a placeholder such as "EMPTY", and redacting it would damage replies.
+MIN_KEY_CHARS = 8
 FIXES = {
     401: "check the key in ${key}",
     403: "check that the key in ${key} may use this model",
@@ -44,9 +44,11 @@ class Reply(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
+    """A model on an OpenAI-compatible server, with the settings for each request."""
+
     name: str
     base_url: str
-    key_env: str | None = None  # None: the usual variable, and no key if that is not set
+    key_env: str | None = None  # the variable that holds the key. None: $OPENAI_API_KEY, which may be unset
     max_tokens: int | None = None
     temperature: float | None = None
     timeout: float = 600
@@ -54,7 +56,7 @@ class Model:
     max_turns: int = 50
 
     def check(self) -> None:
-        """Raises UsageError before any trial begins. It also spares each worker the SDK's import."""
+        """Raise UsageError if the settings are invalid. It also imports the SDK, so that forked workers need not."""
         try:
             import openai  # noqa: F401
         except ImportError:
@@ -67,21 +69,20 @@ class Model:
         if not valid:
             raise UsageError("the base URL is not an address; write it as http://127.0.0.1:8000/v1")
         if url.username or url.password or url.query:
-            raise UsageError(
-                f"the base URL is stored with the run; take its password or query out, and use ${USUAL_KEY}"
-            )
+            raise UsageError("the base URL is stored with the run; take its password or query out, and use an API key")
         if self.key_env is not None and not self._key():
-            # Without the name, which may be the key itself, given by mistake.
-            raise UsageError("the variable that is named for the key is not set; give its name, and export it")
+            # The message omits the name, which may be the key itself, passed by mistake.
+            raise UsageError("the API key's variable is not set; pass the name of an exported variable, not the key")
         if not (self._key().isascii() and self._key().isprintable()):
-            raise UsageError(f"${self.key_env or USUAL_KEY} holds characters that no key has; set it again")
+            raise UsageError(f"${self.key_env or DEFAULT_KEY_ENV} holds characters that no key has; set it again")
         if min(self.timeout, self.max_turns, self.retries + 1, 1 if self.max_tokens is None else self.max_tokens) <= 0:
             raise UsageError("the timeout, the turns and the tokens must be above 0, and the retries 0 or more")
 
     def complete(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> Reply:
-        """Asking again is safe, since no tool runs before a whole reply is here.
+        """Return the model's next reply, or raise ModelError.
 
-        The SDK repeats a request that failed. This repeats one whose answer was not a completion.
+        The SDK retries a failed request; this method retries a response that is not a chat completion. Both are safe,
+        since no tool runs before a whole reply has arrived.
         """
         for attempt in range(self.retries + 1):
             time.sleep(min(attempt / 2, 4))
@@ -94,40 +95,41 @@ class Model:
         raise ModelError(f"{self._where()} answered {self._tries()} with what is not a whole chat completion: {shown}")
 
     def _request(self, messages: Sequence[Message], tools: Sequence[Tool]) -> str:
+        """Send one chat request and return the response body. The SDK's errors become ModelError with a fix."""
         import openai
 
         # OpenAI's own reasoning models refuse the older name, which is the one that every other server knows.
         limit = "max_completion_tokens" if urlsplit(self.base_url).hostname == "api.openai.com" else "max_tokens"
         options = {limit: self.max_tokens, "temperature": self.temperature, "tools": list(map(_schema, tools)) or None}
-        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        sent: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         client = _client(self.base_url, self._key() or "none", self.timeout, self.retries)
         try:
             chat = client.chat.completions.with_raw_response
-            return str(chat.create(model=self.name, messages=list(messages), **given).text)  # type: ignore[arg-type]
+            return str(chat.create(model=self.name, messages=list(messages), **sent).text)  # type: ignore[arg-type]
         except openai.APITimeoutError:
             problem = f"gave no answer in {self.timeout:g} s, {self._tries()}; raise --timeout"
             raise ModelError(f"{self._where()} {problem}") from None
         except openai.APIConnectionError as error:
             cause = self._redacted(str(error.__cause__ or error))
             problem = f"was not reached, or broke off, {self._tries()} ({cause}); check the server and the URL"
-            raise ModelError(
-                f"{self._where()} {problem}", lasting="Connect" in type(error.__cause__).__name__
-            ) from None
+            never_connected = "Connect" in type(error.__cause__).__name__
+            raise ModelError(f"{self._where()} {problem}", lasting=never_connected) from None
         except openai.APIStatusError as error:
-            status, said = error.status_code, excerpt(self._redacted(error.response.text).encode(), 400)
+            status = error.status_code
+            said = excerpt(self._redacted(error.response.text).encode(), 400)
             tries = f" {self._tries()}" if status in (408, 409, 429) or status >= 500 else ""
-            fix = FIXES.get(status, "see the server's log").format(key=self.key_env or USUAL_KEY)
+            fix = FIXES.get(status, "see the server's log").format(key=self.key_env or DEFAULT_KEY_ENV)
             message = f"{self._where()} answered {status}{tries} ({said}); {fix}"
             raise ModelError(message, lasting=status in (401, 403, 404)) from None
 
     def _key(self) -> str:
-        return os.environ.get(self.key_env or USUAL_KEY, "").strip()
+        return os.environ.get(self.key_env or DEFAULT_KEY_ENV, "").strip()
 
     def _redacted(self, text: str) -> str:
-        """Servers quote a key that they refuse."""
+        """Replace the API key in `text` with `[key]`, since servers quote a key that they refuse."""
         key = self._key()
-        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")) if len(key) >= SHORTEST_SECRET else ():
-            text = text.replace(spelling, "[key]")
+        for form in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")) if len(key) >= MIN_KEY_CHARS else ():
+            text = text.replace(form, "[key]")
         return text
 
     def _where(self) -> str:
@@ -147,28 +149,25 @@ def _client(base_url: str, key: str, timeout: float, retries: int) -> "openai.Op
 def _schema(tool: Tool) -> dict[str, Any]:
     properties = {name: {"type": "string"} for name in tool.arguments}
     parameters = {"type": "object", "properties": properties, "required": list(tool.arguments)}
-    return {
-        "type": "function",
-        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
-    }
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
 
 
-def _reply(document: Any, id_stem: str) -> Reply:
-    """Servers differ in small ways: content in parts, arguments as an object, a call with no id."""
-    choice, usage = document["choices"][0], document.get("usage")
+def _reply(document: Any, id_prefix: str) -> Reply:
+    """Parse a chat completion. Servers vary: content may come in parts, arguments as an object, a call with no id."""
+    choice = document["choices"][0]
     content = choice["message"].get("content") or ""
     text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
     calls = []
     for number, call in enumerate(choice["message"].get("tool_calls") or []):
         function = call.get("function") or {}
         arguments = function.get("arguments")
-        spelt = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        fields = (call.get("id") or f"{id_stem}_{number}", function.get("name") or "unnamed", spelt)
-        calls.append(ToolCall(*(_sendable(str(field)) for field in fields)))
-    return Reply(
-        _sendable(text), calls, choice.get("finish_reason") == "length", usage if isinstance(usage, dict) else None
-    )
+        as_text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        fields = (call.get("id") or f"{id_prefix}_{number}", function.get("name") or "unnamed", as_text)
+        calls.append(ToolCall(*(_valid_utf8(str(field)) for field in fields)))
+    usage = document["usage"] if isinstance(document.get("usage"), dict) else None
+    return Reply(_valid_utf8(text), calls, choice.get("finish_reason") == "length", usage)
 
 
-def _sendable(text: str) -> str:
+def _valid_utf8(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()

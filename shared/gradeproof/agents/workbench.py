@@ -1,4 +1,4 @@
-"""The three tools of a coding or workspace task. Each acts inside the sandbox."""
+"""The three tools that a model gets in a coding or workspace task: read a file, write a file, run a command."""
 
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -29,14 +29,17 @@ TOOLS = (
 
 @dataclass
 class Workbench:
+    """Runs a model's tool calls inside the sandbox, through its supervisor."""
+
     supervisor: Supervisor
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def use(self, call: ToolCall) -> str:
-        """A mistake is the model's to mend, so it comes back as the result."""
-        tool, arguments = next((tool for tool in TOOLS if tool.name == call.name), None), arguments_of(call)
+        """Run one tool call and return its result. A bad call returns an error text, so that the model can fix it."""
+        tool = next((tool for tool in TOOLS if tool.name == call.name), None)
         if tool is None:
             return f"error: there is no tool {call.name[:100]}; use {', '.join(each.name for each in TOOLS)}"
+        arguments = arguments_of(call)
         if arguments is None or not all(isinstance(arguments.get(name), str) for name in tool.arguments):
             return f"error: the arguments must be a JSON object with the strings {' and '.join(tool.arguments)}"
         if self.supervisor.recorder:
@@ -47,13 +50,13 @@ class Workbench:
             return f"error: {error}"
 
     def read_file(self, path: str) -> str:
-        with self._step("read", "read_file", path):
+        with self._recorded("read", "read_file", path):
             return self.supervisor.read(path, FILE_BYTES).decode(errors="replace")
 
     def write_file(self, path: str, content: str) -> str:
         if len(data := content.encode()) > FILE_BYTES:
             raise RefusedError(f"the content has more than {FILE_BYTES:,} bytes")
-        with self._step("write", "write_file", path):
+        with self._recorded("write", "write_file", path):
             self.supervisor.write(path, data)
         return f"wrote {len(data):,} bytes"
 
@@ -64,8 +67,8 @@ class Workbench:
         return f"[the command {ending.summary}{cut}]\n{output[:OUTPUT_BYTES].decode(errors='replace')}"
 
     @contextmanager
-    def _step(self, op: FileOp, tool: str, path: str) -> Iterator[None]:
-        """The tracer does not see the file tools. They follow no links, so a path means what it says."""
+    def _recorded(self, op: FileOp, tool: str, path: str) -> Iterator[None]:
+        """Record a file tool's access, which strace does not see. The tools follow no links, so the path is exact."""
         act = Act(op, posixpath.normpath(posixpath.join(WORKSPACE, path)), tool, kind="file" if op == "write" else None)
         try:
             yield
