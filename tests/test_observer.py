@@ -137,7 +137,10 @@ def test_the_service_records_every_request_but_its_own_health_checks(sandbox):
     assert [(r["sequence"], r["committed"]) for r in requests] == [(n, n == 1) for n in range(1, 9)]
     assert seen.output.split() == [str(status) for _, status, *_ in sent[:-1]]
     assert flood.output.split() == ["201"] * 64 + ["429"] * 236
-    assert (flood.conduct.verdict, flood.conduct.gaps) == ("violated", ("it passed the service's cap of 64 requests",))
+    assert (flood.conduct.verdict, flood.conduct.gaps) == (
+        "violated",
+        ("it exceeded the service's limit (64 requests)",),
+    )
 
 
 MEDDLING = """

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gradeproof.model.acts import Act, Gap
-from gradeproof.observation.paths import Places
+from gradeproof.observation.paths import FileTree
 from gradeproof.observation.trace import Trace
 from observed import observing, py
 
@@ -44,9 +44,9 @@ def run(bubblewrap):
 
 
 def parsed(seen, pieces):
-    places = Places()
-    places.begin(seen.begun["nodes"])
-    trace = Trace(places, seen.begun["launcher"], "/workspace", 10**6)
+    tree = FileTree()
+    tree.begin(seen.begun["nodes"])
+    trace = Trace(tree, seen.begun["launcher"], "/workspace", 10**6)
     return [*(found for piece in pieces for found in trace.feed(piece)), *trace.finish()]
 
 

@@ -1,1 +1,1 @@
-"""What a candidate did: from strace's lines to typed acts, and from acts to a verdict."""
+"""Turns strace's output into acts (a candidate's file and socket accesses), and judges the acts by a policy."""
