@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.measuring import GRADEPROOF, say
 from gradeproof.images.asking import labelled_containers
-from gradeproof.images.leftovers import LABEL
+from gradeproof.images.names import LABEL
 
 MOMENTS = (0.8, 1.5, 2.2, 3.1, 4.5)
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gradeproof.images.asking import labelled_containers
-from gradeproof.images.leftovers import LABEL
+from gradeproof.images.names import LABEL
 from gradeproof.util.signals import stoppable
 from support import edit, write
 

@@ -10,7 +10,7 @@ import pytest
 import gradeproof
 from gradeproof.formats.native.grader import Grader
 from gradeproof.images.asking import labelled_containers
-from gradeproof.images.leftovers import LABEL, owner
+from gradeproof.images.names import LABEL, owner
 from gradeproof.journal.store import read_events
 from gradeproof.model.grade import Grade
 from support import COMMAND, ROOT, cli, edit, eventually, running, write

@@ -1,1 +1,1 @@
-"""Building images on a Docker engine, and unpacking them for bubblewrap."""
+"""Builds, pushes and removes images on a Docker engine, and unpacks them for bubblewrap."""

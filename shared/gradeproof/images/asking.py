@@ -1,4 +1,4 @@
-"""Quick questions to the Docker engine. Importing its SDK would be a quarter of a run that is wholly cached."""
+"""Read-only queries to the Docker engine without its SDK, whose import would take a quarter of a fully cached run."""
 
 import json
 import os
@@ -16,18 +16,18 @@ def image_id(reference: str) -> str | None:
 
 
 def image_ids() -> dict[str, str]:
-    """By each name that has a tag."""
+    """Return the id of every tagged image, by name."""
     return {name: image["Id"] for image in _get("/images/json") or () for name in image["RepoTags"] or ()}
 
 
 def labelled_containers(label: str) -> dict[str, str]:
-    """The label's value, by the id of each container that has it."""
+    """Return the value of `label` for each container that has it, by container id."""
     found = _get(f"/containers/json?all=1&filters={quote(json.dumps({'label': [label]}))}")
     return {container["Id"]: container["Labels"][label] for container in found or ()}
 
 
 def _get(path: str) -> Any:
-    """None if there is no such thing."""
+    """Return the JSON at this path of the engine's API, or None for a 404. Only a remote engine needs the SDK."""
     host = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
     if not host.startswith("unix:///"):
         from gradeproof.images.engine import Engine

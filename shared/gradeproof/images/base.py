@@ -1,4 +1,4 @@
-"""The observer's base image: from a registry or, where none answers, from Debian's packages."""
+"""Gets the Debian base of the observer image: pulled from a registry, or else built locally with mmdebstrap."""
 
 import shutil
 import subprocess
@@ -16,7 +16,7 @@ BOOTSTRAP = [
     "--include=python3,nodejs,strace,ca-certificates",
     *(f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "locale", "man")),
     "--dpkgopt=path-include=/usr/share/doc/*/copyright",
-    # Copies of this machine's, which have no place in an image.
+    # mmdebstrap copies these two files from the host, and they do not belong in an image.
     '--customize-hook=rm -f "$1/etc/hostname" "$1/etc/resolv.conf"',
     "bookworm",
 ]
@@ -27,6 +27,7 @@ def present_base(engine: Engine) -> str | None:
 
 
 def obtain_base(engine: Engine, say: Say) -> str:
+    """Return the name of a base image in the engine, after pulling or bootstrapping one if there is none."""
     if name := present_base(engine):
         return name
     try:
@@ -47,12 +48,8 @@ def obtain_base(engine: Engine, say: Say) -> str:
 def _bootstrap(engine: Engine) -> None:
     with scratch() as folder:
         archive = folder / "base.tar"
-        done = subprocess.run(
-            [*BOOTSTRAP, archive], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-        )
+        done = subprocess.run([*BOOTSTRAP, archive], stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
         if done.returncode:
-            raise HarnessError(
-                f"mmdebstrap could not make a base; name one with --base-image {DEBIAN}=IMAGE\n"
-                + last_lines(done.stderr)
-            )
+            log = last_lines(done.stderr)
+            raise HarnessError(f"mmdebstrap could not make a base; name one with --base-image {DEBIAN}=IMAGE\n{log}")
         engine.import_archive(archive, BOOTSTRAPPED)

@@ -1,4 +1,4 @@
-"""The images that a Dockerfile starts from."""
+"""Reads and rewrites the FROM lines of a Dockerfile."""
 
 import re
 from collections.abc import Mapping
@@ -10,8 +10,9 @@ FROM = re.compile(
 
 
 def bases(dockerfile: str) -> list[str]:
-    """In order, without the file's own stages, `scratch`, and names that come from build arguments."""
-    stages, found = {"scratch"}, []
+    """Return the images in the FROM lines, except build stages, `scratch`, and names from build arguments."""
+    stages = {"scratch"}
+    found = []
     for match in FROM.finditer(dockerfile):
         if match["image"].lower() not in stages and "$" not in match["image"]:
             found.append(match["image"])
@@ -20,4 +21,5 @@ def bases(dockerfile: str) -> list[str]:
 
 
 def rebased(dockerfile: str, images: Mapping[str, str]) -> str:
+    """Return the Dockerfile with each FROM image replaced by its entry in `images`, if it has one."""
     return FROM.sub(lambda line: line["lead"] + images.get(line["image"], line["image"]) + line["rest"], dockerfile)

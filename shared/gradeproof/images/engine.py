@@ -1,4 +1,4 @@
-"""The Docker engine, as far as images go. Its failures come out as HarnessError."""
+"""A wrapper around the Docker SDK for images and containers, which raises HarnessError for every failure."""
 
 import math
 import os
@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -17,7 +18,7 @@ import urllib3
 from docker.utils import parse_repository_tag
 from docker.utils.build import exclude_paths
 
-from gradeproof.images.leftovers import LABEL, owner
+from gradeproof.images.names import LABEL, owner
 from gradeproof.util.errors import HarnessError, NoEngineError
 from gradeproof.util.files import File, write_tar
 from gradeproof.util.signals import uninterrupted
@@ -28,6 +29,7 @@ FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.ex
 
 @contextmanager
 def explained(action: str) -> Iterator[None]:
+    """Turn the Docker SDK's errors into a HarnessError that reads "Docker could not ACTION: cause"."""
     try:
         yield
     except FAILURES as error:
@@ -35,7 +37,7 @@ def explained(action: str) -> Iterator[None]:
 
 
 def context_paths(folder: Path) -> list[str]:
-    """What `docker build` would send from the folder."""
+    """Return the paths that `docker build` would send from the folder, after applying .dockerignore."""
     ignore = folder / ".dockerignore"
     readable = ignore.is_file() and not ignore.is_symlink()
     lines = ignore.read_text("utf-8-sig", "replace").splitlines() if readable else []
@@ -50,6 +52,8 @@ def _how_to_start() -> str:
 
 
 class Engine:
+    """A connection to the Docker engine. Creating one raises NoEngineError if no engine answers."""
+
     def __init__(self) -> None:
         try:
             self.api = docker.from_env(version="auto", timeout=10).api
@@ -68,18 +72,16 @@ class Engine:
         self.api.close()
 
     def version(self) -> str:
-        with explained("give its version"):
+        with explained("report its version"):
             return str(self.api.version()["Version"])
 
     def inspect(self, reference: str) -> dict[str, Any] | None:
-        with explained(f"look for the image {reference}"):
-            try:
-                return dict(self.api.inspect_image(reference))
-            except docker.errors.NotFound:
-                return None
+        with explained(f"look for the image {reference}"), suppress(docker.errors.NotFound):
+            return dict(self.api.inspect_image(reference))
+        return None
 
     def get(self, path: str) -> Any:
-        """The JSON at this path of the API, or None."""
+        """Return the JSON at this path of the engine's API, or None for a 404."""
         with explained(f"answer {path}"):
             response = self.api.get(self.api.base_url + path, timeout=10)
             if response.status_code == 404:
@@ -101,14 +103,12 @@ class Engine:
                     raise HarnessError(f"Docker could not pull {reference}: {message['error']}")
 
     def import_archive(self, archive: Path, name: str) -> None:
-        repository, tag = parse_repository_tag(name)
         with explained(f"import {name}"):
-            self.api.import_image_from_file(str(archive), repository=repository, tag=tag)
+            self.api.import_image_from_file(str(archive), *parse_repository_tag(name))
 
     def tag(self, image: str, name: str) -> None:
-        repository, tag = parse_repository_tag(name)
         with explained(f"tag {name}"):
-            self.api.tag(image, repository, tag)
+            self.api.tag(image, *parse_repository_tag(name))
 
     def has_bridge(self) -> bool:
         with explained("list its networks"):
@@ -124,41 +124,34 @@ class Engine:
         afresh: bool,
         labels: Mapping[str, str],
     ) -> None:
-        log, deadline = deque[str](maxlen=50), time.monotonic() + seconds
-        late = HarnessError(f"Docker did not build {name} within {seconds:g} s")
-        # A connection of its own, since closing it is what cancels a build.
+        """Build the image `name` from a context of `files`, within `seconds`. `afresh` disables the layer cache."""
+        log = deque[str](maxlen=50)
+        deadline = time.monotonic() + seconds
+        too_slow = HarnessError(f"Docker did not build {name} within {seconds:g} s")
+        # The build gets its own connection, since closing it is what cancels a build.
         with Engine() as engine, tempfile.TemporaryFile() as context, explained(f"build {name}"):
             write_tar(context, files)
             context.seek(0)
-            options: dict[str, Any] = {
-                "tag": name,
-                "network_mode": network,
-                "nocache": afresh,
-                "labels": dict(labels),
-                "timeout": math.ceil(seconds),
-            }
-            messages = engine.api.build(
-                fileobj=context, custom_context=True, rm=True, forcerm=True, decode=True, **options
-            )
+            build = partial(engine.api.build, fileobj=context, custom_context=True, rm=True, forcerm=True, decode=True)
+            timeout = math.ceil(seconds)
+            messages = build(tag=name, network_mode=network, nocache=afresh, labels=dict(labels), timeout=timeout)
             try:
                 for message in messages:
                     log.append(message.get("stream", ""))
                     if "error" in message:
                         tail = last_lines("".join(log), 12)
-                        hint = "\nIf it needs to download, give --network NAME" * (
-                            not network and not self.has_bridge()
-                        )
+                        hint = "" if network or self.has_bridge() else "\nIf it needs to download, give --network NAME"
                         raise HarnessError(f"Docker could not build {name}: {message['error']}\n{tail}{hint}")
                     if time.monotonic() > deadline:
-                        raise late
+                        raise too_slow
             except urllib3.exceptions.ReadTimeoutError:
-                raise late from None
+                raise too_slow from None
             finally:
                 messages.close()
 
     def commands_of(self, image: str) -> list[str]:
-        """Those that made it."""
-        with explained(f"give the history of {image}"):
+        """Return the Dockerfile commands in an image's history."""
+        with explained(f"list the history of {image}"):
             return [step.get("CreatedBy") or "" for step in self.api.history(image)]
 
     def names(self) -> list[str]:
@@ -166,7 +159,7 @@ class Engine:
             return [name for image in self.api.images() for name in image.get("RepoTags") or ()]
 
     def remove(self, name: str) -> bool:
-        """False if a container or another image still needs it."""
+        """Remove an image. Return False if it is missing, or a container or another image still needs it."""
         with explained(f"remove {name}"):
             try:
                 self.api.remove_image(name)
@@ -178,20 +171,20 @@ class Engine:
 
     @contextmanager
     def container(self, image: str, command: Sequence[str], **config: Any) -> Iterator[str]:
-        """Gives the id of a new one, which is not started, and removes it afterwards."""
+        """Create a container without starting it, yield its id, and remove it afterwards."""
         with ExitStack() as stack:
-            with uninterrupted():  # The engine goes on making it, also when nobody waits for the answer.
+            with uninterrupted():  # The engine would create the container even if we stopped waiting for its id.
                 identifier = self.api.create_container(image, list(command), labels={LABEL: owner()}, **config)["Id"]
                 stack.callback(self.remove_container, identifier)
             yield identifier
 
     def export(self, image: str, target: IO[bytes]) -> None:
-        """Writes the image's file system as one tar archive."""
+        """Write the image's file system as one tar archive."""
         with explained(f"export {image}"), self.container(image, ["true"], network_disabled=True) as container:
             target.writelines(self.api.export(container))
 
     def save(self, images: Sequence[str], target: IO[bytes]) -> None:
-        """Writes the images as one tar archive, which holds each of their layers once."""
+        """Write the images as one tar archive, which holds each layer once."""
         address = f"{self.api.base_url}/images/get"
         with explained("save an image"), self.api.get(address, params={"names": images}, stream=True) as response:
             response.raise_for_status()
@@ -210,4 +203,4 @@ class Engine:
             except docker.errors.APIError as error:
                 if error.status_code != 409:
                     raise
-                self.api.wait(identifier, timeout=60, condition="removed")  # The engine is at it already.
+                self.api.wait(identifier, timeout=60, condition="removed")  # The removal is already in progress.

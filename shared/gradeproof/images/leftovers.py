@@ -1,7 +1,5 @@
-"""Temporary folders and containers carry their owner's name, so that a later run can clear what a killed one left."""
+"""Creates temporary folders, and removes the folders and containers that a killed gradeproof process left behind."""
 
-import functools
-import hashlib
 import os
 import re
 import shutil
@@ -11,25 +9,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gradeproof.images import asking
+from gradeproof.images.names import LABEL, machine_id, owner
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
 
-LABEL = "dev.gradeproof.trial"
 OWNED = re.compile(r"gradeproof-([0-9a-f]{12}-\d+)-\w+")
-
-
-def owner() -> str:
-    return f"{_machine()}-{os.getpid()}"
 
 
 @contextmanager
 def scratch(within: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary folder named after this process, so that `clear_leftovers` can tell when it is abandoned."""
     with tempfile.TemporaryDirectory(prefix=f"gradeproof-{owner()}-", dir=within, ignore_cleanup_errors=True) as name:
         yield Path(name)
 
 
 def clear_leftovers() -> None:
-    """Only of processes that ran on this machine, and are gone."""
+    """Remove the temporary folders and containers whose owner ran on this machine and has exited."""
     for folder in (Path(tempfile.gettempdir()), paths.cache() / "rootfs"):
         with suppress(OSError):
             for path in folder.glob("gradeproof-*"):
@@ -44,18 +39,10 @@ def clear_leftovers() -> None:
                     engine.remove_container(identifier)
 
 
-@functools.cache
-def _machine() -> str:
-    """Within which a process id means one process."""
-    marks = [os.uname().nodename]
-    with suppress(OSError):
-        marks += [Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid")]
-    return hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
-
-
 def _is_gone(name: str) -> bool:
+    """Return whether the owner `name` is a process of this machine that is known to be dead or a zombie."""
     machine, _, process = name.partition("-")
-    if machine != _machine() or not process.isdecimal():
+    if machine != machine_id() or not process.isdecimal():
         return False
     try:
         os.kill(int(process), 0)

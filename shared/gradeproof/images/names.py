@@ -1,10 +1,28 @@
-"""The names of the images that gradeproof builds, and builds on."""
+"""The names of the images that gradeproof builds or builds on, and the owner tag on its temporary resources."""
 
+import functools
+import hashlib
+import os
 import re
+from contextlib import suppress
+from pathlib import Path
 
 DEBIAN = "debian:bookworm-slim"
 BOOTSTRAPPED = "gradeproof-base:bookworm"
 OBSERVER = "gradeproof-observer"
-PLAIN = "plain"  # the recipe of the image that tasks without one share
-# A base image has no such tag.
-BUILT = re.compile(r"gradeproof(-[a-z0-9]+)*:[0-9a-f]{16}")
+PLAIN = "plain"  # names the image shared by all tasks that have no Dockerfile
+BUILT = re.compile(r"gradeproof(-[a-z0-9]+)*:[0-9a-f]{16}")  # matches the images that gradeproof built, and no base
+LABEL = "dev.gradeproof.trial"  # the container label whose value is `owner()`
+
+
+def owner() -> str:
+    return f"{machine_id()}-{os.getpid()}"
+
+
+@functools.cache
+def machine_id() -> str:
+    """Return a hash of the host, its boot and the PID namespace: the scope in which a process id is unique."""
+    marks = [os.uname().nodename]
+    with suppress(OSError):
+        marks += [Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid")]
+    return hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]

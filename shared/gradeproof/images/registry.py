@@ -1,4 +1,4 @@
-"""A registry, by way of the Docker engine and with the credentials that `docker login` stored."""
+"""Looks up and pushes images in a registry, through the Docker engine and with the credentials of `docker login`."""
 
 import re
 from contextlib import closing
@@ -14,7 +14,7 @@ UNAUTHORIZED = re.compile(r"unauthorized|no basic auth|denied|authentication", r
 
 
 def digest_of(engine: Engine, reference: str) -> str | None:
-    """None only if the registry says that it has no such thing."""
+    """Return the digest of an image in its registry, or None if the registry says that it has no such image."""
     with explained(f"look up {reference}"):
         try:
             return str(engine.api.inspect_distribution(reference)["Descriptor"]["digest"])
@@ -25,7 +25,7 @@ def digest_of(engine: Engine, reference: str) -> str | None:
 
 
 def push(engine: Engine, reference: str) -> str:
-    """Gives the digest. The engine answers 200 at once, so a failure shows only in the stream."""
+    """Push an image and return its digest. The engine answers 200 at once, so a failure shows only in the stream."""
     digest = None
     with explained(f"push {reference}"), closing(engine.api.push(reference, stream=True, decode=True)) as messages:
         for message in messages:
@@ -33,7 +33,7 @@ def push(engine: Engine, reference: str) -> str:
                 raise _failure("push", reference, str(error))
             status = message.get("status") or ""
             if status.startswith("Retrying in 1 second"):
-                _require_alive(engine, reference)  # Or the engine would go on trying for a minute.
+                _require_alive(engine, reference)  # Otherwise the engine would keep retrying for a minute.
             if done := re.search(r"digest: (sha256:[0-9a-f]{64})", status):
                 digest = done[1]
     if digest is None:

@@ -1,4 +1,4 @@
-"""An image's file system, unpacked once for bubblewrap."""
+"""Unpacks an image's file system into the cache, once, for bubblewrap to use as its root."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ from gradeproof.util import paths
 
 
 def unpack(image_id: str, export: Callable[[IO[bytes]], object], mount_points: Iterable[str], hosts: str) -> None:
-    """`export` writes the file system as a tar archive. It is called only if the image is not unpacked yet."""
+    """Unpack an image into the cache unless it is there already. `export` writes its file system as a tar archive."""
     target = paths.rootfs(image_id)
     if target.is_dir():
         return
@@ -30,7 +30,8 @@ def unpack(image_id: str, export: Callable[[IO[bytes]], object], mount_points: I
             with scratch(target.parent) as folder, tempfile.TemporaryFile(dir=folder) as archive:
                 export(archive)
                 archive.seek(0)
-                extract(archive, root := folder / "root", like=_latest(target.parent))
+                latest = max(target.parent.glob("[0-9a-f]" * 64), key=os.path.getmtime, default=None)
+                extract(archive, root := folder / "root", like=latest)
                 for name in mount_points:
                     if (root / name).is_symlink():
                         (root / name).unlink()
@@ -43,50 +44,50 @@ def unpack(image_id: str, export: Callable[[IO[bytes]], object], mount_points: I
         os.umask(previous)
 
 
-def _latest(folder: Path) -> Path | None:
-    return max(folder.glob("[0-9a-f]" * 64), key=lambda path: path.stat().st_mtime, default=None)
-
-
 def extract(archive: IO[bytes], root: Path, like: Path | None = None) -> None:
-    """Takes only what any user may read, as under Docker, and no device, owner or set-id bit.
+    """Extract the world-readable part of a tar archive into `root`, without devices, owners or set-id bits.
 
-    A member is written only into a folder that this made, so never through a link. A file that the unpacked image
-    `like` has too becomes a hard link to that one: a thousand tasks differ in a few files each.
+    A member is written only into a folder that this call created, so never through a link. A file that is identical in
+    the unpacked image `like` becomes a hard link to it, since the images of a suite differ in only a few files.
     """
     root.mkdir()
-    folders, files, plain_in_like = {""}, set(), {""} if like else set()
+    folders = {""}
+    files = set()
+    shared_folders = {""}  # those that are not links in `like`, and so are safe to look into
     with tarfile.open(fileobj=archive) as members:
         for member in members:
             name = os.path.normpath(member.name)
             path = root / name
             if os.path.dirname(name) not in folders or name in (".", "..") or os.path.lexists(path):
                 continue
-            twin = like / name if like and os.path.dirname(name) in plain_in_like else None
+            existing = like / name if like and os.path.dirname(name) in shared_folders else None
             if member.issym():
                 path.symlink_to(member.linkname)
             elif member.isdir() and member.mode & stat.S_IXOTH:
                 path.mkdir()
                 folders.add(name)
-                plain_in_like.update([name] if twin and not twin.is_symlink() else [])
+                if existing and not existing.is_symlink():
+                    shared_folders.add(name)
             elif member.islnk() and os.path.normpath(member.linkname) in files:
                 path.hardlink_to(root / os.path.normpath(member.linkname))
             elif member.isfile() and member.mode & stat.S_IROTH and (source := members.extractfile(member)):
                 mode = 0o755 if member.mode & stat.S_IXOTH else 0o644
-                if not (twin and _linked(path, twin, (stat.S_IFREG | mode, member.size, int(member.mtime)), source)):
+                mode_size_time = (stat.S_IFREG | mode, member.size, int(member.mtime))
+                if not (existing and _link_if_identical(path, existing, mode_size_time, source)):
                     source.seek(0)
                     with path.open("wb") as file:
                         shutil.copyfileobj(source, file)
                     path.chmod(mode)
-                    os.utime(path, (member.mtime, member.mtime))  # Python's bytecode is valid by this time.
+                    os.utime(path, (member.mtime, member.mtime))  # Python validates its bytecode by this time.
                 files.add(name)
 
 
-def _linked(path: Path, twin: Path, marks: tuple[int, int, int], source: IO[bytes]) -> bool:
+def _link_if_identical(path: Path, existing: Path, mode_size_time: tuple[int, int, int], source: IO[bytes]) -> bool:
     with suppress(OSError):
-        status = twin.lstat()
-        if (status.st_mode, status.st_size, int(status.st_mtime)) == marks:
-            with twin.open("rb") as file:
+        status = existing.lstat()
+        if (status.st_mode, status.st_size, int(status.st_mtime)) == mode_size_time:
+            with existing.open("rb") as file:
                 if all(chunk == source.read(len(chunk)) for chunk in iter(lambda: file.read(1 << 20), b"")):
-                    path.hardlink_to(twin)
+                    path.hardlink_to(existing)
                     return True
     return False
