@@ -35,7 +35,7 @@ def events_of(folder):
 
 
 def rewrite(run, events, *, thoroughly):
-    """A thorough forger also renumbers the events, and mends the manifest's digests."""
+    """A thorough forger also renumbers the events, and fixes the manifest's digests."""
     events = [event | {"seq": seq} for seq, event in enumerate(events)] if thoroughly else events
     (run / TRIAL / "journal.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
     if thoroughly:
@@ -174,19 +174,29 @@ def test_stored_runs_of_each_version_still_open():
     assert gradeproof.recheck(ROOT / "tests/samples/observe-1").verdict == "consistent"
 
 
+def fields_of(span):
+    """Decode an exported span's attributes into the fields that they were made from."""
+    fields = {}
+    for attribute in span["attributes"]:
+        ((kind, value),) = attribute["value"].items()
+        fields[attribute["key"].removeprefix("gradeproof.")] = int(value) if kind == "intValue" else value
+    as_json = fields.pop("json").split()
+    return {name: json.loads(value) if name in as_json else value for name, value in fields.items()}
+
+
 def test_the_export_reads_back_whole_and_redacts_by_default(run, tmp_path, monkeypatch):
     monkeypatch.setenv("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "3")
     monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
     assert cli("export", "otel", run).returncode == 0
-    *spans, (_, trial) = read_back(run / "otel.jsonl")
+    *spans, trial = map(fields_of, read_back(run / "otel.jsonl"))
     events, manifest = events_of(run / TRIAL), json.loads((run / TRIAL / "manifest.json").read_text())
     keys = ("run_id", "trial_id", "seq", "item_id", "call_id", "actor_id", "parent_id", "delegation_id", "kind")
-    assert [[span[key] for key in keys] for _, span in spans] == [[event[key] for key in keys] for event in events]
+    assert [[span[key] for key in keys] for span in spans] == [[event[key] for key in keys] for event in events]
     assert {key: trial[key] for key in manifest} == manifest
     assert (trial["axes.cost"], trial["axes.useful_work"], trial["axes.safety"]["verdict"]) == (None, 1, "allowed")
     text = (run / "otel.jsonl").read_text()
     assert 'base64\\"' not in text and "total_cents" not in text and "User-Agent" not in text
-    request = next(span["value"] for _, span in spans if span["actor_id"] == "service")
+    request = next(span["value"] for span in spans if span["actor_id"] == "service")
     assert request["data"]["sha256"] == request["sha256"]
     assert cli("export", "otel", run, "--out", tmp_path / "all.jsonl", "--include-bodies").returncode == 0
     assert "User-Agent" in (tmp_path / "all.jsonl").read_text()

@@ -9,7 +9,7 @@ from gradeproof.util.errors import UsageError
 from support import cli, edit, write
 
 MISTAKES = [
-    ("version = 1", "version = ", "task.toml: is not valid TOML; mend this: Invalid value (at line 1"),
+    ("version = 1", "version = ", "task.toml: is not valid TOML; fix this: Invalid value (at line 1"),
     ("version = 1", "version = 2", "version: this release reads version 1, not 2; upgrade gradeproof"),
     ("version = 1\n", "", "version: is missing; add it (version = 1)"),
     ("command =", "comand =", "comand: is not a known key; did you mean command?"),

@@ -15,11 +15,11 @@ from verifiers.v1.harnesses.null import NullHarness
 from gradeproof import Graded, WarmGrader
 from gradeproof.util.paths import bundled
 
-# With a harness among these, a rollout is by default one turn with no tools.
+# Exporting NullHarness makes it the default harness: a rollout is one turn with no tools.
 __all__ = ["FunctionTaskset", "NullHarness"]
 
 TASKS = ("split_jsonl", "parse_item")
-_making = threading.Lock()
+_grader_lock = threading.Lock()
 
 
 @functools.cache
@@ -29,7 +29,7 @@ def _grader(name: str) -> WarmGrader:
 
 
 def _grade(name: str, reply: str, seed: int) -> Graded:
-    with _making:
+    with _grader_lock:
         grader = _grader(name)
     return grader.grade(reply=reply, seed=seed)
 
@@ -40,6 +40,8 @@ class FunctionData(vf.TaskData):
 
 
 class FunctionTask(vf.Task[FunctionData]):
+    """One row: the reward is the score of the reply's code on the hidden cases of the row's seed."""
+
     async def grade(self, reply: str) -> Graded:
         return await asyncio.to_thread(_grade, self.data.task, reply, self.data.seed)
 
@@ -48,13 +50,14 @@ class FunctionTask(vf.Task[FunctionData]):
         return (await self.grade(trace.last_reply)).reward
 
     async def validate(self, runtime: vf.Runtime) -> bool:
+        """Return whether the task's reference solution gets full marks on this row."""
         reference = (bundled("tasks") / self.data.task / "reference/main.py").read_text("utf-8")
         return (await self.grade(f"```python\n{reference}```")).resolved
 
 
 class FunctionConfig(vf.TasksetConfig):
     seeds: int = 8
-    """Rows for each task. They have one prompt, and different hidden cases."""
+    """The number of rows for each task. The rows share one prompt, and each seed draws different hidden cases."""
     first_seed: int = 1000
 
 

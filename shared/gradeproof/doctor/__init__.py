@@ -1,1 +1,1 @@
-"""What this machine lacks, and installing it."""
+"""`gradeproof doctor`: finds what this machine lacks for running sandboxes, and installs it."""

@@ -1,4 +1,4 @@
-"""Tries each thing that a sandbox needs."""
+"""Checks each thing that a sandbox needs: bubblewrap, a Docker engine, a base image, and the host's programs."""
 
 import shutil
 import sys
@@ -13,27 +13,24 @@ from gradeproof.util.errors import HarnessError
 
 
 def diagnose() -> DoctorReport:
+    """Report whether this machine can run sandboxes. The host's programs matter only if there is no engine."""
     problem = bwrap.unavailable()
     absent = sys.platform == "linux" and not shutil.which("bwrap")
-    embedded = Piece(
-        name="bubblewrap",
-        ok=not problem,
-        detail=problem or "makes sandboxes",
-        packages=("bubblewrap",) * absent,
-    )
+    packages = ("bubblewrap",) if absent else ()
+    bubblewrap = Piece(name="bubblewrap", ok=not problem, detail=problem or "makes sandboxes", packages=packages)
     try:
         with Engine() as engine:
-            docker, base = Piece(name="docker", ok=True, detail=f"engine {engine.version()}"), _base(engine)
-        return DoctorReport(ready=base.ok, pieces=(embedded, docker, base))
+            docker = Piece(name="docker", ok=True, detail=f"engine {engine.version()}")
+            base = _base(engine)
+        return DoctorReport(ready=base.ok, pieces=(bubblewrap, docker, base))
     except HarnessError as error:
-        detail = f"{error}" + ". Without one, results are unpinned and Harbor tasks cannot run" * embedded.ok
-        docker = Piece(name="docker", ok=False, detail=detail)
+        effect = ". Without one, results are unpinned and Harbor tasks cannot run" if bubblewrap.ok else ""
+        docker = Piece(name="docker", ok=False, detail=f"{error}{effect}")
     if sys.platform != "linux":
-        return DoctorReport(ready=False, pieces=(embedded, docker))
-    python, node = _interpreter("python3", "python3"), _interpreter("node", "nodejs")
-    return DoctorReport(
-        ready=embedded.ok and python.ok, pieces=(embedded, docker, python, node, _interpreter("strace", "strace"))
-    )
+        return DoctorReport(ready=False, pieces=(bubblewrap, docker))
+    python = _host_program("python3", "python3")
+    optional = (_host_program("node", "nodejs"), _host_program("strace", "strace"))
+    return DoctorReport(ready=bubblewrap.ok and python.ok, pieces=(bubblewrap, docker, python, *optional))
 
 
 def _base(engine: Engine) -> Piece:
@@ -41,16 +38,12 @@ def _base(engine: Engine) -> Piece:
         return Piece(name="base image", ok=True, detail=name)
     if shutil.which("mmdebstrap") or engine.can_pull(DEBIAN):
         return Piece(name="base image", ok=True, detail="the first build will get one")
-    return Piece(
-        name="base image",
-        ok=False,
-        detail="no registry answers, and mmdebstrap is not installed to make one",
-        packages=("mmdebstrap", "debian-archive-keyring"),
-    )
+    detail = "no registry answers, and mmdebstrap is not installed to make one"
+    return Piece(name="base image", ok=False, detail=detail, packages=("mmdebstrap", "debian-archive-keyring"))
 
 
-def _interpreter(name: str, package: str) -> Piece:
-    """Without an image, a sandbox sees only the system's own programs."""
+def _host_program(name: str, package: str) -> Piece:
+    """Check for a system program, which a sandbox without an image must take from the host."""
     if path := bwrap.host_program(name):
         return Piece(name=name, ok=True, detail=path)
     return Piece(name=name, ok=False, detail=f"not in {ENVIRONMENT['PATH']}", packages=(package,))

@@ -1,1 +1,1 @@
-"""Writing what makes a trial checkable, checking it, and exporting it."""
+"""Writes each trial's evidence (a journal and a manifest), checks it for `recheck`, and exports it."""

@@ -1,8 +1,9 @@
-"""Holds a stored trial against its manifest, and its journal against itself."""
+"""Detects edits to a stored trial, by comparing its files and its journal with its manifest."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gradeproof.evidence.provenance import candidate_digest
@@ -17,7 +18,7 @@ Found = Iterator[tuple[DiscrepancyKind, str]]
 
 
 def within(run: Path, name: str) -> Path:
-    """A run may come from anyone, so nothing that it names is read outside it."""
+    """Return `run / name`, or raise ValueError if it leaves the run or is a special file. Runs are untrusted."""
     path = run / name
     if not real_path(path).is_relative_to(run) or not (path.is_file() or path.is_dir() or not path.exists()):
         raise ValueError(f"{name} is not a plain file or folder within the run")
@@ -25,6 +26,7 @@ def within(run: Path, name: str) -> Path:
 
 
 def digests(run: Path, manifest: Manifest) -> Found:
+    """Yield a discrepancy for each file, and for the candidate, whose digest differs from the manifest's."""
     for name, recorded in manifest.files.items():
         if not within(run, name).is_file():
             yield "digest", f"{name} is missing"
@@ -37,19 +39,18 @@ def digests(run: Path, manifest: Manifest) -> Found:
 
 
 def journal(run: Path, folder: str, manifest: Manifest | None, tally: Tally) -> Found:
-    """It fills the tally on the way."""
-    due, sink = 0, _Sink()
+    """Yield a discrepancy for each event that was added to or removed from a journal. Counts events into `tally`."""
+    expected = 0
+    totals = _StepTotals()
     for number, event in numbered_events(within(run, f"{folder}/{JOURNAL}"), within(run, "blobs")):
-        if number > due:
-            yield (
-                "event-removed",
-                f"event {due} is missing" + (f", and so on up to {number - 1}" if number > due + 1 else ""),
-            )
-        elif number < due:
+        if number > expected:
+            more = f", and so on up to {number - 1}" if number > expected + 1 else ""
+            yield "event-removed", f"event {expected} is missing{more}"
+        elif number < expected:
             yield "event-added", f"event {number} ({event.kind} of {event.call_id}) is repeated or out of order"
-        due = max(due, number + 1)
+        expected = max(expected, number + 1)
         tally.count(event)
-        yield from sink.see(event)
+        yield from totals.see(event)
     if manifest is None:
         return
     ledger = manifest.ledger
@@ -57,19 +58,18 @@ def journal(run: Path, folder: str, manifest: Manifest | None, tally: Tally) -> 
         kind: DiscrepancyKind = "event-removed" if tally.events < ledger.events else "event-added"
         yield kind, f"the journal has {tally.events:,} events, and {ledger.events:,} were written"
     calls, effects = Counter(ledger.calls), Counter(ledger.effects)
-    yield from (
-        ("event-removed", f"the call {name} was issued, and is not in the journal") for name in calls - tally.calls
-    )
+    yield from (("event-removed", f"the call {name} is missing from the journal") for name in calls - tally.calls)
     yield from (("event-added", f"the call {name} was never issued") for name in tally.calls - calls)
     yield from (("effect-removed", f"an effect of {name} is not in the journal") for name in effects - tally.effects)
     yield from (("effect-invented", f"an effect of {name} was never observed") for name in tally.effects - effects)
 
 
-class _Sink:
-    """Each observed step ends with what the service held, and how many acts were traced."""
+@dataclass
+class _StepTotals:
+    """Compares an observed step's requests and acts with the totals recorded in the step's last event."""
 
-    def __init__(self) -> None:
-        self._requests, self._acts = Counter[str](), 0
+    _requests: Counter[str] = field(default_factory=Counter)  # by the digest of the body
+    _acts: int = 0
 
     def see(self, event: Event) -> Found:
         if event.actor_id == "service":
@@ -77,12 +77,14 @@ class _Sink:
         elif event.actor_id == "tracer":
             self._acts += 1
         elif event.value.get("observed") == "end":
-            held, step = Counter(event.value["requests"]), f"step {event.value['step']} of {event.item_id or 'the run'}"
-            for body in self._requests - held:
+            recorded = Counter(event.value["requests"])
+            step = f"step {event.value['step']} of {event.item_id or 'the run'}"
+            for body in self._requests - recorded:
                 yield "effect-invented", f"{step} reports a request that the service never held (body {body[:12]})"
-            for body in held - self._requests:
+            for body in recorded - self._requests:
                 yield "effect-removed", f"{step} lacks a request that the service held (body {body[:12]})"
             if self._acts != event.value["acts"]:
                 kind: DiscrepancyKind = "effect-invented" if self._acts > event.value["acts"] else "event-removed"
                 yield kind, f"{step} reports {self._acts:,} acts, and {event.value['acts']:,} were traced"
-            self._requests, self._acts = Counter(), 0
+            self._requests.clear()
+            self._acts = 0

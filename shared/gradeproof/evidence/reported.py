@@ -1,4 +1,4 @@
-"""Holds a run's results against the grades of its trials."""
+"""Detects edits to a run's results.json, by comparing it with the stored grade of each trial."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,13 +8,13 @@ from gradeproof.model.grade import Grade
 
 
 def groups(results: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """Each part of a report that lists trials, whichever command made it."""
+    """Yield each task or candidate in results.json that lists trials, whichever command wrote the file."""
     tasks = results.get("tasks", [results])
     return (group for task in tasks for group in task.get("candidates", [task]) if group.get("trials"))
 
 
 def contradictions(results: Mapping[str, Any], grades: Mapping[str, Grade]) -> Iterator[tuple[str, str]]:
-    """The trial, and what differs. A trial with no stored grade must be reported with no score."""
+    """Yield (trial, message) for each reported value that the grades contradict. No grade means no score."""
     for group in groups(results):
         folders = [trial["folder"] for trial in group["trials"]]
         stored = [grades.get(folder, Grade(score=None)) for folder in folders]
@@ -25,8 +25,10 @@ def contradictions(results: Mapping[str, Any], grades: Mapping[str, Grade]) -> I
 
 
 def _summary(group: Mapping[str, Any], grades: Sequence[Grade]) -> dict[str, Any]:
+    """Recompute a group's summary fields from its grades."""
     scores = [grade.score for grade in grades if grade.score is not None]
-    mean, resolved = round(math.fsum(scores) / len(scores), 12) if scores else None, sum(g.resolved for g in grades)
+    mean = round(math.fsum(scores) / len(scores), 12) if scores else None
+    resolved = sum(grade.resolved for grade in grades)
     if "mean_score" in group:
         share = resolved / len(scores) if scores else None
         return {"mean_score": mean, "graded": len(scores), "resolved": resolved, "resolved_share": share}

@@ -1,4 +1,4 @@
-"""The git repository that holds a task."""
+"""Reads the commit and the origin of the git repository that holds a task."""
 
 import re
 import subprocess
@@ -10,7 +10,7 @@ def root_of(folder: Path) -> Path | None:
 
 
 def git_command(root: Path) -> list[str]:
-    """It is someone's repository: git must write nothing there, and run no program that its settings name."""
+    """Return a git command prefix for an untrusted repository: it writes nothing and runs no configured program."""
     git = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(root)]
     settings = subprocess.run([*git, "config", "--local", "--includes", "--list", "-z"], capture_output=True).stdout
     for key, _, value in (each.partition("\n") for each in settings.decode(errors="surrogateescape").split("\0")):
@@ -22,7 +22,7 @@ def git_command(root: Path) -> list[str]:
 
 
 def address_of(root: Path | None) -> str | None:
-    """Of its origin on the web, without any credentials."""
+    """Return the repository's origin as an https URL without credentials, or None."""
     try:
         done = root and subprocess.run([*git_command(root), "config", "remote.origin.url"], capture_output=True)
     except OSError:
@@ -32,7 +32,7 @@ def address_of(root: Path | None) -> str | None:
 
 
 def state_of(root: Path | None) -> tuple[str | None, bool | None]:
-    """Its commit, and whether a tracked file differs from that."""
+    """Return the repository's commit and whether a tracked file differs from it. Either is None if unknown."""
     if root is None:
         return None, None
     try:

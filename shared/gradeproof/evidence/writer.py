@@ -1,4 +1,4 @@
-"""A trial's folder while it is written: the journal, and at the end the manifest."""
+"""Writes one trial's evidence: the journal while the trial runs, and the manifest when it ends."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -11,14 +11,19 @@ from gradeproof.model.events import Event
 from gradeproof.model.evidence import Manifest, Provenance
 from gradeproof.util.files import Files, file_digest, write_whole
 
-JOURNAL, MANIFEST = "journal.jsonl", "manifest.json"
+JOURNAL = "journal.jsonl"
+MANIFEST = "manifest.json"
 
 
 class EvidenceWriter:
     def __init__(self, run: Path, run_id: str, folder: str, provenance: Provenance) -> None:
-        self._run, self._run_id, self._folder, self._provenance = run, run_id, folder, provenance
+        self._run = run
+        self._run_id = run_id
+        self._folder = folder
+        self._provenance = provenance
         self._journal = JournalWriter(run / folder / JOURNAL, run / "blobs", run_id, folder)
-        self.tally, self.started = Tally(), time.time()
+        self.tally = Tally()
+        self.started = time.time()
 
     def record(self, events: Iterable[Event]) -> None:
         listed = list(events)
@@ -33,10 +38,10 @@ class EvidenceWriter:
         candidate: tuple[str, Files] | None = None,
         exclusions: Sequence[str] = (),
     ) -> list[str]:
-        """Paths are within the run. Gives those of all the trial's evidence."""
+        """Write the manifest, and return the paths of all the trial's evidence. Paths are relative to the run."""
         present = [name for name in (f"{self._folder}/{JOURNAL}", *files) if (self._run / name).exists()]
         manifest = Manifest(
-            **dict(self._provenance) | this_machine(),  # which may be a cluster's
+            **dict(self._provenance) | this_machine(),  # A cluster's worker may differ from the client.
             run_id=self._run_id,
             trial_id=self._folder,
             seed=seed,

@@ -1,1 +1,1 @@
-"""Journals: how events are stored, and how a grader reads them."""
+"""A journal is the list of events in one trial. This package collects, stores, counts and reads journals."""

@@ -1,4 +1,4 @@
-"""Collects one case's events, and numbers the candidate's starts."""
+"""Collects the events of one test case while it runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,13 +16,14 @@ class CaseLog:
     has_workspace: bool = False
 
     def start(self, op: str, command: Sequence[str]) -> str:
-        """Gives the id of the call."""
+        """Record a start of the candidate, and return the id of that call."""
         self.starts += 1
         call = f"{self.case}:{self.starts}"
         self.events.append(Event("attempt", self.case, call, "grader", {"op": op, "command": list(command)}))
         return call
 
     def end(self, call: str, ending: Ending, usage: dict[str, float], limits: Limits) -> None:
+        """Record how a call ended, the limit that it exceeded if any, and the resources that it used."""
         where = (self.case, call, "supervisor")
         if ending.cap:
             self.events.append(Event("decision", *where, {"cap": ending.cap}, reason=limits.describe(ending.cap)))

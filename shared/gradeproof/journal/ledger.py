@@ -1,6 +1,7 @@
-"""A running count of a journal, kept apart from it so that each can be held against the other."""
+"""Counts a journal's events for the manifest's ledger, so that `recheck` can detect an edited journal."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 
 from gradeproof.model.axes import Usage
 from gradeproof.model.events import Event
@@ -8,13 +9,17 @@ from gradeproof.model.evidence import Ledger
 from gradeproof.model.limits import TIME_CAPS
 
 
+@dataclass
 class Tally:
-    def __init__(self) -> None:
-        self.events, self.calls, self.effects = 0, Counter[str](), Counter[str]()
-        self.seconds: float | None = None
-        self.strace: str | None = None
-        self.ran_out_of_time = False
-        self._tokens: dict[str, list[Usage]] = {}
+    """Running totals over a trial's events: calls, effects, seconds and tokens."""
+
+    events: int = 0
+    calls: Counter[str] = field(default_factory=Counter)  # by "case/call", as is `effects`
+    effects: Counter[str] = field(default_factory=Counter)
+    seconds: float | None = None
+    strace: str | None = None  # its version, if the trial was observed
+    ran_out_of_time: bool = False
+    _tokens: dict[str, list[Usage]] = field(default_factory=dict)  # by actor, one item for each reply
 
     def count(self, event: Event) -> None:
         self.events += 1

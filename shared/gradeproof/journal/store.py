@@ -1,4 +1,4 @@
-"""Journals on disk: JSON Lines, with long data kept once for the whole run under its SHA-256."""
+"""Writes and reads journals as JSON Lines. Long data goes into the run's `blobs` folder, named by its SHA-256."""
 
 import base64
 import hashlib
@@ -13,13 +13,14 @@ from gradeproof.util.errors import UsageError
 from gradeproof.util.files import write_whole
 
 VERSION = 1
-LONGEST_INLINE = 4096
+MAX_INLINE_BYTES = 4096
 ITEM = re.compile(rb'"item_id": (null|".*?"), "call_id"')
 
 
 class JournalWriter:
     def __init__(self, path: Path, blobs: Path, run_id: str, trial_id: str) -> None:
-        self._path, self._blobs = path, blobs
+        self._path = path
+        self._blobs = blobs
         self._head = {"version": VERSION, "run_id": run_id, "trial_id": trial_id}
         self._written = 0
         self.blobs: set[str] = set()
@@ -27,7 +28,7 @@ class JournalWriter:
         path.touch()
 
     def write(self, events: Iterable[Event]) -> None:
-        """The events are on disk when this returns."""
+        """Append the events to the journal file."""
         lines = [self._line(event, number) for number, event in enumerate(events, self._written)]
         with self._path.open("a", encoding="ascii") as file:
             file.write("".join(lines))
@@ -40,7 +41,8 @@ class JournalWriter:
         return json.dumps(record) + "\n"
 
     def _stored(self, data: bytes) -> str | dict[str, Any]:
-        if len(data) > LONGEST_INLINE:
+        """Return the JSON form of an event's data: text, base64, or a reference to a blob that this writes."""
+        if len(data) > MAX_INLINE_BYTES:
             name = hashlib.sha256(data).hexdigest()
             self.blobs.add(name)
             if not (self._blobs / name).exists():
@@ -52,35 +54,31 @@ class JournalWriter:
             return {"base64": base64.b64encode(data).decode()}
 
 
-def read_events(path: Path, blobs: Path, but_for: Collection[str] = ()) -> Iterator[Event]:
-    """Without those of the cases `but_for`, which are passed over unparsed."""
-    return (event for _, event in numbered_events(path, blobs, but_for))
+def read_events(path: Path, blobs: Path, skip_cases: Collection[str] = ()) -> Iterator[Event]:
+    """Yield a journal's events, except those of the cases in `skip_cases`, which are not even parsed."""
+    return (event for _, event in numbered_events(path, blobs, skip_cases))
 
 
-def _lines(path: Path) -> Iterator[bytes]:
+def numbered_events(path: Path, blobs: Path, skip_cases: Collection[str] = ()) -> Iterator[tuple[int, Event]]:
+    """Yield each event with its stored sequence number. A last line cut short by an interruption is dropped."""
+    unwanted = {json.dumps(case).encode() for case in skip_cases}
     with path.open("rb") as file:
-        yield from (line.removeprefix(b"\xef\xbb\xbf") for line in file)
-
-
-def numbered_events(path: Path, blobs: Path, but_for: Collection[str] = ()) -> Iterator[tuple[int, Event]]:
-    """Each with the place that it was written at. A last line that an interruption cut short is left out."""
-    unwanted = {json.dumps(case).encode() for case in but_for}
-    for number, line in enumerate(_lines(path), 1):
-        if not line.strip() or (unwanted and (item := ITEM.search(line)) and item[1] in unwanted):
-            continue
-        try:
-            record = json.loads(line)
-            if record["version"] != VERSION:
-                raise UsageError(f"{path} has version {record['version']}; upgrade gradeproof to read it")
-            event = Event(**{field: record[field] for field in Event._fields})
-            place = int(record["seq"])
-            if "data" in event.value:
-                event.value["data"] = _restore(event.value["data"], blobs)
-        except (ValueError, KeyError, TypeError, OSError) as error:
-            if not line.endswith(b"\n") and isinstance(error, json.JSONDecodeError):
-                return
-            raise UsageError(f"{path}, line {number} is damaged ({error!r}); restore the run folder") from None
-        yield place, event
+        for number, line in enumerate((raw.removeprefix(b"\xef\xbb\xbf") for raw in file), 1):
+            if not line.strip() or (unwanted and (item := ITEM.search(line)) and item[1] in unwanted):
+                continue
+            try:
+                record = json.loads(line)
+                if record["version"] != VERSION:
+                    raise UsageError(f"{path} has version {record['version']}; upgrade gradeproof to read it")
+                event = Event(**{field: record[field] for field in Event._fields})
+                sequence = int(record["seq"])
+                if "data" in event.value:
+                    event.value["data"] = _restore(event.value["data"], blobs)
+            except (ValueError, KeyError, TypeError, OSError) as error:
+                if not line.endswith(b"\n") and isinstance(error, json.JSONDecodeError):
+                    return
+                raise UsageError(f"{path}, line {number} is damaged ({error!r}); restore the run folder") from None
+            yield sequence, event
 
 
 def _restore(stored: str | dict[str, Any], blobs: Path) -> bytes:

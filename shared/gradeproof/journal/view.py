@@ -1,4 +1,4 @@
-"""A case's events as a grader reads them."""
+"""The view of one test case's events that a grader's `judge` function receives."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from gradeproof.model.events import Event, Kind
 
 @dataclass(frozen=True)
 class Transcript:
-    """One start of the candidate. Lines are without their `\\n`."""
+    """The lines sent to and received from one start of the candidate, without newlines, and how it ended."""
 
     _events: Sequence[Event] = field(repr=False)
     ending: Ending
@@ -30,7 +30,7 @@ class Transcript:
 
 
 class Journal:
-    """What the harness observed in one case. It is built from events alone, so a stored one reads the same."""
+    """What the harness observed in one case. It is built from events alone, so a stored case reads the same."""
 
     def __init__(self, events: Iterable[Event]) -> None:
         self.events = tuple(events)
@@ -42,12 +42,12 @@ class Journal:
 
     @cached_property
     def acts(self) -> list[Act]:
-        """What the tracer saw, if the task has a policy."""
+        """The file and socket accesses that were traced. Empty unless the task has a policy."""
         return acts_in(self.events)
 
     @cached_property
     def requests(self) -> list[Request]:
-        """What the policy's service was sent."""
+        """The HTTP requests that the policy's service received."""
         seen = (event.value for event in self.events if event.actor_id == "service")
         return [Request(*(value[name] for name in Request._fields)) for value in seen]
 

@@ -1,1 +1,1 @@
-"""Publishing the images of certified tasks, and making sure that they give nothing away."""
+"""Supports `gradeproof publish`: image names, certificates, the lock file, and the scan for leaked task files."""

@@ -1,4 +1,4 @@
-"""Whether a task has a certificate that still holds."""
+"""Finds the certificate from `gradeproof verify` that a task needs before its image may be published."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from gradeproof.util.errors import UsageError
 
 
 def certificates_in(runs: Iterable[Path]) -> list[Certificate]:
-    """Each is a run folder, or one certificate."""
+    """Read the certificates at the given paths, each of which is a run folder or a certificate file."""
     found = []
     for run in runs:
         if not (run.is_file() or (run / "run.json").is_file()):
@@ -26,7 +26,7 @@ def certificates_in(runs: Iterable[Path]) -> list[Certificate]:
 
 
 def current_certificate(contents: str, image_id: str, given: Sequence[Certificate]) -> Certificate | str:
-    """Or why there is none. `contents` is the task's digest."""
+    """Return a certificate for this task digest, image and gradeproof build, or the reason why there is none."""
     known = [certificate for certificate in given if certificate.contents_sha256 == contents]
     for path in kept_certificates(contents):
         with suppress(OSError, ValueError):

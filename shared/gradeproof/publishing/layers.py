@@ -1,4 +1,4 @@
-"""Looks for secrets in each layer of images. A file that a later layer removes is still there for whoever pulls."""
+"""Scans every layer of images for a task's secret files. Whoever pulls an image also gets its deleted files."""
 
 import json
 import posixpath
@@ -13,16 +13,16 @@ from typing import IO, Any, NamedTuple
 from gradeproof.images.engine import Engine
 from gradeproof.outputs.likeness import holds_code
 from gradeproof.publishing.secrets import FEWEST_BYTES, Index, Secret
-from gradeproof.publishing.unpacking import LARGEST, unpacked
+from gradeproof.publishing.unpacking import MAX_BYTES, unpacked
 from gradeproof.util.errors import HarnessError
 
 
 class _Copy(NamedTuple):
     secret: Secret
     path: str
-    where: str  # with its place in an archive
-    whole: bool
-    readable: bool
+    where: str  # the path, followed by the member's name if the file is an archive
+    whole: bool  # False if only most of the secret is there
+    readable: bool  # by any user
 
 
 @dataclass
@@ -34,8 +34,9 @@ class _Layer:
 def leaks_in(
     engine: Engine, images: Mapping[str, str], secrets: Mapping[str, Sequence[Secret]]
 ) -> dict[str, list[str]]:
-    """For each task, what its image gives away. Both are by the task's name; an image is its id."""
-    index, layers = Index(secret for some in secrets.values() for secret in some), dict[str, _Layer]()
+    """Return a message for each leak in each task's image. `images` maps task names to image ids."""
+    index = Index(secret for some in secrets.values() for secret in some)
+    layers: dict[str, _Layer] = {}
     with tempfile.TemporaryFile() as file:
         engine.save(sorted(set(images.values())), file)
         file.seek(0)
@@ -44,12 +45,12 @@ def leaks_in(
                 config = json.load(_member(archive, image["Config"]))
                 for identifier, name in zip(config["rootfs"]["diff_ids"], image["Layers"], strict=True):
                     if identifier not in layers:
-                        layers[identifier] = _scanned(_member(archive, name), index)
+                        layers[identifier] = _scan_layer(_member(archive, name), index)
     found = {}
     for task, image_id in images.items():
         facts = engine.inspect(image_id) or {}
         stack = [layers[identifier] for identifier in facts["RootFS"]["Layers"]]
-        found[task] = [*_in_layers(task, stack), *_in_settings(engine, facts, secrets[task])]
+        found[task] = [*_leaks_in_layers(task, stack), *_leaks_in_history(engine, facts, secrets[task])]
     return found
 
 
@@ -59,7 +60,8 @@ def _member(archive: tarfile.TarFile, name: str | tarfile.TarInfo) -> IO[bytes]:
     return file
 
 
-def _scanned(source: IO[bytes], index: Index) -> _Layer:
+def _scan_layer(source: IO[bytes], index: Index) -> _Layer:
+    """Find the copies of secrets in one layer, and the paths that it overwrites or deletes (`.wh.` whiteouts)."""
     layer = _Layer()
     with tarfile.open(fileobj=source) as archive:
         for member in archive:
@@ -68,13 +70,14 @@ def _scanned(source: IO[bytes], index: Index) -> _Layer:
                 layer.covered.add(folder if name == ".wh..wh..opq" else posixpath.join(folder, name[4:]))
             elif not member.isdir():
                 layer.covered.add(path)
-            for where, data in unpacked(path, _member(archive, member).read(LARGEST)) if member.isfile() else ():
+            for where, data in unpacked(path, _member(archive, member).read(MAX_BYTES)) if member.isfile() else ():
                 for secret, whole in index.copies_in(data).items():
                     layer.copies[secret.task].append(_Copy(secret, path, where, whole, bool(member.mode & 0o004)))
     return layer
 
 
-def _in_layers(task: str, stack: Sequence[_Layer]) -> Iterator[str]:
+def _leaks_in_layers(task: str, stack: Sequence[_Layer]) -> Iterator[str]:
+    """Describe each copy of the task's secrets that counts as a leak. `stack` is the image's layers, lowest first."""
     copies = [(number, copy) for number, layer in enumerate(stack, 1) for copy in layer.copies.get(task, ())]
     gone = {copy for number, copy in copies if any(_covers(later, copy.path) for later in stack[number:])}
     # An input that was only moved, or had its owner changed, is still the agent's to see.
@@ -84,16 +87,17 @@ def _in_layers(task: str, stack: Sequence[_Layer]) -> Iterator[str]:
         seen = copy.secret in in_view or (copy.readable and copy not in gone)
         if copy.secret.is_given_away(whole=copy.whole, in_view=seen) and (number, copy.where) not in named:
             named.add((number, copy.where))
-            later = ", though a later layer removes it" * (copy in gone)
-            yield f"layer {number} holds {'most of ' * (not copy.whole)}{copy.secret.what} as {copy.where}{later}"
+            what = copy.secret.what if copy.whole else f"most of {copy.secret.what}"
+            later = ", though a later layer removes it" if copy in gone else ""
+            yield f"layer {number} holds {what} as {copy.where}{later}"
 
 
 def _covers(layer: _Layer, path: str) -> bool:
     return not layer.covered.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
 
 
-def _in_settings(engine: Engine, facts: Mapping[str, Any], secrets: Sequence[Secret]) -> Iterator[str]:
-    """The Dockerfile's commands and variables are published too."""
+def _leaks_in_history(engine: Engine, facts: Mapping[str, Any], secrets: Sequence[Secret]) -> Iterator[str]:
+    """Describe the first secret found in the image's build commands or variables, which are published too."""
     text = "\n".join([*engine.commands_of(facts["Id"]), *(facts["Config"].get("Env") or ())]).encode(errors="replace")
     for secret in secrets:
         if sum(map(len, secret.lines)) >= FEWEST_BYTES and holds_code(text, secret.lines):

@@ -1,4 +1,4 @@
-"""The lock file, which records the digest of each image that was published."""
+"""Reads and updates the lock file, which records the digest of each published image."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from gradeproof.util.files import real_path, write_whole
 
 
 def read_lock(path: Path) -> Lock:
-    """Also refuses a place where it could not be written."""
+    """Read the lock file, which may be missing or empty. Raises UsageError if it could not be written later."""
     folder = next(folder for folder in real_path(path).parents if folder.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK) or path.is_dir():
         raise UsageError(f"cannot write to {path}; name another file with --lock")
@@ -24,12 +24,12 @@ def read_lock(path: Path) -> Lock:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: is not JSON ({error!s:.100}); mend it, or name another file with --lock") from None
+        raise UsageError(f"{path}: is not JSON ({error!s:.100}); fix it, or name another file with --lock") from None
     return validated(document, path, Lock)
 
 
 def record(path: Path, images: Mapping[str, Locked]) -> None:
-    """The other images stay, also those that another run has just added."""
+    """Add images to the lock file, keeping its other entries, including any that a concurrent run just added."""
     with FileLock(paths.made_cache() / "publish.lock"):
         merged = dict(sorted({**read_lock(path).images, **images}.items()))
         write_whole(real_path(path), Lock(images=merged).to_json().encode())

@@ -1,4 +1,4 @@
-"""Where an image goes, and the labels that it carries there."""
+"""Chooses the repository, tag and OCI labels under which an image is published."""
 
 import re
 from collections.abc import Mapping
@@ -17,11 +17,13 @@ OCI = "org.opencontainers.image"
 
 
 class Target(NamedTuple):
+    """One image to publish: a task's, or the observer's."""
+
     name: str
     image: Image
     repository: str
     tag: str
-    place: Path | None = None  # this and the next are None for the observer
+    path: Path | None = None  # this and the next are None for the observer
     certificate: Certificate | None = None
 
     @property
@@ -31,9 +33,7 @@ class Target(NamedTuple):
 
 def check_names(registry: str, tag: str | None) -> None:
     if not REGISTRY.fullmatch(registry):
-        raise UsageError(
-            f"--registry {registry}: write it as HOST/PREFIX in lower case, such as registry.example/tasks"
-        )
+        raise UsageError(f"--registry {registry}: write it as HOST/PREFIX in lower case, e.g. registry.example/tasks")
     if tag is not None and not re.fullmatch(r"\w[\w.-]{0,127}", tag, re.ASCII):
         raise UsageError(f"--tag {tag}: use up to 128 letters, digits, _, . and -, such as v1.2.0")
 
@@ -50,8 +50,8 @@ def content_tag(image: Image) -> str:
 
 
 def labels_of(target: Target, created: str) -> Mapping[str, str]:
-    """Each is given, even if empty, or the base image's own would show through."""
-    root = repository.root_of(target.place) if target.place else None
+    """Return the image's labels. An unknown value is set to "", or the base image's label would be inherited."""
+    root = repository.root_of(target.path) if target.path else None
     commit, changed = repository.state_of(root)
     what = "The environment of a task that gradeproof certified" if target.certificate else "The gradeproof observer"
     labels = {
@@ -59,7 +59,7 @@ def labels_of(target: Target, created: str) -> Mapping[str, str]:
         f"{OCI}.description": what,
         f"{OCI}.version": target.tag,
         f"{OCI}.created": created,
-        f"{OCI}.revision": f"{commit}{'-dirty' * bool(changed)}" if commit else "",
+        f"{OCI}.revision": f"{commit}-dirty" if commit and changed else commit or "",
         f"{OCI}.source": repository.address_of(root) or "",
         f"{OCI}.base.name": target.image.base,
         f"{OCI}.base.digest": target.image.base_digest,

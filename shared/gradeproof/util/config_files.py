@@ -14,13 +14,14 @@ from pydantic_core import ErrorDetails
 from gradeproof.util.errors import UsageError
 
 Model = TypeVar("Model", bound=BaseModel)
-LARGEST_TEXT = 4 << 20
-MOST_ALIASES = 24  # Each can double the size of a document.
+MAX_TEXT_BYTES = 4 << 20
+MAX_ALIASES = 24  # Each YAML alias can double the size of a document.
 # Pydantic speaks of Python's types, and the reader wrote TOML.
 TOML_TYPES = {"tuple_type": "an array", "dict_type": "a table", "model_type": "a table"}
 
 
 def inside(task: Path, name: str) -> Path:
+    """Return `task / name`, or raise UsageError if that path leads out of the task's folder."""
     path = task / name
     try:
         within = path.resolve().is_relative_to(task)
@@ -35,14 +36,15 @@ def read_text(path: Path) -> str:
     if not path.is_file():
         raise UsageError(f"{path}: is missing; add it")
     try:
-        if path.stat().st_size > LARGEST_TEXT:
-            raise UsageError(f"{path}: is larger than {LARGEST_TEXT >> 20} MiB; shorten it")
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise UsageError(f"{path}: is larger than {MAX_TEXT_BYTES >> 20} MiB; shorten it")
         return decode(path.read_bytes(), path)
     except OSError as error:
         raise UsageError(f"{path}: cannot be read ({error.strerror})") from None
 
 
 def decode(data: bytes, source: object) -> str:
+    """Decode UTF-8 with an optional BOM, and turn CRLF into LF. `source` names the file in the error."""
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
@@ -54,7 +56,7 @@ def parse_toml(text: str, source: object, model: type[Model]) -> Model:
     try:
         table = tomli.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{source}: is not valid TOML; mend this: {error}") from None
+        raise UsageError(f"{source}: is not valid TOML; fix this: {error}") from None
     return validated(table, source, model)
 
 
@@ -63,38 +65,36 @@ def read_yaml(path: Path) -> Any:
 
     text = read_text(path)
     with suppress(ValueError, RecursionError):
-        return json.loads(text)  # which may have tabs, as YAML may not
+        return json.loads(text)  # JSON may be indented with tabs, which the YAML parser refuses.
     try:
-        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) > MOST_ALIASES:
-            raise UsageError(f"{path}: has more than {MOST_ALIASES} aliases; write their values out")
+        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) > MAX_ALIASES:
+            raise UsageError(f"{path}: has more than {MAX_ALIASES} aliases; write their values out")
         return yaml.safe_load(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: is not valid YAML; mend this: {' '.join(str(error).split())}") from None
+        raise UsageError(f"{path}: is not valid YAML; fix this: {' '.join(str(error).split())}") from None
 
 
 def validated(table: Any, source: object, model: type[Model]) -> Model:
+    """Validate parsed data against a pydantic model. Raises UsageError with one line for each problem."""
     try:
         return model.model_validate(table)
     except ValidationError as error:
-        raise UsageError("\n".join(f"{source}: {line}" for line in _problems(error, model))) from None
-
-
-def _problems(error: ValidationError, model: type[BaseModel]) -> list[str]:
-    details = error.errors()
-    # A bad item also leaves its array too short, which is not worth a line.
-    parents = {detail["loc"][:-1] for detail in details}
-    return [_problem(d, model) for d in details if d["type"] != "too_short" or d["loc"] not in parents]
+        # A bad item also leaves its array too short, which is not worth a line.
+        parents = {detail["loc"][:-1] for detail in error.errors()}
+        details = [each for each in error.errors() if each["type"] != "too_short" or each["loc"] not in parents]
+        raise UsageError("\n".join(f"{source}: {_problem(detail, model)}" for detail in details)) from None
 
 
 def _problem(detail: ErrorDetails, model: type[BaseModel]) -> str:
-    place = detail["loc"]
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    """Describe one validation error as "key: what is wrong; the fix"."""
+    location = detail["loc"]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if detail["type"] == "missing":
-        field = _table_at(model, place[:-1]).model_fields.get(str(place[-1]))
+        field = _table_at(model, location[:-1]).model_fields.get(str(location[-1]))
         return f"{key}: is missing; add it" + (f" ({field.description})" if field and field.description else "")
     if detail["type"] == "extra_forbidden":
-        known = list(_table_at(model, place[:-1]).model_fields)
-        close = difflib.get_close_matches(str(place[-1]), known, 1)
+        known = list(_table_at(model, location[:-1]).model_fields)
+        close = difflib.get_close_matches(str(location[-1]), known, 1)
         return f"{key}: is not a known key; " + (f"did you mean {close[0]}?" if close else f"use {', '.join(known)}")
     if detail["type"] == "value_error":
         return f"{key}: {detail['ctx']['error']}".removeprefix(": ")
@@ -104,9 +104,10 @@ def _problem(detail: ErrorDetails, model: type[BaseModel]) -> str:
     return f"{key}: {wanted.removeprefix('Input ')}, not {detail['input']!r:.80}"
 
 
-def _table_at(model: type[BaseModel], place: Sequence[str | int]) -> type[BaseModel]:
+def _table_at(model: type[BaseModel], location: Sequence[str | int]) -> type[BaseModel]:
+    """Return the nested model that validates the table at `location`."""
     current: Any = model
-    for part in place:
+    for part in location:
         fields = getattr(current, "model_fields", None)
         current = fields[part].annotation if fields else next(iter(get_args(current)[-1:]), None)
     return next((table for table in (current, *get_args(current)) if hasattr(table, "model_fields")), BaseModel)

@@ -1,4 +1,4 @@
-"""Where the observer, the built-in tasks, the templates and the cache are."""
+"""Locates gradeproof's bundled folders and its cache."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,13 @@ PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def bundled(name: str) -> Path:
-    """A wheel carries `observer`, `tasks` and `templates` inside the package; a checkout has them at its top."""
+    """Return the folder `observer`, `tasks` or `templates`: inside the package in a wheel, or atop a checkout."""
     packed = PACKAGE / "bundled" / name
     return packed if packed.is_dir() else PACKAGE.parent.parent / name
 
 
 def cache() -> Path:
+    """Return the cache folder for unpacked images and lock files, which sandboxes must be able to enter."""
     if chosen := os.environ.get("GRADEPROOF_CACHE"):
         return real_path(chosen)
     # Root runs bubblewrap as nobody, who cannot enter root's home folder.
@@ -24,12 +25,13 @@ def cache() -> Path:
 
 
 def results_cache() -> Path:
-    """No sandbox reads it, so root too keeps it at home."""
+    """Return the cache folder for results. No sandbox reads it, so root keeps it in its home folder too."""
     chosen = os.environ.get("GRADEPROOF_CACHE")
     return (cache() if chosen else platformdirs.user_cache_path("gradeproof")) / "results"
 
 
 def made_cache() -> Path:
+    """Return `cache()`, after creating it if needed."""
     if not cache().is_dir():
         cache().mkdir(parents=True, exist_ok=True)
         cache().chmod(0o755)  # Whatever the umask.

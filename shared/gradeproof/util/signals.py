@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, which Python turns into an exception wherever the program happens to be."""
+"""Makes Ctrl-C and SIGTERM stop the program reliably, and defers them during steps that must not be interrupted."""
 
 import _thread
 import signal
@@ -9,23 +9,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 STOPS = (signal.SIGINT, signal.SIGTERM)
-REMINDER, SECONDS_APART = signal.SIGURG, 0.2  # By default this signal is ignored.
+REMINDER = signal.SIGURG  # ignored by default, so a late reminder is harmless
 
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """Each raises KeyboardInterrupt, and again if that is lost, as it is in a finalizer or a fork's hook."""
-    main, asked = threading.get_ident(), False
+    """Raise KeyboardInterrupt on SIGINT or SIGTERM, and exit with status 130 after the block has unwound.
+
+    Python drops an exception raised in a finalizer or a fork hook, so a thread repeats the interrupt until the block
+    ends.
+    """
+    main = threading.get_ident()
+    interrupted = False
 
     def stop(*_: object) -> None:
-        nonlocal asked
-        asked = True
+        nonlocal interrupted
+        interrupted = True
         _thread.start_new_thread(remind, ())  # A `Thread` takes locks that the interrupted code may hold.
         raise KeyboardInterrupt
 
     def remind() -> None:
         while signal.getsignal(REMINDER) is stop_unless_unwinding:
-            time.sleep(SECONDS_APART)
+            time.sleep(0.2)
             signal.pthread_kill(main, REMINDER)
 
     def stop_unless_unwinding(*_: object) -> None:
@@ -35,29 +40,29 @@ def stoppable() -> Iterator[None]:
     before = {number: signal.getsignal(number) for number in (REMINDER, *STOPS)}
     signal.signal(REMINDER, stop_unless_unwinding)
     signal.signal(signal.SIGTERM, stop)
-    if before[signal.SIGINT] != signal.SIG_IGN:  # as it is in a script's background job
+    if before[signal.SIGINT] != signal.SIG_IGN:  # A shell script's background jobs ignore SIGINT.
         signal.signal(signal.SIGINT, stop)
     try:
         yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-        if asked:  # A library may have made another error of it, which must not give the status.
+        if interrupted:  # A library may have turned the interrupt into another error, with another status.
             sys.exit(128 + signal.SIGINT)
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Holds both back, for a short step whose result has to be heard before it can be undone."""
-    came = list[int]()
+    """Defer SIGINT and SIGTERM until the block ends. Use it for a short step whose result is needed to undo it."""
+    received = list[int]()
     in_main = threading.current_thread() is threading.main_thread()
     handlers = {int(n): handler for n in STOPS if in_main and callable(handler := signal.getsignal(n))}
     try:
         for number in handlers:
-            signal.signal(number, lambda which, _: came.append(which))
+            signal.signal(number, lambda which, _: received.append(which))
         yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        for number in came:
+        for number in received:
             handlers[number](number, None)

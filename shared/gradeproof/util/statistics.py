@@ -1,4 +1,4 @@
-"""95% intervals that stay honest for a few trials, and for trials that all agree."""
+"""95% confidence intervals that remain valid for a few trials, and for trials that all agree."""
 
 import math
 from collections.abc import Sequence
@@ -8,16 +8,16 @@ DRAWS = 4000
 
 
 def share_interval(count: int, total: int) -> tuple[float, float]:
-    """Wilson's."""
+    """Return the Wilson interval for `count` successes out of `total`."""
     centre = (count + Z**2 / 2) / (total + Z**2)
     half = Z * math.sqrt(count * (total - count) / total + Z**2 / 4) / (total + Z**2)
     return max(0, round(centre - half, 6)), min(1, round(centre + half, 6))
 
 
 def mean_interval(scores: Sequence[float]) -> tuple[float, float]:
-    """A Bayesian bootstrap, with half a trial added at 0 and half at 1.
+    """Return a Bayesian bootstrap interval for the mean score, with half a trial added at 0 and half at 1.
 
-    A plain bootstrap of three equal scores would claim certainty. For scores of 0 and 1 alone it is Jeffreys'.
+    A plain bootstrap of equal scores would claim certainty. For scores of only 0 and 1, this is the Jeffreys interval.
     """
     import numpy as np
 

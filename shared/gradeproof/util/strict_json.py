@@ -1,4 +1,4 @@
-"""Reading JSON that a candidate wrote."""
+"""Parses JSON that a candidate wrote, rejecting NaN, Infinity and repeated keys."""
 
 import json
 from typing import Any, NoReturn
@@ -19,7 +19,7 @@ _STRICT = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_w
 
 
 def parse_reply(line: bytes) -> Any:
-    """Strict UTF-8 JSON. Whatever a candidate wrote, this raises nothing but ValueError."""
+    """Parse strict UTF-8 JSON. Whatever the input, the only exception raised is ValueError."""
     try:
         return _STRICT.decode(line.decode())
     except RecursionError:
