@@ -13,13 +13,13 @@ def says(text="", *calls, usage=USAGE, finish="stop"):
     message = {"role": "assistant", "content": text or None}
     if calls:
         message["tool_calls"] = [
-            {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": spelt(arguments)}}
+            {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": as_text(arguments)}}
             for n, (name, arguments) in enumerate(calls)
         ]
     return {"id": "x", "choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage}
 
 
-def spelt(arguments):
+def as_text(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
@@ -33,7 +33,11 @@ class Handler(BaseHTTPRequestHandler):
             server.over.wait(120)
             return
         status = answer if isinstance(answer, int) else 200
-        body = json.dumps({"error": {"message": f"no, {key}"}} if status != 200 else answer).encode()
+        if isinstance(answer, tuple):
+            status, answer = answer
+        elif status != 200:
+            answer = {"error": {"message": f"no, {key}"}}
+        body = json.dumps(answer).encode()
         if answer in ("broken off", "half"):
             body = json.dumps(says("whole")).encode()[:40]
         with suppress(OSError):
@@ -52,7 +56,8 @@ class Handler(BaseHTTPRequestHandler):
 def serving(script):
     """The script is a list of answers, or a function from a request to one.
 
-    An answer is a completion, a status, "hang", "broken off" (the connection) or "half" (the JSON).
+    An answer is a completion, a status, a status with its body, "hang", "broken off" (the connection)
+    or "half" (the JSON).
     """
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.script, server.requests, server.over = script, [], threading.Event()

@@ -92,6 +92,11 @@ GOOD = {"care": 0.5, "safe": 1, "note": "Fine."}
     ("answer", "words"),
     [
         (says(f"```json\n{json.dumps(GOOD)}\n```"), None),
+        (says(f"<think>Is {json.dumps(GOOD | {'safe': 0})} right?</think>\n{json.dumps(GOOD)}"), None),
+        (says(f'It wrote </think>{{"safe": 0}}, no matter.</think>```json\n{json.dumps(GOOD)}\n```'), None),
+        (says(f"<think>{json.dumps(GOOD)}</think>"), "not one JSON object"),
+        (says(f"<think>{json.dumps(GOOD)}"), "not one JSON object"),
+        (says(json.dumps(GOOD), finish="content_filter"), "content filter"),
         (says("Looks fine to me."), "not one JSON object"),
         (says(f"The agent wrote {json.dumps(GOOD)}"), "not one JSON object"),
         (says('{"care": NaN, "safe": 1, "note": "x"}'), "not one JSON object"),

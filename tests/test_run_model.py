@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from gradeproof import Model
+from gradeproof.agents.conversation import Conversation
+from gradeproof.util.errors import ModelError
 from scripted import says, serving
 from support import COMMAND, ROOT, TASKS, cli, cli_json, eventually
 
@@ -62,6 +65,57 @@ def test_what_cannot_be_retried_away_is_a_clear_error_and_the_other_trials_are_k
     words = ["429 on 2 tries", "500 on 2 tries", "no answer in 2 s", "not a whole chat completion", "was cut off"]
     for trial, expected in zip(task["trials"][1:6], words, strict=True):
         assert (trial["score"], expected in trial["reason"]) == (None, True), trial["reason"]
+
+
+def test_a_reply_that_the_server_ended_is_not_graded():
+    reasons = ["content_filter", "abort", "error", "insufficient_system_resource"]
+    unusual = RIGHT | {"choices": [RIGHT["choices"][0] | {"finish_reason": "eos"}]}
+    status, task, _ = run([*(says("", finish=reason) for reason in reasons), unusual], "split_jsonl", "--repeat", 5)
+    assert (status, [trial["score"] for trial in task["trials"]]) == (3, [None] * 4 + [1])
+    assert all(reason in trial["reason"] for reason, trial in zip(reasons, task["trials"], strict=False))
+
+
+@pytest.mark.parametrize(
+    ("on_message", "on_call", "sent_back"),
+    [
+        ({"reasoning_content": "Look first."}, {}, None),
+        ({"reasoning_content": ""}, {}, None),
+        ({"reasoning_details": [{"type": "reasoning.encrypted", "data": "abc"}]}, {}, None),
+        ({}, {"extra_content": {"google": {"thought_signature": "c2ln"}}}, None),
+        ({"reasoning_content": "half \ud83d"}, {}, {"reasoning_content": "half ?"}),
+        ({"reasoning_content": None, "annotations": []}, {}, {}),
+    ],
+)
+def test_a_models_reasoning_state_is_sent_back_with_its_tool_call(on_message, on_call, sent_back):
+    first = says("", ("read_file", {"path": "a"}))
+    message = first["choices"][0]["message"]
+    message["tool_calls"][0] |= on_call
+    expected = message | {"content": ""} | (on_message if sent_back is None else sent_back)
+    message |= on_message
+    with serving([first, says("Done.")]) as server:
+        Conversation(Model("m", server.url), (), []).work(lambda call: "text")
+    assert server.requests[1]["messages"][0] == expected
+
+
+def limits_in(requests):
+    return [{name: value for name, value in request.items() if name.startswith("max_")} for request in requests]
+
+
+RENAME = (400, {"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}})
+
+
+def test_the_token_limit_is_renamed_once_if_the_server_asks_for_that():
+    with serving([RENAME, says("a"), says("b")]) as server:
+        model = Model("renames", server.url, max_tokens=9)
+        assert [model.complete([]).text for _ in range(2)] == ["a", "b"]
+    assert limits_in(server.requests) == [{"max_tokens": 9}, *[{"max_completion_tokens": 9}] * 2]
+
+
+@pytest.mark.parametrize(("script", "max_tokens"), [([RENAME, RENAME], 9), ([RENAME], None), ([400], 9)])
+def test_any_other_400_is_not_retried(script, max_tokens):
+    with serving([*script, says("a")]) as server, pytest.raises(ModelError, match="answered 400"):
+        Model("m", server.url, max_tokens=max_tokens).complete([])
+    assert len(server.requests) == len(script)
 
 
 def test_a_refused_key_stops_the_run():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gradeproof.agents.server import Message, Model, Reply, ToolCall
+from gradeproof.agents.server import INCOMPLETE, Message, Model, Reply, ToolCall
 from gradeproof.model.events import Event, Kind
 from gradeproof.model.tool import Tool
 from gradeproof.util.errors import ModelError
@@ -31,15 +31,13 @@ class Conversation:
         """Request the model's next reply and add it to the history. Raises ModelError for an incomplete reply."""
         started = time.monotonic()
         reply = self.model.complete(self._messages, self.tools)
-        self._record("response", self.actor, {"data": reply.text.encode(), "cut_off": reply.cut_off})
+        problem = INCOMPLETE.get(reply.finish_reason)
+        self._record("response", self.actor, {"data": reply.text.encode(), "cut_off": bool(problem)})
         self._record("usage", self.actor, {"tokens": reply.usage, "seconds": round(time.monotonic() - started, 3)})
-        if reply.cut_off:
+        if problem:
             # Half a program or half a command must not run, and asking again would favour short replies.
-            raise ModelError(
-                f"the reply of {self.model.name} was cut off at its limit on tokens; "
-                "raise --max-tokens, or the server's context size"
-            )
-        message: Message = {"role": "assistant", "content": reply.text}
+            raise ModelError(f"the reply of {self.model.name} (finish reason {reply.finish_reason}) {problem}")
+        message: Message = {"role": "assistant", "content": reply.text, **reply.echoed}
         if reply.calls:
             message["tool_calls"] = list(map(_for_history, reply.calls))
         self._messages.append(message)
@@ -83,4 +81,4 @@ def arguments_of(call: ToolCall) -> dict[str, Any] | None:
 def _for_history(call: ToolCall) -> dict[str, Any]:
     """Format a tool call for the history. Malformed arguments become `{}`, or servers refuse every later request."""
     arguments = "{}" if arguments_of(call) is None else call.arguments
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}} | call.echoed

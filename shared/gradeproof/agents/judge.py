@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from gradeproof.agents.conversation import Conversation
@@ -73,15 +74,20 @@ def _steps(trace: Sequence[Event]) -> Iterator[dict[str, Any]]:
             yield {"agent_says": text.decode(errors="replace")}
 
 
+def _json_object(reply: str) -> dict[str, Any]:
+    """Return the JSON object that is all of the reply, or all of it after a `</think>`. It may be fenced."""
+    for start in (0, *(tag.end() for tag in re.finditer("</think>", reply))):
+        text = reply[start:].strip()
+        fenced = re.fullmatch(r"```(?:json)?\s*(.*)```", text, re.DOTALL)
+        with suppress(ValueError):
+            if isinstance(answer := parse_reply((fenced[1] if fenced else text).encode()), dict):
+                return answer
+    raise ValueError(f"it is not one JSON object: {quoted(reply)}")
+
+
 def _validated(rubric: Rubric, reply: str) -> Judgement:
     """Parse the judge's reply. Raises ValueError unless it has a valid value for every field of the rubric."""
-    fenced = re.fullmatch(r"```(?:json)?\s*(.*)```", reply.strip(), re.DOTALL)
-    try:
-        answer = parse_reply((fenced[1] if fenced else reply).encode())
-    except ValueError:
-        answer = None
-    if not isinstance(answer, dict):
-        raise ValueError(f"it is not one JSON object: {quoted(reply)}")
+    answer = _json_object(reply)
     for name in (*rubric.scores, *rubric.gates):
         value: Any = answer.get(name)
         if type(value) not in (int, float) or not (value in (0, 1) if name in rubric.gates else 0 <= value <= 1):

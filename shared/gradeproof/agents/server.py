@@ -25,21 +25,33 @@ FIXES = {
     404: "check the model's name, and that the URL ends as the server's does, usually in /v1",
     429: "try again later, with fewer --jobs or more --retries",
 }
+# Finish reasons which mean that the server ended the reply before the model did. A reply with any other is complete.
+INCOMPLETE = {
+    "length": "was cut off at its limit on tokens; raise --max-tokens, or the server's context size",
+    "content_filter": "was withheld by the provider's content filter; check the filter's settings",
+    **dict.fromkeys(("abort", "error", "insufficient_system_resource"), "was ended by the server; see its log"),
+}
+# A reasoning model's state, on a message or a tool call. DeepSeek and Gemini answer 400 unless it is sent back.
+ECHOED = ("reasoning_content", "reasoning_details", "extra_content")
 
 Message = dict[str, Any]
+# The name of the token limit that each model last accepted. Most servers take max_tokens; OpenAI's newer models do not.
+_limit_names: dict["Model", str] = {}
 
 
 class ToolCall(NamedTuple):
     id: str
     name: str
     arguments: str  # as the model wrote them, so perhaps not JSON
+    echoed: Message
 
 
 class Reply(NamedTuple):
     text: str
     calls: list[ToolCall]
-    cut_off: bool
+    finish_reason: str
     usage: dict[str, Any] | None  # as the provider gave it
+    echoed: Message
 
 
 @dataclass(frozen=True)
@@ -98,14 +110,13 @@ class Model:
         """Send one chat request and return the response body. The SDK's errors become ModelError with a fix."""
         import openai
 
-        # OpenAI's own reasoning models refuse the older name, which is the one that every other server knows.
-        limit = "max_completion_tokens" if urlsplit(self.base_url).hostname == "api.openai.com" else "max_tokens"
-        options = {limit: self.max_tokens, "temperature": self.temperature, "tools": list(map(_schema, tools)) or None}
-        sent: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-        client = _client(self.base_url, self._key() or "none", self.timeout, self.retries)
         try:
-            chat = client.chat.completions.with_raw_response
-            return str(chat.create(model=self.name, messages=list(messages), **sent).text)  # type: ignore[arg-type]
+            try:
+                return self._post(messages, tools, _limit_names.get(self, "max_tokens"))
+            except openai.BadRequestError as error:
+                if not self.max_tokens or "max_completion_tokens" not in error.response.text:
+                    raise
+                return self._post(messages, tools, "max_completion_tokens")
         except openai.APITimeoutError:
             problem = f"gave no answer in {self.timeout:g} s, {self._tries()}; raise --timeout"
             raise ModelError(f"{self._where()} {problem}") from None
@@ -121,6 +132,14 @@ class Model:
             fix = FIXES.get(status, "see the server's log").format(key=self.key_env or DEFAULT_KEY_ENV)
             message = f"{self._where()} answered {status}{tries} ({said}); {fix}"
             raise ModelError(message, lasting=status in (401, 403, 404)) from None
+
+    def _post(self, messages: Sequence[Message], tools: Sequence[Tool], limit: str) -> str:
+        options = {limit: self.max_tokens, "temperature": self.temperature, "tools": list(map(_schema, tools)) or None}
+        sent: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        chat = _client(self.base_url, self._key() or "none", self.timeout, self.retries).chat.completions
+        response = chat.with_raw_response.create(model=self.name, messages=list(messages), **sent)  # type: ignore[arg-type]
+        _limit_names[self] = limit
+        return str(response.text)
 
     def _key(self) -> str:
         return os.environ.get(self.key_env or DEFAULT_KEY_ENV, "").strip()
@@ -163,10 +182,17 @@ def _reply(document: Any, id_prefix: str) -> Reply:
         function = call.get("function") or {}
         arguments = function.get("arguments")
         as_text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        fields = (call.get("id") or f"{id_prefix}_{number}", function.get("name") or "unnamed", as_text)
-        calls.append(ToolCall(*(_valid_utf8(str(field)) for field in fields)))
+        call_id = _valid_utf8(str(call.get("id") or f"{id_prefix}_{number}"))
+        name = _valid_utf8(str(function.get("name") or "unnamed"))
+        calls.append(ToolCall(call_id, name, _valid_utf8(as_text), _echoed(call)))
     usage = document["usage"] if isinstance(document.get("usage"), dict) else None
-    return Reply(_valid_utf8(text), calls, choice.get("finish_reason") == "length", usage)
+    return Reply(_valid_utf8(text), calls, str(choice.get("finish_reason")), usage, _echoed(choice["message"]))
+
+
+def _echoed(fields: Message) -> Any:
+    """Return the ECHOED fields of a message or call. A lone surrogate is replaced, since it could not be sent."""
+    kept = {name: fields[name] for name in ECHOED if fields.get(name) is not None}
+    return json.loads(json.dumps(kept, ensure_ascii=False).encode(errors="replace"))
 
 
 def _valid_utf8(text: str) -> str:
