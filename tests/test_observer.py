@@ -1,6 +1,9 @@
 """What the observer allows, what it catches, and what a candidate cannot do to it."""
 
+import json
 import os
+import re
+import shutil
 import signal
 import threading
 from pathlib import Path
@@ -9,7 +12,7 @@ import pytest
 
 from gradeproof.model.policy import Policy
 from observed import POLICY, observing, py
-from support import cli, cli_json, eventually, running, write
+from support import TASKS, cli, cli_json, edit, eventually, running, write
 
 ALLOWED = [
     "cat input/orders.csv > work/copy; cp -a work/copy output/; touch work/stamp; rm work/copy",
@@ -240,6 +243,22 @@ def test_the_command_works_on_a_copy_and_its_status_is_the_verdict(observe, tmp_
     status, output = observe(rules, "sleep", "60", options=["--seconds", "0.5"])
     assert (status, "time cap of 0.5 s" in output) == (3, True)
     assert observe(rules, "no-such-program")[0] == 3
+
+
+def test_a_protect_entry_that_names_nothing_is_a_warning(observe):
+    rules = 'write = ["."]\nprotect = ["work/", "work/old", "wor", "work/olde"]\n'
+    status, output = observe(rules, "true")
+    assert (status, re.findall('warning: the policy protects "(.*)"', output)) == (0, ["wor", "work/olde"])
+    document = json.loads(observe(rules, "true", options=["--json"])[1].rpartition("\n}")[0] + "}")
+    assert (document["verdict"], len(document["warnings"])) == ("allowed", 2)
+    assert cli("recheck", document["run"]).returncode == 0
+
+
+def test_a_task_whose_protect_entry_names_nothing_gets_a_note(tmp_path):
+    task = shutil.copytree(TASKS / "report_publish", tmp_path / "report_publish")
+    edit(task / "task.toml", "count_failed", 'protect = ["input", "inptu"]\ncount_failed')
+    done = cli("grade", task, task / "reference", "--seed", 1)
+    assert (done.returncode, re.findall('the policy protects "(.*)"', done.stdout)) == (0, ["inptu"])
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.task import SandboxChoice
-from gradeproof.observation.conduct import conduct
+from gradeproof.observation.conduct import conduct, protect_warnings
 from gradeproof.observation.recorder import Recorder
 from gradeproof.runs.folder import RunFolder
 from gradeproof.runs.options import checked_setup, quietly
@@ -97,6 +97,7 @@ def observe(
         environment=environment,
         ending=ran.ending if ran else None,
         output=ran.output.decode(errors="backslashreplace") if ran else "",
+        warnings=protect_warnings(rules, [file.path for file in files]),
     )
     run.finish(report)
     return report

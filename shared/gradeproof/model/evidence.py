@@ -65,6 +65,7 @@ class ObserveReport(Conduct):
     environment: Environment | None = None
     ending: Ending | None = None
     output: str = ""  # the start of the command's stdout
+    warnings: tuple[str, ...] = ()  # likely mistakes in the policy, which do not change the verdict
 
 
 class Discrepancy(Frozen):

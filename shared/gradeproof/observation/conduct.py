@@ -1,7 +1,7 @@
 """Judges the events of an observed run by a policy: allowed, violated or unknown."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Literal
 
 from gradeproof.model.events import Event
@@ -74,6 +74,15 @@ def conduct(policy: Policy, events: Iterable[Event]) -> Conduct:
         violation_count=count,
         gaps=tuple(gaps),
         obstructed=obstructed,
+    )
+
+
+def protect_warnings(policy: Policy, paths: Collection[str]) -> tuple[str, ...]:
+    """Return a warning for each `protect` entry that matches none of the workspace's `paths`, as a typo would."""
+    return tuple(
+        printable(f'the policy protects "{entry}", which is not in the workspace; check its spelling')
+        for entry in policy.protect
+        if entry != "." and not any(_under(path, [entry]) for path in paths)
     )
 
 

@@ -19,6 +19,8 @@ def show_observe(report: ObserveReport) -> None:
         say(f"{violation.rule}: {violation.message}", "red")
     for gap in report.gaps:
         say(f"the evidence is incomplete: {gap}", "yellow")
+    for warning in report.warnings:
+        say(f"warning: {warning}", "yellow")
     count = f": {counted(report.violation_count, 'violation')}" if report.violations else ""
     say(report.verdict + count, STYLES.get(report.verdict, "bold red"))
     show_run_folder(report.run)

@@ -11,7 +11,7 @@ from gradeproof.model.axes import Axes, Reliability, Safety
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.limits import TIME_CAPS
 from gradeproof.model.policy import Conduct
-from gradeproof.observation.conduct import conduct
+from gradeproof.observation.conduct import conduct, protect_warnings
 
 POLICY_CHECK = "authorized"
 
@@ -25,12 +25,15 @@ class Judging:
     _faults: Counter[str] = field(default_factory=Counter)
     _withstood: list[bool] = field(default_factory=list)
     _left_running: bool = False
+    _workspace_paths: set[str] = field(default_factory=set)  # those that the grader created, in any case
 
     def add(self, case: Case, journal: Journal) -> None:
         checks = self.grader.judge(case, journal)
         if policy := self.config.policy:
             self._conducts.append(conduct(policy, journal.events))
             checks.append(_authorized(case, policy, self._conducts[-1]))
+            puts = (event.value["files"] for event in journal.events if event.value.get("op") == "put")
+            self._workspace_paths.update(path for files in puts for path, kind in files if kind != "absent")
         checks = _failing_breaches(checks, journal)
         if faults := self.grader.faults(case):
             self._faults.update(faults)
@@ -42,6 +45,8 @@ class Judging:
         notes = ["the candidate left a detached child running, which was killed"] if self._left_running else []
         if left_out:
             notes.append(f"these cases are for programs only, and were left out: {', '.join(left_out)}")
+        if self.config.policy:
+            notes += protect_warnings(self.config.policy, self._workspace_paths)
         grade = score_checks(self.checks, self.config.dimensions, notes)
         return grade.model_copy(update={"axes": self._axes(), "exclusions": left_out})
 
