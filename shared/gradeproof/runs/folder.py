@@ -12,11 +12,11 @@ from pathlib import Path
 import platformdirs
 
 from gradeproof.images.leftovers import clear_leftovers
-from gradeproof.util.errors import UsageError
-from gradeproof.util.files import real_path, whole, write_whole
 from gradeproof.model.frozen import Frozen
 from gradeproof.reports.pages import pages_in, write_pages
 from gradeproof.reports.sections import Report
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import real_path, whole, write_whole
 
 VERSION = 1
 OURS = ("results.json", "tasks", "blobs", "run.json")

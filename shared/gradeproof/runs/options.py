@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
-from gradeproof.util.errors import UsageError
 from gradeproof.model.task import SandboxChoice, Setup
+from gradeproof.util.errors import UsageError
 
 
 def quietly(message: str) -> None:

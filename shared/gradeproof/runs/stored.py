@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from gradeproof.model.attempts import RunReport
-from gradeproof.util.errors import UsageError
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.results import GradeReport, ProbeReport
 from gradeproof.reports.sections import Report
+from gradeproof.util.errors import UsageError
 
 ADVICE = "give a run folder, or its results.json"
 KINDS: tuple[type[Report], ...] = (ProbeReport, GradeReport, RunReport, ObserveReport)

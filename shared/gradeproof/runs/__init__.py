@@ -1,0 +1,1 @@
+"""What every run has: its options, its selection of tasks and its folder."""
