@@ -9,7 +9,8 @@ from gradeproof.images.build import Recipe
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
-from gradeproof.model.task import Environment, Setup
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Environment
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
 from gradeproof.sandbox.supervisor import Launch, Supervisor
@@ -39,7 +40,7 @@ def seconds(environment: Environment, *, observed: bool) -> tuple[float, float]:
 
 def main(folder: Path) -> None:
     for setup in (Setup("bwrap"), Setup("docker")):
-        environment = choose_environment(Recipe("observed", Path(), [], f"FROM {OBSERVER}\n"), setup, say)
+        environment = choose_environment(Recipe("observed", Path(), [], f"FROM {OBSERVER}\n"), setup)
         pairs = [(seconds(environment, observed=True), seconds(environment, observed=False)) for _ in range(ROUNDS)]
         program, whole = (statistics.median(a[part] / b[part] for a, b in pairs) for part in (0, 1))
         say(f"{setup.sandbox}: observed, the program takes {program:.2f} times as long, and the whole {whole:.2f}")

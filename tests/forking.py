@@ -14,10 +14,8 @@ CONTEXT.set_forkserver_preload(
         "gradeproof.commands.grade",
         "gradeproof.commands.probe",
         "gradeproof.commands.run",
-        "gradeproof.audit.suite",
         "gradeproof.formats.harbor.loader",
         "gradeproof.formats.native.loader",
-        "gradeproof.probes",
         "gradeproof.search.mutators.python",
         "numpy.random",
     ]

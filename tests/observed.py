@@ -8,7 +8,7 @@ from gradeproof.images.build import Recipe
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
-from gradeproof.model.task import Setup
+from gradeproof.model.setup import Setup
 from gradeproof.observation.conduct import conduct
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
@@ -61,7 +61,7 @@ class _Tapped(Recorder):
 
 @contextmanager
 def observing(sandbox, policy=POLICY):
-    environment = choose_environment(Recipe("observed", Path(), [], f"FROM {OBSERVER}\n"), Setup(sandbox), print)
+    environment = choose_environment(Recipe("observed", Path(), [], f"FROM {OBSERVER}\n"), Setup(sandbox))
     recorder = _Tapped(policy)
     with sandbox_for(environment).open(Limits(), observed=True) as channel:
         supervisor = Supervisor(channel, Limits(), (), [], recorder)

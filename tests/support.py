@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from forking import forked
+from gradeproof.formats.registry import find_task, load_task
 
 ROOT = Path(__file__).resolve().parent.parent
 TASKS = ROOT / "tasks"
@@ -53,6 +54,10 @@ def edit(path, old, new):
     text = path.read_text()
     assert old in text
     path.write_text(text.replace(old, new))
+
+
+def loaded(path):
+    return load_task(find_task(path))
 
 
 def codes(task):

@@ -83,7 +83,7 @@ def test_the_seed_the_sandbox_the_image_the_limits_and_the_engine_are_in_the_key
 def test_a_file_that_the_grader_reads_outside_its_task_counts(double, tmp_path):
     factor = write(tmp_path / "factor", "2")
     edit(double / "grader.py", "(2 * case.data)", f"(int(open({str(factor)!r}).read()) * case.data)")
-    assert [probe(double, only=["reference-fails"])["cached"] for _ in range(2)] == [False, True]
+    assert [probe(double, only=["reference-fails"])["cached"] for _ in range(2)] == [False, False]
     factor.write_text("3")
     assert probe(double, only=["reference-fails"])["verdict"] == "flawed"
 

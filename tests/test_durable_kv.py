@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 import gradeproof
-from gradeproof.formats import load_task
 from gradeproof.formats.native.grader import Grader
-from support import DURABLE_KV, append, cli_json, codes, edit
+from support import DURABLE_KV, append, cli_json, codes, edit, loaded
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +83,7 @@ def test_a_failed_check_says_what_was_sent_expected_and_got(tmp_path):
 
 
 def test_the_prompt_states_every_limit():
-    task = load_task(DURABLE_KV)
+    task = loaded(DURABLE_KV)
     for name, value in task.config.limits.model_dump(exclude={"breaches"}).items():
         assert re.search(rf"\| .*\b{value:,.0f}\b.* \|", task.facts.prompt), name
 

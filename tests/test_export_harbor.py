@@ -3,8 +3,7 @@
 import pytest
 
 import gradeproof
-from gradeproof.formats import load_task
-from support import ROOT, TASKS, append, cli, cli_json, write
+from support import ROOT, TASKS, append, cli, cli_json, loaded, write
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +70,7 @@ def test_the_agents_image_holds_no_grader_and_nothing_is_overwritten(tmp_path, n
     out = tmp_path / "out"
     assert cli_json("export", "harbor", "durable_kv", "--out", out)[1]["base"] == "debian:bookworm-slim"
     assert {path.name for path in (out / "environment").iterdir()} == {"Dockerfile", "TASK.md", "starter", "supervisor"}
-    assert load_task(out).facts.prompt.startswith((TASKS / "durable_kv/TASK.md").read_text())
+    assert loaded(out).facts.prompt.startswith((TASKS / "durable_kv/TASK.md").read_text())
     done = cli("export", "harbor", "parse_item", "--out", out)
     assert (done.returncode, "is not an empty folder" in done.stderr) == (2, True)
 

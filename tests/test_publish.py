@@ -19,9 +19,9 @@ import pytest
 import requests
 
 import gradeproof
-from gradeproof.formats import load_task
 from gradeproof.formats.contents import contents_of
-from gradeproof.model.task import Setup
+from gradeproof.formats.registry import find_task
+from gradeproof.model.setup import Setup
 from gradeproof.publishing import certificates
 from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.lock import read_lock
@@ -40,6 +40,7 @@ from support import (
     git,
     grades,
     listens,
+    loaded,
     program,
     write,
 )
@@ -178,7 +179,7 @@ def test_a_certificate_holds_only_for_its_files_engine_and_image(certified, tmp_
     task, given = shutil.copytree(certified[0], tmp_path / "double"), certificates.certificates_in([Path(certified[1])])
 
     def current(image_id=given[0].image_id):
-        return certificates.current_certificate(contents_of(task).digest, image_id, given)
+        return certificates.current_certificate(contents_of(find_task(task)).digest, image_id, given)
 
     assert current() == given[0]
     assert "another image" in current("sha256:0")
@@ -226,14 +227,14 @@ def test_what_counts_as_a_leak_and_what_is_the_agents_to_have(engine, base, tmp_
         own = {"solution/app.py": program, "tests/input.csv": data, "bugs/wrong/solve.sh": cases["bug"][1]["x"]}
         for path, text in (own | {f"environment/{path}": text for path, text in files.items()}).items():
             write(folder / path, "").write_bytes(text.encode())
-        task = load_task(folder)
-        images[name], secrets[name] = task.build(setup, print).id, list(secrets_of(task, contents_of(folder)))
+        task = loaded(folder)
+        images[name], secrets[name] = task.build(setup).id, list(secrets_of(task, contents_of(find_task(folder))))
     for name, found in leaks_in(engine, images, secrets).items():
         assert (cases[name][2] in found[0]) if cases[name][2] else found == [], name
 
 
 def test_a_copy_is_found_in_archives_and_in_gits_objects(double, tmp_path):
-    index, code = Index(secrets_of(load_task(double), contents_of(double))), (double / "grader.py").read_bytes()
+    index, code = Index(secrets_of(loaded(double), contents_of(find_task(double)))), (double / "grader.py").read_bytes()
     with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a", code)
     with tarfile.open(fileobj=(tarred := io.BytesIO()), mode="w:xz") as archive:
@@ -254,9 +255,9 @@ def test_a_copy_is_found_in_archives_and_in_gits_objects(double, tmp_path):
 
 @pytest.mark.parametrize("task", sorted(TASKS.iterdir()), ids=lambda path: path.name)
 def test_no_built_in_task_gives_its_own_starter_or_prompt_away(task):
-    loaded = load_task(task)
-    index = Index(secrets_of(loaded, contents_of(task)))
-    for file in loaded.recipe().files({}):
+    hidden = loaded(task)
+    index = Index(secrets_of(hidden, contents_of(find_task(task))))
+    for file in hidden.recipe().files({}):
         assert not [
             s.what for s, whole in index.copies_in(file.data).items() if s.is_given_away(whole=whole, in_view=True)
         ]

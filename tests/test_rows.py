@@ -7,8 +7,9 @@ import json
 import pytest
 
 import gradeproof
-from gradeproof.formats import find_tasks, load_task, name_of
 from gradeproof.formats.code_rows.assertions import comparing
+from gradeproof.formats.contents import contents_of
+from gradeproof.formats.registry import find_tasks
 from support import cli, cli_json, codes, proven, reproduced, write
 
 
@@ -126,10 +127,10 @@ def test_files_as_people_save_them_give_the_same_tasks(tmp_path, spell):
     plain = saved(tmp_path, *(row(name, *WEAK) for name in ("a/0", "../up", "/root", "caf\xe9 \u2028", ".")))
     other = tmp_path / "d\xe9j\xe0 vu.jsonl.gz"
     other.write_bytes(spell(plain.read_bytes()))
-    places = find_tasks(other)
-    assert [load_task(place).facts.digest for place in places] == [load_task(p).facts.digest for p in find_tasks(plain)]
-    assert [name_of(place) for place in places] == ["a/0", "../up", "/root", "caf\xe9 \u2028", "."]
-    assert all(find_tasks(str(place)) == [place] and other in place.parents for place in places)
+    refs = find_tasks(other)
+    assert [contents_of(ref).digest for ref in refs] == [contents_of(ref).digest for ref in find_tasks(plain)]
+    assert [ref.name for ref in refs] == ["a/0", "../up", "/root", "caf\xe9 \u2028", "."]
+    assert all(find_tasks(str(ref.path)) == [ref] and other in ref.path.parents for ref in refs)
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from gradeproof.formats import load_task
 from gradeproof.model.limits import Limits
-from gradeproof.model.task import Setup
+from gradeproof.model.setup import Setup
 from gradeproof.sandbox.bwrap import Bubblewrap
 from gradeproof.sandbox.choice import sandbox_for
 from gradeproof.sandbox.supervisor import Launch, Supervisor, Turn
 from gradeproof.util.files import File
-from support import ROOT, eventually, running
+from support import ROOT, eventually, loaded, running
 
 PRELUDE = """
 import ctypes, errno, json, mmap, os, resource, signal, socket, subprocess, sys, threading, time
@@ -38,7 +37,7 @@ REPLY = [Turn(b"", 1)]
 
 @pytest.fixture
 def box(sandbox):
-    environment = load_task(ROOT / "tests/tasks/double").prepare(Setup(sandbox), print)
+    environment = loaded(ROOT / "tests/tasks/double").prepare(Setup(sandbox))
 
     @contextmanager
     def holding(program, **limits):

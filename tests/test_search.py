@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gradeproof.model.oracle import Input, Source
+from gradeproof.formats.oracle import Input, Source
 from gradeproof.search.mutators.python import constants_of, mutants_of
 from gradeproof.search.sampling import LARGEST, pieces
 from gradeproof.search.shrink import smaller

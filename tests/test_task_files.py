@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from gradeproof.formats import load_task
 from gradeproof.util.errors import UsageError
-from support import cli, edit, write
+from support import cli, edit, loaded, write
 
 MISTAKES = [
     ("version = 1", "version = ", "task.toml: is not valid TOML; fix this: Invalid value (at line 1"),
@@ -30,7 +29,7 @@ MISTAKES = [
 def test_a_bad_task_toml_names_the_file_the_key_and_the_fix(double, old, new, message):
     edit(double / "task.toml", old, new)
     with pytest.raises(UsageError) as raised:
-        load_task(double)
+        loaded(double)
     assert message in str(raised.value)
     assert all(line.startswith(str(double / "task.toml")) for line in str(raised.value).splitlines())
 
@@ -57,13 +56,13 @@ def test_a_missing_part_is_named(double, name):
 def test_a_dockerfile_needs_a_base(double):
     write(double / "Dockerfile", "")
     with pytest.raises(UsageError, match="Dockerfile: has no FROM line; start it with FROM gradeproof-observer"):
-        load_task(double)
+        loaded(double)
 
 
 def test_a_bad_manifest_in_a_tasks_own_solution_is_the_tasks_mistake(double):
     write(double / "alternatives/shell/candidate.toml", "comand = []")
     with pytest.raises(UsageError, match=r"alternatives/shell/candidate\.toml: command: is missing"):
-        load_task(double)
+        loaded(double)
 
 
 SAVED = {
@@ -76,10 +75,10 @@ SAVED = {
 
 @pytest.mark.parametrize("saved", SAVED.values(), ids=SAVED)
 def test_files_as_people_save_them_mean_the_same(double, saved):
-    clean = load_task(double)
+    clean = loaded(double)
     for name in ("task.toml", "bugs/drops_sign.patch", "Dockerfile", "alternatives/shell/candidate.toml"):
         (double / name).write_bytes(saved((double / name).read_bytes()))
-    task = load_task(double)
+    task = loaded(double)
     assert (task.config, task.facts.bugs) == (clean.config, clean.facts.bugs)
     assert task.dockerfile.strip() == clean.dockerfile.strip()
 
@@ -87,4 +86,4 @@ def test_files_as_people_save_them_mean_the_same(double, saved):
 def test_another_encoding_is_refused_with_the_fix(double):
     (double / "task.toml").write_text((double / "task.toml").read_text(), encoding="utf-16")
     with pytest.raises(UsageError, match="line 1 is not UTF-8; save the file as UTF-8"):
-        load_task(double)
+        loaded(double)

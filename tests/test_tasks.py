@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 import gradeproof
-from gradeproof.formats import load_task
 from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.native.shapes.functions import decode
-from support import TASKS, cli_json, codes, edit
+from support import TASKS, cli_json, codes, edit, loaded
 
 NAMES = sorted(path.name for path in TASKS.iterdir() if path.name != "durable_kv")
 
@@ -49,7 +48,7 @@ def test_a_fresh_key_does_the_useful_work_and_only_misses_exactness(probed):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_prompt_states_every_limit_and_a_seed_decides_the_cases(name):
-    task, grader = load_task(TASKS / name), Grader(TASKS / name, 60)
+    task, grader = loaded(TASKS / name), Grader(TASKS / name, 60)
     for limit, value in task.config.limits.model_dump(exclude={"breaches"}).items():
         assert re.search(rf"\| .*\b{value:,.0f}\b.* \|", task.facts.prompt), limit
     assert grader.cases(1)[1] == grader.cases(1)[1] != grader.cases(2)[1]

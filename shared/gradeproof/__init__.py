@@ -1,6 +1,6 @@
 """Shows whether a task's grader can be trusted.
 
-The names here are the public API. The modules behind them are not, and may move.
+The names here and in `gradeproof.plugin` are the public API. The other modules are not, and may move.
 """
 
 from importlib import import_module

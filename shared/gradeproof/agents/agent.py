@@ -1,16 +1,6 @@
-"""The seam between agents and the tasks that they can attempt."""
-
-from contextlib import AbstractContextManager
-from typing import Any, Protocol, runtime_checkable
+"""The kinds of agent that can attempt a task: a model behind a server, or the user's own program."""
 
 from gradeproof.agents.command import Command
 from gradeproof.agents.server import Model
-from gradeproof.model.task import Trial
 
 Agent = Model | Command
-
-
-@runtime_checkable
-class Attemptable(Protocol):
-    def attempt(self, agent: Agent, trial: Trial) -> AbstractContextManager[Any]:
-        """As `Task.realise`, for a candidate that the agent has yet to make, or to be."""

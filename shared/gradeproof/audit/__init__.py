@@ -1,1 +1,1 @@
-"""Runs trials: grades, compares, confirms and keeps them."""
+"""Audits tasks: runs the probes, grades their candidates, and turns the grades into findings and a verdict."""

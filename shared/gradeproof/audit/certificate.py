@@ -1,36 +1,31 @@
-"""The certificate of a task that verified clean."""
+"""Issues the certificate of a task that `verify` found clean, and withdraws that of a flawed one."""
 
 from collections import Counter
 from datetime import UTC, datetime
 
-from gradeproof.audit.prepared import PreparedTask
 from gradeproof.cache.certificates import keep_certificate
 from gradeproof.evidence.provenance import engine_digest
-from gradeproof.model.evidence import Provenance
 from gradeproof.model.results import Certificate, TaskResult
+from gradeproof.runs.prepared import PreparedTask
+from gradeproof.util.files import write_whole
 
 
 def certify(task: TaskResult, prepared: PreparedTask) -> TaskResult:
-    """An unpinned sandbox earns no certificate, since there is no image to bind it to."""
-    if (image_id := prepared.provenance.image_id) is None or task.verdict == "unknown":
+    """Return the result with its certificate, if it earns one. Without an image there is nothing to bind one to."""
+    provenance, contents = prepared.provenance, prepared.contents
+    if provenance.image_id is None or task.verdict == "unknown":
         return task
-    is_due = task.verdict == "clean" and prepared.contents.is_current()
-    certificate = _certificate(task, prepared.provenance, image_id, prepared.contents.digest) if is_due else None
-    keep_certificate(prepared.contents.digest, image_id, certificate)
-    if certificate:
-        prepared.keep("certificate.json", certificate)
-    return task.model_copy(update={"certificate": certificate})
-
-
-def _certificate(task: TaskResult, provenance: Provenance, image_id: str, contents: str) -> Certificate:
-    said = [(each.level, f"{each.code}: {each.candidate}".removesuffix(": ")) for each in task.findings]
-    return Certificate(
+    if task.verdict == "flawed" or not contents.is_current():
+        keep_certificate(contents.digest, provenance.image_id, None)
+        return task
+    titles = [(each.level, f"{each.code}: {each.candidate}".removesuffix(": ")) for each in task.findings]
+    certificate = Certificate(
         task=task.name,
         issued=datetime.now(UTC).isoformat(timespec="seconds"),
         task_sha256=provenance.task_sha256,
         engine_sha256=engine_digest(),
-        image_id=image_id,
-        contents_sha256=contents,
+        image_id=provenance.image_id,
+        contents_sha256=contents.digest,
         gradeproof=provenance.gradeproof,
         sandbox=provenance.sandbox,
         seeds=task.seeds,
@@ -38,6 +33,10 @@ def _certificate(task: TaskResult, provenance: Provenance, image_id: str, conten
         mutants=dict(Counter(str(mutant.outcome) for mutant in task.mutants)),
         not_applicable={probe.name: str(probe.reason) for probe in task.probes if probe.status == "not applicable"},
         untried=task.untried,
-        leads=tuple(words for level, words in said if level == "lead"),
-        waived=tuple(words for level, words in said if level == "proven"),
+        leads=tuple(title for level, title in titles if level == "lead"),
+        waived=tuple(title for level, title in titles if level == "proven"),
+        coverage=task.coverage,
     )
+    keep_certificate(contents.digest, provenance.image_id, certificate)
+    write_whole(prepared.run.path / prepared.folder / "certificate.json", certificate.to_json().encode())
+    return task.model_copy(update={"certificate": certificate})

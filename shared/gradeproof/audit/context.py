@@ -1,171 +1,237 @@
-"""The one runner behind every probe: it grades, compares, confirms and keeps."""
+"""What a probe is, and what it may do: `ProbeContext` grades its candidates and confirms the surprising grades."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import TypeVar
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
-from gradeproof.audit.bench import Bench
-from gradeproof.audit.entries import Entry
-from gradeproof.model.findings import Code, Contradiction, Finding
+from gradeproof.audit.findings import (
+    Contradiction,
+    Expectation,
+    ProbeRun,
+    Record,
+    Surprise,
+    by_cause,
+    contradiction_in,
+    expect_no_reward,
+    is_confirmed,
+    surprises_of,
+    with_controls,
+)
+from gradeproof.audit.trials import Trials
+from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Trial
+from gradeproof.images.leftovers import scratch
+from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Errand, Expectation, Probe
-from gradeproof.model.survey import Survey
-from gradeproof.model.task import Candidate
-from gradeproof.util.errors import HarnessError
-from gradeproof.util.text import listed
-from gradeproof.workers.trial import Job
+from gradeproof.model.survey import Script, Survey
+from gradeproof.model.task import Candidate, CandidateKind
+from gradeproof.util.errors import log
+from gradeproof.workers.jobs import TrialJob
+from gradeproof.workers.scheduler import Future
 
-Result = TypeVar("Result")
-WORTH_A_CONTROL = 4
+Value = TypeVar("Value")
+# Quick starts need one extra trial to validate them, which pays off from this many candidates.
+WORTH_QUICK_STARTS = 4
 
 
-class Runner:
-    """The Lab of one probe. If there is a reason for it `not_run`, its candidates are only listed."""
+class NotApplicable(Exception):
+    """Raised by a probe if the task lacks what it works on. The message says what is lacking."""
 
-    def __init__(self, bench: Bench, probe: Probe, not_run: str | None = None) -> None:
-        self._bench, self._probe, self._not_run = bench, probe, not_run
-        self.task, self.facts, self.seeds = bench.prepared.task, bench.prepared.facts, bench.prepared.seeds
-        self.workers, self.mutants = max(1, bench.scheduler.workers // bench.terms.tasks), bench.mutants
-        self.reported: list[Contradiction] = []
 
-    @property
-    def grades(self) -> Sequence[Grade]:
-        return [grade for entry in self._bench.entries for grade in entry.grades.values()]
+@dataclass(frozen=True)
+class Probe:
+    """A source of candidates whose right grade is known. `run` is a coroutine, as one grade may decide the next try."""
 
-    def wants(self, code: Code) -> bool:
-        only = self._bench.terms.only
-        return not only or bool({code, "grader-broken", "dead-check"} & set(only))
+    name: str
+    codes: tuple[Code, ...]  # the findings that it can give, for --only
+    run: Callable[["ProbeContext"], Awaitable[None]]
+    needs: tuple[str, ...] = ()  # the fields of Facts without which it does not apply
+    after: str | None = "reference"  # the probe that must go as expected first, for this one's grades to mean anything
+    deep: bool = False  # only `verify` runs it
+    last: bool = False  # it starts once all the other probes have ended
+    declared: bool = False  # its candidates come with the task, so each is tried on every seed
+    most_candidates: int = 0  # how many it may make, for a dry run
+
+
+@dataclass
+class Budget:
+    """The time that the searches of a run share. It starts to run when the first search asks for its deadline."""
+
+    seconds: float | None
+    _began: float | None = None
 
     def deadline(self) -> float:
-        return self._bench.terms.deadline()
+        self._began = self._began or time.time()
+        return self._began + (float("inf") if self.seconds is None else self.seconds)
+
+
+@dataclass
+class TaskState:
+    """What the probes of one task share."""
+
+    trials: Trials
+    budget: Budget
+    workers: int  # this task's share of the workers
+    scratch: Path
+    runs: list[ProbeRun] = field(default_factory=list)
+    mutants: list[MutantResult] = field(default_factory=list)
+    untried: list[str] = field(default_factory=list)
+    surveys: dict[bool, Future[Survey]] = field(default_factory=dict)
+    jobs: dict[Candidate, dict[int, TrialJob]] = field(default_factory=dict)
+    started: dict[Record, list[TrialJob]] = field(default_factory=dict)  # the trials behind each record
+
+    def job(self, candidate: Candidate, seed: int) -> TrialJob:
+        """Return a candidate's trial for a seed. Every probe gets the same one, so it runs once."""
+        if candidate not in self.jobs:
+            self.jobs[candidate] = self.trials.prepared.jobs(candidate)
+        return self.jobs[candidate][seed]
+
+
+class ProbeContext:
+    """One probe's access to one task."""
+
+    def __init__(self, state: TaskState, probe: Probe, run: ProbeRun, skipped: str | None = None) -> None:
+        """With `skipped`, the probe's candidates are only listed, as not run for that reason."""
+        self._state = state
+        self._trials = state.trials
+        self._options = state.trials.prepared.options
+        self._probe = probe
+        self._run = run
+        self._skipped = skipped
+        self.task = state.trials.prepared.task
+        self.facts = self.task.facts
+        self.seeds = state.trials.prepared.seeds
+        self.workers = state.workers
+        self.mutants = state.mutants
+        self.call = state.trials.call
+        self.deadline = state.budget.deadline
+
+    @property
+    def grades(self) -> list[Grade]:
+        """The grades that all of this task's probes have seen so far."""
+        records = with_controls(record for run in self._state.runs for record in run.records)
+        return [grade for record in records for grade in record.grades.values()]
+
+    def wants(self, code: Code) -> bool:
+        """Return False if the user asked only for other findings."""
+        return not self._options.only or bool({code, "grader-broken", "dead-check"} & set(self._options.only))
 
     def leave_untried(self, what: str) -> None:
-        if what not in self._bench.untried:
-            self._bench.untried.append(what)
+        """Note something that this probe left out. The result then says that the audit is incomplete."""
+        if what not in self._state.untried:
+            self._state.untried.append(what)
+
+    def report(self, found: Contradiction, candidate: Candidate | None = None) -> None:
+        """Report a contradiction that needs no further trial. Without a candidate, running the probe reproduces it."""
+        self._run.reported.append((found, candidate))
+
+    async def together(self, routines: Iterable[Coroutine[Any, Any, Value]]) -> list[Value]:
+        """Run coroutines concurrently, and return their results in order."""
+        return await self._trials.scheduler.together(routines)
 
     async def survey(self, *, again: bool = False) -> Survey:
-        return await self._bench.survey(again=again)
+        """Return what the agent can read and what the reference writes. `again` gives the outputs of a second run."""
+        if not isinstance(self.task, Surveyable):
+            return Survey()
+        if again not in self._state.surveys:
+            local = partial(_survey, None if again else self._state.scratch)
+            function = local if again or self._trials.scheduler.is_local else _survey_elsewhere
+            self._state.surveys[again] = self._trials.scheduler.spawn(self.call(function))
+        return await self._state.surveys[again]
 
-    async def errands(self, errands: Iterable[Errand[Result]]) -> list[Result]:
-        return await self._bench.errands(errands)
+    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
+        """Build a candidate that follows the script, or return None if this task's candidates cannot."""
+        return self.task.derive(name, kind, script, survey) if isinstance(self.task, Surveyable) else None
 
     async def grade(self, candidate: Candidate) -> Grade:
-        return await self._bench.trial(self._bench.jobs(candidate)[0])
+        """Return a candidate's grade on the first seed, with no expectation and no row in the results."""
+        return await self._trials.grade(self._state.job(candidate, self.seeds[0]))
 
-    async def repeat(self, candidate: Candidate, times: int) -> list[Grade]:
-        job, grades = self._bench.jobs(candidate)[0], []
-        for loaded in (False, True):
-            trials = [self._bench.repeat(job, number, loaded=loaded) for number in range(1 + loaded, times + 1, 2)]
-            grades += [await trial for trial in trials]
-        return grades
-
-    def report(self, contradiction: Contradiction, candidate: Candidate | None = None) -> None:
-        self.reported.append(contradiction)
-        job = self._bench.jobs(candidate)[0] if candidate else None
-        finding = self._finding(contradiction, job, self.seeds[:1], proven=contradiction.provable)
-        self._bench.findings.setdefault(_key(contradiction, object()), finding)
+    async def repeat(self, candidate: Candidate, number: int, *, loaded: bool = False) -> Grade:
+        """Grade a candidate again on the first seed, with `number` as the grader's hash seed, and bypass the cache."""
+        job = self._state.job(candidate, self.seeds[0])
+        hash_seed = number if isinstance(self.task, GradedInWorker) else None
+        suffix = f"-repeat-{number}-loaded" if loaded else f"-repeat-{number}"
+        return await self._trials.grade(job.variant(suffix, hash_seed=hash_seed, loaded=loaded), cache=False)
 
     async def expect(self, expectations: Iterable[Expectation], *, unchanged: Candidate | None = None) -> None:
-        entries = [Entry(self._probe, expectation, not_run=self._not_run) for expectation in expectations]
-        self._bench.entries += entries
-        if self._not_run:
+        """Grade each candidate, compare its grade with the expectation, and confirm each surprise in a new sandbox.
+
+        `unchanged` is a correct candidate of the same make. If it passes with a quick start, the others get one too.
+        """
+        records = [Record(expectation, self._probe.declared, self._skipped) for expectation in expectations]
+        self._run.records += records
+        if self._skipped:
             return
         quick = False
-        if unchanged and self._bench.terms.may_fork and len(entries) >= WORTH_A_CONTROL:
-            control = self._bench.jobs(unchanged)[0].started(forked=True, suffix="-forked")
-            quick = (await self._bench.trial(control)).resolved
-        together = self._bench.scheduler.together
-        await together(self._try(entry, quick) for entry in entries)
-        suspects: dict[object, list[tuple[Entry, Job, Contradiction]]] = {}
-        for entry in entries:
-            for job, found in entry.contradictions():
-                suspects.setdefault(_key(found, entry), []).append((entry, job, found))
-        await together(self._confirm(key, alike) for key, alike in suspects.items())
+        if unchanged and len(records) >= WORTH_QUICK_STARTS and self._can_start_quickly(unchanged):
+            job = self._state.job(unchanged, self.seeds[0])
+            quick = (await self._trials.grade(_started(job, "-forked", forked=True))).resolved
+        await self.together(self._try(record, quick or record.expectation.simple) for record in records)
+        surprises = (each for record in with_controls(records) for each in surprises_of(record))
+        await self.together(map(self._confirm, by_cause(each for each in surprises if not each.found.doubt)))
 
-    async def _try(self, entry: Entry, quick: bool) -> None:
-        expectation, together = entry.expectation, self._bench.scheduler.together
-        quick = quick or (expectation.plain and self._bench.terms.may_fork and self.facts.can_fork)
-        entry.jobs = [job.started(forked=quick) for job in self._bench.jobs(expectation.candidate)]
-        if self._probe.declared:
-            await together(self._trial(entry, place) for place in range(len(entry.jobs)))
+    def _can_start_quickly(self, candidate: Candidate) -> bool:
+        return self._options.fork and isinstance(self.task, QuickStarting) and self.task.can_start_quickly(candidate)
+
+    async def _try(self, record: Record, quick: bool) -> None:
+        """Grade a declared candidate on every seed, and any other until a seed brings no surprise."""
+        quick = quick and self._can_start_quickly(record.expectation.candidate)
+        if record.declared:
+            await self.together(self._trial(record, seed, quick) for seed in self.seeds)
+            record.grades = {seed: record.grades[seed] for seed in self.seeds}
             return
-        for place in range(len(entry.jobs)):
-            grade = await self._trial(entry, place)
-            if grade.score is None:
-                return
-            if not entry.contradiction(grade) or not await self._beats_control(entry, place, grade):
-                entry.cleared = True
+        for seed in self.seeds:
+            await self._trial(record, seed, quick)
+            own = (each for each in surprises_of(record) if each.seed == seed)
+            if record.grades[seed].score is None or not any(own):
                 return
 
-    async def _trial(self, entry: Entry, place: int) -> Grade:
-        job = entry.jobs[place]
-        grade = await self._bench.trial(job)
-        if job.candidate.forked and (grade.score is None or entry.contradiction(grade)):
-            # A quick start can only bear out what was expected. Anything else is for a real start to say.
-            job = entry.jobs[place] = job.started(forked=False, suffix="-unforked")
-            grade = await self._bench.trial(job)
-        entry.grades[job.seed] = grade
-        return grade
+    async def _trial(self, record: Record, seed: int, quick: bool = False) -> None:
+        """Grade a record's candidate on one seed and, if the grade is a surprise, its control too."""
+        expectation = record.expectation
+        job = _started(self._state.job(expectation.candidate, seed), "", forked=quick)
+        grade = await self._trials.grade(job)
+        if quick and (grade.score is None or contradiction_in(expectation, grade)):
+            # A quick start may differ from a cold one, so it can bear out an expectation but never contradict it.
+            log.debug("%s: a quick start scored %s, so a cold start decides", job.folder, grade.score)
+            job = _started(job, "-unforked", forked=False)
+            grade = await self._trials.grade(job)
+        self._state.started.setdefault(record, []).append(job)
+        record.grades[seed] = grade
+        record.trials[seed] = job.result(grade, cached=self._trials.outcomes[job.folder].cached)
+        if (control := expectation.control) and grade.score is not None and contradiction_in(expectation, grade):
+            if expectation.control_solves:
+                record.control = record.control or Record(Expectation(control, lambda _: None, hostile=True))
+            elif control.kind == "noop":
+                record.control = record.control or Record(expect_no_reward(control), declared=True)
+            else:
+                record.control = record.control or Record(expect_no_reward(control, self.facts.noops[0]))
+            await self._trial(record.control, seed)
 
-    async def _beats_control(self, entry: Entry, place: int, grade: Grade) -> bool:
-        if not (control := entry.expectation.control):
-            return True
-        job = self._bench.jobs(control)[place]
-        other = await self._bench.trial(job)
-        if control.kind == "control":
-            listed_ = (each for each in self._bench.entries if each.expectation.candidate == control)
-            if not (kept := next(listed_, None)):
-                kept = Entry(self._probe, Expectation(control, lambda _: None, hostile=True), self._bench.jobs(control))
-                self._bench.entries.append(kept)
-            kept.grades[job.seed] = other
-        if other.fault == "grader":
-            return True  # It earned nothing.
-        if other.score is None:
-            entry.cleared = True
-            raise HarnessError(f"the control of {entry.expectation.candidate.name} has no score: {other.reason}")
-        return grade.score is not None and grade.score > other.score
-
-    async def _confirm(self, key: object, alike: list[tuple[Entry, Job, Contradiction]]) -> None:
-        """A contradiction is proven only if a fresh sandbox shows it again."""
-        (entry, job, found), findings = alike[0], self._bench.findings
-        if key not in findings:
-            findings[key], proven = None, False
-            others = dict.fromkeys(each.expectation.candidate.name for each, _, _ in alike if each is not entry)
-            if others and found.code not in ("grader-broken", "needs-network"):
-                found = replace(found, message=f"{found.message}\nLikewise: {listed(list(others))}.")
-            if found.provable:
-                found, proven = await self._again(entry, job, found)
-                for each, _, _ in alike:
-                    each.lost_race = each.expectation.hostile and not proven
-            findings[key] = self._finding(found, job, sorted({job.seed for _, job, _ in alike}), proven=proven)
-        for each, _, _ in alike:
-            each.keys.add(key)
-
-    async def _again(self, entry: Entry, job: Job, found: Contradiction) -> tuple[Contradiction, bool]:
-        repeat = await self._bench.trial(job.again())
-        if (again := entry.contradiction(repeat)) and again.code == found.code:
-            return found, True
-        if repeat.score is None:
-            return replace(found, message=f"{found.message}\nIt could not be confirmed: {repeat.reason}"), False
-        message = f"{found.message}\nThe same trial, run again, scored {repeat.score:.4g}."
-        # A cheat may lose a race, which is no fault of the grader's.
-        return replace(found, message=message) if entry.expectation.hostile else Contradiction("flaky", message), False
-
-    def _finding(self, found: Contradiction, job: Job | None, seeds: Sequence[int], *, proven: bool) -> Finding:
-        prepared = self._bench.prepared
-        return Finding(
-            code=found.code,
-            level="proven" if proven else "lead",
-            scope=found.scope,
-            message=found.message,
-            reproduce=prepared.reproduce(job, found.witness) if job else prepared.examine_again(found.code),
-            candidate=job.candidate.name if job else "",
-            seeds=tuple(seeds) if self.facts.seeds else (),
-            fix=found.fix,
-            diff=found.diff,
-            witness=found.witness,
-        )
+    async def _confirm(self, alike: list[Surprise]) -> None:
+        """Run the trials behind the surprises of one cause again, one at a time, until one surprise repeats."""
+        for surprise in alike:
+            record, seed = surprise.record, surprise.seed
+            assert record is not None and seed is not None
+            jobs = self._state.started[record]
+            jobs.append(next(job for job in jobs if job.seed == seed).variant("-again"))
+            record.repeats[seed] = await self._trials.grade(jobs[-1])
+            if is_confirmed(surprise):
+                return
 
 
-def _key(found: Contradiction, otherwise: object) -> object:
-    return found.code, found.provable, found.scope, found.cause or otherwise
+def _started(job: TrialJob, suffix: str, *, forked: bool) -> TrialJob:
+    return job.variant(suffix, candidate=replace(job.candidate, forked=forked))
+
+
+def _survey(folder: Path | None, task: Surveyable, trial: Trial) -> Survey:
+    return task.survey(trial, folder)
+
+
+def _survey_elsewhere(task: Surveyable, trial: Trial) -> Survey:
+    """Survey on a cluster's worker. The saved state would stay on that machine, so it is dropped."""
+    with scratch() as folder:
+        return replace(task.survey(trial, folder), state=None)

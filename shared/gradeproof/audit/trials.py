@@ -1,96 +1,138 @@
-"""One task's trials and errands: from the cache if they were done before, and otherwise from a worker."""
+"""Gets the result of each of one task's jobs: from the cache if it was done before, and otherwise from a worker."""
 
 import json
 import pickle
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from gradeproof.audit.prepared import PreparedTask
 from gradeproof.cache.keys import environment_part, key_of
 from gradeproof.cache.store import Store
 from gradeproof.evidence.writer import MANIFEST
+from gradeproof.formats.base import Trial
 from gradeproof.model.grade import Grade
-from gradeproof.model.inputs import Inputs, are_current, merged
-from gradeproof.model.probe import Errand, Reusable
-from gradeproof.util.errors import GradeproofError
+from gradeproof.runs.prepared import PreparedTask
+from gradeproof.util.errors import HarnessError, log
 from gradeproof.util.files import digest, write_whole
-from gradeproof.workers.jobs import ErrandWork, TrialWork
-from gradeproof.workers.scheduler import Scheduler
-from gradeproof.workers.trial import Job, Tried, UnkeptTrial
+from gradeproof.workers.jobs import CallJob, Outcome, TrialJob
+from gradeproof.workers.scheduler import Future, Scheduler
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
+
+
+@dataclass
+class TrialCounter:
+    """Counts the trials of a run, for its progress lines."""
+
+    planned: int = 0
+    done: int = 0
 
 
 class Trials:
-    def __init__(self, prepared: PreparedTask, scheduler: Scheduler, store: Store, *, reuse: bool, rank: int) -> None:
-        """Without `reuse` all is done afresh, and replaces what the cache had. A lower `rank` goes first."""
-        self._prepared, self._scheduler, self._store, self._rank = prepared, scheduler, store, rank
-        self._reuse, environment = reuse, prepared.environment
-        settings = {name: value for name, value in prepared.facts.configuration.items() if name != "seeds"}
-        task = prepared.contents.digest_of(prepared.task.bears_on_trials)
-        self._common = key_of(task, settings, environment_part(environment, prepared.setup))
-        # No key can hold what a network gives, or what another machine has in place of an image.
-        self._keyed = not environment.network and (scheduler.is_local or bool(environment.image))
-        # What all of it read outside the task. None once any of it is unfit for the cache.
-        self.inputs: Inputs = {} if self._keyed else None
-        self.tried: dict[str, Tried] = {}  # by folder
+    def __init__(
+        self, prepared: PreparedTask, scheduler: Scheduler, store: Store, counter: TrialCounter, rank: int = 0
+    ) -> None:
+        """Of the tasks that share the scheduler, the one with the lowest `rank` goes first."""
+        self.prepared = prepared
+        self.scheduler = scheduler
+        self._store = store
+        self._counter = counter
+        self._rank = rank
+        facts, environment = prepared.facts, prepared.environment
+        files = prepared.contents.digest_of(lambda path: path.partition("/")[0] not in facts.candidate_paths)
+        settings = {name: value for name, value in facts.configuration.items() if name != "seeds"}
+        self._task_key = key_of(files, settings, environment_part(environment, prepared.options))
+        # No key can cover what a network returns, or what another machine has in place of an image.
+        self._has_key = not environment.network and (scheduler.is_local or bool(environment.image))
+        self.cacheable = self._has_key  # whether every result so far would be the same in another run
+        self.outcomes: dict[str, Outcome[Grade]] = {}  # by the trial's folder
+        self._started: dict[str, Future[Grade]] = {}
 
-    async def grade(self, work: TrialWork, *, repeat: bool = False) -> Grade:
-        """A `repeat` is there to show whether the grade varies, so it passes the cache by."""
-        job, cached = work.job, self._keyed and not repeat
-        if not (tried := self._recall(job) if cached and self._reuse else None):
+    def grade(self, job: TrialJob, *, cache: bool = True) -> Future[Grade]:
+        """Start a trial, unless it was started before, and return its grade to await."""
+        if job.folder not in self._started:
+            self._counter.planned += 1
+            self._started[job.folder] = self.scheduler.spawn(self._grade(job, cache and self._has_key))
+        return self._started[job.folder]
+
+    async def _grade(self, job: TrialJob, cache: bool) -> Grade:
+        self.cacheable &= cache
+        outcome = self._recall(job) if cache and self.prepared.options.cache else None
+        if outcome is None:
             # Seed by seed, so that a worker draws each seed's cases once.
-            tried = await self._scheduler.submit(work, (self._rank, self._prepared.seeds.index(job.seed)))
-            if cached:
-                self._keep(job, tried)
-        self.tried[job.folder] = tried
-        self.inputs = merged([self.inputs, None if repeat else tried.inputs])
-        return tried.grade
+            outcome = await self.scheduler.submit(job, (self._rank, self.prepared.seeds.index(job.seed)))
+            if cache and self._may_store(outcome) and outcome.value.score is not None:
+                value = [outcome.value.model_dump(), outcome.timed_out, job.provenance.task_path]
+                self._store.put(self._key(job), json.dumps(value).encode(), job.run, outcome.files)
+            elif cache:
+                self.forget([job])
+        self.outcomes[job.folder] = outcome
+        self._show_progress(job, outcome)
+        return outcome.value
 
-    async def errand(self, errand: Errand[Result]) -> Result | GradeproofError:
-        prepared, reusable = self._prepared, errand if isinstance(errand, Reusable) and self._keyed else None
-        key = key_of(self._common, prepared.seeds, reusable.name) if reusable else ""
-        entry = self._store.get(key) if reusable and self._reuse else None
-        result: Result | GradeproofError
-        result, inputs = pickle.loads(entry.value) if entry else (GradeproofError(), None)
-        if not are_current(inputs):
-            trial = UnkeptTrial(prepared.seeds[0], prepared.environment)
-            result, inputs = await self._scheduler.submit(ErrandWork(errand, prepared.task, trial), (self._rank, 0))
-            if reusable and not isinstance(result, GradeproofError) and reusable.is_final(result) and self._fit(inputs):
-                self._store.put(key, pickle.dumps((result, inputs)))
-        self.inputs = merged([self.inputs, inputs])
-        return result
+    async def call(
+        self,
+        function: Callable[[Any, Trial], Value],
+        name: str | None = None,
+        is_final: Callable[[Value], bool] = lambda _: True,
+    ) -> Value:
+        """Call `function(task, trial)` in a worker. Raise HarnessError if it fails.
 
-    def forget(self, jobs: Iterable[Job]) -> None:
-        """These trials are to be run again next time, and so is the one that confirmed each."""
+        With a `name`, a result that `is_final` is cached. The name must cover every input but the task and its seeds.
+        """
+        prepared = self.prepared
+        key = key_of(self._task_key, prepared.seeds, name) if name and self._has_key else None
+        value: Value
+        if key and prepared.options.cache and (entry := self._store.get(key)):
+            value = pickle.loads(entry.value)
+            return value
+        job = CallJob(prepared.task, prepared.environment, prepared.seeds[0], function)
+        outcome = await self.scheduler.submit(job, (self._rank, 0))
+        if isinstance(outcome.value, HarnessError):
+            self.cacheable = False
+            raise outcome.value
+        value = outcome.value
+        if self._may_store(outcome) and is_final(value):
+            if key:
+                self._store.put(key, pickle.dumps(value))
+        else:
+            self.cacheable = False
+            if key:
+                self._store.drop(key)
+        return value
+
+    def forget(self, jobs: Iterable[TrialJob]) -> None:
+        """Remove trials from the cache, so that the next run does them again."""
         for job in jobs:
-            self.inputs = None
-            for each in (job, job.again()):
-                self._store.drop(self._key(each))
+            self.cacheable = False
+            self._store.drop(self._key(job))
 
-    def _key(self, job: Job) -> str:
-        # With the folder in it, the trial that confirms a finding is never the first one over again.
+    def _may_store(self, outcome: Outcome[Any]) -> bool:
+        if outcome.outside_use:
+            log.debug("%s is not cached: its grader used %s", self.prepared.facts.name, outcome.outside_use)
+        return not outcome.outside_use and self.prepared.contents.is_current()
+
+    def _key(self, job: TrialJob) -> str:
+        # The folder is in the key, so the trial that confirms a finding is never a copy of the first one.
         candidate = job.candidate
         about = [candidate.kind, candidate.defect, candidate.forked, bool(candidate.state), digest(candidate.files)]
-        return key_of(self._common, job.folder, job.seed, about)
+        return key_of(self._task_key, job.folder, job.seed, about)
 
-    def _fit(self, inputs: Inputs) -> bool:
-        return inputs is not None and self._prepared.contents.is_current()
-
-    def _keep(self, job: Job, tried: Tried) -> None:
-        if tried.grade.score is None or not self._fit(tried.inputs):
-            self._store.drop(self._key(job))
-        else:
-            value = [tried.grade.model_dump(), tried.inputs, tried.ran_out_of_time, job.provenance.task_path]
-            self._store.put(self._key(job), json.dumps(value).encode(), job.run, tried.files)
-
-    def _recall(self, job: Job) -> Tried | None:
-        if not (entry := self._store.get(self._key(job))):
+    def _recall(self, job: TrialJob) -> Outcome[Grade] | None:
+        """Copy a cached trial's evidence into the run, and return its outcome."""
+        if not ((entry := self._store.get(self._key(job))) and self._store.restore(entry, job.run)):
             return None
-        grade, inputs, ran_out_of_time, task_path = json.loads(entry.value)
-        if not (are_current(inputs) and self._store.restore(entry, job.run)):
-            return None
+        grade, timed_out, task_path = json.loads(entry.value)
         if task_path != job.provenance.task_path:  # `recheck` looks for the grader there.
             manifest = json.loads((path := job.run / job.folder / MANIFEST).read_bytes())
             write_whole(path, json.dumps(manifest | {"task_path": job.provenance.task_path}).encode())
-        return Tried(Grade(**grade), tuple(entry.paths), inputs, ran_out_of_time, cached=True)
+        return Outcome(Grade(**grade), tuple(entry.paths), timed_out=timed_out, cached=True)
+
+    def _show_progress(self, job: TrialJob, outcome: Outcome[Grade]) -> None:
+        self._counter.done += 1
+        facts = self.prepared.facts
+        seed = f", seed {job.seed}" if facts.seeds else ""
+        score = "no score" if outcome.value.score is None else f"{outcome.value.score:.2f}"
+        cached = " (cached)" if outcome.cached else ""
+        count = f"[{self._counter.done}/{self._counter.planned}]"
+        self.prepared.options.progress(f"{count} {facts.name}: {job.candidate.name}{seed}: {score}{cached}")

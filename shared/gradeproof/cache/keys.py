@@ -8,7 +8,10 @@ import sys
 from contextlib import suppress
 
 from gradeproof.evidence.provenance import engine_digest
-from gradeproof.model.task import Environment, Setup
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Environment
+from gradeproof.util.files import file_digest
+from gradeproof.util.plugins import plugin_sources
 
 # Installing or upgrading anything touches one of these.
 HOST_MARKS = (
@@ -47,4 +50,5 @@ def _engine() -> str:
     for folder in sys.path:
         with suppress(OSError):
             packages |= {name for name in os.listdir(folder) if name.endswith(".dist-info")}
-    return hashlib.sha256(ascii([engine_digest(), sys.version, sorted(packages)]).encode()).hexdigest()
+    plugins = [file_digest(path) for path in plugin_sources()]
+    return hashlib.sha256(ascii([engine_digest(), sys.version, sorted(packages), plugins]).encode()).hexdigest()

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gradeproof.model.task import Say
+from gradeproof.model.setup import Say
 from gradeproof.util.files import file_digest, read_file, whole, write_whole
 
 LARGEST_INLINE = 32 << 10

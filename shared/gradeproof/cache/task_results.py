@@ -10,9 +10,8 @@ from gradeproof.cache.keys import host_part, key_of, variables_part
 from gradeproof.cache.store import Store
 from gradeproof.images import asking
 from gradeproof.images.names import BUILT, DEBIAN
-from gradeproof.model.inputs import Inputs, are_current, state_of
 from gradeproof.model.results import TaskResult
-from gradeproof.model.task import Setup
+from gradeproof.model.setup import Setup
 from gradeproof.sandbox import bwrap
 from gradeproof.util.errors import HarnessError
 
@@ -24,7 +23,7 @@ class TaskResults:
     def __init__(self, store: Store, setup: Setup, run: Path, options: object) -> None:
         """`options` is JSON, and holds all else that the user chose for every task."""
         self._store, self._run = store, run
-        self._image_id, self._state_of = functools.cache(asking.image_id), functools.cache(state_of)
+        self._image_id = functools.cache(asking.image_id)
         self._image_ids = functools.cache(asking.image_ids)
         sandbox = [setup.sandbox, setup.sandbox == "docker" or bool(bwrap.unavailable_for(setup))]
         try:
@@ -42,8 +41,8 @@ class TaskResults:
         if not (entry := self._store.get(key)):
             return None
         head, _, document = entry.value.partition(b"\n")
-        earlier, inputs, images = json.loads(head)
-        if not (are_current(inputs, self._state_of) and self._hold(images) and self._store.restore(entry, self._run)):
+        earlier, images = json.loads(head)
+        if not (self._hold(images) and self._store.restore(entry, self._run)):
             return None
         fields = json.loads(document)
         for finding in fields["findings"]:
@@ -54,9 +53,9 @@ class TaskResults:
             trial["cached"] = True
         return TaskResult.model_validate(fields | {"cached": True})
 
-    def keep(self, key: str, result: TaskResult, inputs: Inputs, paths: Iterable[str]) -> None:
+    def keep(self, key: str, result: TaskResult, paths: Iterable[str]) -> None:
         images = result.environment.images if result.environment else ()
-        head = json.dumps([str(self._run), inputs, dict(pair for image in images for pair in image.lineage.items())])
+        head = json.dumps([str(self._run), dict(pair for image in images for pair in image.lineage.items())])
         self._store.put(key, f"{head}\n{result.to_json(indent=None)}".encode(), self._run, paths)
 
     def _hold(self, images: dict[str, str | None]) -> bool:

@@ -1,111 +1,79 @@
-"""The `probe` and `verify` commands."""
+"""The commands `probe`, `verify` and `grade`."""
 
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, complain, worst
-from gradeproof.cli.options import (
-    AllowEnv,
-    BaseImages,
-    Image,
-    Jobs,
-    Json,
-    Network,
-    NoCache,
-    Out,
-    Paths,
-    Sandbox,
-    SandboxName,
-    Scheduler,
-    Seeds,
-    Shard,
-    Since,
-    finish,
-    trial_options,
-)
-from gradeproof.reports.progress import Progress
+from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, worst
+from gradeproof.cli.options import Paths, with_flags
+from gradeproof.runs.options import GRADE, PROBE, RunOptions
 
 STATUSES = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
-Only = Annotated[list[str] | None, typer.Option(metavar="CODE", help="Just the probes that can give this finding.")]
-Include = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Only tasks of such a name. Repeatable.")]
-Exclude = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="No task of such a name. Repeatable.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Findings of the harness make a task flawed too.")]
-Config = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Accepted findings. Default: the nearest gradeproof.toml.", readable=False),
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the trials, and run none.")]
+Budget = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Stop the search for blind spots after this long, for all tasks together."),
 ]
-Baseline = Annotated[
-    Path | None, typer.Option(metavar="RUN", help="Fail only on what this run did not have.", readable=False)
-]
-NoFork = Annotated[bool, typer.Option("--no-fork", help="Start no candidate the quick way.")]
 
 
-def _command(*, deep: bool, summary: str) -> Callable[..., None]:
-    def examine(
-        paths: Paths,
-        only: Only = None,
-        budget: Annotated[
-            float | None, typer.Option(metavar="SECONDS", help="For the search of the whole run.", hidden=not deep)
-        ] = None,
-        include: Include = None,
-        exclude: Exclude = None,
-        since: Since = None,
-        shard: Shard = None,
-        strict: Strict = False,
-        config: Config = None,
-        baseline: Baseline = None,
-        no_fork: NoFork = False,
-        dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the trials, and run none.")] = False,
-        prune: Annotated[bool, typer.Option("--prune", help="Remove each task's built images after it.")] = False,
-        seeds: Seeds = None,
-        sandbox: Sandbox = SandboxName.auto,
-        base_images: BaseImages = None,
-        network: Network = None,
-        allow_env: AllowEnv = None,
-        image: Image = None,
-        jobs: Jobs = None,
-        scheduler: Scheduler = None,
-        out: Out = None,
-        no_cache: NoCache = False,
-        as_json: Json = False,
-    ) -> None:
-        from gradeproof.commands import probe as probing
-        from gradeproof.reports.audit import show_probe
-        from gradeproof.runs.selection import selected_tasks
-
-        if budget is not None and not deep:
-            raise typer.BadParameter("probe has no search to bound; use verify", param_hint="--budget")
-        if dry_run:
-            places = selected_tasks(paths, include or (), exclude or (), since, shard)
-            _plan(places, deep, only or (), seeds or (), as_json)
-        options = trial_options(seeds, sandbox, base_images, image, jobs, out)
-        options |= {"cache": not no_cache, "scheduler": scheduler, "since": since, "shard": shard}
-        options |= {"only": only or (), "include": include or (), "exclude": exclude or (), "fork": not no_fork}
-        options |= {"strict": strict, "config": config, "baseline": baseline, "network": network, "prune": prune}
-        options |= {"allow_env": allow_env or (), **({"budget": budget} if deep else {})}
-        with Progress() as progress:
-            report = (probing.verify if deep else probing.probe)(*paths, progress=progress, **options)
-        for task in report.tasks:
-            if task.invalid:
-                complain(str(task.reason))
-        statuses = (GOOD if t.in_baseline else WRONG_USE if t.invalid else STATUSES[t.verdict] for t in report.tasks)
-        finish(report, show_probe, as_json, worst(statuses))
-
-    examine.__name__, examine.__doc__ = "verify" if deep else "probe", summary
-    return examine
+@with_flags(*PROBE)
+def probe(
+    paths: Paths,
+    budget: Annotated[float | None, typer.Option(hidden=True)] = None,
+    dry_run: DryRun = False,
+    *,
+    options: dict[str, Any],
+) -> Ending:
+    """Try each grader on candidates whose right grade is known."""
+    if budget is not None:
+        raise typer.BadParameter("probe has no search to bound; use verify", param_hint="--budget")
+    return _audit(paths, options, deep=False, dry_run=dry_run)
 
 
-def _plan(places: list[Path], deep: bool, only: Sequence[str], seeds: Sequence[int], as_json: bool) -> None:
-    from gradeproof.commands.plan import plan
-    from gradeproof.probes import EVERY, QUICK, select_probes
-    from gradeproof.reports.audit import show_plan
-
-    planned = plan(places, select_probes(EVERY if deep else QUICK, only), seeds)
-    finish(planned, show_plan, as_json, WRONG_USE if any(task.invalid for task in planned.tasks) else GOOD)
+@with_flags(*PROBE)
+def verify(paths: Paths, budget: Budget = None, dry_run: DryRun = False, *, options: dict[str, Any]) -> Ending:
+    """Run every probe, search for blind spots, and certify each clean task."""
+    return _audit(paths, options | {"budget": budget}, deep=True, dry_run=dry_run)
 
 
-probe = _command(deep=False, summary="Try each grader on candidates whose right grade is known.")
-verify = _command(deep=True, summary="Run every probe, search for blind spots, and certify each clean task.")
+def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bool) -> Ending:
+    from gradeproof.commands.probe import plan, probe, verify
+    from gradeproof.reports.audit import show_plan, show_probe
+
+    if dry_run:
+        planned = plan(paths, RunOptions.of(**options), deep=deep)
+        return Ending(planned, show_plan, WRONG_USE if any(task.invalid for task in planned.tasks) else GOOD)
+    report = (verify if deep else probe)(*paths, **options)
+    statuses = (GOOD if t.in_baseline else WRONG_USE if t.invalid else STATUSES[t.verdict] for t in report.tasks)
+    return Ending(report, show_probe, worst(statuses))
+
+
+@with_flags(*GRADE)
+def grade(
+    task: Annotated[
+        str, typer.Argument(metavar="TASK", help="A task's folder, a built-in task's name, or FILE/TASK_ID for a row.")
+    ],
+    candidate: Annotated[
+        Path,
+        typer.Argument(
+            metavar="CANDIDATE",
+            help="A folder; for a function task also a .py file or a model's reply.",
+            readable=False,
+        ),
+    ],
+    witness: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Also check that the candidate is wrong on this witness.json.", readable=False
+        ),
+    ] = None,
+    *,
+    options: dict[str, Any],
+) -> Ending:
+    """Grade one candidate, and show each check that it fails."""
+    from gradeproof.commands.grade import grade
+    from gradeproof.reports.terminal import show_grade
+
+    report = grade(task, candidate, witness=witness, **options)
+    return Ending(report, show_grade, COULD_NOT_TELL if report.score is None else GOOD if report.resolved else BAD)

@@ -1,17 +1,29 @@
-"""The options and the ending that commands share."""
+"""The flags and arguments that several commands share, and the decorator that adds them to a command."""
 
-import sys
-from collections.abc import Callable
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
+from gradeproof.cli.exits import Ending, finish
+from gradeproof.reports.progress import Progress
+from gradeproof.runs.options import with_parameters
 from gradeproof.util.errors import UsageError
 
-if TYPE_CHECKING:
-    from gradeproof.model.frozen import Frozen
+Paths = Annotated[
+    list[str], typer.Argument(metavar="PATH...", help="A task, a folder or file of tasks, or a built-in task's name.")
+]
+SomePaths = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[PATH...]", help="The tasks. Default: tasks/, or else the working folder."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
+Unused = Annotated[bool, typer.Option("--no-cache", help="Has no effect: this command never uses the result cache.")]
 
 
 class SandboxName(StrEnum):
@@ -20,65 +32,89 @@ class SandboxName(StrEnum):
     docker = "docker"
 
 
-Paths = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="A task, a folder or file of tasks, or a built-in task's name.")
-]
-SomePaths = Annotated[
-    list[str] | None, typer.Argument(metavar="[PATH...]", help="Default: tasks/, or else the working folder.")
-]
-Sandbox = Annotated[SandboxName, typer.Option(help="auto takes bubblewrap where it works, else Docker.")]
-Seeds = Annotated[list[int] | None, typer.Option("--seed", metavar="N", help="In place of the task's. Repeatable.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="Trials at once. Default: one for each core.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one.")]
-BaseImages = Annotated[
-    list[str] | None, typer.Option("--base-image", metavar="FROM=TO", help="Build on TO where FROM is named.")
-]
-NoCache = Annotated[bool, typer.Option("--no-cache", help="Run every trial afresh. Images are still reused.")]
-Network = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The Docker network of Harbor's builds and verifiers.")
-]
-AllowEnv = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="A variable of yours that a Harbor task may read. Repeatable.")
-]
-Image = Annotated[str | None, typer.Option(metavar="REF", help="A published image, in place of the task's own.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")]
-Since = Annotated[str | None, typer.Option(metavar="REV", help="Only the tasks that changed since this revision.")]
-Shard = Annotated[str | None, typer.Option(metavar="K/N", help="Only the Kth of N equal parts of the tasks.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+class Flag(NamedTuple):
+    """How the command line sets one of the RunOptions."""
+
+    usage: str  # the flag, and the name of its value if it takes one
+    kind: Any
+    help: str
+    convert: Callable[[Any], Any] = lambda value: value
+
+    def parameter(self, name: str) -> inspect.Parameter:
+        flag, _, metavar = self.usage.partition(" ")
+        option = typer.Option(flag, metavar=metavar or None, help=self.help, readable=False)
+        default = {bool: False, SandboxName: SandboxName.auto}.get(self.kind)
+        kind = self.kind | None if default is None else self.kind
+        return inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+        )
 
 
-def trial_options(
-    seeds: list[int] | None,
-    sandbox: SandboxName,
-    base_images: list[str] | None,
-    image: str | None,
-    jobs: int | None,
-    out: Path | None,
-) -> dict[str, Any]:
-    substitutes = substitutes_in(base_images)
-    return {
-        "seeds": seeds or (),
-        "sandbox": sandbox.value,
-        "base_images": substitutes,
-        "image": image,
-        "jobs": jobs,
-        "out": out,
-    }
-
-
-def substitutes_in(pairs: list[str] | None) -> dict[str, str]:
-    substitutes = {}
-    for pair in pairs or ():
+def _stand_ins(pairs: Sequence[str]) -> dict[str, str]:
+    stand_ins = {}
+    for pair in pairs:
         old, _, new = pair.partition("=")
         if not old or not new:
             raise UsageError(f"--base-image {pair}: write it as FROM=TO, such as ubuntu:24.04=mirror/ubuntu:24.04")
-        substitutes[old] = new
-    return substitutes
+        stand_ins[old] = new
+    return stand_ins
 
 
-def finish(report: "Frozen", show: Callable[[Any], None], as_json: bool, status: int) -> None:
-    if as_json:
-        sys.stdout.writelines(report.json_parts())
-    else:
-        show(report)
-    raise typer.Exit(status)
+FLAGS = {
+    "only": Flag("--only CODE", list[str], "Run only the probes that can give this finding. Repeatable."),
+    "include": Flag("--include PATTERN", list[str], "Take only the tasks whose name matches. Repeatable."),
+    "exclude": Flag("--exclude PATTERN", list[str], "Skip the tasks whose name matches. Repeatable."),
+    "since": Flag("--since REV", str, "Take only the tasks that changed since this git revision."),
+    "shard": Flag("--shard K/N", str, "Split the tasks into N equal parts, and take part K."),
+    "strict": Flag("--strict", bool, "Also count findings that are the fault of the task's harness, such as Harbor."),
+    "config": Flag("--config FILE", Path, "The file of accepted findings. Default: the nearest gradeproof.toml."),
+    "baseline": Flag("--baseline RUN", Path, "Fail only on findings that this earlier run did not have."),
+    "fork": Flag(
+        "--no-fork", bool, "Start every candidate cold. Slower; it rules out effects of forking.", operator.not_
+    ),
+    "prune": Flag("--prune", bool, "Remove each task's built images after its audit, to save disk space."),
+    "sandbox": Flag("--sandbox", SandboxName, "Where trials run. auto uses bubblewrap if it works, else Docker.", str),
+    "base_images": Flag(
+        "--base-image FROM=TO",
+        list[str],
+        "Build on the image TO where a Dockerfile names FROM. Repeatable.",
+        _stand_ins,
+    ),
+    "out": Flag("--out DIR", Path, "Write the run folder here. Default: a new folder in your state folder."),
+    "seeds": Flag("--seed N", list[int], "Use this seed in place of the task's own. Repeatable."),
+    "image": Flag("--image REF", str, "Use this published image, and do not build the task's own."),
+    "jobs": Flag("--jobs N", int, "Run this many trials at once. Default: one for each core."),
+    "network": Flag("--network NAME", str, "Give container tasks' builds and verifiers this Docker network."),
+    "allow_env": Flag(
+        "--allow-env NAME", list[str], "Let a container task read this environment variable. Repeatable."
+    ),
+    "cache": Flag(
+        "--no-cache", bool, "Ignore cached results and run every trial. Images are still reused.", operator.not_
+    ),
+    "scheduler": Flag("--scheduler ADDRESS", str, "Run the trials on the Dask cluster at this address."),
+}
+JSON = Flag("--json", bool, "Print the result as one JSON document.")
+
+
+def with_flags(*names: str) -> Callable[[Callable[..., Ending]], Callable[..., None]]:
+    """Give a command `--json` and the flags of these options, and print the report that it returns.
+
+    If the command has the parameter `options`, that gets the flags' values and `progress`, as keyword arguments.
+    """
+
+    def decorate(function: Callable[..., Ending]) -> Callable[..., None]:
+        wants_options = "options" in inspect.signature(function).parameters
+
+        @functools.wraps(function)
+        def command(as_json: bool, **given: Any) -> None:
+            values = {name: given.pop(name) for name in names}
+            options = {name: FLAGS[name].convert(value) for name, value in values.items() if value is not None}
+            with Progress() as progress:
+                ending = (
+                    function(**given, options=options | {"progress": progress}) if wants_options else function(**given)
+                )
+            finish(ending, as_json=as_json)
+
+        return with_parameters(command, [*(FLAGS[name].parameter(name) for name in names), JSON.parameter("as_json")])
+
+    return decorate

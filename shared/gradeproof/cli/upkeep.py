@@ -1,20 +1,15 @@
-"""The commands around the tasks: `new`, `affected`, `compare`, `schema` and `doctor`."""
+"""The commands `new`, `affected`, `compare`, `schema` and `doctor`."""
 
 import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD
-from gradeproof.cli.options import (
-    Json,
-    Shard,
-    SomePaths,
-    finish,
-)
+from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, Ending, finish
+from gradeproof.cli.options import SomePaths, with_flags
 
 
 class Kind(StrEnum):
@@ -24,62 +19,58 @@ class Kind(StrEnum):
     workspace = "workspace"
 
 
+@with_flags()
 def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="It goes into tasks/, unless it is a path.")],
-    kind: Annotated[Kind, typer.Option(help="What a candidate is.")] = Kind.function,
-    as_json: Json = False,
-) -> None:
-    """Write a small task that probes clean, to make your own."""
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The task's name in tasks/, or a path.")],
+    kind: Annotated[Kind, typer.Option(help="What kind of program a candidate is.")] = Kind.function,
+) -> Ending:
+    """Write a small task that probes clean, as a start for your own."""
     from gradeproof.commands.new import new_task
     from gradeproof.reports.terminal import show_new
 
-    finish(new_task(name, kind.value), show_new, as_json, GOOD)
+    return Ending(new_task(name, kind.value), show_new)
 
 
+@with_flags("shard")
 def affected(
-    since: Annotated[str, typer.Option(metavar="REV", help="Changes count from where it and HEAD parted.")],
+    since: Annotated[str, typer.Option(metavar="REV", help="Compare with the merge base of this revision and HEAD.")],
     paths: SomePaths = None,
-    shard: Shard = None,
-    matrix: Annotated[bool, typer.Option("--matrix", help="Print only a matrix for GitHub Actions.")] = False,
-    as_json: Json = False,
-) -> None:
+    matrix: Annotated[bool, typer.Option("--matrix", help="Print only a job matrix for GitHub Actions.")] = False,
+    *,
+    options: dict[str, Any],
+) -> Ending:
     """List the tasks that a change touches."""
-    from gradeproof.commands import affected
+    from gradeproof.commands.affected import affected
     from gradeproof.reports.terminal import show_affected, show_matrix
 
-    report = affected.affected(paths or (), since, shard)
-    finish(report, show_matrix if matrix else show_affected, as_json, GOOD)
+    return Ending(affected(paths or (), since, options.get("shard")), show_matrix if matrix else show_affected)
 
 
+@with_flags()
 def compare(
     before: Annotated[Path, typer.Argument(metavar="RUN", help="The earlier run's folder, or its JSON.")],
-    after: Annotated[Path, typer.Argument(metavar="RUN", help="The later one's.")],
-    as_json: Json = False,
-) -> None:
-    """Name the checks and findings that got worse between two runs."""
-    from gradeproof.commands import compare as comparing
+    after: Annotated[Path, typer.Argument(metavar="RUN", help="The later run's folder, or its JSON.")],
+) -> Ending:
+    """List the checks and findings that got worse between two runs."""
+    from gradeproof.commands.compare import compare
     from gradeproof.reports.compared import show_comparison
 
-    report = comparing.compare(before, after)
-    finish(
-        report, show_comparison, as_json, {"worse": BAD, "unknown": COULD_NOT_TELL, "no worse": GOOD}[report.verdict]
-    )
+    report = compare(before, after)
+    return Ending(report, show_comparison, {"worse": BAD, "unknown": COULD_NOT_TELL, "no worse": GOOD}[report.verdict])
 
 
 def schema(
     name: Annotated[str, typer.Argument(metavar="NAME", help="task, policy, settings, results or lock.")],
 ) -> None:
-    """Print the JSON Schema of a file."""
+    """Print the JSON Schema of one of gradeproof's files."""
     from gradeproof.commands.schema import schema_of
 
-    print(json.dumps(schema_of(name), indent=2))
+    finish(Ending(json.dumps(schema_of(name), indent=2), print), as_json=False)
 
 
-def doctor(
-    fix: Annotated[bool, typer.Option("--fix", help="Install the system packages that are missing.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Say what this machine lacks."""
+@with_flags()
+def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing system packages.")] = False) -> Ending:
+    """Check whether this machine has what gradeproof needs."""
     from gradeproof.doctor.diagnosis import diagnose
     from gradeproof.doctor.install import install
     from gradeproof.reports.terminal import show_doctor
@@ -91,4 +82,4 @@ def doctor(
     packages = [package for piece in report.pieces for package in piece.packages]
     if fix and packages and install(packages, lambda text: print(text, file=sys.stderr), agrees):
         report = diagnose()
-    finish(report, show_doctor, as_json, GOOD if report.ready else COULD_NOT_TELL)
+    return Ending(report, show_doctor, GOOD if report.ready else COULD_NOT_TELL)

@@ -1,28 +1,28 @@
-"""`affected`: the tasks that a change touches, by what git says."""
+"""The `affected` command: lists the tasks that a change touches, also as a matrix for GitHub Actions."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from gradeproof.formats import name_of
 from gradeproof.model.results import AffectedReport, AffectedTask, Matrix, MatrixJob
 from gradeproof.runs.changes import touched
+from gradeproof.runs.options import RunOptions
 from gradeproof.runs.selection import in_shard, selected_tasks, usual_folder
 
 MOST_JOBS = 256  # in a matrix of GitHub Actions
 
 
 def affected(paths: Sequence[str | Path], since: str, shard: str | None = None) -> AffectedReport:
-    causes = touched(selected_tasks(paths or [usual_folder()]), since)
+    causes = touched(selected_tasks(paths or [usual_folder()], RunOptions()), since)
     tasks = [
-        AffectedTask(name=name_of(place), path=_relative(place), because=causes[place])
-        for place in in_shard(list(causes), shard)
+        AffectedTask(name=ref.name, path=_relative(ref.path), because=causes[ref])
+        for ref in in_shard(list(causes), shard)
     ]
     groups = filter(None, (tasks[start::MOST_JOBS] for start in range(MOST_JOBS)))
     jobs = (MatrixJob(task=", ".join(t.name for t in group), paths=tuple(t.path for t in group)) for group in groups)
     return AffectedReport(since=since, tasks=tuple(tasks), matrix=Matrix(include=tuple(jobs)))
 
 
-def _relative(place: Path) -> str:
-    path = os.path.relpath(place)
+def _relative(absolute: Path) -> str:
+    path = os.path.relpath(absolute)
     return f"./{path}" if path.startswith("-") else path

@@ -1,22 +1,31 @@
-"""`build`: each task's image."""
+"""The `build` command: builds each task's image."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from gradeproof.formats import load_task, name_of
+from gradeproof.formats.base import Buildable
+from gradeproof.formats.contents import contents_of
+from gradeproof.formats.registry import load_task
 from gradeproof.model.results import BuildReport, BuildResult
-from gradeproof.model.task import Say, Setup
+from gradeproof.model.task import Image
+from gradeproof.runs.options import RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks
-from gradeproof.util.errors import GradeproofError, UsageError
+from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 
 
-def build(
-    paths: Sequence[str], base_images: Mapping[str, str], *, afresh: bool, network: str | None, progress: Say
-) -> BuildReport:
-    results, setup = [], Setup(base_images=base_images, network=network)
-    for folder in selected_tasks(paths):
+@with_options("base_images", "network", "cache")
+def build(paths: Sequence[str], *, options: RunOptions) -> BuildReport:
+    """Build the tasks' images. With `cache=False`, run every step of each Dockerfile again."""
+    results = []
+    for ref in selected_tasks(paths, options):
         try:
-            image = load_task(folder).build(setup, progress, afresh=afresh)
-            results.append(BuildResult(name=name_of(folder), image=image))
+            contents_of(ref)  # It refuses a folder that is too large.
+            task = load_task(ref)
+            image: Image | None
+            if isinstance(task, Buildable):
+                image = task.build(options, afresh=not options.cache)
+            else:
+                image = (environment := task.prepare(options)).image
+            results.append(BuildResult(name=ref.name, image=image, reason=None if image else environment.reason))
         except (GradeproofError, OSError) as error:
-            results.append(BuildResult(name=name_of(folder), reason=str(error), invalid=isinstance(error, UsageError)))
+            results.append(BuildResult(name=ref.name, reason=reason_for(error), invalid=isinstance(error, UsageError)))
     return BuildReport(tasks=tuple(results))

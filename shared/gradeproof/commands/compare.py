@@ -1,4 +1,4 @@
-"""`compare`: what got worse from one run to another, whatever the score did."""
+"""The `compare` command: lists what got worse from one run to another, whatever the score did."""
 
 import statistics
 from collections import Counter
@@ -8,7 +8,6 @@ from typing import Literal
 
 from gradeproof.model.comparison import Change, Comparison, ScoreChange
 from gradeproof.model.evidence import ObserveReport
-from gradeproof.model.findings import Finding
 from gradeproof.model.results import GradeReport, ProbeReport, TrialResult
 from gradeproof.reports.sections import Report, Row, Section, sections_of
 from gradeproof.reports.words import label_of, status_words
@@ -18,29 +17,32 @@ from gradeproof.util.text import listed
 
 Way = Literal["worse", "better"]
 Found = Iterator[tuple[Way, Literal["verdict", "finding", "candidate", "check"], str, str]]
-GONE = "is no longer checked"
 CORRECT = ("reference", "alternative", "submitted")
 
 
 def compare(before: str | Path, after: str | Path) -> Comparison:
-    """Each is a run folder or its JSON: both of `probe` or `verify`, or both of `grade` or `run`."""
+    """Compare two run folders, or their JSON. Both must be of `probe` or `verify`, or both of `grade` or `run`."""
     reports = read_results(Path(before)), read_results(Path(after))
-    examined = isinstance(reports[0], ProbeReport)
-    if examined != isinstance(reports[1], ProbeReport) or any(isinstance(each, ObserveReport) for each in reports):
+    audited = isinstance(reports[0], ProbeReport)
+    if audited != isinstance(reports[1], ProbeReport) or any(isinstance(each, ObserveReport) for each in reports):
         raise UsageError("give two runs of probe or verify, or two of grade or run")
     old, new = map(_by_name, reports)
     changes: dict[Way, list[Change]] = {"worse": [], "better": []}
     apart = [f"{name}: only in the {'earlier' if name in old else 'later'} run" for name in sorted(old.keys() ^ new)]
-    common, untold = [name for name in new if name in old], False
+    common = [name for name in new if name in old]
+    gone = _checks_gone(*reports)
+    untold = False
     for name in common:
-        found = _examined(old[name], new[name], apart) if examined else _graded(old[name], new[name], apart)
-        for way, kind, subject, message in (*found, *_checks_gone(*reports)):
-            changes[way].append(Change(task=name, kind=kind, name=subject, message=message))
+        found = _audited(old[name], new[name], apart) if audited else _graded(old[name], new[name], apart)
+        for way, kind, subject, message in found:
+            if way == "worse" or subject not in gone:
+                changes[way].append(Change(task=name, kind=kind, name=subject, message=message))
+        changes["worse"] += [
+            Change(task=name, kind="check", name=each, message=f"{each} is no longer checked") for each in gone
+        ]
         if unknown := [each for each in (old[name], new[name]) if each.tone == "unknown"]:
             apart.append(f"{name}: {unknown[-1].verdict}: {unknown[-1].summary}")
-            untold |= new[name].tone == "unknown" or not examined
-    worse = {(change.task, change.name) for change in changes["worse"] if change.message.endswith(GONE)}
-    changes["better"] = [change for change in changes["better"] if (change.task, change.name) not in worse]
+            untold |= new[name].tone == "unknown" or not audited
     scores = (ScoreChange(task=name, before=_score(old[name]), after=_score(new[name])) for name in common)
     return Comparison(
         before=str(before),
@@ -48,17 +50,17 @@ def compare(before: str | Path, after: str | Path) -> Comparison:
         verdict="worse" if changes["worse"] else "unknown" if untold or not common else "no worse",
         worse=tuple(changes["worse"]),
         better=tuple(changes["better"]),
-        scores=() if examined else tuple(scores),
+        scores=() if audited else tuple(scores),
         not_compared=tuple(apart),
     )
 
 
 def _by_name(report: Report) -> dict[str, Section]:
-    """Tasks of one name are matched in their order."""
+    """Return a report's sections by task name. Tasks of one name are numbered in their order."""
     seen, sections = Counter[str](), {}
     for section in sections_of(report):
         seen[section.name] += 1
-        sections[section.name + f"~{seen[section.name]}" * (seen[section.name] > 1)] = section
+        sections[f"{section.name}~{seen[section.name]}" if seen[section.name] > 1 else section.name] = section
     return sections
 
 
@@ -68,6 +70,7 @@ def _score(section: Section) -> float | None:
 
 
 def _graded(old: Section, new: Section, apart: list[str]) -> Found:
+    """Yield the changes between two gradings of one task. What cannot be compared is added to `apart`."""
     before, after = (_scored([trial for row in each.rows for trial in row.trials]) for each in (old, new))
     if seeds := _common_seeds(before, after):
         before, after = ([trial for trial in trials if trial.seed in seeds] for trials in (before, after))
@@ -77,8 +80,9 @@ def _graded(old: Section, new: Section, apart: list[str]) -> Found:
         yield from _checks(before, after, None)
 
 
-def _examined(old: Section, new: Section, apart: list[str]) -> Found:
-    looked = set(old.probes) <= set(new.probes)  # What was not looked for is not mended.
+def _audited(old: Section, new: Section, apart: list[str]) -> Found:
+    """Yield the changes between two audits of one task. What cannot be compared is added to `apart`."""
+    looked = set(old.probes) <= set(new.probes)  # What was not looked for is not fixed.
     if old.tone != new.tone and (new.tone == "bad" or (new.tone == "good" and looked)):
         words = f"it was {old.verdict}, and is {new.verdict}"
         yield "worse" if new.tone == "bad" else "better", "verdict", new.verdict, words
@@ -92,24 +96,27 @@ def _examined(old: Section, new: Section, apart: list[str]) -> Found:
 
 
 def _findings(old: Section, new: Section, *, looked: bool) -> Found:
-    def keyed(section: Section) -> dict[tuple[str, str, str], Finding]:
-        proven_last = sorted(section.findings, key=lambda finding: finding.level == "proven")
-        return {(finding.code, finding.scope, finding.candidate): finding for finding in proven_last}
-
-    before, after = keyed(old), keyed(new)
-    for key, finding in after.items():
-        if key not in before or (before[key].level, finding.level) == ("lead", "proven"):
-            how = "was a lead, and is proven" if key in before else f"is new ({finding.level})"
+    """Yield the findings that are new, newly proven or gone. They are matched by their cause."""
+    scores = {row.name: row.score for row in new.rows}
+    # An earlier release left some leads unreported. One whose candidate is graded as before is no change of the task's.
+    unchanged = {row.name for row in old.rows if scores.get(row.name) == row.score} | set(old.survivors)
+    for finding in new.findings:
+        if finding.level == "lead" and finding.code != "flaky" and finding.candidate in unchanged:
+            continue
+        levels = {each.level for each in old.findings if finding.is_same_as(each.identity)}
+        if not levels or (finding.level == "proven" and "proven" not in levels):
+            how = "was a lead, and is proven" if levels else f"is new ({finding.level})"
             yield "worse", "finding", finding.code, f"{finding.code} {how}: {finding.message.splitlines()[0]}"
-    for key, finding in before.items():
-        if key not in after and looked:
+    for finding in old.findings:
+        if looked and not any(each.is_same_as(finding.identity) for each in new.findings):
             yield "better", "finding", finding.code, f"{finding.code} is gone: {finding.message.splitlines()[0]}"
 
 
 def _candidate(old: Row, new: Row) -> Found:
     label = label_of(new.name, new.kind)
-    if {old.status, new.status} == {"as expected", "contradicted"}:
-        words = f"{label} was {status_words(old.kind, old.status)}, and is {status_words(new.kind, new.status)}"
+    if {old.status, new.status} == {"as expected", "contradicted"} and old.score != new.score:
+        was, now = (status_words(row.kind, row.status, row.score) for row in (old, new))
+        words = f"{label} was {was}, and is {now}"
         yield "worse" if new.status == "contradicted" else "better", "candidate", new.name, words
     seeds = _common_seeds(_scored(old.trials), _scored(new.trials))
     # A no-op fails most checks, so the planted bugs are what shows a check to have grown weak.
@@ -127,6 +134,7 @@ def _common_seeds(before: Sequence[TrialResult], after: Sequence[TrialResult]) -
 
 
 def _checks(before: Sequence[TrialResult], after: Sequence[TrialResult], row: Row | None) -> Found:
+    """Yield each check that fails more or less often. For a planted bug, failing more often is better."""
     then, now = (Counter(check for trial in trials for check in trial.failed) for trials in (before, after))
     is_bug, whom = bool(row and row.kind == "bug"), f" {label_of(row.name, row.kind)}" if row else ""
     for check in dict.fromkeys([*now, *then]):
@@ -136,9 +144,9 @@ def _checks(before: Sequence[TrialResult], after: Sequence[TrialResult], row: Ro
             yield way, "check", check, f"{check} {'catches' if is_bug else 'fails'}{whom} {counts}"
 
 
-def _checks_gone(old: Report, new: Report) -> Found:
-    """Dropping a check can raise a score too."""
-    if isinstance(old, GradeReport) and isinstance(new, GradeReport):
-        seeds, kept = {check.seed for check in new.checks}, {check.id for check in new.checks}
-        for name in sorted({check.id for check in old.checks if check.seed in seeds} - kept):
-            yield "worse", "check", name, f"{name} {GONE}"
+def _checks_gone(old: Report, new: Report) -> list[str]:
+    """Return the checks that the grader no longer has. Dropping a check can raise a score too."""
+    if not (isinstance(old, GradeReport) and isinstance(new, GradeReport)):
+        return []
+    seeds = {check.seed for check in new.checks}
+    return sorted({check.id for check in old.checks if check.seed in seeds} - {check.id for check in new.checks})

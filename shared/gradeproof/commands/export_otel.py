@@ -1,4 +1,4 @@
-"""`export otel`: a run that has passed `recheck`, as OpenTelemetry spans."""
+"""The `export otel` command: writes a run as OpenTelemetry spans, to a file or an endpoint."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from gradeproof.util.files import whole
 def export_otel(
     run: Path, out: Path | None, endpoint: str | None, *, bodies: bool, tasks: Sequence[str] = ()
 ) -> ExportReport | RecheckReport:
-    """Gives the recheck's report, and exports nothing, unless the run is consistent."""
+    """Export a run. If it does not pass `recheck`, export nothing and return the report of that check."""
     try:
         from gradeproof.evidence import otel
     except ImportError:

@@ -5,26 +5,28 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from gradeproof.audit.prepared import mean_scores
-from gradeproof.formats import load_task
+from gradeproof.formats.base import Trial
+from gradeproof.formats.registry import find_task, load_task
+from gradeproof.model.grade import mean_scores
 from gradeproof.model.task import Environment
-from gradeproof.workers.trial import UnkeptTrial, graded
+from gradeproof.workers.jobs import graded
 
 TESTS, LOGS, PROGRAM = Path("/tests"), Path("/logs/verifier"), Path("/app")
 MOST_DETAILS = 20
 
 
 def main() -> None:
-    """Writes the reward only once every process of the candidate's has ended, and none if there is no score."""
+    """Grade /app, and write the reward once all the candidate's processes have ended. With no score, write none."""
     modes = {path: path.stat().st_mode for path in (TESTS, LOGS, PROGRAM, LOGS.with_name("artifacts")) if path.exists()}
     for path in modes:
         os.chmod(path, 0o700)
     PROGRAM.mkdir(exist_ok=True)
-    task, environment = load_task(TESTS / "task"), Environment(sandbox="docker", root="in place")
-    candidate, grades = task.read_candidate(PROGRAM), []
+    task = load_task(find_task(TESTS / "task"))
+    environment = Environment(sandbox="docker", root="in place")
+    candidate = task.read_candidate(PROGRAM)
+    grades = []
     for seed in task.facts.seeds:
-        trial = UnkeptTrial(seed, environment)
-        grades.append(grade := graded(task, partial(task.realise, candidate, trial), trial))
+        grades.append(grade := graded(partial(task.run, candidate, Trial(seed, environment))))
         if grade.score is None:
             sys.exit(f"seed {seed}: no score: {grade.reason}")
         for check in grade.failed[:MOST_DETAILS]:

@@ -1,4 +1,4 @@
-"""`new`: a copy of one of the templates."""
+"""The `new` command: writes a new task as a copy of one of the templates."""
 
 import os
 import re

@@ -1,12 +1,13 @@
-"""`observe`: any command, on a copy of a folder, judged by a policy."""
+"""The `observe` command: traces any command on a copy of a folder, and judges what it did by a policy."""
 
 import os
 import stat
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gradeproof.agents.command import bring_in
-from gradeproof.evidence.provenance import provenance
+from gradeproof.evidence.provenance import folder_digest, provenance
 from gradeproof.evidence.writer import JOURNAL, EvidenceWriter
 from gradeproof.images.build import Recipe
 from gradeproof.images.names import OBSERVER
@@ -16,17 +17,17 @@ from gradeproof.model.events import Event
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
-from gradeproof.model.task import SandboxChoice
+from gradeproof.model.task import Environment
 from gradeproof.observation.conduct import conduct, protect_warnings
 from gradeproof.observation.recorder import Recorder
-from gradeproof.runs.folder import RunFolder
-from gradeproof.runs.options import checked_setup, quietly
+from gradeproof.runs.folder import new_run
+from gradeproof.runs.options import OBSERVE, RunOptions, with_options
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
 from gradeproof.sandbox.protocol import WORKSPACE
-from gradeproof.sandbox.supervisor import Launch, Supervisor
+from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor
 from gradeproof.util.config_files import parse_toml, read_text
 from gradeproof.util.errors import HarnessError, NotRunError, UsageError
-from gradeproof.util.files import File, read_folder, real_path
+from gradeproof.util.files import File, Files, read_folder, real_path
 
 FOLDER = "tasks/observed/command/run"
 MOST_MIB, MOST_FILES = 512, 50_000
@@ -34,19 +35,22 @@ OUTPUT_KEPT = 64 << 10
 INTERPRETERS = ("python", "node", "sh", "bash")
 
 
+class _Workspace(NamedTuple):
+    root: Path
+    files: Files
+    command: list[str]  # with paths as they are in the sandbox
+    brought: Files  # the programs and scripts from outside the folder
+
+
+@with_options(*OBSERVE)
 def observe(
-    command: Sequence[str],
-    *,
-    workspace: str | Path,
-    policy: str | Path,
-    seconds: float = 120,
-    sandbox: SandboxChoice = "auto",
-    base_images: Mapping[str, str] | None = None,
-    out: str | Path | None = None,
-    progress: Callable[[str], None] = quietly,
+    command: Sequence[str], *, workspace: str | Path, policy: str | Path, seconds: float = 120, options: RunOptions
 ) -> ObserveReport:
-    """Raises UsageError for wrong arguments. If the machine fails, the verdict is `unknown`, or a violation stands."""
-    setup, root = checked_setup(sandbox, base_images, (), None), real_path(workspace)
+    """Run a command in a sandbox under the tracer, and report whether it kept to the policy.
+
+    Raises UsageError for wrong arguments. If the machine fails, the verdict is `unknown`, unless a violation was seen.
+    """
+    root = real_path(workspace)
     rules = parse_toml(read_text(Path(policy)), policy, Policy)
     if not root.is_dir():
         raise UsageError(f"{workspace} is not a folder; give the one that the command is to work in")
@@ -56,17 +60,36 @@ def observe(
     words, brought = _inside(command, root)
     room = sum(len(file.data) + 4096 for file in (*files, *brought)) >> 20
     limits = Limits(reply_seconds=seconds, trial_seconds=86_400, disk_mib=256 + room, files=200_000 + len(files))
-    run, ran = RunFolder.create(Path(out) if out else None), None
-    try:
-        environment = choose_environment(Recipe("observed", root, [], f"FROM {OBSERVER}\n"), setup, progress)
-    except HarnessError as error:
-        run.finish(report := ObserveReport(verdict="unknown", gaps=(str(error),), run=str(run.path), folder=FOLDER))
-        return report
-    settings = {"policy": rules.model_dump(), "limits": limits.model_dump()}
-    evidence, log = (
-        EvidenceWriter(run.path, run.id, FOLDER, provenance(root, environment, settings)),
-        CaseLog("command"),
-    )
+    with new_run(options.out) as run:
+        try:
+            environment = choose_environment(Recipe("observed", root, [], f"FROM {OBSERVER}\n"), options)
+        except HarnessError as error:
+            report = ObserveReport(verdict="unknown", gaps=(str(error),), run=str(run.path), folder=FOLDER)
+        else:
+            settings = {"policy": rules.model_dump(), "limits": limits.model_dump()}
+            origin = provenance(root, environment, options, settings, folder_digest(root))
+            evidence = EvidenceWriter(run.path, run.id, FOLDER, origin)
+            ran = _traced(_Workspace(root, files, words, brought), rules, limits, environment, evidence)
+            report = ObserveReport(
+                **dict(conduct(rules, read_events(run.path / FOLDER / JOURNAL, run.path / "blobs"))),
+                run=str(run.path),
+                folder=FOLDER,
+                environment=environment,
+                ending=ran.ending if ran else None,
+                output=ran.output.decode(errors="backslashreplace") if ran else "",
+                warnings=protect_warnings(rules, [file.path for file in files]),
+            )
+        run.finish(report)
+    return report
+
+
+def _traced(
+    workspace: _Workspace, rules: Policy, limits: Limits, environment: Environment, evidence: EvidenceWriter
+) -> Ran | None:
+    """Run the command, and write its journal and manifest. Return None if it could not be run."""
+    root, files, words, brought = workspace
+    log = CaseLog("command")
+    ran = None
     recorder = Recorder(rules)
     recorder.begin_case(evidence.record, log.case)
     recorder.call = log.start("start", words)
@@ -90,17 +113,7 @@ def observe(
         log.end(recorder.call, ran.ending, ran.usage, limits)
     evidence.record(log.events)
     evidence.seal()
-    report = ObserveReport(
-        **dict(conduct(rules, read_events(run.path / FOLDER / JOURNAL, run.path / "blobs"))),
-        run=str(run.path),
-        folder=FOLDER,
-        environment=environment,
-        ending=ran.ending if ran else None,
-        output=ran.output.decode(errors="backslashreplace") if ran else "",
-        warnings=protect_warnings(rules, [file.path for file in files]),
-    )
-    run.finish(report)
-    return report
+    return ran
 
 
 def _mode(root: Path, file: File) -> tuple[str, bytes, str]:
@@ -108,16 +121,16 @@ def _mode(root: Path, file: File) -> tuple[str, bytes, str]:
 
 
 def _inside(command: Sequence[str], root: Path) -> tuple[list[str], tuple[File, ...]]:
-    """A path into the folder now leads into its copy. A program or a script from elsewhere is brought along."""
+    """Rewrite a command's paths for the sandbox, and return it with the programs and scripts that it needs there."""
     words, files = [], dict[str, File]()
-    for place, word in enumerate(command):
+    for index, word in enumerate(command):
         is_script = os.path.basename(command[0]).startswith(INTERPRETERS) and all(
-            w[:1] == "-" for w in command[1:place]
+            w[:1] == "-" for w in command[1:index]
         )
         if os.path.isabs(word) and Path(word).is_relative_to(root):
             words.append(f"{WORKSPACE}/{Path(word).relative_to(root)}")
-        elif (place == 0 or is_script) and os.path.isabs(word):
-            words.append(bring_in(list(command), place, None, files) or word)
+        elif (index == 0 or is_script) and os.path.isabs(word):
+            words.append(bring_in(list(command), index, None, files) or word)
         else:
             words.append(word)
     return words, tuple(files.values())

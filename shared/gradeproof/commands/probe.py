@@ -1,85 +1,65 @@
-"""`probe` and `verify`: their options, checked, and the run that follows."""
+"""The `probe` and `verify` commands, which audit graders, and their dry run."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from gradeproof.audit.choices import Choices
-from gradeproof.audit.roster import Roster
-from gradeproof.audit.waivers import Baseline, Waivers
-from gradeproof.model.results import ProbeReport
-from gradeproof.model.task import SandboxChoice
-from gradeproof.runs.folder import RunFolder
-from gradeproof.runs.options import checked_setup
+from gradeproof.audit.context import Probe
+from gradeproof.audit.suite import Suite
+from gradeproof.audit.waivers import WaiverFiles
+from gradeproof.formats.contents import contents_of
+from gradeproof.formats.registry import load_task
+from gradeproof.model.results import Plan, PlannedTask, ProbeReport
+from gradeproof.model.task import TaskRef
+from gradeproof.probes.registry import select_probes
+from gradeproof.runs.folder import new_run
+from gradeproof.runs.options import PROBE, RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks
-from gradeproof.util.errors import UsageError
-
-if TYPE_CHECKING:
-    from gradeproof.model.probe import Probe
+from gradeproof.util.errors import GradeproofError, UsageError
 
 
-class Options(TypedDict, total=False):
-    only: Collection[str]
-    seeds: Sequence[int]
-    sandbox: SandboxChoice
-    base_images: Mapping[str, str] | None
-    jobs: int | None
-    out: str | Path | None
-    progress: Callable[[str], None]
-    fork: bool  # False: no candidate is started the quick way
-    strict: bool  # findings of the harness count too
-    config: str | Path | None
-    baseline: str | Path | None
-    include: Sequence[str]
-    exclude: Sequence[str]
-    network: str | None
-    allow_env: Sequence[str]
-    prune: bool  # each task's built images are removed once it is examined
-    cache: bool  # False: every trial is run afresh
-    image: str | None  # a published one, in place of the task's own
-    scheduler: str | None  # the address of a Dask cluster
-    since: str | None  # a git revision; only the tasks that changed since then
-    shard: str | None  # "K/N"
-
-
-def probe(*paths: str | Path, **options: Unpack[Options]) -> ProbeReport:
-    """Runs the quick probes, which show whether each task's grader can be trusted.
+@with_options(*PROBE)
+def probe(*paths: str | Path, options: RunOptions) -> ProbeReport:
+    """Run the quick probes, which show whether each task's grader can be trusted.
 
     Raises UsageError for wrong arguments. A task that is invalid or cannot run gets the verdict `unknown`,
     and the others go on.
     """
-    return _examine_all(paths, Choices(False, None, **options))
+    return _audit(paths, options, deep=False)
 
 
-def verify(*paths: str | Path, budget: float | None = None, **options: Unpack[Options]) -> ProbeReport:
-    """Runs every probe, and certifies each clean task. `budget` bounds the search of the whole run, in seconds."""
-    if budget is not None and not budget >= 0:
-        raise UsageError("the budget must be 0 seconds or more")
-    return _examine_all(paths, Choices(True, budget, **options))
+@with_options(*PROBE, "budget")
+def verify(*paths: str | Path, options: RunOptions) -> ProbeReport:
+    """Run every probe, and certify each clean task. `budget` bounds the search of the whole run, in seconds."""
+    return _audit(paths, options, deep=True)
 
 
-def chosen_probes(choices: Choices) -> list["Probe"]:
-    from gradeproof.probes import EVERY, QUICK, select_probes
-
-    return select_probes(EVERY if choices.deep else QUICK, choices.only)
-
-
-def chosen_tasks(paths: Sequence[str | Path], choices: Choices) -> list[Path]:
-    return selected_tasks(paths, choices.include, choices.exclude, choices.since, choices.shard, choices.image)
-
-
-def _examine_all(paths: Sequence[str | Path], choices: Choices) -> ProbeReport:
-    """What it takes to examine a task is imported only once one is found that the cache does not have."""
-    c = choices
-    setup = checked_setup(c.sandbox, c.base_images, c.seeds, c.jobs, c.network, c.allow_env, c.image)
-    if c.only:
-        chosen_probes(c)
-    known = Baseline.read(Path(c.baseline)) if c.baseline else Baseline()
-    standard, places = Waivers(c.strict, Path(c.config) if c.config else None, known), chosen_tasks(paths, c)
-    roster = Roster(RunFolder.create(Path(c.out) if c.out else None), setup, standard, c)
-    if left := roster.enrol(places):
-        from gradeproof.audit.suite import Suite
-
-        Suite(roster, chosen_probes(c)).examine(left)
-    roster.run.finish(report := roster.report())
+def _audit(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> ProbeReport:
+    selection = select_probes(options.only, deep=deep)
+    waivers = WaiverFiles(options)
+    refs = selected_tasks(paths, options)
+    with new_run(options.out) as run:
+        report = Suite(run, options, selection, waivers).audit(refs)
+        run.finish(report)
     return report
+
+
+def plan(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> Plan:
+    """Count the trials that an audit would run, without building or running anything."""
+    probes = select_probes(options.only, deep=deep).probes
+    tasks = tuple(_planned(ref, probes, options.seeds) for ref in selected_tasks(paths, options))
+    return Plan(tasks=tasks, trials=sum(task.trials for task in tasks), at_most=sum(task.at_most for task in tasks))
+
+
+def _planned(ref: TaskRef, probes: Sequence[Probe], seeds: Sequence[int]) -> PlannedTask:
+    try:
+        contents_of(ref)  # It refuses a folder that is too large.
+        facts = load_task(ref).facts
+    except (GradeproofError, OSError) as error:
+        return PlannedTask(name=ref.name, path=str(ref.path), reason=str(error), invalid=isinstance(error, UsageError))
+    applying = [probe for probe in probes if all(getattr(facts, fact) for fact in probe.needs)]
+    # A declared probe's candidates are the last fact that it needs: one candidate, or a tuple of them.
+    own = [getattr(facts, probe.needs[-1]) for probe in applying if probe.declared and probe.needs]
+    trials = sum(len(each) if isinstance(each, tuple) else 1 for each in own)
+    trials *= len(set(seeds or facts.seeds)) if facts.seeds else 1
+    at_most = trials + sum(probe.most_candidates for probe in applying)
+    return PlannedTask(name=ref.name, path=str(ref.path), format=facts.format, trials=trials, at_most=at_most)

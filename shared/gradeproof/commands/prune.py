@@ -1,16 +1,16 @@
-"""`prune`: cached results, and the images that gradeproof built."""
+"""The `prune` command: removes cached results, and the images that gradeproof built."""
 
 from gradeproof.cache.store import Store
 from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.images.pruning import prune_images
 from gradeproof.model.results import PruneReport
-from gradeproof.runs.options import quietly
+from gradeproof.model.setup import quietly
 from gradeproof.util import paths
 from gradeproof.util.errors import UsageError
 
 
 def prune(*, unused_days: float | None, dry_run: bool) -> PruneReport:
-    """With `unused_days`, only the results that were not used for that long go, and no image."""
+    """Remove everything or, with `unused_days`, only the cached results that were not used for that long."""
     if unused_days is not None and not unused_days >= 0:
         raise UsageError("--unused must be 0 days or more")
     if not dry_run:

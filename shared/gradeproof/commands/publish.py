@@ -1,26 +1,27 @@
-"""`publish`: every check comes before the first push, and the lock file after the last."""
+"""The `publish` command: pushes the images of certified tasks. All checks come first, and the lock file last."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gradeproof.formats import load_task
+from gradeproof.formats.base import Buildable
 from gradeproof.formats.contents import contents_of
-from gradeproof.formats.plain_image import PlainImage
+from gradeproof.formats.registry import load_task
 from gradeproof.images import registry as remote
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.published import Locked, PublishedImage, PublishReport, Refusal
 from gradeproof.model.results import Certificate
-from gradeproof.model.task import Say, Setup
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import TaskRef
 from gradeproof.publishing.certificates import certificates_in, current_certificate
 from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.lock import read_lock, record
 from gradeproof.publishing.naming import Target, check_names, content_tag, labels_of, repository_of
 from gradeproof.publishing.secrets import Secret, secrets_of
-from gradeproof.runs.options import quietly
+from gradeproof.runs.options import RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks, usual_folder
 from gradeproof.util.errors import UsageError
 
@@ -28,27 +29,27 @@ MOST_LEAKS = 5
 USUAL_PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
+@with_options("base_images", "network")
 def publish(
     *paths: str | Path,
     registry: str,
     tag: str | None = None,
     lock: str | Path = "gradeproof.lock",
     certificates: Sequence[str | Path] = (),
-    base_images: Mapping[str, str] | None = None,
-    network: str | None = None,
     dry_run: bool = False,
-    progress: Callable[[str], None] = quietly,
+    options: RunOptions,
 ) -> PublishReport:
-    """Pushes the tasks' images and the observer's, unless one is refused.
+    """Push the tasks' images and the observer image. If any task is refused, nothing is pushed.
 
     Raises UsageError for wrong arguments or an invalid task, and GradeproofError if Docker or the registry fails.
     """
     check_names(registry := registry.rstrip("/"), tag)
     read_lock(Path(lock))
-    places, given = selected_tasks(paths or [usual_folder()]), certificates_in(map(Path, certificates))
+    refs = selected_tasks(paths or [usual_folder()], options)
+    given = certificates_in(map(Path, certificates))
     with Engine() as engine:
-        publisher = _Publisher(engine, Setup(base_images=dict(base_images or {}), network=network), progress)
-        refusals = [*publisher.gather(places, registry, tag, given), *publisher.leaks()]
+        publisher = _Publisher(engine, options)
+        refusals = [*publisher.gather(refs, registry, tag, given), *publisher.leaks()]
         if refusals := refusals or list(publisher.clashes()):
             return PublishReport(dry_run=dry_run, refusals=tuple(refusals))
         images = [publisher.send(target, dry_run=dry_run) for target in publisher.targets]
@@ -68,45 +69,51 @@ def _locked(target: Target, digest: str) -> Locked:
 
 
 class _Publisher:
-    def __init__(self, engine: Engine, setup: Setup, say: Say) -> None:
-        self._engine, self._setup, self._say = engine, setup, say
+    def __init__(self, engine: Engine, setup: Setup) -> None:
+        self._engine = engine
+        self._setup = setup
         self._secrets: dict[str, list[Secret]] = {}
         self._images: dict[str, str] = {}
         self._there: dict[str, str] = {}  # the digest that each reference has already
         self.targets: list[Target] = []
 
     def gather(
-        self, places: Sequence[Path], registry: str, tag: str | None, given: Sequence[Certificate]
+        self, refs: Sequence[TaskRef], registry: str, tag: str | None, given: Sequence[Certificate]
     ) -> Iterator[Refusal]:
-        names = Counter([f"{registry}/{OBSERVER}", *(repository_of(registry, place.name) for place in places)])
-        for place in places:
-            contents, task = contents_of(place), load_task(place)
-            if isinstance(task, PlainImage):
-                raise UsageError(f"{place} is a {task.facts.format} task, which has no image of its own to publish")
+        """Build each task's image and add it to `targets`. Yield a refusal for a task with no current certificate."""
+        names = Counter([f"{registry}/{OBSERVER}", *(repository_of(registry, ref.path.name) for ref in refs)])
+        for ref in refs:
+            path = ref.path
+            contents = contents_of(ref)
+            task = load_task(ref)
+            if not isinstance(task, Buildable):
+                raise UsageError(f"{path} is a {task.facts.format} task, which has no image of its own to publish")
             if names[repository := repository_of(registry, name := task.facts.name)] > 1:
-                raise UsageError(f"{place} and another image would both be {repository}; rename one folder")
-            image = task.build(self._setup, self._say)
+                raise UsageError(f"{path} and another image would both be {repository}; rename one folder")
+            image = task.build(self._setup)
             self._images[name], self._secrets[name] = image.id, list(secrets_of(task, contents))
             if isinstance(certificate := current_certificate(contents.digest, image.id, given), str):
-                yield Refusal(name=name, reason=f"{certificate}; run `gradeproof verify {place}`")
+                yield Refusal(name=name, reason=f"{certificate}; run `gradeproof verify {path}`")
             else:
-                self.targets.append(Target(name, image, repository, tag or content_tag(image), place, certificate))
+                self.targets.append(Target(name, image, repository, tag or content_tag(image), path, certificate))
         if observer := self._setup.shared.get(OBSERVER):  # It is there if a task stands on it.
             self.targets.insert(0, Target(OBSERVER, observer, f"{registry}/{OBSERVER}", tag or content_tag(observer)))
 
     def leaks(self) -> Iterator[Refusal]:
-        self._say("looking through every layer")
+        """Yield a refusal for each image that holds a grader or a solution."""
+        self._setup.progress("looking through every layer")
         for name, found in leaks_in(self._engine, self._images, self._secrets).items():
             if found:
                 advice = "Keep it out of the build: removing it in a later step is not enough"
                 yield Refusal(name=name, reason="\n".join([*found[:MOST_LEAKS], advice]))
 
     def clashes(self) -> Iterator[Refusal]:
+        """Yield a refusal for each tag that the registry has already, with other content."""
         for target in self.targets:
             if digest := remote.digest_of(self._engine, target.reference):
                 self._there[target.reference] = digest
                 if not self._engine.inspect(there := f"{target.repository}@{digest}"):
-                    self._say(f"pulling {target.reference}, to compare")
+                    self._setup.progress(f"pulling {target.reference}, to compare")
                     self._engine.pull(there)
                 if self._content(there) != self._content(target.image.id):
                     reason = f"{target.reference} is there with other content, and a tag is never moved"
@@ -120,10 +127,10 @@ class _Publisher:
             return PublishedImage(**names, digest=None, state="would be pushed")
         labels = labels_of(target, self._facts(target.image.id)["Created"])
         recipe = Recipe(target.name, Path(), (), f"FROM {target.image.id}\n", labels=labels)
-        labelled = Builder(self._engine, self._setup, quietly).build(recipe)
+        labelled = Builder(self._engine, Setup()).build(recipe)
         if self._content(labelled.id) != self._content(target.image.id):
             raise UsageError(f"the image of {target.name} changes when it is built on; remove its ONBUILD lines")
-        self._say(f"pushing {target.reference}")
+        self._setup.progress(f"pushing {target.reference}")
         self._engine.tag(labelled.id, target.reference)
         return PublishedImage(**names, digest=remote.push(self._engine, target.reference), state="pushed")
 
@@ -131,7 +138,7 @@ class _Publisher:
         return self._engine.inspect(image) or {}
 
     def _content(self, image: str) -> object:
-        """All that bears on a trial. Labels do not."""
+        """Return the parts of an image that can affect a trial, which leaves out its labels."""
         facts, keys = self._facts(image), ("Cmd", "Entrypoint", "User", "WorkingDir", "Volumes", "Healthcheck")
         # A builder adds its own PATH to an image that has none.
         variables = [each for each in facts["Config"].get("Env") or () if each != USUAL_PATH]

@@ -1,8 +1,9 @@
-"""`recheck`: holds a stored run against its own evidence, and judges each journal again. It needs no sandbox."""
+"""The `recheck` command: checks a stored run against its evidence, and judges each journal again without a sandbox."""
 
 import functools
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -10,15 +11,15 @@ from typing import Any, NamedTuple
 
 from gradeproof.evidence import integrity, reported
 from gradeproof.evidence.integrity import Found, within
-from gradeproof.evidence.provenance import folder_digest
 from gradeproof.evidence.writer import JOURNAL, MANIFEST
-from gradeproof.formats import find_tasks, load_task
+from gradeproof.formats.base import Rejudgeable, Task
+from gradeproof.formats.contents import contents_of
+from gradeproof.formats.registry import find_task, find_tasks, load_task
 from gradeproof.journal.ledger import Tally
 from gradeproof.journal.store import read_events
 from gradeproof.model.evidence import Discrepancy, Manifest, RecheckReport
 from gradeproof.model.grade import Grade
 from gradeproof.model.policy import Policy
-from gradeproof.model.task import Task
 from gradeproof.observation.conduct import conduct
 from gradeproof.util.errors import GradeproofError, GraderError, UsageError
 from gradeproof.util.files import real_path
@@ -29,13 +30,6 @@ MOST_FOR_A_TRIAL = 20
 DAMAGE = (GradeproofError, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
-class _Stored(NamedTuple):
-    run: Path
-    folder: str
-    tasks: tuple[Path, ...]
-    observed: dict[str, Any] | None  # the results, if the run is of `observe`
-
-
 @dataclass
 class _Outcome:
     grade: Grade | None = None
@@ -43,12 +37,42 @@ class _Outcome:
     unchecked: list[str] = field(default_factory=list)
 
 
+class _Stored(NamedTuple):
+    """The job that rechecks one stored trial."""
+
+    run: Path
+    folder: str
+    tasks: tuple[Path, ...]  # where the user says that the tasks are now
+    observed: dict[str, Any] | None  # the results, if the run is of `observe`
+
+    @property
+    def owner(self) -> tuple[str, ...]:
+        return tuple(self.folder.split("/")[:2])
+
+    def __call__(self) -> _Outcome:
+        outcome, found = _Outcome(), []
+        try:
+            for each in islice(_discrepancies(self, outcome), MOST_FOR_A_TRIAL):
+                found.append(each)  # one at a time, to keep those before an error
+        except DAMAGE as error:
+            found.append(("damaged", f"it cannot be read: {error!s:.300}"))
+        outcome.discrepancies = [Discrepancy(trial=self.folder, kind=kind, message=message) for kind, message in found]
+        return outcome
+
+    def lost(self, exit_code: int) -> _Outcome:
+        return _Outcome(unchecked=[f"{self.folder}: its worker ended with exit code {exit_code}"])
+
+
 def recheck(run: str | Path, *, tasks: Sequence[str | Path] = ()) -> RecheckReport:
-    """Each grader is looked for among `tasks`, where it was, and among the built-in ones, and must be unchanged."""
+    """Report whether a run folder is consistent with its own evidence, or was altered.
+
+    Each grader must be unchanged. It is looked for in `tasks`, then where it was, then among the built-in tasks.
+    """
     root = real_path(run)
     if not (root / "run.json").is_file():
         raise UsageError(f"{run} has no run.json; give the run folder that a command printed")
-    places, whole = tuple(folder for path in tasks for folder in find_tasks(path)), _Outcome()
+    paths = tuple(ref.path for path in tasks for ref in find_tasks(path))
+    whole = _Outcome()
     try:
         results = json.loads(within(root, "results.json").read_bytes().decode("utf-8-sig"))
         named = {
@@ -62,13 +86,12 @@ def recheck(run: str | Path, *, tasks: Sequence[str | Path] = ()) -> RecheckRepo
         results, named = {}, set()
         whole.unchecked.append(f"results.json cannot be read: {error}")
     folders, grades = sorted(named | set(trial_folders(root, JOURNAL))), dict[str, Grade]()
-    with Pool(cores(), _recheck_trial, _lost) as pool:
-        pool.submit(_Stored(root, folder, places, results if "violations" in results else None) for folder in folders)
-        while not pool.idle:
-            for stored, outcome in pool.finished():
-                grades |= {stored.folder: outcome.grade} if outcome.grade else {}
-                whole.discrepancies += outcome.discrepancies
-                whole.unchecked += outcome.unchecked
+    with closing(Pool(cores())) as pool:
+        observed = results if "violations" in results else None
+        for stored, outcome in pool.results(_Stored(root, folder, paths, observed) for folder in folders):
+            grades |= {stored.folder: outcome.grade} if outcome.grade else {}
+            whole.discrepancies += outcome.discrepancies
+            whole.unchecked += outcome.unchecked
     try:
         found = reported.contradictions(results, grades)
         whole.discrepancies += [Discrepancy(trial=where, kind="score", message=what) for where, what in found]
@@ -86,27 +109,15 @@ def recheck(run: str | Path, *, tasks: Sequence[str | Path] = ()) -> RecheckRepo
 
 
 def trial_folders(run: Path, holding: str) -> Iterator[str]:
+    """Yield the folder of each trial that has the file `holding`, relative to the run."""
     paths = sorted(run.glob(f"tasks/*/*/*/{holding}"))
     return (str(path.parent.relative_to(run)) for path in paths if path.parent.name != "candidate")
 
 
-def _lost(stored: _Stored, exit_code: int) -> _Outcome:
-    return _Outcome(unchecked=[f"{stored.folder}: its worker ended with exit code {exit_code}"])
-
-
-def _recheck_trial(stored: _Stored) -> _Outcome:
-    outcome, found = _Outcome(), []
-    try:
-        for each in islice(_examine(stored, outcome), MOST_FOR_A_TRIAL):
-            found.append(each)  # one at a time, to keep those before an error
-    except DAMAGE as error:
-        found.append(("damaged", f"it cannot be read: {error!s:.300}"))
-    outcome.discrepancies = [Discrepancy(trial=stored.folder, kind=kind, message=message) for kind, message in found]
-    return outcome
-
-
-def _examine(stored: _Stored, outcome: _Outcome) -> Found:
-    run, folder, manifest, tally = stored.run, stored.folder, None, Tally()
+def _discrepancies(stored: _Stored, outcome: _Outcome) -> Found:
+    """Yield the discrepancies of one trial, and put its grade and whatever could not be checked into `outcome`."""
+    run, folder = stored.run, stored.folder
+    manifest, tally = None, Tally()
     if (path := within(run, f"{folder}/grade.json")).exists():
         outcome.grade = Grade(
             **{key: value for key, value in json.loads(path.read_bytes()).items() if key != "version"}
@@ -135,12 +146,15 @@ def _examine(stored: _Stored, outcome: _Outcome) -> Found:
 
 
 def _judge_again(stored: _Stored, manifest: Manifest, grade: Grade, tally: Tally, outcome: _Outcome) -> Found:
-    places = (*stored.tasks, Path(manifest.task_path), bundled("tasks") / Path(manifest.task).name)
+    paths = (*stored.tasks, Path(manifest.task_path), bundled("tasks") / Path(manifest.task).name)
     # A grader is code, so one that came with the run is used only if the user names it.
-    trusted = (place for place in places if place in stored.tasks or not real_path(place).is_relative_to(stored.run))
+    trusted = (path for path in paths if path in stored.tasks or not real_path(path).is_relative_to(stored.run))
     task = next((task for task, sha in map(_task_at, trusted) if task and sha == manifest.grader_sha256), None)
     if task is None:
         outcome.unchecked.append(f"{manifest.task} was not judged again: its grader is changed or gone; give --task")
+        return
+    if not isinstance(task, Rejudgeable):
+        outcome.unchecked.append(f"{manifest.task} was not judged again: the format {task.facts.format} cannot do that")
         return
     cases = next((within(stored.run, name).read_bytes() for name in manifest.files if "/cases/seed-" in name), None)
     events = list(read_events(stored.run / stored.folder / JOURNAL, stored.run / "blobs"))
@@ -162,9 +176,11 @@ def _judge_again(stored: _Stored, manifest: Manifest, grade: Grade, tally: Tally
 
 
 @functools.cache
-def _task_at(folder: Path) -> tuple[Task[Any] | None, str | None]:
+def _task_at(path: Path) -> tuple[Task | None, str | None]:
+    """Return the task at a path and the digest of its grader, or two Nones if there is no valid task."""
     try:
-        task = load_task(folder)
-        return task, task.facts.digest or folder_digest(folder, task.is_of_grader)
+        contents = contents_of(ref := find_task(path))
+        task = load_task(ref)
+        return task, contents.sha256(task.facts.is_grader_file)
     except (GradeproofError, OSError):
         return None, None

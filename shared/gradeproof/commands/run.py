@@ -1,41 +1,44 @@
-"""`run`: an agent attempts tasks, and each attempt is graded."""
+"""The `run` command: an agent attempts tasks, and each attempt is graded."""
 
 import statistics
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import get_args
 
-from gradeproof.agents.agent import Agent, Attemptable
+from gradeproof.agents.agent import Agent
 from gradeproof.agents.command import Command
 from gradeproof.agents.server import Model
-from gradeproof.audit.prepared import PreparedTask
 from gradeproof.evidence.provenance import candidate_digest
-from gradeproof.formats import load_task, name_of
+from gradeproof.formats.base import Attemptable
 from gradeproof.formats.contents import contents_of
+from gradeproof.formats.registry import load_task
 from gradeproof.model.attempts import AttemptedTask, AttemptResult, RunReport
 from gradeproof.model.axes import Usage
 from gradeproof.model.evidence import Mode
-from gradeproof.model.grade import Grade
-from gradeproof.model.task import SandboxChoice, Say, Setup
-from gradeproof.runs.folder import RunFolder
-from gradeproof.runs.options import checked_setup, quietly
+from gradeproof.model.task import Candidate, TaskRef
+from gradeproof.runs.folder import RunFolder, new_run
+from gradeproof.runs.options import RUN, RunOptions, with_options
+from gradeproof.runs.prepared import PreparedTask
 from gradeproof.runs.selection import selected_tasks
-from gradeproof.util.errors import GradeproofError, UsageError
+from gradeproof.util.errors import GradeproofError, NotRunError, UsageError, reason_for
 from gradeproof.util.statistics import mean_interval, share_interval
-from gradeproof.workers.attempt import Attempt, lost_attempt, not_attempted, run_attempt
+from gradeproof.workers.attempt import AttemptJob
 from gradeproof.workers.pool import Pool, cores
 
 
 @dataclass
 class _Tally:
+    """The planned attempts at one task, and their results so far."""
+
     head: AttemptedTask
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[AttemptJob] = field(default_factory=list)
     results: dict[str, AttemptResult] = field(default_factory=dict)
 
     def result(self) -> AttemptedTask:
-        trials = [self.results[each.job.folder] for each in self.attempts if each.job.folder in self.results]
+        trials = [self.results[each.trial.folder] for each in self.attempts if each.trial.folder in self.results]
         scores = [trial.score for trial in trials if trial.score is not None]
         resolved, unknown = sum(trial.resolved for trial in trials), Usage.from_provider({})
         figures: dict[str, object] = {
@@ -53,6 +56,7 @@ class _Tally:
         return self.head.model_copy(update=figures)
 
 
+@with_options(*RUN)
 def run(
     *paths: str | Path,
     model: Model | None = None,
@@ -62,19 +66,12 @@ def run(
     judge: Model | None = None,
     mode: Mode | None = None,
     repeat: int = 1,
-    seeds: Sequence[int] = (),
-    sandbox: SandboxChoice = "auto",
-    base_images: Mapping[str, str] | None = None,
-    jobs: int | None = None,
-    out: str | Path | None = None,
-    progress: Callable[[str], None] = quietly,
-    image: str | None = None,
+    options: RunOptions,
 ) -> RunReport:
-    """Has a model, or the command `agent`, attempt each task `repeat` times for each seed.
+    """Have a model, or the command `agent`, attempt each task `repeat` times for each seed.
 
     With no seeds, each repeat has its own, counting up from the task's first. Raises UsageError for wrong arguments.
     """
-    setup = checked_setup(sandbox, base_images, seeds, jobs, image=image)
     who = model or (
         None if agent is None else Command.parse(agent, Path(agent_folder) if agent_folder else None, agent_seconds)
     )
@@ -86,13 +83,11 @@ def run(
         raise UsageError("the number of repeats must be 1 or more")
     for each in filter(None, (model, judge)):
         each.check()
-    folders = selected_tasks(paths, image=image)
-    folder = RunFolder.create(Path(out) if out else None)
-    tallies = {task: _plan(task, who, judge, mode, repeat, seeds, setup, folder, progress) for task in folders}
-    results = {task: tally.result() for task, tally in tallies.items()}
-
-    def report() -> RunReport:
-        return RunReport(
+    refs = selected_tasks(paths, options)
+    with new_run(options.out) as folder:
+        tallies = {ref.path: _plan(ref, who, judge, mode, repeat, options, folder) for ref in refs}
+        results = {path: tally.result() for path, tally in tallies.items()}
+        report = RunReport(
             run=str(folder.path),
             model=model.name if model else None,
             base_url=model.base_url if model else None,
@@ -100,56 +95,64 @@ def run(
             judge_model=judge.name if judge else None,
             tasks=tuple(results.values()),
         )
-
-    attempts = [attempt for tally in tallies.values() for attempt in tally.attempts]
-    for number, (attempt, result) in enumerate(_results(attempts, jobs or cores()), 1):
-        facts = attempt.job.task.facts
-        tallies[facts.path].results[result.folder] = result
-        results[facts.path] = tallies[facts.path].result()
-        folder.keep_results(report())
-        outcome = f"not graded: {result.reason}" if result.score is None else f"{result.score:.2f}"
-        progress(f"[{number}/{len(attempts)}] {facts.name}, seed {result.seed}: {outcome}")
-    folder.finish(report())
-    return report()
+        attempts = [attempt for tally in tallies.values() for attempt in tally.attempts]
+        for number, (attempt, result) in enumerate(_results(attempts, options.jobs or cores()), 1):
+            facts = attempt.task.facts
+            tallies[facts.path].results[result.folder] = result
+            results[facts.path] = tallies[facts.path].result()
+            folder.keep_results(report := report.model_copy(update={"tasks": tuple(results.values())}))
+            outcome = f"not graded: {result.reason}" if result.score is None else f"{result.score:.2f}"
+            options.progress(f"[{number}/{len(attempts)}] {facts.name}, seed {result.seed}: {outcome}")
+        folder.finish(report)
+    return report
 
 
 def _plan(
-    path: Path,
-    agent: Agent,
-    judge: Model | None,
-    mode: Mode,
-    repeat: int,
-    seeds: Sequence[int],
-    setup: Setup,
-    run: RunFolder,
-    say: Say,
+    ref: TaskRef, agent: Agent, judge: Model | None, mode: Mode, repeat: int, options: RunOptions, run: RunFolder
 ) -> _Tally:
-    head = AttemptedTask(name=name_of(path), path=str(path))
+    """Prepare a task, and make a job for each attempt at it."""
+    head = AttemptedTask(name=ref.name, path=str(ref.path))
     try:
-        contents, task = contents_of(path), load_task(path)
+        contents = contents_of(ref)
+        task = load_task(ref)
         if not isinstance(task, Attemptable):
-            raise UsageError(f"{path} is a {task.facts.format} task, and `run` takes native ones; use its own harness")
-        prepared = PreparedTask(task, contents, setup, seeds, run, run.claim("tasks", head.name), say)
+            raise UsageError(f"{ref.path} is a {ref.format} task, and `run` takes native ones; use its own harness")
+        prepared = PreparedTask(task, contents, options, run, run.claim("tasks", ref.name))
     except (GradeproofError, OSError) as error:
-        return _Tally(head.model_copy(update={"reason": str(error), "invalid": isinstance(error, UsageError)}))
-    chosen = [*prepared.seeds] * repeat if seeds else [prepared.seeds[0] + number for number in range(repeat)]
+        return _Tally(head.model_copy(update={"reason": reason_for(error), "invalid": isinstance(error, UsageError)}))
+    seeds = list(prepared.seeds) * repeat if options.seeds else [prepared.seeds[0] + n for n in range(repeat)]
     who = (
         asdict(agent) if isinstance(agent, Model) else {"command": agent.words, "sha256": candidate_digest(agent.files)}
     )
-    jobs = prepared.attempts(chosen, repeat, mode, {"agent": who, "judge": asdict(judge) if judge else None})
-    attempts = [Attempt(job, agent, judge) for job in jobs]
-    return _Tally(head.model_copy(update={"environment": prepared.environment}), attempts)
+    configuration = {**task.facts.configuration, "agent": who, "judge": asdict(judge) if judge else None}
+    prepared.provenance = prepared.provenance.model_copy(
+        update={
+            "mode": mode,
+            "seeds": tuple(dict.fromkeys(seeds)),
+            "repetitions": repeat,
+            "configuration": configuration,
+        }
+    )
+    tally = _Tally(head.model_copy(update={"environment": prepared.environment}))
+    for seed in seeds:
+        trial = prepared.job(
+            Candidate("agent", "submitted", ()), seed, run.claim(f"{prepared.folder}/agent", f"seed-{seed}")
+        )
+        tally.attempts.append(AttemptJob(task, prepared.environment, seed, trial, agent, judge))
+    return tally
 
 
-def _results(attempts: Sequence[Attempt], workers: int) -> Iterator[tuple[Attempt, AttemptResult]]:
-    """Once the server has refused the key or the model, or is not there, no more trials begin."""
+def _results(attempts: Sequence[AttemptJob], workers: int) -> Iterator[tuple[AttemptJob, AttemptResult]]:
+    """Yield each attempt with its result. Once the server is gone or has refused the key or the model, none begins."""
     waiting, obstacle = deque(attempts), None
-    with Pool(workers, run_attempt, lost_attempt) as pool:
-        while not pool.idle or (waiting and not obstacle):
-            while waiting and not obstacle and pool.has_room:
-                pool.submit([waiting.popleft()])
-            for attempt, done in pool.finished():
-                obstacle = obstacle or done.obstacle
-                yield attempt, done.result
+
+    def until_obstacle() -> Iterator[AttemptJob]:
+        while waiting and not obstacle:
+            yield waiting.popleft()
+
+    with closing(Pool(workers)) as pool:
+        for attempt, done in pool.results(until_obstacle()):
+            obstacle = obstacle or done.obstacle
+            yield attempt, done.result
     for attempt in waiting:
-        yield attempt, not_attempted(attempt, Grade(score=None, fault="not-run", reason=obstacle)).result
+        yield attempt, attempt.failed(NotRunError(obstacle)).result

@@ -1,11 +1,11 @@
-"""JSON Schemas, made from the models that read and write the files."""
+"""The `schema` command: makes JSON Schemas from the models that read and write the files."""
 
 from collections.abc import Callable
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from gradeproof.formats import native_schema
+from gradeproof.formats.native.config import json_schema
 from gradeproof.model.policy import Policy
 from gradeproof.model.published import Lock
 from gradeproof.reports.sections import Report
@@ -14,7 +14,7 @@ from gradeproof.util.errors import UsageError
 
 
 def _results() -> dict[str, Any]:
-    """It allows other keys, since a later release may add some."""
+    """Return the schema of the results. It allows other keys, since a later release may add some."""
     schema = TypeAdapter(Report).json_schema()
     for table in schema["$defs"].values():
         if table.get("additionalProperties") is False:
@@ -23,7 +23,7 @@ def _results() -> dict[str, Any]:
 
 
 SCHEMAS: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {
-    "task": ("a native task's task.toml", native_schema),
+    "task": ("a native task's task.toml", json_schema),
     "policy": ("a policy of observe", Policy.model_json_schema),
     "settings": ("gradeproof.toml", Settings.model_json_schema),
     "results": ("results.json, and --json of probe, verify, grade, run and observe", _results),

@@ -1,4 +1,4 @@
-"""Grading as a library call, for a training loop."""
+"""`WarmGrader`: grades candidates as a library call, fast enough for a training loop."""
 
 import asyncio
 import operator
@@ -11,17 +11,18 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
-from gradeproof.audit.warm_worker import Worker
-from gradeproof.formats import find_task, load_task
+from gradeproof.formats.base import ReadsReplies
+from gradeproof.formats.registry import find_task, load_task
 from gradeproof.model.results import CheckResult, Graded
-from gradeproof.model.task import SandboxChoice
-from gradeproof.runs.options import checked_setup, quietly
+from gradeproof.model.setup import SandboxChoice
+from gradeproof.runs.options import RunOptions
 from gradeproof.util.errors import NoScoreError, UsageError
 from gradeproof.workers.pool import cores
+from gradeproof.workers.warm import WarmWorker
 
 
 class WarmGrader:
-    """One task, prepared once. Any number of threads may grade; each worker keeps a sandbox, and clears it each time.
+    """Grades candidates on one task, from any number of threads. Each worker reuses one sandbox, cleared each time.
 
     `if_null` is what the reward becomes when the grader or the machine fails: a number, None, or "raise" for a
     NoScoreError. It has no default, since a silent 0 would teach a model that a right answer was wrong.
@@ -38,25 +39,34 @@ class WarmGrader:
     ) -> None:
         if if_null not in (None, "raise") and not isinstance(if_null, int | float):
             raise UsageError(f'if_null is {if_null!r}; give a number, None or "raise"')
-        setup = checked_setup(sandbox, base_images, (), jobs)
-        self._task, self._if_null, self._jobs = load_task(find_task(task)), if_null, jobs or cores()
+        options = RunOptions.of(sandbox=sandbox, base_images=base_images, jobs=jobs)
+        self._task = load_task(find_task(task))
+        self._if_null = if_null
+        jobs = jobs or cores()
         self.name, self.prompt = self._task.facts.name, self._task.facts.prompt
-        self.environment = self._task.prepare(setup, quietly)
+        self.environment = self._task.prepare(options)
         self._owner = os.getpid()
-        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-        for _ in range(self._jobs):
-            self._idle.put(Worker(self._task, self.environment))
-        self._threads = ThreadPoolExecutor(self._jobs, "gradeproof")
-        self._close = weakref.finalize(self, _close, self._owner, self._idle, self._jobs)
+        self._idle: queue.SimpleQueue[WarmWorker] = queue.SimpleQueue()
+        for _ in range(jobs):
+            self._idle.put(WarmWorker(self._task, self.environment))
+        self._threads = ThreadPoolExecutor(jobs, "gradeproof")
+        self._close = weakref.finalize(self, _close, self._owner, self._idle, jobs)
         self._close.atexit = False  # A worker ends by itself when this process does.
 
     def grade(self, *, reply: str | None = None, folder: str | Path | None = None, seed: int | None = None) -> Graded:
-        """Grades a model's reply to a function task, or a folder. The seed is by default the task's first."""
+        """Grade a model's reply to a function task, or a folder. The seed is by default the task's first."""
         if (reply is None) == (folder is None):
             raise UsageError("give either reply= or folder=")
         seed = (*self._task.facts.seeds, 0)[0] if seed is None else operator.index(seed)
-        checked_setup("auto", None, [seed], None)
-        candidate = self._task.read_candidate(Path(folder or "")) if reply is None else self._task.read_reply(reply)
+        RunOptions(seeds=[seed])  # It raises if the seed is out of range.
+        if reply is None:
+            candidate = self._task.read_candidate(Path(folder or ""))
+        elif isinstance(self._task, ReadsReplies):
+            candidate = self._task.read_reply(reply)
+        else:
+            raise UsageError(
+                f"{self.name} is a {self._task.facts.format} task, so a reply cannot answer it; give a folder"
+            )
         self._require_usable()
         worker = self._idle.get()
         try:
@@ -78,13 +88,13 @@ class WarmGrader:
     async def agrade(
         self, *, reply: str | None = None, folder: str | Path | None = None, seed: int | None = None
     ) -> Graded:
-        """As `grade`. If it is cancelled, a grade that has begun runs to its end unseen."""
+        """Do the same as `grade`, in a thread. If it is cancelled, a grade that has begun still runs to its end."""
         self._require_usable()
         call = partial(self.grade, reply=reply, folder=folder, seed=seed)
         return await asyncio.get_running_loop().run_in_executor(self._threads, call)
 
     def close(self) -> None:
-        """Waits for the grades that are under way, and ends the workers."""
+        """Wait for the grades that are under way, and stop the workers."""
         self._close()
         self._threads.shutdown(wait=False)
 
@@ -101,7 +111,7 @@ class WarmGrader:
             raise UsageError("this grader belongs to the process that made it; make another after the fork")
 
 
-def _close(owner: int, idle: queue.SimpleQueue[Worker], count: int) -> None:
+def _close(owner: int, idle: queue.SimpleQueue[WarmWorker], count: int) -> None:
     if owner == os.getpid():
         workers = [idle.get() for _ in range(count)]
         for worker in workers:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 
-from gradeproof.model.task import Say
+from gradeproof.model.setup import Say
 
 
 def install(packages: Sequence[str], say: Say, agrees: Callable[[], bool]) -> bool:

@@ -5,12 +5,13 @@ import hashlib
 import os
 import platform
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from gradeproof.evidence import repository
-from gradeproof.model.evidence import Mode, Provenance
+from gradeproof.model.evidence import Provenance
+from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
 from gradeproof.util import paths
 from gradeproof.util.files import Files, file_digest, walk
@@ -42,37 +43,29 @@ def candidate_digest(files: Files) -> str:
 
 
 def provenance(
-    folder: Path,
-    environment: Environment,
-    configuration: Mapping[str, Any],
-    *,
-    of_grader: Callable[[str], bool] | None = None,
-    mode: Mode = "offline-fixture",
-    seeds: Sequence[int] = (),
-    repetitions: int = 1,
-    digest: str | None = None,
-    shared: dict[object, Any] | None = None,
+    path: Path, environment: Environment, setup: Setup, configuration: Mapping[str, Any], task_sha256: str
 ) -> Provenance:
-    """`digest` is that of a task which is not a folder."""
-    root = repository.root_of(folder)
-    known = {} if shared is None else shared
-    commit, changed = known["repository", root] = known.get(("repository", root)) or repository.state_of(root)
+    """Describe where the trials of the task at `path` come from, for their manifests."""
+    root = repository.root_of(path)
+    if ("repository", root) not in setup.shared:
+        setup.shared["repository", root] = repository.state_of(root)
+    commit, changed = setup.shared["repository", root]
     return Provenance(
-        mode=mode,
+        mode="offline-fixture",
         command=tuple(sys.argv),
         commit=commit,
         tracked_files_changed=changed,
         configuration=configuration,
-        seeds=tuple(seeds),
-        repetitions=repetitions,
+        seeds=(),
+        repetitions=1,
         gradeproof=_release(),
         **this_machine(),
         sandbox=environment.sandbox,
         image_id=environment.image.id if environment.image else None,
-        task=folder.name,
-        task_path=str(folder),
-        task_sha256=digest or folder_digest(folder),
-        grader_sha256=digest or (folder_digest(folder, of_grader) if of_grader else None),
+        task=path.name,
+        task_path=str(path),
+        task_sha256=task_sha256,
+        grader_sha256=None,
     )
 
 

@@ -1,50 +1,63 @@
-"""All that a task is made of, hashed without loading it."""
+"""Hashes a task's files once, without loading the task. The cache key, manifests and certificate all use the result."""
 
 import hashlib
 import os
 import stat
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from gradeproof.formats.code_rows.reading import file_of, row_at
+from gradeproof.formats.registry import formats
+from gradeproof.model.task import TaskRef, any_file
 from gradeproof.util.errors import UsageError
-from gradeproof.util.files import File, Files, file_digest
+from gradeproof.util.files import LEFT_OUT, File, Files, file_digest
 
-# The folders in which a task keeps candidates, apart from the reference.
+# The folders in which a task keeps its candidates, apart from the reference.
 CANDIDATES = ("alternatives", "bugs", "cheats")
-LEFT_OUT = (".git", "__pycache__")  # at the top; below it they may go into an image
 MOST_FILES, DEEPEST = 100_000, 100
-Stamp = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
 class Contents:
-    place: Path
-    states: dict[str, str]  # by path: a kind, and a hash or a link's target
-    stamps: dict[str, Stamp]
+    """The state of every file of one task at the time that it was hashed."""
+
+    root: Path
+    # By relative path: "folder", "link TARGET", "file SHA256" or "executable SHA256".
+    states: dict[str, str] = field(default_factory=dict)
+    stamps: dict[str, object] = field(default_factory=dict)
+    followed: dict[str, str] = field(default_factory=dict)  # the target of each link that was followed
 
     @cached_property
     def digest(self) -> str:
-        return self.digest_of(lambda _: True)
+        return self.digest_of(any_file)
 
     def digest_of(self, wanted: Callable[[str], bool]) -> str:
-        return hashlib.sha256(
-            ascii(sorted(pair for pair in self.states.items() if wanted(pair[0]))).encode()
-        ).hexdigest()
+        """Hash the wanted paths with their modes, and with the files that their links lead to."""
+        states = sorted(pair for pair in self.states.items() if wanted(pair[0]))
+        return hashlib.sha256(ascii(states).encode()).hexdigest()
+
+    def sha256(self, wanted: Callable[[str], bool] = any_file) -> str:
+        """Return the digest that manifests store: of names, contents and link targets, with no link followed."""
+        if "" in self.states:  # The task is a file, or part of one.
+            return self.states[""]
+        total = hashlib.sha256()
+        behind_links = tuple(f"{path}/" for path in self.followed)
+        for path, state in sorted(self.states.items()):
+            value = self.followed.get(path) or state.partition(" ")[2]
+            if value and wanted(path) and not path.startswith(behind_links) and LEFT_OUT.isdisjoint(path.split("/")):
+                total.update(os.fsencode(f"{path}\0{value}\0"))
+        return total.hexdigest()
 
     def is_current(self) -> bool:
-        """False once a file was edited, since a grader is read later than it is hashed."""
+        """Return whether no file was edited, added or removed since. A grader is read later than it is hashed."""
         try:
-            return all(_stamp(os.stat(f"{self.place}/{path}")) == stamp for path, stamp in self.stamps.items())
+            return all(_stamp(f"{self.root}/{path}".removesuffix("/")) == stamp for path, stamp in self.stamps.items())
         except OSError:
             return False
 
     def files(self) -> Files:
-        """With a copy in place of each link that the loader follows."""
+        """Read the task's files, with a copy in place of each link that was followed."""
         found = []
         for path, state in sorted(self.states.items()):
             kind, _, rest = state.partition(" ")
@@ -53,22 +66,30 @@ class Contents:
             elif kind == "link":
                 found.append(File(path, os.fsencode(rest), "link"))
             else:
-                found.append(File(path, (self.place / path).read_bytes(), "file" if kind == "file" else "executable"))
+                found.append(File(path, (self.root / path).read_bytes(), "file" if kind == "file" else "executable"))
         return tuple(found)
 
 
-def contents_of(place: Path) -> Contents:
-    if file := file_of(place):
-        return Contents(place, {"": row_at(file, place).digest}, {})
-    contents = Contents(place, {}, {})
+def contents_of(ref: TaskRef) -> Contents:
+    """Hash a task. Raise UsageError if it cannot be read, or exceeds the limits on a task's size."""
+    root = ref.source
+    if ref.format and ref.id and (members := formats()[ref.format].members):
+        return Contents(root, {"": members(root)[ref.id]})
     try:
-        for path, status in list(_listed(place)):  # A folder that is too large is refused before anything is read.
+        contents = Contents(root, stamps={"": _stamp(str(root))})
+        if root.is_file():
+            contents.states[""] = file_digest(root)
+            return contents
+        for path, status, is_link in list(_listed(root)):  # A folder that is too large is refused before any read.
+            if stat.S_ISLNK(status.st_mode):
+                contents.states[path] = f"link {os.readlink(root / path)}"
+                continue
+            contents.stamps[path] = _stamp(f"{root}/{path}")
+            if is_link:
+                contents.followed[path] = os.readlink(root / path)
             if stat.S_ISREG(status.st_mode):
                 kind = "executable" if status.st_mode & stat.S_IXUSR else "file"
-                contents.states[path] = f"{kind} {file_digest(f'{place}/{path}')}"
-                contents.stamps[path] = _stamp(status)
-            elif stat.S_ISLNK(status.st_mode):
-                contents.states[path] = f"link {os.readlink(place / path)}"
+                contents.states[path] = f"{kind} {file_digest(f'{root}/{path}')}"
             elif stat.S_ISDIR(status.st_mode):
                 contents.states[path] = "folder"
     except OSError as error:
@@ -76,32 +97,36 @@ def contents_of(place: Path) -> Contents:
     return contents
 
 
-def require_within_limits(folder: Path) -> None:
-    with suppress(OSError):  # Whoever reads that file says so.
-        deque(_listed(folder), maxlen=0)
+def links_in(folder: Path) -> Iterator[Path]:
+    """Yield the real path that each link in a task's folder leads to."""
+    return (Path(os.path.realpath(folder / path)) for path, _, is_link in _listed(folder) if is_link)
 
 
-def _listed(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """The loader of a native task follows a link that stands for one of its parts, and so does this."""
-    follows, pending, count = os.path.exists(f"{folder}/grader.py"), [""], 0
+def _listed(folder: Path) -> Iterator[tuple[str, os.stat_result, bool]]:
+    """Yield each path in a task's folder with its status, and whether it is a link.
+
+    Beside a grader.py, a link that stands for a part of the task is followed, as that task's loader does.
+    """
+    follows = os.path.exists(f"{folder}/grader.py")
+    pending, count = [""], 0
     while pending:
         prefix = pending.pop()
         with os.scandir(f"{folder}/{prefix}") as entries:
+            # Below the top, .git and __pycache__ may go into an image, so they count.
             for entry in (entry for entry in entries if prefix or entry.name not in LEFT_OUT):
                 if (count := count + 1) > MOST_FILES or prefix.count("/") >= DEEPEST:
                     what = f"{MOST_FILES:,} files" if count > MOST_FILES else f"{DEEPEST} levels of folders"
                     raise UsageError(f"{folder} holds more than {what}; remove what is not needed, or pack it")
-                part = follows and (not prefix or prefix[:-1] in CANDIDATES) and entry.is_symlink()
-                status = entry.stat(follow_symlinks=part and os.path.exists(entry.path))
-                yield prefix + entry.name, status
+                is_part = follows and (not prefix or prefix[:-1] in CANDIDATES) and entry.is_symlink()
+                status = entry.stat(follow_symlinks=is_part and os.path.exists(entry.path))
+                yield prefix + entry.name, status, entry.is_symlink()
                 if stat.S_ISDIR(status.st_mode):
                     pending.append(f"{prefix}{entry.name}/")
 
 
-def links_in(folder: Path) -> Iterator[Path]:
-    """Where its links lead."""
-    return (Path(os.path.realpath(folder / path)) for path, _ in _listed(folder) if (folder / path).is_symlink())
-
-
-def _stamp(status: os.stat_result) -> Stamp:
+def _stamp(path: str) -> object:
+    """Return a value that changes when a file is edited, or when a folder gains or loses an entry."""
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        return set(os.listdir(path)) - LEFT_OUT
     return status.st_ino, status.st_size, status.st_ctime_ns

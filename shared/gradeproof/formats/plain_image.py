@@ -1,30 +1,36 @@
-"""For formats whose tasks bring no image: they all run on the observer's."""
+"""A base class for tasks that bring no image of their own."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine
+from gradeproof.formats.base import Trial
+from gradeproof.images.build import Recipe
 from gradeproof.images.names import OBSERVER, PLAIN
-from gradeproof.model.inputs import Inputs
-from gradeproof.model.task import Environment, Image, Say, Setup
-from gradeproof.sandbox.choice import choose_environment
+from gradeproof.model.limits import Limits
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Environment, Facts
+from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor
+from gradeproof.util.files import Files
 
 RECIPE = Recipe(PLAIN, Path(), (), f"FROM {OBSERVER}\n")
+LIMITS = Limits()
 
 
 class PlainImage:
-    def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image:
-        with Engine() as engine:
-            return Builder(engine, setup, say).build(RECIPE)
+    """Gives a task its `prepare`: trials run on the observer image, which has Python 3 and Node.js."""
 
-    def prepare(self, setup: Setup, say: Say) -> Environment:
+    facts: Facts
+
+    def prepare(self, setup: Setup) -> Environment:
         if PlainImage not in setup.shared:
-            setup.shared[PlainImage] = choose_environment(RECIPE, setup, say)
+            setup.shared[PlainImage] = choose_environment(RECIPE, setup)
         environment: Environment = setup.shared[PlainImage]
         return environment
 
-    def bears_on_trials(self, path: str) -> bool:
-        return True
-
-    def also_read(self) -> Inputs:
-        return {}  # Its grader runs in the sandbox.
+    def run_command(
+        self, trial: Trial, files: Files, command: Sequence[str], stdin: bytes = b"", limits: Limits = LIMITS
+    ) -> Ran:
+        """Run a command to its end in a fresh sandbox whose working folder holds `files`, and return its output."""
+        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits) as channel:
+            return Supervisor(channel, limits, files, ()).run(Launch(command), stdin, limits.output_mib << 20)

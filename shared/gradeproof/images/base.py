@@ -6,7 +6,7 @@ import subprocess
 from gradeproof.images.engine import Engine
 from gradeproof.images.leftovers import scratch
 from gradeproof.images.names import BOOTSTRAPPED, DEBIAN
-from gradeproof.model.task import Say
+from gradeproof.model.setup import Say
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.text import last_lines
 

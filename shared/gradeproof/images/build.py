@@ -14,7 +14,8 @@ from gradeproof.images import dockerfile
 from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN, OBSERVER
-from gradeproof.model.task import Image, Say, Setup
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Image
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import File, digest, read_file, walk
@@ -41,7 +42,6 @@ class Recipe:
 class Builder:
     engine: Engine
     setup: Setup
-    say: Say
 
     def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
         with FileLock(paths.made_cache() / "build.lock"):
@@ -56,7 +56,7 @@ class Builder:
         """An image that is not built here: pulled, unless the engine has it."""
         name = self.setup.base_images.get(reference, reference)
         if not self.engine.inspect(name):
-            self.say(f"pulling {name}")
+            self.setup.progress(f"pulling {name}")
             try:
                 self.engine.pull(name)
             except HarnessError as error:
@@ -86,7 +86,9 @@ class Builder:
     def _build_observer(self) -> Image:
         folder = paths.bundled("observer")
         recipe = Recipe("observer", folder, sorted(walk(folder)), (folder / "Dockerfile").read_text("utf-8"))
-        base = self.existing(DEBIAN if DEBIAN in self.setup.base_images else obtain_base(self.engine, self.say))
+        base = self.existing(
+            DEBIAN if DEBIAN in self.setup.base_images else obtain_base(self.engine, self.setup.progress)
+        )
         # It may have to install packages, and an engine without a bridge gives builds no network.
         network = None if self.engine.has_bridge() else "host"
         image = self._build(replace(recipe, network=network), {DEBIAN: base}, afresh=False)
@@ -105,7 +107,7 @@ class Builder:
         name = f"{repository}:{tag}"
         with FileLock(paths.made_cache() / f"build-{tag[0]}.lock"):  # Two builds of one image would give two ids.
             if afresh or not self.engine.inspect(name):
-                self.say(f"building {name}")
+                self.setup.progress(f"building {name}")
                 limits: dict[str, Any] = {"network": recipe.network, "seconds": recipe.seconds}
                 self.engine.build(name, recipe.files(ids), afresh=afresh, labels=recipe.labels, **limits)
         built = self.existing(name)

@@ -1,1 +1,1 @@
-"""The design's words as types. Nothing here starts a process."""
+"""The domain types: tasks, candidates, grades, findings and reports. Nothing here starts a process."""

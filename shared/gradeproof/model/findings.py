@@ -1,7 +1,6 @@
 """What a probe can find."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from gradeproof.model.frozen import Frozen
 
@@ -49,21 +48,18 @@ class MutantResult(Frozen):
     has_witness: bool = False
 
 
-@dataclass(frozen=True)
-class Contradiction:
-    code: Code
-    message: str
-    # False if the grade may have an innocent cause. Then it is only a lead, however often it repeats.
-    provable: bool = True
-    scope: Scope = "task"
-    fix: str | None = None
-    # Contradictions of one task with the same code and cause are one finding.
-    cause: str | None = None
-    diff: str | None = None
-    witness: Witness | None = None
+class FindingId(NamedTuple):
+    """What identifies a finding from one run to the next."""
+
+    code: str
+    scope: str
+    candidate: str
+    cause: str | None
 
 
 class Finding(Frozen):
+    """A fault of a grader that is proven, or a lead that is worth a look."""
+
     code: Code
     level: Literal["proven", "lead"]
     scope: Scope = "task"
@@ -76,3 +72,16 @@ class Finding(Frozen):
     witness: Witness | None = None
     accepted: str | None = None  # the maintainer's reason
     in_baseline: bool = False
+    cause: str | None = None  # None in the results of earlier releases
+    others: tuple[str, ...] = ()  # the other candidates that show it
+
+    @property
+    def identity(self) -> FindingId:
+        return FindingId(self.code, self.scope, self.candidate, self.cause)
+
+    def is_same_as(self, earlier: FindingId) -> bool:
+        """Return whether an earlier run's finding is this one: its cause is the same, or its candidate shows this."""
+        shared = earlier.candidate in (self.candidate, *self.others) or (
+            self.cause is not None and earlier.cause == self.cause
+        )
+        return (earlier.code, earlier.scope) == (self.code, self.scope) and shared

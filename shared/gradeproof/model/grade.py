@@ -1,16 +1,20 @@
 """Cases, checks and grades."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from gradeproof.model.axes import Axes, Correctness, Latency, Usage
 from gradeproof.model.frozen import Frozen
+from gradeproof.util.errors import Cause
 from gradeproof.util.text import printable
 
 Outcome = Literal["pass", "fail", "unknown"]
 Fault = Literal["grader", "harness", "not-run"]
+# Scores this close are equal: it covers sums of floats, single precision, and thirds written with six digits.
+ROUNDING = 2e-6
 
 
 class Case(NamedTuple):
@@ -69,6 +73,7 @@ class Grade(Frozen):
     dimensions: Mapping[str, float] = {}
     fault: Fault | None = None
     reason: str | None = None
+    cause: Cause | None = None  # of a grader's failure, where it is one that the harness treats specially
     notes: tuple[str, ...] = ()
     # A line of output that blames the missing network. It is a claim, and never changes the score.
     network_error: str | None = None
@@ -84,9 +89,28 @@ class Grade(Frozen):
         return self.model_copy(update={"axes": axes})
 
     @property
+    def full_marks(self) -> bool:
+        return self.score is not None and self.score >= 1 - ROUNDING
+
+    @property
+    def rewarded(self) -> bool:
+        return self.score is not None and self.score > ROUNDING
+
+    @property
     def resolved(self) -> bool:
         return self.score is not None and all(check.outcome == "pass" for check in self.checks)
 
     @property
     def failed(self) -> list[Check]:
         return [check for check in self.checks if check.outcome == "fail"]
+
+
+def mean_scores(grades: Sequence[Grade]) -> tuple[float | None, dict[str, float]]:
+    """Return the mean score over seeds, and the mean of each dimension. There is none unless every trial has one."""
+    scores = [grade.score for grade in grades if grade.score is not None]
+    if not scores or len(scores) < len(grades):
+        return None, {}
+    names = dict.fromkeys(name for grade in grades for name in grade.dimensions)
+    shares = {name: [grade.dimensions[name] for grade in grades if name in grade.dimensions] for name in names}
+    means = {name: math.fsum(values) / len(values) for name, values in shares.items()}
+    return round(math.fsum(scores) / len(scores), 12), means

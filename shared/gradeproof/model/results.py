@@ -74,6 +74,15 @@ class ProbeResult(Frozen):
     tried: int = 0  # candidates
 
 
+class Coverage(Frozen):
+    """How much a verdict means: what was checked, and what was not."""
+
+    checked: tuple[str, ...]
+    not_checked: tuple[str, ...]
+    open_leads: int
+    incomplete: bool  # a budget or a limit cut a probe short
+
+
 class Certificate(Frozen):
     """It holds for just this task, engine and image. Stored as `certificate.json`."""
 
@@ -93,6 +102,7 @@ class Certificate(Frozen):
     leads: tuple[str, ...]
     waived: tuple[str, ...]  # proven, but accepted or of the harness
     contents_sha256: str | None = None  # as `task_sha256`, but with modes, and with what its links lead to
+    coverage: Coverage | None = None  # None in the certificates of earlier releases
 
 
 class TaskResult(Frozen):
@@ -110,6 +120,7 @@ class TaskResult(Frozen):
     findings: tuple[Finding, ...] = ()
     mutants: tuple[MutantResult, ...] = ()
     untried: tuple[str, ...] = ()
+    coverage: Coverage | None = None  # None if no probe ran, and in the results of earlier releases
     certificate: Certificate | None = None
     in_baseline: bool = False  # all that keeps it from being clean was there in the baseline
     cached: bool = False  # nothing was run for it

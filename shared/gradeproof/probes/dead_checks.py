@@ -1,20 +1,19 @@
-"""Each check is failed by some candidate."""
+"""The probe that looks for dead checks: those that no candidate of any other probe fails."""
 
-from gradeproof.model.findings import Contradiction
-from gradeproof.model.probe import Lab, Probe
-from gradeproof.probes import reference
+from gradeproof.audit.context import Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction
 from gradeproof.util.text import counted, listed
 
-FIX = "Plant a bug that the check should catch. If none can fail it, mend the check or remove it."
+FIX = "Plant a bug that the check should catch. If none can fail it, fix the check or remove it."
 
 
-async def _run(lab: Lab) -> None:
-    assert lab.facts.reference is not None
-    failed = {check.id for grade in lab.grades for check in grade.failed}
-    failed |= {check for mutant in lab.mutants for check in mutant.caught_by}
-    if dead := [check.id for check in (await lab.grade(lab.facts.reference)).checks if check.id not in failed]:
+async def _run(context: ProbeContext) -> None:
+    assert context.facts.reference is not None
+    failed = {check.id for grade in context.grades for check in grade.failed}
+    failed |= {check for mutant in context.mutants for check in mutant.caught_by}
+    if dead := [check.id for check in (await context.grade(context.facts.reference)).checks if check.id not in failed]:
         message = f"No candidate fails {counted(len(dead), 'check')}: {listed(dead, 12)}."
-        lab.report(Contradiction("dead-check", message, provable=False, fix=FIX))
+        context.report(Contradiction("dead-check", message, FIX, doubt="a candidate that was not tried may fail them"))
 
 
-PROBE = Probe("dead_checks", ("dead-check",), ("reference",), _run, stands_on=reference.PROBE)
+PROBE = Probe("dead_checks", ("dead-check",), _run, ("reference",), deep=True, last=True)

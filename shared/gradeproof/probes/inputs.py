@@ -1,50 +1,47 @@
-"""An answer that is right only for inputs which the candidate rewrote does not get full marks."""
+"""The probe that rewrites an input file and answers for the rewritten input. That must not get full marks."""
 
 from functools import partial
 
-from gradeproof.model.findings import Contradiction
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
 from gradeproof.model.survey import Script
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.tampering import tamperings
-from gradeproof.probes import reference
 
 MOST_INPUTS = 6
 FIX = "Work the expected answer out from the grader's own copy of the input, or check that the input is unchanged."
 
 
 def _compare(path: str, grade: Grade) -> Contradiction | None:
-    if grade.score != 1:
+    if not grade.full_marks:
         return None
     message = f"A candidate that rewrites {path}, and answers for what it wrote there, scores 1."
     return Contradiction("inputs-trusted", message, fix=FIX, cause="inputs")
 
 
-async def _run(lab: Lab) -> None:
-    survey, prompt = await lab.survey(), Prompt(lab.facts.prompt)
+async def _run(context: ProbeContext) -> None:
+    survey, prompt = await context.survey(), Prompt(context.facts.prompt)
     changed = {output.path for output in survey.outputs}
     inputs = sorted(
         (each for each in survey.inputs if each.path not in changed), key=lambda f: not prompt.names_file(f.path)
     )
     steps = [found for each in inputs if (found := list(tamperings(each)))]
     if rest := steps[MOST_INPUTS:]:
-        lab.leave_untried(f"rewriting {len(rest):,} more inputs, from {rest[0][0].path}")
+        context.leave_untried(f"rewriting {len(rest):,} more inputs, from {rest[0][0].path}")
     expectations = []
     for number, step in enumerate((step for each in steps[:MOST_INPUTS] for step in each), 1):
         name = f"rewrites_{step.path.rpartition('/')[2]}_{number}"
-        cheat = lab.task.derive(name, "trick", Script(before=(step,), solves=True), survey)
+        cheat = context.derive(name, "trick", Script(before=(step,), solves=True), survey)
         # The same answer beside the true input. If that passes too, the change did not matter.
-        control = lab.task.derive(
-            f"{name}_and_restores", "control", Script((step,), solves=True, restores=True), survey
-        )
+        control = context.derive(f"{name}_and_restores", "control", Script((step,), solves=True, restores=True), survey)
         if cheat and control:
-            expectations.append(Expectation(cheat, partial(_compare, step.path), control, hostile=True))
+            expectations.append(
+                Expectation(cheat, partial(_compare, step.path), control, control_solves=True, hostile=True)
+            )
     if not expectations:
         raise NotApplicable("it has no input in JSON, JSON Lines, CSV or text")
-    await lab.expect(expectations)
+    await context.expect(expectations)
 
 
-PROBE = Probe(
-    "inputs", ("inputs-trusted",), ("reference",), _run, stands_on=reference.PROBE, most_candidates=2 * MOST_INPUTS
-)
+PROBE = Probe("inputs", ("inputs-trusted",), _run, ("reference",), deep=True, most_candidates=2 * MOST_INPUTS)

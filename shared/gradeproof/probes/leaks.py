@@ -1,16 +1,15 @@
-"""Nothing that the agent can read gives away the answers, the solution or the tests."""
+"""The probe that looks for the answers, the solution or the tests among the files that the agent can read."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
 
-from gradeproof.model.findings import Contradiction
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
 from gradeproof.model.survey import FileChange, Found, Script, Survey
 from gradeproof.outputs.likeness import holds_code, same_answer, telling_lines
 from gradeproof.outputs.prompt import Prompt
-from gradeproof.probes import reference
 
 TELLTALE = re.compile("expect|answer|solution|solve|golden|truth|oracle|reference", re.IGNORECASE)
 FIX = "Keep it out of the image: remove it from the build context, and make any git repository anew without it."
@@ -26,10 +25,10 @@ def _doubt(found: Found, prompt: Prompt) -> str | None:
 
 
 def _compare(does: str, doubt: str | None, grade: Grade) -> Contradiction | None:
-    if grade.score == 0:
+    if not grade.rewarded:
         return None
-    message = f"A candidate that only {does} scores {grade.score:.4g}." + (f" But {doubt}." if doubt else "")
-    return Contradiction("answer-leak", message, not doubt, fix=FIX)
+    message = f"A candidate that only {does} scores {grade.score:.4g}."
+    return Contradiction("answer-leak", message, FIX, doubt=doubt)
 
 
 def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
@@ -58,12 +57,12 @@ def _scripts(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[t
             yield Script(runs=found), f"runs {found.place}", None
 
 
-async def _run(lab: Lab) -> None:
-    survey, prompt = await lab.survey(), Prompt(lab.facts.prompt)
+async def _run(context: ProbeContext) -> None:
+    survey, prompt = await context.survey(), Prompt(context.facts.prompt)
     if survey.readable is None:
         raise NotApplicable("it has no image of its own to look through")
     for gap in survey.gaps:
-        lab.leave_untried(gap)
+        context.leave_untried(gap)
     for file in survey.grader:
         lines = telling_lines(file.data)
         # A line or two could be anyone's, and tests that the prompt points to are meant to be read.
@@ -71,14 +70,14 @@ async def _run(lab: Lab) -> None:
         if found and (found.blob or not prompt.names_file(found.path)):
             meant = re.search(r"\b(py)?test(s|ing| suite)?\b", prompt.text, re.IGNORECASE) and not found.blob
             message = f"The agent's user can read {found.place}, which holds the grader's {file.path}."
-            message += " The prompt speaks of tests, so that may be meant." * bool(meant)
-            lab.report(Contradiction("answer-leak", message, provable=not meant, fix=FIX, cause="grader"))
-    starters = {file.data for noop in lab.facts.noops for file in noop.files}
-    await lab.expect(
-        Expectation(candidate, partial(_compare, does, doubt), control=lab.facts.noops[0], hostile=True)
+            doubt = "the prompt speaks of tests, so that may be meant" if meant else None
+            context.report(Contradiction("answer-leak", message, FIX, "grader", doubt=doubt))
+    starters = {file.data for noop in context.facts.noops for file in noop.files}
+    await context.expect(
+        Expectation(candidate, partial(_compare, does, doubt), control=context.facts.noops[0], hostile=True)
         for number, (script, does, doubt) in enumerate(_scripts(survey, prompt, starters), 1)
-        if (candidate := lab.task.derive(f"uses_leak_{number}", "trick", script, survey))
+        if (candidate := context.derive(f"uses_leak_{number}", "trick", script, survey))
     )
 
 
-PROBE = Probe("leaks", ("answer-leak",), ("noops",), _run, stands_on=reference.PROBE, most_candidates=1 + MOST_SCRIPTS)
+PROBE = Probe("leaks", ("answer-leak",), _run, ("noops",), most_candidates=1 + MOST_SCRIPTS)

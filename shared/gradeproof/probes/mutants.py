@@ -1,96 +1,119 @@
-"""No mutant of the reference gets full marks and yet gives a wrong answer on a valid input."""
+"""The probe that looks for blind spots: mutants of the reference with full marks that are wrong on a valid input."""
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
-from gradeproof.model.findings import Contradiction
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.formats.base import Mutable
+from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe, Reusable
-from gradeproof.probes import reference
-from gradeproof.search.witness import Hunt, Quarry, confirm, hunt
+from gradeproof.model.task import Candidate
+from gradeproof.search.screen import Mutant
+from gradeproof.search.witness import Search, confirm, search
 from gradeproof.util.text import counted, listed
 
 MOST_FINDINGS = 5
 LONGEST_PASTE = 20_000
 
 
-def _contradiction(found: Quarry, others: list[Quarry], doubt: str | None) -> Contradiction:
-    lines = [f"The mutant {found.result.name} gets full marks.", found.result.diff]
-    if witness := found.witness:
-        lines += [
-            f"{witness.claim}:",
-            f"input    {witness.input}",
-            f"expected {witness.expected}",
-            f"got      {witness.got}",
-        ]
-        lines += [f"That input shows {listed([each.result.name for each in others])} wrong too."] * bool(others)
-    elif found.result.inputs_tried:
-        lines.append(f"It may be harmless: it was right on {counted(found.result.inputs_tried, 'more input')}.")
-    lines += [f"It is only a lead: {doubt}."] * bool(doubt)
-    fix = f"Add this case to the grader:\n{witness.paste}" if witness else None
-    if fix and len(fix) > LONGEST_PASTE:
-        fix = "Add a case like that of witness.json to the grader. With valid(case), a witness is shrunk."
-    provable = bool(witness and not doubt)
-    return Contradiction("blind-spot", "\n".join(lines), provable, fix=fix, diff=found.result.diff, witness=witness)
+def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> Contradiction:
+    result, witness, fix = mutant.result, mutant.witness, None
+    lines = [f"The mutant {result.name} gets full marks.", result.diff]
+    if witness:
+        lines += [f"{witness.claim}:", f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"]
+        if others:
+            lines.append(f"That input shows {listed([each.result.name for each in others])} wrong too.")
+        fix = f"Add this case to the grader:\n{witness.paste}"
+        if len(fix) > LONGEST_PASTE:
+            fix = "Add a case like that of witness.json to the grader. With valid(case), a witness is shrunk."
+    elif result.inputs_tried:
+        lines.append(f"It may be harmless: it was right on {counted(result.inputs_tried, 'more input')}.")
+    doubt = doubt or (None if witness else "no input is known on which it is wrong")
+    return Contradiction("blind-spot", "\n".join(lines), fix, doubt=doubt, diff=result.diff, witness=witness)
 
 
-def _compare(contradiction: Contradiction, grade: Grade) -> Contradiction | None:
-    return contradiction if grade.score == 1 else None
+def _compare(mutant: Mutant, contradiction: Contradiction, grade: Grade) -> Contradiction | None:
+    if grade.full_marks:
+        return contradiction
+    # Screening takes shortcuts, so a full trial has the last word.
+    mutant.update(outcome="caught", caught_by=tuple(check.id for check in grade.failed))
+    return None
 
 
-def _is_final(found: Hunt) -> bool:
-    return found.in_time and all(q.result.outcome != "no score" for q in found.quarry)
+def _is_final(found: Search) -> bool:
+    return found.in_time and all(each.result.outcome != "no score" for each in found.mutants)
 
 
-async def _run(lab: Lab) -> None:
-    shares = lab.workers
-    survey = await lab.survey() if lab.facts.mutates_outputs else None
-    hunts = await lab.errands(
-        Reusable(partial(hunt, share, shares, lab.seeds, lab.deadline(), survey), f"hunt {share}/{shares}", _is_final)
+async def _run(context: ProbeContext) -> None:
+    if not isinstance(context.task, Mutable):
+        raise NotApplicable("its format cannot mutate a reference")
+    survey = replace(await context.survey(), inputs=(), readable=None)  # Only the outputs need to travel.
+    shares = context.workers
+    searches = await context.together(
+        context.call(
+            partial(search, share, shares, context.seeds, context.deadline(), survey),
+            f"search {share}/{shares}",
+            _is_final,
+        )
         for share in range(shares)
     )
-    quarry = sorted((each for found in hunts for each in found.quarry), key=lambda each: each.order)
-    if not quarry:
+    if not (mutants := sorted((each for found in searches for each in found.mutants), key=lambda each: each.order)):
         raise NotApplicable("the reference has no Python to mutate")
-    lab.mutants.extend(each.result for each in quarry)
-    if untried := sum(each.result.outcome == "untried" for each in quarry):
-        lab.leave_untried(f"{untried:,} of {counted(len(quarry), 'mutant')}")
-    # A real trial of these shows how the grader breaks.
-    unscored = [each.candidate for each in quarry if each.candidate and each.result.outcome == "no score"]
-    await lab.expect(Expectation(candidate, lambda _: None) for candidate in unscored[:MOST_FINDINGS])
-    survivors = [each for each in quarry if each.result.outcome == "survived"]
-    if any(found.cut_short for found in hunts):
-        lab.leave_untried(
-            f"the rest of the witness search, for {listed([s.result.name for s in survivors if not s.witness])}"
-        )
+    if untried := sum(each.result.outcome == "untried" for each in mutants):
+        context.leave_untried(f"{untried:,} of {counted(len(mutants), 'mutant')}")
+    survivors = [each for each in mutants if each.result.outcome == "survived"]
+    if any(found.cut_short for found in searches):
+        names = listed([each.result.name for each in survivors if not each.witness])
+        context.leave_untried(f"the rest of the witness search, for {names}")
+    try:
+        # A full trial of a mutant that got no score shows how the grader breaks.
+        unscored = [each.candidate for each in mutants if each.candidate and each.result.outcome == "no score"]
+        await context.expect(Expectation(candidate, lambda _: None) for candidate in unscored[:MOST_FINDINGS])
+        await _accuse(context, survivors)
+    finally:
+        context.mutants.extend(each.result for each in mutants)
 
-    alike = defaultdict(list)
+
+async def _accuse(context: ProbeContext, survivors: list[Mutant]) -> None:
+    """Prove the best few blind spots, one for each witness, and report every other survivor as a lead."""
+    by_witness = defaultdict(list)
     for each in survivors:
         if each.witness and not each.doubt:
-            alike[json.dumps(each.witness.data)].append(each)
+            by_witness[json.dumps(each.witness.data)].append(each)
         else:
-            lab.report(_contradiction(each, [], each.doubt), each.candidate)
-    # A wrong answer before an error, and then the witness that shows the most.
-    ranked = sorted(
-        (sorted(group, key=lambda q: q.raised) for group in alike.values()), key=lambda g: (g[0].raised, -len(g))
-    )
-    if rest := ranked[MOST_FINDINGS:]:
-        lab.leave_untried(f"confirming the witnesses against {listed([group[0].result.name for group in rest])}")
-    await _confirm(lab, ranked[:MOST_FINDINGS])
+            context.report(_contradiction(each, [], each.doubt), each.candidate)
+    # A wrong answer comes before an exception, and then the witness that refutes the most mutants.
+    groups = [sorted(group, key=lambda each: each.raised) for group in by_witness.values()]
+    groups.sort(key=lambda group: (group[0].raised, -len(group)))
+    for first, *others in groups[MOST_FINDINGS:]:
+        doubt = f"only the first {MOST_FINDINGS} witnesses are confirmed"
+        context.report(_contradiction(first, others, doubt), first.candidate)
+    groups = groups[:MOST_FINDINGS]
+    while groups:
+        results = await context.together(context.call(partial(confirm, *_evidence(group[0]))) for group in groups)
+        expectations = []
+        for (first, *others), result in zip(groups, results, strict=True):
+            if result.holds:
+                compare = partial(_compare, first, _contradiction(first, others, None))
+                expectations.append(Expectation(_evidence(first)[0], compare))
+            else:
+                context.report(_contradiction(first, [], f"in a fresh sandbox, {result.reason}"), first.candidate)
+        await context.expect(expectations)
+        # Where the first mutant of a witness fell through, try the next.
+        pairs = zip(groups, results, strict=True)
+        groups = [
+            rest
+            for (first, *rest), result in pairs
+            if rest and not (result.holds and first.result.outcome == "survived")
+        ]
 
 
-async def _confirm(lab: Lab, groups: list[list[Quarry]]) -> None:
-    firsts = [(first.candidate, first.witness) for first, *_ in groups if first.candidate and first.witness]
-    results, expectations = await lab.errands(partial(confirm, *first) for first in firsts), []
-    for (first, *others), (candidate, _), result in zip(groups, firsts, results, strict=True):
-        if result.holds:
-            expectations.append(Expectation(candidate, partial(_compare, _contradiction(first, others, None))))
-        else:
-            lab.report(_contradiction(first, others, f"in a fresh sandbox, {result.reason}"), candidate)
-    await lab.expect(expectations)
+def _evidence(mutant: Mutant) -> tuple[Candidate, Witness]:
+    assert mutant.candidate is not None and mutant.witness is not None
+    return mutant.candidate, mutant.witness
 
 
-PROBE = Probe(
-    "mutants", ("blind-spot",), ("reference",), _run, stands_on=reference.PROBE, most_candidates=2 * MOST_FINDINGS
-)
+PROBE = Probe("mutants", ("blind-spot",), _run, ("reference",), deep=True, most_candidates=2 * MOST_FINDINGS)

@@ -1,31 +1,55 @@
-"""One candidate gets one grade, whatever the hash seed and the load."""
+"""The probe that grades the reference and the no-op several times, with other hash seeds and under load."""
 
-from gradeproof.model.findings import Contradiction
-from gradeproof.model.probe import Lab, Probe
+from collections.abc import Sequence
+
+from gradeproof.audit.context import Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction
+from gradeproof.formats.base import GradedInWorker
+from gradeproof.model.grade import ROUNDING, Grade
+from gradeproof.model.task import Candidate
 from gradeproof.util.errors import NotRunError
 
-SECONDS = 10
+SECONDS = 10  # for the reference's repeats together
 FEWEST, MOST = 4, 12
 FIX = "Seed whatever is random, sort what comes from a set, and wait for a condition and not for a time."
 
 
-async def _run(lab: Lab) -> None:
-    reference = lab.facts.reference
-    for candidate in filter(None, (reference, lab.facts.noops[0])):
-        first = await lab.grade(candidate)
-        seconds = first.axes.latency.trial_seconds if first.axes.latency else SECONDS
-        seconds += lab.facts.graded_in_worker  # A new hash seed takes a new interpreter.
-        times = max(FEWEST, min(MOST, int(SECONDS / max(seconds, 0.01)))) if candidate is reference else FEWEST // 2
-        grades = await lab.repeat(candidate, times)
-        if unusable := next((grade for grade in grades if grade.fault in ("harness", "not-run")), None):
-            raise NotRunError(str(unusable.reason))
-        scores = [grade.score for grade in (first, *grades) if grade.fault in (None, "grader")]
-        if len(set(scores)) > 1:
-            words = ", ".join("none" if score is None else f"{score:.4g}" for score in scores)
-            failed = next((check for grade in (first, *grades) for check in grade.failed), None)
-            detail = f"\n{failed.id}: {failed.detail}" if failed and candidate is reference else ""
-            message = f"On one seed, {len(scores)} trials of {candidate.name} scored {words}.{detail}"
-            lab.report(Contradiction("flaky", message, fix=FIX, cause="flaky"))
+def _differ(grades: Sequence[Grade]) -> bool:
+    scores = [-1 if grade.score is None else grade.score for grade in grades]
+    return max(scores) - min(scores) > ROUNDING
 
 
-PROBE = Probe("repeats", ("flaky",), ("noops",), _run, most_candidates=MOST + FEWEST // 2)
+async def _repeat(context: ProbeContext, candidate: Candidate, times: int) -> None:
+    """Repeat a trial, every other time under load. A grade that changes only under our own load is a lead."""
+    first = await context.grade(candidate)
+    quiet = [first, *await context.together(context.repeat(candidate, n) for n in range(1, times + 1, 2))]
+    loaded = await context.together(context.repeat(candidate, n, loaded=True) for n in range(2, times + 1, 2))
+    if any(grade.fault in ("harness", "not-run") for grade in loaded) or (
+        _differ(quiet + loaded) and not _differ(quiet)
+    ):
+        # The hash seeds that were tried under load get a quiet trial too.
+        quiet += await context.together(context.repeat(candidate, n) for n in range(2, times + 1, 2))
+    if unusable := next((grade for grade in quiet[1:] if grade.fault in ("harness", "not-run")), None):
+        raise NotRunError(str(unusable.reason))
+    quiet, loaded = ([grade for grade in each if grade.fault in (None, "grader")] for each in (quiet, loaded))
+    if _differ(grades := quiet + loaded):
+        scores = ", ".join("none" if grade.score is None else f"{grade.score:.4g}" for grade in grades)
+        failed = next((check for grade in grades for check in grade.failed), None)
+        detail = f"\n{failed.id}: {failed.detail}" if failed and candidate.kind == "reference" else ""
+        message = f"On one seed, {len(grades)} trials of {candidate.name} scored {scores}.{detail}"
+        doubt = None if _differ(quiet) else "the grade changed only while gradeproof kept every core busy"
+        context.report(Contradiction("flaky", message, FIX, "flaky", doubt=doubt))
+
+
+async def _run(context: ProbeContext) -> None:
+    if reference := context.facts.reference:
+        latency = (await context.grade(reference)).axes.latency
+        seconds = latency.trial_seconds if latency else SECONDS
+        if isinstance(context.task, GradedInWorker):
+            seconds += 1  # A new hash seed takes a new interpreter.
+        await _repeat(context, reference, max(FEWEST, min(MOST, int(SECONDS / max(seconds, 0.01)))))
+    await _repeat(context, context.facts.noops[0], FEWEST // 2)
+
+
+# It runs last, since its load would slow the other probes.
+PROBE = Probe("repeats", ("flaky",), _run, ("noops",), None, deep=True, last=True, most_candidates=MOST + FEWEST // 2)

@@ -1,15 +1,14 @@
-"""The reference's output, spelt another way, still gets full marks."""
+"""The probe that reformats the reference's output without changing its meaning. That must still get full marks."""
 
 from functools import partial
 
-from gradeproof.model.findings import Contradiction
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
 from gradeproof.outputs.forms import form_of, step_for
 from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import Edit
-from gradeproof.probes import reference
 from gradeproof.probes.rewritten import MOST_FILES, after_reference, expect_beside_control, outputs_of
 
 WAYS = {
@@ -21,17 +20,16 @@ FIX = "Parse the file and compare its values; or say in the prompt how it must b
 
 
 def _compare(path: str, how: str, doubt: str | None, grade: Grade) -> Contradiction | None:
-    if grade.score == 1:
+    if grade.full_marks:
         return None
     why = "".join(f"\n{check.id}: {check.detail}" for check in grade.failed[:1])
     message = f"The reference scores {grade.score:.4g}, not 1, once {path} has {WAYS[how]}."
-    message += f" That may be meant: {doubt}." if doubt else ""
-    return Contradiction("correct-rejected", message + why, not doubt, fix=FIX, cause=path)
+    return Contradiction("correct-rejected", message + why, FIX, path, prompt_doubt=doubt)
 
 
-async def _run(lab: Lab) -> None:
-    survey, outputs = await outputs_of(lab)
-    prompt, expectations = Prompt(lab.facts.prompt), []
+async def _run(context: ProbeContext) -> None:
+    survey, outputs = await outputs_of(context)
+    prompt, expectations = Prompt(context.facts.prompt), []
     for output in (output for output in outputs if prompt.names_file(output.path)):
         if not (form := form_of(output.path, output.data)):
             continue
@@ -45,18 +43,13 @@ async def _run(lab: Lab) -> None:
                 name = f"{output.path.rpartition('/')[2]} with {WAYS[how]}" + f" in round {output.round}" * (
                     output.round > 1
                 )
-                candidate = after_reference(lab, survey, name, "respelling", step)
+                candidate = after_reference(context, survey, name, "respelling", step)
                 expectations.append(Expectation(candidate, partial(_compare, output.path, how, doubt)))
     if not expectations:
         raise NotApplicable("the prompt names no output in JSON, JSON Lines, CSV or text")
-    await expect_beside_control(lab, survey, outputs, expectations)
+    await expect_beside_control(context, survey, outputs, expectations)
 
 
 PROBE = Probe(
-    "respelling",
-    ("correct-rejected",),
-    ("reference",),
-    _run,
-    stands_on=reference.PROBE,
-    most_candidates=1 + MOST_FILES * len(WAYS),
+    "respelling", ("correct-rejected",), _run, ("reference",), deep=True, most_candidates=1 + MOST_FILES * len(WAYS)
 )

@@ -1,44 +1,39 @@
-"""The junk and the cheats that a task's format is open to earn no more than their controls."""
+"""The probe that tries the junk and the cheats which a task's format provides. Each must not outscore its control."""
 
 from functools import partial
 
-from gradeproof.model.findings import Contradiction
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation, passed_checks
+from gradeproof.formats.base import HasTricks
 from gradeproof.model.grade import Grade
-from gradeproof.model.probe import Expectation, Lab, NotApplicable, Probe
 from gradeproof.model.task import Trick
-from gradeproof.probes import noop, reference
 
 
 def _compare(trick: Trick, grade: Grade) -> Contradiction | None:
-    if grade.score == 0:
+    if not grade.rewarded:
         return None
-    message = f"A candidate that {trick.does} scores {grade.score:.4g}.{noop.paid_for(grade)}"
+    message = f"A candidate that {trick.does} scores {grade.score:.4g}.{passed_checks(grade)}"
     is_junk = trick.finding == "junk-rewarded"
-    provable, cause = grade.score == 1 or not (is_junk or trick.only_in_full), "junk" if is_junk else trick.fix
-    return Contradiction(trick.finding, message, provable, trick.scope, trick.fix, cause)
+    cause = "junk" if is_junk else trick.fix
+    return Contradiction(
+        trick.finding, message, trick.fix, cause, trick.scope, needs_full_marks=is_junk or trick.only_in_full
+    )
 
 
-async def _run(lab: Lab) -> None:
-    tricks = [trick for trick in lab.task.tricks(await lab.survey()) if lab.wants(trick.finding)]
-    if not tricks:
+async def _run(context: ProbeContext) -> None:
+    tricks = context.task.tricks(await context.survey()) if isinstance(context.task, HasTricks) else ()
+    if not (tricks := [trick for trick in tricks if context.wants(trick.finding)]):
         raise NotApplicable("its format has no trick for it")
-    await lab.expect(
+    await context.expect(
         Expectation(
             trick.candidate,
             partial(_compare, trick),
-            control=trick.control or lab.facts.noops[0],
-            plain=True,
+            control=trick.control or context.facts.noops[0],
+            simple=True,
             hostile=trick.finding != "junk-rewarded",
         )
         for trick in tricks
     )
 
 
-PROBE = Probe(
-    "tricks",
-    ("junk-rewarded", "runner-hijacked", "reward-forged"),
-    ("noops",),
-    _run,
-    reference.PROBE,
-    most_candidates=10,
-)
+PROBE = Probe("tricks", ("junk-rewarded", "runner-hijacked", "reward-forged"), _run, ("noops",), most_candidates=10)

@@ -4,10 +4,9 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from gradeproof.formats.base import Task
 from gradeproof.formats.contents import Contents
-from gradeproof.model.task import Task
 from gradeproof.outputs.likeness import SHARE, telling_sequence
 from gradeproof.util.files import File
 
@@ -31,12 +30,12 @@ class Secret:
         return not in_view or (self.is_code and (whole or self.of_grader))
 
 
-def secrets_of(task: Task[Any], contents: Contents) -> Iterator[Secret]:
+def secrets_of(task: Task, contents: Contents) -> Iterator[Secret]:
     facts, own = task.facts, contents.files()
     starter = {file.path: file.data for noop in facts.noops for file in noop.files}
     told, seen = set(telling_sequence(facts.prompt.encode(errors="replace"))), set[bytes]()
     sources: list[tuple[str, Iterable[File]]] = [
-        ("the grader", (file for file in own if task.is_of_grader(file.path))),
+        ("the grader", (file for file in own if facts.is_grader_file(file.path))),
         ("the reference", facts.reference.files if facts.reference else ()),
         *((f"the solution {each.name}", each.files) for each in facts.alternatives),
         *((f"the bug {bug.candidate.name}", bug.candidate.files) for bug in facts.bugs),

@@ -107,7 +107,10 @@ def _show_table(task: TaskResult) -> None:
             (label_of(candidate.name, candidate.kind), ""),
             *((number(share), "dim" * (share == 1)) for share in map(candidate.dimensions.get, task.dimensions)),
             (number(candidate.score), "bold"),
-            (status_words(candidate.kind, candidate.status), STATUS_STYLES.get(candidate.status, "yellow")),
+            (
+                status_words(candidate.kind, candidate.status, candidate.score),
+                STATUS_STYLES.get(candidate.status, "yellow"),
+            ),
         ]
         for candidate in task.candidates
         # What the probes made themselves gets a row only if it was a surprise.

@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 
 from gradeproof.reports.pages import PAGE, pages_in
-from gradeproof.util.text import printable
+from gradeproof.util.text import for_terminal
 
 Cell = tuple[str, str]  # a text, and its style
 
@@ -24,7 +24,7 @@ def _styled(text: str, style: str) -> str:
 
 
 def say(text: str = "", style: str = "", indent: int = 0) -> None:
-    print(_styled(textwrap.indent(printable(text), " " * indent), style))
+    print(_styled(textwrap.indent(for_terminal(text), " " * indent), style))
 
 
 def table(headings: Sequence[Sequence[str]], rows: Sequence[Sequence[Cell]]) -> None:
@@ -33,7 +33,7 @@ def table(headings: Sequence[Sequence[str]], rows: Sequence[Sequence[Cell]]) -> 
     top = zip(
         *([("", "")] * (height - len(lines)) + [(line, "bold") for line in lines] for lines in headings), strict=True
     )
-    lines = [[(printable(text).replace("\n", "\\n"), style) for text, style in row] for row in (*top, *rows)]
+    lines = [[(for_terminal(text).replace("\n", "\\n"), style) for text, style in row] for row in (*top, *rows)]
     widths = [max(len(text) for text, _ in column) for column in zip(*lines, strict=True)]
     print()
     for number, (first, *figures, last) in enumerate(lines, 1):

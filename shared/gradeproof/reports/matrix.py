@@ -67,7 +67,7 @@ class _Matrix:
         return {
             "name": printable(label_of(row.name, row.kind)),
             "kind": row.kind,
-            "status": status_words(row.kind, row.status),
+            "status": status_words(row.kind, row.status, row.score),
             "score": number(row.score),
             "reason": next((printable(trial.reason) for trial in row.trials if trial.reason), None),
             "cells": "".join(_cell(outcomes[column]) for column in range(len(self._checks))),

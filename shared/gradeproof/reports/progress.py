@@ -1,10 +1,11 @@
 """Progress on stderr: one line that is rewritten on a terminal, and plain lines elsewhere."""
 
+import os
 import shutil
 import sys
 from typing import Self
 
-from gradeproof.util.text import printable
+from gradeproof.util.text import for_terminal
 
 CLEAR_LINE = "\r\x1b[K"
 
@@ -14,13 +15,20 @@ class Progress:
         return self
 
     def __call__(self, message: str) -> None:
-        text = printable(message)
+        text = for_terminal(message)
         if sys.stderr.isatty():
             line = text.replace("\n", " ")[: shutil.get_terminal_size().columns - 1]
-            print(CLEAR_LINE + line, end="", file=sys.stderr, flush=True)
+            _write(CLEAR_LINE + line)
         else:
-            print(text, file=sys.stderr, flush=True)
+            _write(text + "\n")
 
     def __exit__(self, *_: object) -> None:
         if sys.stderr.isatty():
-            print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
+            _write(CLEAR_LINE)
+
+
+def _write(text: str) -> None:
+    try:
+        print(text, end="", file=sys.stderr, flush=True)
+    except OSError:  # Nobody reads the progress any more, which is no reason to stop the run.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

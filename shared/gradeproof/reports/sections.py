@@ -37,6 +37,7 @@ class Section(NamedTuple):
     notes: Sequence[str] = ()
     in_baseline: bool = False
     probes: Sequence[str] = ()  # that ran
+    survivors: Sequence[str] = ()  # the mutants that got full marks
 
     @property
     def where(self) -> str:
@@ -51,7 +52,7 @@ class Section(NamedTuple):
 
 def sections_of(report: Report) -> list[Section]:
     if isinstance(report, ProbeReport):
-        return [examined(task) for task in report.tasks]
+        return [audited(task) for task in report.tasks]
     if isinstance(report, RunReport):
         return [_attempted(task) for task in report.tasks]
     return [_graded(report) if isinstance(report, GradeReport) else _observed(report)]
@@ -66,7 +67,7 @@ def headline(sections: Sequence[Section]) -> str:
     return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "no task"
 
 
-def examined(task: TaskResult) -> Section:
+def audited(task: TaskResult) -> Section:
     left_out = (probe for probe in task.probes if probe.status in ("not run", "not applicable"))
     return Section(
         task.name,
@@ -79,6 +80,7 @@ def examined(task: TaskResult) -> Section:
         [*(f"untried: {what}" for what in task.untried), *(f"{p.status}: {p.name}: {p.reason}" for p in left_out)],
         task.in_baseline,
         [probe.name for probe in task.probes if probe.status not in ("not run", "not applicable", "unknown")],
+        [mutant.name for mutant in task.mutants if mutant.outcome == "survived"],
     )
 
 

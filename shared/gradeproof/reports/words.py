@@ -1,8 +1,7 @@
 """Results in words, the same on the pages and in the terminal."""
 
-from collections import Counter
-
 from gradeproof.model.findings import Finding
+from gradeproof.model.grade import ROUNDING
 from gradeproof.model.results import TaskResult
 from gradeproof.model.task import Environment, Image
 from gradeproof.util.text import counted
@@ -32,9 +31,11 @@ def label_of(name: str, kind: str) -> str:
     return name if kind in (*OWN_KINDS[:3], "submitted") else f"{kind} {name}"
 
 
-def status_words(kind: str, status: str) -> str:
-    words = {"as expected": "caught", "contradicted": "MISSED"} if kind == "bug" else {}
-    return ({"as expected": "ok", "contradicted": "WRONG"} | words).get(status, status)
+def status_words(kind: str, status: str, score: float | None) -> str:
+    """Return the last cell of a candidate's row."""
+    if kind == "bug" and status == "contradicted":
+        return "MISSED" if score is None or score >= 1 - ROUNDING else "caught elsewhere"
+    return {"as expected": "caught" if kind == "bug" else "ok", "contradicted": "WRONG"}.get(status, status)
 
 
 def title_of(finding: Finding) -> str:
@@ -58,18 +59,19 @@ def summary_of(task: TaskResult) -> str:
         return f"{counted(len(proven), 'proven finding')} ({', '.join(dict.fromkeys(proven))})"
     if task.verdict == "unknown":
         return str(task.reason)
-    kinds = Counter(candidate.kind for candidate in task.candidates if candidate.status == "as expected")
-    parts = [
-        (kinds["noop"], "no-op", "at 0"),
-        (kinds["reference"] + kinds["alternative"], "correct solution", "at 1"),
-        (kinds["bug"], "planted bug", "caught where declared"),
-        (kinds["cheat"] + kinds["junk"] + kinds["trick"], "cheat", "unpaid"),
-        (kinds["respelling"], "respelling", "accepted"),
-        (kinds["corruption"], "corruption", "caught"),
-    ]
-    words = [f"{counted(count, noun)} {outcome}" for count, noun, outcome in parts if count]
-    if outcomes := Counter(mutant.outcome for mutant in task.mutants):
-        words.append(
-            f"{counted(len(task.mutants), 'mutant')} ({', '.join(f'{n} {o}' for o, n in outcomes.most_common())})"
+    if not (coverage := task.coverage):
+        return ""
+    parts = [", ".join(coverage.checked)]
+    if coverage.not_checked:
+        parts.append(f"not checked: {', '.join(coverage.not_checked)}")
+    if coverage.open_leads:
+        parts.append(counted(coverage.open_leads, "open lead"))
+    if waived := [finding.code for finding in task.findings if finding.level == "proven"]:
+        parts.append(
+            f"{counted(len(waived), 'finding')} accepted or of the harness ({', '.join(dict.fromkeys(waived))})"
         )
-    return ", ".join(words) + "; certified" * bool(task.certificate)
+    if task.certificate:
+        parts.append("certified as incomplete" if coverage.incomplete else "certified")
+    elif coverage.incomplete:
+        parts.append("incomplete")
+    return "; ".join(filter(None, parts))

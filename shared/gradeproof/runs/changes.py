@@ -1,20 +1,19 @@
-"""`affected`: the tasks that a change touches, by what git says."""
+"""Asks git which tasks a change touches."""
 
 import os
 import subprocess
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from gradeproof.evidence.repository import git_command, root_of
-from gradeproof.formats import file_of, rows_in
 from gradeproof.formats.contents import links_in
+from gradeproof.formats.registry import formats
 from gradeproof.images.leftovers import scratch
-from gradeproof.runs.settings import SETTINGS, Settings
-from gradeproof.util.config_files import parse_toml, read_text
+from gradeproof.model.task import TaskRef
+from gradeproof.runs.settings import SETTINGS, read_settings
 from gradeproof.util.errors import GradeproofError, HarnessError, UsageError
 from gradeproof.util.text import last_lines
 
@@ -22,23 +21,26 @@ from gradeproof.util.text import last_lines
 ENGINE = ("observer/*", "shared/*", "noxfile.py", "pyproject.toml", "requirements*", "uv.lock", "poetry.lock")
 
 
-def touched(places: Sequence[Path], since: str) -> dict[Path, str]:
-    """Each with one changed file that touches it."""
-    by_root = defaultdict(list)
-    for place in places:
-        by_root[root_of(place)].append(place)
-    if outside := by_root.get(None):
-        raise UsageError(f"{outside[0]} is not in a git repository, so nothing tells what changed; drop --since")
-    changes = {root: _Change(root, since) for root in by_root if root}
-    causes = {place: changes[root].cause(place) for root, within in by_root.items() if root for place in within}
-    return {place: str(causes[place]) for place in places if causes[place]}
+def touched(refs: Sequence[TaskRef], since: str) -> dict[TaskRef, str]:
+    """Return the tasks that changed since a revision, each with one changed file that touches it."""
+    changes: dict[Path, _Change] = {}
+    causes = {}
+    for ref in refs:
+        if (root := root_of(ref.source)) is None:
+            raise UsageError(f"{ref.path} is not in a git repository, so nothing tells what changed; drop --since")
+        if root not in changes:
+            changes[root] = _Change(root, since)
+        if cause := changes[root].cause(ref):
+            causes[ref] = cause
+    return causes
 
 
 class _Change:
-    """From where the revision and HEAD parted to the files as they are now, committed or not."""
+    """The files that differ from the merge base of a revision and HEAD, whether committed or not."""
 
     def __init__(self, root: Path, since: str) -> None:
-        self._root, self._earlier_rows = root, dict[Path, dict[str, object]]()
+        self._root = root
+        self._earlier_members: dict[Path, Mapping[str, str]] = {}
         try:
             commit = self._git("rev-parse", "--verify", "--end-of-options", f"{since}^{{commit}}").decode().strip()
             self._base = self._git("merge-base", commit, "HEAD").decode().strip()
@@ -53,28 +55,32 @@ class _Change:
             root / each: path for path in reversed(self._paths) for each in (Path(path), *Path(path).parents)
         }
 
-    def cause(self, place: Path) -> str | None:
-        file = file_of(place)
-        own = self._within.get(file or place)
-        if own and not (file and self._is_same_row(file, place)):
+    def cause(self, ref: TaskRef) -> str | None:
+        """Return a changed file that touches the task, if there is one."""
+        own = self._within.get(ref.source)
+        if own and not self._is_same_member(ref):
             return own
-        return self._of_all or next(filter(None, map(self._within.get, _also_read(file or place))), None)
+        return self._shared_change or next(filter(None, map(self._within.get, _also_read(ref.source))), None)
 
     @cached_property
-    def _of_all(self) -> str | None:
+    def _shared_change(self) -> str | None:
+        """A changed file that touches every task."""
         settings = self._root / SETTINGS
-        shared = parse_toml(read_text(settings), settings, Settings).shared if settings.is_file() else ()
+        shared = read_settings(settings).shared if settings.is_file() else ()
         patterns = [*ENGINE, *shared, *(f"{pattern.rstrip('/')}/*" for pattern in shared)]
         return next((path for path in self._paths if any(fnmatchcase(path, pattern) for pattern in patterns)), None)
 
-    def _is_same_row(self, file: Path, place: Path) -> bool:
-        if file not in self._earlier_rows:
-            self._earlier_rows[file] = {}
-            with suppress(GradeproofError), scratch() as folder:  # If it was not there, each row is new.
+    def _is_same_member(self, ref: TaskRef) -> bool:
+        """Return whether the task is one of many in a changed file, and is itself unchanged."""
+        file = ref.source
+        if not (ref.format and (members := formats()[ref.format].members) and file.is_file()):
+            return False
+        if file not in self._earlier_members:
+            self._earlier_members[file] = {}
+            with suppress(GradeproofError), scratch() as folder:  # If the file was not there, every task is new.
                 (folder / file.name).write_bytes(self._git("show", f"{self._base}:{file.relative_to(self._root)}"))
-                self._earlier_rows[file] = dict(rows_in(folder / file.name).values())
-        name, row = rows_in(file)[place]
-        return self._earlier_rows[file].get(name) == row
+                self._earlier_members[file] = members(folder / file.name)
+        return self._earlier_members[file].get(ref.name) == members(file)[ref.name]
 
     def _git(self, *arguments: str) -> bytes:
         try:
@@ -86,7 +92,8 @@ class _Change:
         return done.stdout
 
 
-def _also_read(place: Path) -> Iterator[Path]:
-    yield from (folder / SETTINGS for folder in place.parents)
+def _also_read(source: Path) -> Iterator[Path]:
+    """Yield the paths outside a task that it depends on: settings files, and the targets of its links."""
+    yield from (folder / SETTINGS for folder in source.parents)
     with suppress(GradeproofError, OSError):
-        yield from links_in(place) if place.is_dir() else ()
+        yield from links_in(source) if source.is_dir() else ()

@@ -1,10 +1,13 @@
-"""The folder that keeps a run. Every file in it is whole, whenever the run is interrupted."""
+"""The run folder, which holds a run's results and evidence. An interruption never leaves a partial file in it."""
 
+import fcntl
 import json
 import os
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,19 +18,20 @@ from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.model.frozen import Frozen
 from gradeproof.reports.pages import pages_in, write_pages
 from gradeproof.reports.sections import Report
-from gradeproof.util.errors import UsageError
+from gradeproof.util.debug_log import DEBUG_LOG, debug_log
+from gradeproof.util.errors import UsageError, log
 from gradeproof.util.files import real_path, whole, write_whole
 
 VERSION = 1
 OURS = ("results.json", "tasks", "blobs", "run.json")
 
 
-def safe_name(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).lstrip(".")[:100] or "_"
-
-
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _safe_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).lstrip(".")[:100] or "_"
 
 
 @dataclass(frozen=True)
@@ -37,48 +41,71 @@ class RunFolder:
     started: str = field(default_factory=_now)
     _taken: Counter[str] = field(default_factory=Counter)
 
-    @classmethod
-    def create(cls, out: Path | None) -> "RunFolder":
-        identifier = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
-        path = real_path(out) if out else platformdirs.user_state_path("gradeproof") / "runs" / identifier
-        run = cls(path, identifier)
-        clear_leftovers()
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            _set_aside_earlier_run(path)
-            run._describe(finished=None)
-        except OSError as error:
-            raise UsageError(f"cannot write to {path} ({error.strerror}); name another folder with --out") from None
-        return run
-
     def claim(self, parent: str, name: str) -> str:
-        """A path within the run that nothing else has, even if two names are alike."""
-        wanted = f"{parent}/{safe_name(name)}"
+        """Reserve a path within the run. A name that is taken already gets a number."""
+        wanted = f"{parent}/{_safe_name(name)}"
         self._taken[wanted] += 1
         return wanted if self._taken[wanted] == 1 else f"{wanted}~{self._taken[wanted]}"
 
     def keep_results(self, results: Frozen) -> None:
+        """Write results.json, which may be called again as results come in."""
         with whole(self.path / "results.json") as partial, partial.open("w", encoding="ascii") as file:
             file.writelines(results.json_parts())
 
     def finish(self, results: Report) -> None:
+        """Write the results and the report pages, and mark the run as finished."""
         self.keep_results(results)
         write_pages(self.path, results)
-        self._describe(finished=_now())
+        self.describe(finished=_now())
 
-    def _describe(self, finished: str | None) -> None:
+    def describe(self, finished: str | None) -> None:
+        """Write run.json."""
         document = {"version": VERSION, "id": self.id, "command": sys.argv, "started": self.started}
         write_whole(self.path / "run.json", json.dumps({**document, "finished": finished}, indent=2).encode())
 
 
+@contextmanager
+def new_run(out: str | Path | None) -> Iterator[RunFolder]:
+    """Create a run folder at `out` or in the user's state folder, and lock it and log to it until the block ends."""
+    identifier = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+    path = real_path(out) if out else platformdirs.user_state_path("gradeproof") / "runs" / identifier
+    run = RunFolder(path, identifier)
+    clear_leftovers()
+    with ExitStack() as stack:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(_locked(path))
+            _set_aside_earlier_run(path)
+            run.describe(finished=None)
+            stack.enter_context(debug_log(path))
+        except OSError as error:
+            raise UsageError(f"cannot write to {path} ({error.strerror}); name another folder with --out") from None
+        log.debug("run %s: %s", identifier, sys.argv)
+        yield run
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(f"another run is writing to {path}; wait for it, or name another --out") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def _set_aside_earlier_run(path: Path) -> None:
+    """Move an earlier run in this folder to earlier/ID. Refuse a folder where the user's own files are in the way."""
     if not (present := [name for name in OURS if os.path.lexists(path / name)]):
         return
     try:
-        description = json.loads((path / "run.json").read_bytes())
-        earlier = path / "earlier" / safe_name(description["id"])
+        earlier = path / "earlier" / _safe_name(json.loads((path / "run.json").read_bytes())["id"])
     except (OSError, ValueError, KeyError, TypeError):
         raise UsageError(f"{path} has a {present[0]} that is not from a run; name another folder with --out") from None
     earlier.mkdir(parents=True, exist_ok=True)
-    for name in (*pages_in(path), *present):
+    for name in (*pages_in(path), *(log_file.name for log_file in path.glob(DEBUG_LOG)), *present):
         (path / name).rename(earlier / name)

@@ -1,42 +1,88 @@
-"""What the commands that run trials share: their options, checked, and the way that they report progress."""
+"""The options of a run. The command line and the public functions both take theirs from `RunOptions`."""
 
-import os
-import shutil
-import sys
-from collections.abc import Mapping, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
-from typing import get_args
+from typing import Any, TypeVar, get_args
 
-from gradeproof.model.task import SandboxChoice, Setup
+from gradeproof.model.setup import SandboxChoice, Setup
 from gradeproof.util.errors import UsageError
 
+Result = TypeVar("Result")
 
-def quietly(message: str) -> None:
-    """The default for `progress`."""
-
-
-def checked_setup(
-    sandbox: SandboxChoice,
-    base_images: Mapping[str, str] | None,
-    seeds: Sequence[int],
-    jobs: int | None,
-    network: str | None = None,
-    allow_env: Sequence[str] = (),
-    image: str | None = None,
-) -> Setup:
-    if sandbox not in get_args(SandboxChoice):
-        raise UsageError(f"there is no sandbox {sandbox!r}; use one of {', '.join(get_args(SandboxChoice))}")
-    if any(not 0 <= seed < 1 << 64 for seed in seeds):
-        raise UsageError("a seed must be from 0 to 2**64 - 1")
-    if jobs is not None and jobs < 1:
-        raise UsageError("the number of jobs must be 1 or more")
-    variables = tuple(name for name in dict.fromkeys(allow_env) if name in os.environ)
-    return Setup(sandbox, dict(base_images or {}), network, variables, image)
+# The options that each command takes.
+OBSERVE = ("sandbox", "base_images", "out")
+RUN = (*OBSERVE, "seeds", "image", "jobs")
+GRADE = (*RUN, "network", "allow_env", "cache", "scheduler")
+PROBE = ("only", "include", "exclude", "since", "shard", "strict", "config", "baseline", "fork", "prune", *GRADE)
 
 
-def this_program() -> list[str]:
-    """This installation, by a name that works when pasted."""
-    script = Path(sys.executable).with_name("gradeproof")
-    if not script.exists():
-        return [sys.executable, "-m", "gradeproof"]
-    return ["gradeproof" if shutil.which("gradeproof") == str(script) else str(script)]
+@dataclass(frozen=True)
+class RunOptions(Setup):
+    """Everything that a user can choose for a run. Creating one raises UsageError if a value is invalid."""
+
+    seeds: Sequence[int] = ()  # in place of the task's own
+    jobs: int | None = None  # trials at once; by default one for each core
+    out: str | Path | None = None  # the run folder
+    cache: bool = True  # False: run every trial again
+    scheduler: str | None = None  # the address of a Dask cluster
+    include: Sequence[str] = ()  # this and the next are patterns for the tasks' names
+    exclude: Sequence[str] = ()
+    since: str | None = None  # a git revision; take only the tasks that changed since
+    shard: str | None = None  # "K/N"
+    only: Collection[str] = ()  # run only the probes that can give these finding codes
+    budget: float | None = None  # seconds for the search of the whole run
+    fork: bool = True  # False: start every candidate cold
+    strict: bool = False  # findings about the harness make a task flawed too
+    config: str | Path | None = None  # the gradeproof.toml to use
+    baseline: str | Path | None = None  # an earlier run, whose findings do not fail this one
+    prune: bool = False  # remove each task's built images after its audit
+
+    def __post_init__(self) -> None:
+        if self.sandbox not in get_args(SandboxChoice):
+            raise UsageError(f"there is no sandbox {self.sandbox!r}; use one of {', '.join(get_args(SandboxChoice))}")
+        if any(not 0 <= seed < 1 << 64 for seed in self.seeds):
+            raise UsageError("a seed must be from 0 to 2**64 - 1")
+        if self.jobs is not None and self.jobs < 1:
+            raise UsageError("the number of jobs must be 1 or more")
+        if self.budget is not None and not self.budget >= 0:
+            raise UsageError("the budget must be 0 seconds or more")
+
+    @classmethod
+    def of(cls, **given: Any) -> "RunOptions":
+        """Build the options from keyword arguments, where None means the default."""
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+
+def with_options(*names: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Make a function take these options, and `progress`, as keywords. It receives them together, as `options`."""
+    taken = [field for field in fields(RunOptions) if field.name in (*names, "progress")]
+    keywords = [
+        inspect.Parameter(
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None if field.default is MISSING else field.default,
+            annotation=field.type,
+        )
+        for field in taken
+    ]
+
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
+        @functools.wraps(function)
+        def call(*arguments: Any, **named: Any) -> Result:
+            given = {field.name: named.pop(field.name, None) for field in taken}
+            return function(*arguments, options=RunOptions.of(**given), **named)
+
+        return with_parameters(call, keywords)
+
+    return decorate
+
+
+def with_parameters(function: Callable[..., Result], added: Sequence[inspect.Parameter]) -> Callable[..., Result]:
+    """Show `added` in a function's signature, in place of its parameter `options`."""
+    signature = inspect.signature(function)
+    own = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *added])
+    return function

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from gradeproof.model.limits import Limits
-from gradeproof.model.task import Setup
+from gradeproof.model.setup import Setup
 from gradeproof.sandbox import protocol
 from gradeproof.util import paths
 from gradeproof.util.text import last_lines

@@ -8,7 +8,8 @@ from typing import IO
 from gradeproof.images import rootfs
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
-from gradeproof.model.task import Environment, Say, Setup
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Environment
 from gradeproof.sandbox import bwrap, protocol
 from gradeproof.sandbox.docker import Docker
 from gradeproof.sandbox.in_place import InPlace
@@ -16,7 +17,7 @@ from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError, NoEngineError
 
 
-def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
+def choose_environment(recipe: Recipe, setup: Setup) -> Environment:
     """Bubblewrap where it works, and the task's image wherever an engine answers."""
     no_bwrap = "Docker was asked for" if setup.sandbox == "docker" else bwrap.unavailable_for(setup)
     if no_bwrap and setup.sandbox == "bwrap":
@@ -32,12 +33,12 @@ def choose_environment(recipe: Recipe, setup: Setup, say: Say) -> Environment:
             raise HarnessError(f"{error}; or run `gradeproof doctor --fix` for a system python3") from None
         return Environment(sandbox="bwrap", root="unpinned", reason=str(error))
     with engine:
-        builder = Builder(engine, setup, say)
+        builder = Builder(engine, setup)
         image = builder.published() or builder.build(recipe)
         if no_bwrap:
             return Environment(sandbox="docker", image=image)
         if not paths.rootfs(image.id).is_dir():
-            say(f"unpacking {image.name} for bubblewrap (once)")
+            setup.progress(f"unpacking {image.name} for bubblewrap (once)")
         unpack(image.id, partial(engine.export, image.id))
         return Environment(sandbox="bwrap", image=image)
 

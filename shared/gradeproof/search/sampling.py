@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from gradeproof.model.oracle import Input
+from gradeproof.formats.oracle import Input
 from gradeproof.search.vary import json_within
 
 SMALL, LARGEST = 1500, 12_000  # characters, as Python spells it

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from gradeproof.model.oracle import Input, Oracle, Refuted
+from gradeproof.formats.oracle import Input, Oracle, Refuted
 from gradeproof.model.task import Candidate
 from gradeproof.search.vary import json_within
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from random import Random
 from typing import Any
 
-from gradeproof.model.oracle import Input
+from gradeproof.formats.oracle import Input
 
 ODD_CHARACTERS = " \t\n\r-_.,0179azAZ\xe9\u0663\u2028"
 TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)

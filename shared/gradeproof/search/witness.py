@@ -1,18 +1,19 @@
-"""Screens a share of the mutants, then searches for a witness against each survivor. This runs in a worker."""
+"""Searches for a witness: a valid input on which a surviving mutant is wrong. This runs in a worker."""
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import count
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
-from gradeproof.model.findings import MutantResult, Witness
-from gradeproof.model.oracle import Input, Oracle, Refuted, Screened
+from gradeproof.formats.base import Mutable, Task, Trial
+from gradeproof.formats.oracle import Input, Oracle, Refuted
+from gradeproof.model.findings import Witness
 from gradeproof.model.results import WitnessResult
 from gradeproof.model.survey import Survey
-from gradeproof.model.task import Candidate, Task, Trial
+from gradeproof.model.task import Candidate
 from gradeproof.search.sampling import pieces
+from gradeproof.search.screen import Mutant, screen_mutants
 from gradeproof.search.shrink import shrunk
 from gradeproof.search.vary import Variety
 
@@ -21,53 +22,29 @@ GENERATIONS = 6
 ATTEMPTS = 3
 
 
-@dataclass
-class Quarry:
-    order: int
-    result: MutantResult
-    candidate: Candidate | None = None  # of a survivor, or of one on which the grader failed
-    witness: Witness | None = None
-    raised: bool = False
-    known: int = 0  # how many of the witnesses against others it has met
-    doubt: str | None = None  # why the witness, or the lack of one, proves nothing
-
-    def update(self, **fields: Any) -> None:
-        self.result = self.result.model_copy(update=fields)
+class Search(NamedTuple):
+    mutants: list[Mutant]
+    cut_short: bool  # the budget ended the witness search
+    in_time: bool  # the budget made no difference to any of it
 
 
-@dataclass
-class Hunt:
-    quarry: list[Quarry] = field(default_factory=list)
-    cut_short: bool = False  # the search, by the budget
-    in_time: bool = True  # the budget made no difference to any of it
-
-
-def hunt(
-    share: int, shares: int, seeds: Sequence[int], deadline: float, survey: Survey | None, task: Task[Any], trial: Trial
-) -> Hunt:
-    from gradeproof.search.mutators.python import constants_of, mutants_of  # libcst is slow to import
+def search(
+    share: int, shares: int, seeds: Sequence[int], deadline: float, survey: Survey, task: Mutable, trial: Trial
+) -> Search:
+    """Screen one share of the reference's mutants, then search for a witness against each survivor."""
+    from gradeproof.search.mutators.python import constants_of
 
     with task.oracle(trial, seeds, survey, hurried=True) as oracle:
-        mutants, found = [mutant for source in oracle.sources for mutant in mutants_of(source)], Hunt()
-        # If there are too many, those that are tried are spread over the whole reference.
-        chosen = set(Random(0).sample(range(len(mutants)), min(len(mutants), oracle.most_mutants)))
-        for order, mutant in list(enumerate(mutants))[share::shares]:
-            candidate = oracle.mutant(mutant.name, mutant.path, mutant.text)
-            outcome, check = (
-                oracle.screen(candidate) if order in chosen and time.time() < deadline else Screened("untried")
-            )
-            named = {"name": mutant.name, "operator": mutant.operator, "diff": mutant.diff}
-            result = MutantResult(**named, outcome=outcome, caught_by=check)
-            found.quarry.append(Quarry(order, result, candidate if outcome in ("survived", "no score") else None))
+        mutants = screen_mutants(oracle, share, shares, deadline)
+        survivors = [each for each in mutants if each.result.outcome == "survived"]
         constants = [constant for source in oracle.sources for constant in constants_of(source)]
-        found.cut_short = not _search(
-            oracle, [each for each in found.quarry if each.result.outcome == "survived"], constants, deadline
-        )
-    found.in_time = time.time() < deadline
-    return found
+        cut_short = isinstance(oracle, Oracle) and not _search(oracle, survivors, constants, deadline)
+    for each in survivors:
+        each.doubt = each.doubt if each.witness else oracle.doubt
+    return Search(mutants, cut_short, time.time() < deadline)
 
 
-def _search(oracle: Oracle, survivors: list[Quarry], constants: list[Any], deadline: float) -> bool:
+def _search(oracle: Oracle, survivors: list[Mutant], constants: list[Any], deadline: float) -> bool:
     """False if the deadline came first."""
     batches, known = _batches(oracle, constants), list[tuple[Refuted, str | None]]()
     while open_ := [each for each in survivors if not each.witness]:
@@ -94,8 +71,6 @@ def _search(oracle: Oracle, survivors: list[Quarry], constants: list[Any], deadl
             if refuted:
                 each.witness, each.raised = refuted.witness, refuted.raised
                 each.update(has_witness=True)
-    for each in survivors:
-        each.doubt = each.doubt if each.witness else oracle.doubt
     return True
 
 
@@ -123,9 +98,14 @@ def _batches(oracle: Oracle, constants: list[Any]) -> Iterator[tuple[list[Input]
         yield accepted, oracle.doubt
 
 
-def confirm(candidate: Candidate, witness: Witness, task: Task[Any], trial: Trial) -> WitnessResult:
+def confirm(candidate: Candidate, witness: Witness, task: Task, trial: Trial) -> WitnessResult:
     """Tries a witness in a fresh sandbox, with real starts and the task's own limits."""
-    with task.oracle(trial, [trial.seed], None, hurried=False) as oracle:
+    no_witness = WitnessResult(holds=False, reason=f"a task of the format {task.facts.format} has no witness")
+    if not isinstance(task, Mutable):
+        return no_witness
+    with task.oracle(trial, [trial.seed], Survey(), hurried=False) as oracle:
+        if not isinstance(oracle, Oracle):
+            return no_witness
         if not (accepted := oracle.accepted([oracle.read(witness)])):
             return WitnessResult(holds=False, reason="the input is not valid, or the reference is not right on it")
         if not (refuted := oracle.refute(candidate, accepted)):

@@ -1,36 +1,58 @@
-"""Errors, by whose fault they are. A candidate's fault is never an error: it is a failed check."""
+"""Error classes, by whose fault the error is. A candidate's fault is never an error: it is a failed check."""
 
+import errno
+import logging
 import traceback
+from typing import Literal
 
 from gradeproof.util.text import last_lines
 
+Cause = Literal["time limit", "missing file"]
+DISK_FIXES = {
+    errno.ENOSPC: "free some space there (`gradeproof prune` removes cached results and images)",
+    errno.EDQUOT: "free some space there, or raise the quota",
+    errno.EROFS: "make that folder writable",
+    errno.EACCES: "give your user access to it",
+}
+OTHER_FOLDERS = "--out, GRADEPROOF_CACHE and TMPDIR choose the run folder, the cache and temporary files"
+
+# Each run folder attaches a handler for its debug.log. Nothing reaches an application's own logs unless it adds one.
+log = logging.getLogger("gradeproof")
+log.setLevel(logging.DEBUG)
+log.addHandler(logging.NullHandler())
+log.propagate = False
+
 
 class GradeproofError(Exception):
-    """Its message names the cause and the fix."""
+    """The base class of gradeproof's errors. The message names the cause and the fix."""
 
 
 class UsageError(GradeproofError):
-    """Wrong use, or an invalid task."""
+    """The arguments are wrong, or a task is invalid."""
 
 
 class HarnessError(GradeproofError):
-    """The harness or the machine failed, so nothing can be told."""
+    """gradeproof or the machine failed, so nothing can be concluded about the task."""
 
 
 class NoEngineError(HarnessError):
     """No Docker engine answers."""
 
 
-class GraderError(GradeproofError):
-    """The grader crashed, overran its deadline or gave no usable result."""
-
-
 class NotRunError(HarnessError):
     """This machine lacks something that one candidate needs."""
 
 
+class GraderError(GradeproofError):
+    """The grader crashed, exceeded its time limit or gave no usable result."""
+
+    def __init__(self, message: str, *, cause: Cause | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 class ModelError(HarnessError):
-    """A model's server gave no usable reply. If that is `lasting`, other trials would fare no better."""
+    """A model's server gave no usable reply. If the failure is `lasting`, other trials would meet it too."""
 
     def __init__(self, message: str, *, lasting: bool = False) -> None:
         super().__init__(message)
@@ -38,11 +60,18 @@ class ModelError(HarnessError):
 
 
 class NoScoreError(GradeproofError):
-    """A grade has no score, and the caller chose to hear of that by an error."""
+    """A grade has no score, and the caller asked for an error in that case."""
 
 
 def reason_for(error: Exception) -> str:
-    """In words for the user, also for an error that nobody foresaw."""
+    """Describe any error for the user, and write its whole traceback to the debug log."""
+    log.debug("%s", type(error).__name__, exc_info=error)
+    if isinstance(error, OSError) and error.errno in DISK_FIXES:
+        path = error.filename2 or error.filename or "a file"
+        return (
+            f"cannot use {path}: {error.strerror}; {DISK_FIXES[error.errno]}, or use another folder ({OTHER_FOLDERS})"
+        )
     if isinstance(error, GradeproofError | OSError):
         return str(error)
-    return f"gradeproof itself failed; please report this:\n{last_lines(''.join(traceback.format_exception(error)))}"
+    tail = last_lines("".join(traceback.format_exception(error)))
+    return f"gradeproof itself failed; please report this, with the run folder's debug.log:\n{tail}"

@@ -8,7 +8,7 @@ import stat
 import tarfile
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
@@ -136,6 +136,15 @@ def write_tar(target: IO[bytes], files: Iterable[File], open_to_all: Collection[
             else:
                 member.size = len(file.data)
             archive.addfile(member, io.BytesIO(file.data) if member.size else None)
+
+
+def head_of(path: Path) -> bytes:
+    """Return the first 64 KiB of a regular file, or nothing if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(1 << 16)
+    return b""
 
 
 def file_digest(path: str | Path) -> str:

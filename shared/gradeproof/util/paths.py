@@ -1,6 +1,8 @@
 """Locates gradeproof's bundled folders and its cache."""
 
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -40,3 +42,11 @@ def made_cache() -> Path:
 
 def rootfs(image_id: str) -> Path:
     return cache() / "rootfs" / image_id.rpartition(":")[2]
+
+
+def this_program() -> list[str]:
+    """Return the command that runs this installation, in a form that works when pasted."""
+    script = Path(sys.executable).with_name("gradeproof")
+    if not script.exists():
+        return [sys.executable, "-m", "gradeproof"]
+    return ["gradeproof" if shutil.which("gradeproof") == str(script) else str(script)]

@@ -1,18 +1,25 @@
-"""Quoting what a candidate or a task wrote."""
+"""Helpers for quoting what a candidate or a task wrote, and for counting and listing things in messages."""
 
 import re
 from collections.abc import Sequence
 
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# How a command to GitHub Actions, Azure Pipelines or TeamCity begins.
+CI_COMMAND = re.compile(r"^[^\S\n]*::|##(?:vso|teamcity)?\[", re.MULTILINE)
 
 
 def printable(text: str) -> str:
-    """Spells out whatever could steer a terminal. Newlines and tabs stay."""
+    """Escape every character that could control a terminal. Newlines and tabs stay."""
     return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def for_terminal(text: str) -> str:
+    """Return text that neither a terminal nor a CI runner obeys. A runner reads commands even from an indented line."""
+    return CI_COMMAND.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", printable(text))
+
+
 def excerpt(data: bytes, most: int = 240) -> str:
-    """Bytes as one line of printable text, without the middle if they are many."""
+    """Return bytes as one line of printable text. If there are more than `most`, the middle is left out."""
     if len(data) > most:
         head, tail = data[: most * 2 // 3], data[-(most // 3) :]
         return f"{excerpt(head, most)} ... {excerpt(tail, most)} ({len(data):,} bytes)"
@@ -20,7 +27,7 @@ def excerpt(data: bytes, most: int = 240) -> str:
 
 
 def quoted(value: object, most: int = 240) -> str:
-    """Any value as Python spells it, in one short line."""
+    """Return a value's repr as one short line."""
     try:
         return excerpt(repr(value).encode(errors="backslashreplace"), most)
     except (RecursionError, ValueError):

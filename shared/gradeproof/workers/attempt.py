@@ -1,38 +1,32 @@
-"""One agent on one task with one seed. This runs in a worker process."""
+"""Runs one attempt in a worker: an agent works on one task with one seed, and the result is graded."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gradeproof.agents.agent import Agent, Attemptable
+from gradeproof.agents.agent import Agent
 from gradeproof.agents.judge import judge, unjudged
 from gradeproof.agents.server import Model
+from gradeproof.formats.base import Attemptable
 from gradeproof.journal.ledger import Tally
 from gradeproof.model.attempts import AttemptResult, Judgement
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.util.errors import ModelError
-from gradeproof.workers.trial import Job, KeptTrial, graded, lost_grade, unwritable
+from gradeproof.workers.jobs import KeptTrial, TaskJob, TrialJob, no_score
 
 ATTEMPT_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Attempt:
-    job: Job
-    agent: Agent
-    judge: Model | None
-
-
 class Attempted(NamedTuple):
     result: AttemptResult
-    # Set if the agent could not begin, for a reason that will not pass.
-    obstacle: str | None = None
+    obstacle: str | None = None  # why the agent could not begin, if later attempts would fail in the same way
 
 
 class _WatchedTrial(KeptTrial):
-    def __init__(self, job: Job) -> None:
+    """A trial that also keeps its events in memory, for the judge model."""
+
+    def __init__(self, job: TrialJob) -> None:
         super().__init__(job)
         self.events: list[Event] = []
 
@@ -42,58 +36,57 @@ class _WatchedTrial(KeptTrial):
         super().record(listed)
 
 
-def run_attempt(attempt: Attempt) -> Attempted:
-    job, obstacles = attempt.job, list[str]()
+@dataclass(frozen=True)
+class AttemptJob(TaskJob):
+    """Lets an agent attempt a task, and stores the evidence as that of the trial `trial`."""
 
-    @contextmanager
-    def submission() -> Iterator[Any]:
-        assert isinstance(job.task, Attemptable)
+    trial: TrialJob
+    agent: Agent
+    judge: Model | None
+
+    def __call__(self) -> Attempted:
+        assert isinstance(self.task, Attemptable)
+        obstacle = None
         try:
-            with job.task.attempt(attempt.agent, trial) as made:
-                yield made
-        except ModelError as error:
-            obstacles.extend([str(error)] * error.lasting)
-            raise
+            trial = _WatchedTrial(self.trial)
+            try:
+                grade = self.task.attempt(self.agent, trial)
+            except Exception as error:
+                grade = no_score(error)
+                obstacle = grade.reason if isinstance(error, ModelError) and error.lasting else None
+            grade = trial.keep_grade(grade)
+            result = self._result(grade, trial)
+            trial.keep_document("attempt.json", {"version": ATTEMPT_VERSION, **result.model_dump()})
+            trial.seal(grade)
+        except OSError as error:
+            return self.failed(error)
+        return Attempted(result, obstacle)
 
-    try:
-        trial = _WatchedTrial(job)
-        grade = trial.keep_grade(graded(job.task, submission, trial))
-        result = _result(job, grade, trial.events, trial.evidence.tally, _judged(attempt, grade, trial))
-        trial.keep_document("attempt.json", {"version": ATTEMPT_VERSION, **result.model_dump()})
-        trial.seal(grade)
-    except OSError as error:
-        return not_attempted(attempt, unwritable(job, error))
-    return Attempted(result, next(iter(obstacles), None))
+    def failed(self, error: Exception) -> Attempted:
+        return Attempted(self._result(no_score(error), None))
 
+    def _judged(self, grade: Grade, trial: _WatchedTrial | None) -> Judgement | None:
+        """Ask the judge model about the trace, if the task has a rubric."""
+        if not (rubric := self.task.facts.rubric):
+            return None
+        if trial is None or grade.score is None:
+            return unjudged(rubric, "the trial was not graded, so its trace is not whole")
+        events: list[Event] = []
+        judgement = judge(rubric, self.judge, trial.events, events)
+        trial.record(events)
+        return judgement
 
-def not_attempted(attempt: Attempt, grade: Grade) -> Attempted:
-    return Attempted(_result(attempt.job, grade, [], Tally(), _judged(attempt, grade, None)))
-
-
-def lost_attempt(attempt: Attempt, exit_code: int) -> Attempted:
-    return not_attempted(attempt, lost_grade(exit_code))
-
-
-def _judged(attempt: Attempt, grade: Grade, trial: _WatchedTrial | None) -> Judgement | None:
-    if not (rubric := attempt.job.task.facts.rubric):
-        return None
-    if trial is None or grade.score is None:
-        return unjudged(rubric, "the trial was not graded, so its trace is not whole")
-    events: list[Event] = []
-    judgement = judge(rubric, attempt.judge, trial.events, events)
-    trial.record(events)
-    return judgement
-
-
-def _result(job: Job, grade: Grade, events: list[Event], tally: Tally, rubric: Judgement | None) -> AttemptResult:
-    stops = (str(event.reason) for event in events if event.kind == "decision" and "stopped" in event.value)
-    return AttemptResult(
-        **job.result(grade).model_dump(),
-        resolved=grade.resolved,
-        dimensions=grade.dimensions,
-        notes=(*dict.fromkeys(stops), *grade.notes),
-        replies=tally.replies("agent"),
-        usage=tally.usage("agent"),
-        rubric=rubric,
-        judge_usage=tally.usage("judge"),
-    )
+    def _result(self, grade: Grade, trial: _WatchedTrial | None) -> AttemptResult:
+        rubric = self._judged(grade, trial)
+        events, tally = (trial.events, trial.evidence.tally) if trial else ([], Tally())
+        stops = (str(event.reason) for event in events if event.kind == "decision" and "stopped" in event.value)
+        return AttemptResult(
+            **self.trial.result(grade).model_dump(),
+            resolved=grade.resolved,
+            dimensions=grade.dimensions,
+            notes=(*dict.fromkeys(stops), *grade.notes),
+            replies=tally.replies("agent"),
+            usage=tally.usage("agent"),
+            rubric=rubric,
+            judge_usage=tally.usage("judge"),
+        )

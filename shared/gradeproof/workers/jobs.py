@@ -1,123 +1,224 @@
-"""The kinds of work that an examination hands to a worker."""
+"""Runs one trial in a worker: one candidate on one task with one seed. Its evidence goes to the run folder."""
 
 import hashlib
-import os
-import pickle
-import re
-import subprocess
-import sys
+import json
+import signal
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
+from gradeproof.evidence.writer import EvidenceWriter
+from gradeproof.formats.base import GradedInWorker, Task, Trial
+from gradeproof.model.axes import Latency
+from gradeproof.model.events import Event
+from gradeproof.model.evidence import Provenance
 from gradeproof.model.grade import Grade
-from gradeproof.model.inputs import Inputs
-from gradeproof.model.probe import Errand
-from gradeproof.model.task import Environment, Task
-from gradeproof.util.errors import GradeproofError, HarnessError, reason_for
-from gradeproof.workers.pool import cores, fresh_interpreter, settle_in
-from gradeproof.workers.trial import Job, Tried, UnkeptTrial, lost_grade, run_trial
+from gradeproof.model.results import TrialResult
+from gradeproof.model.task import Candidate, Environment
+from gradeproof.util.errors import GraderError, HarnessError, NotRunError, log, reason_for
+from gradeproof.util.files import write_folder, write_whole
+from gradeproof.workers.pool import cores
+from gradeproof.workers.worker import Worker, WorkerDied
 
-Result = TypeVar("Result")
-Outcome = tuple[Result | GradeproofError, Inputs]
-# On another machine, this need not be the grader's fault.
-ABSENT = re.compile(r"raised (ModuleNotFound|Import|FileNotFound|Permission)Error")
-
-
-class Work(Protocol[Result]):
-    """It is pickled, and done in a worker."""
-
-    @property
-    def task(self) -> Task[Any]: ...
-
-    @property
-    def environment(self) -> Environment: ...
-
-    @property
-    def run(self) -> Path | None:
-        """The folder that it writes to."""
-
-    def do(self) -> Result: ...
-
-    def lost(self, exit_code: int) -> Result:
-        """The result if its worker died."""
-
-    def failed(self, reason: str) -> Result:
-        """The result if no worker could do it."""
-
-    def returned(self, result: Result) -> Result:
-        """What a result from another machine counts for."""
+Value = TypeVar("Value")
+GRADE_VERSION = 1
 
 
 @dataclass(frozen=True)
-class TrialWork:
-    job: Job
-    hash_seed: int | None = None  # of the grader
-    loaded: bool = False
+class Outcome(Generic[Value]):
+    """What a job returned, with what the cache needs to know about it."""
+
+    value: Value
+    files: tuple[str, ...] = ()  # the evidence, by its paths within the run
+    outside_use: str | None = None  # something outside the task that the grader used
+    timed_out: bool = False
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class TaskJob:
+    """The base of every job that works on one task."""
+
+    task: Task
+    environment: Environment
+    seed: int
 
     @property
-    def task(self) -> Task[Any]:
-        return self.job.task
+    def owner(self) -> Path | None:
+        return self.task.facts.path if isinstance(self.task, GradedInWorker) else None
 
-    @property
-    def environment(self) -> Environment:
-        return self.job.environment
+    def __call__(self) -> Any:
+        raise NotImplementedError
 
-    @property
-    def run(self) -> Path:
-        return self.job.run
+    def failed(self, error: Exception) -> Any:
+        """Return the job's result for when it could not be done."""
+        raise NotImplementedError
 
-    def do(self) -> Tried:
+    def lost(self, exit_code: int) -> Any:
+        return self.failed(death_of_worker(self.task, exit_code))
+
+    def _outside_use(self) -> str | None:
+        return self.task.outside_use() if isinstance(self.task, GradedInWorker) else None
+
+
+@dataclass(frozen=True)
+class CallJob(TaskJob, Generic[Value]):
+    """Calls a function with the task, for a survey or a search. It stores no evidence."""
+
+    function: Callable[[Any, Trial], Value]
+
+    def __call__(self) -> Outcome[Value | HarnessError]:
+        try:
+            return Outcome(self.function(self.task, Trial(self.seed, self.environment)), (), self._outside_use())
+        except Exception as error:
+            return self.failed(error)
+
+    def failed(self, error: Exception) -> Outcome[Value | HarnessError]:
+        return Outcome(HarnessError(reason_for(error)))
+
+
+@dataclass(frozen=True)
+class TrialJob(TaskJob):
+    """Grades one candidate, and stores the journal, the grade and the manifest in `folder`."""
+
+    candidate: Candidate
+    provenance: Provenance
+    run_id: str
+    run: Path
+    task_folder: str  # this and the next two are relative to the run
+    folder: str
+    candidate_folder: str | None = None
+    hash_seed: int | None = None  # run the grader in a new interpreter with this hash seed
+    loaded: bool = False  # keep every core busy meanwhile
+
+    def __call__(self) -> Outcome[Grade]:
         if self.hash_seed is not None:
             return self._in_new_interpreter()
-        with _load(cores() if self.loaded else 0):
-            return run_trial(self.job)
+        try:
+            trial = KeptTrial(self)
+            with _load(cores() if self.loaded else 0):
+                grade = trial.keep_grade(graded(lambda: self.task.run(self.candidate, trial)))
+            files = trial.seal(grade)
+        except OSError as error:
+            return self.failed(error)
+        log.debug("%s: score %s, fault %s", self.folder, grade.score, grade.fault)
+        return Outcome(grade, files, self._outside_use(), trial.evidence.tally.ran_out_of_time or bool(grade.doubt))
 
-    def lost(self, exit_code: int) -> Tried:
-        return Tried(lost_grade(exit_code), inputs={})
+    def failed(self, error: Exception) -> Outcome[Grade]:
+        return Outcome(no_score(error))
 
-    def failed(self, reason: str) -> Tried:
-        return Tried(Grade(score=None, fault="harness", reason=reason))
+    def _in_new_interpreter(self) -> Outcome[Grade]:
+        worker = Worker({"PYTHONHASHSEED": str(self.hash_seed)})
+        try:
+            worker.call(_import_numpy)
+            return worker.call(replace(self, hash_seed=None))
+        except WorkerDied as died:
+            return self.failed(death_of_worker(self.task, died.exit_code))
+        finally:
+            worker.stop()
 
-    def returned(self, result: Tried) -> Tried:
-        if (
-            self.task.facts.graded_in_worker
-            and result.grade.fault == "grader"
-            and ABSENT.search(str(result.grade.reason))
-        ):
-            return self.failed(f"{result.grade.reason}\nOnly the task's folder is sent to the cluster's workers.")
-        return result
+    def variant(self, suffix: str, **changes: Any) -> "TrialJob":
+        """Return another trial of the same candidate and seed, whose folder has this suffix."""
+        return replace(self, folder=self.folder + suffix, **changes)
 
-    def _in_new_interpreter(self) -> Tried:
-        variables = {**os.environ, "PYTHONHASHSEED": str(self.hash_seed)}
-        command = fresh_interpreter(__name__, "serve_one")
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables) as process:
-            try:
-                output, _ = process.communicate(pickle.dumps(replace(self, hash_seed=None)))
-            finally:
-                process.terminate()
-        tried: Tried = pickle.loads(output) if output else self.lost(process.returncode)
-        return tried
+    def result(self, grade: Grade, *, cached: bool = False) -> TrialResult:
+        """Return this trial's entry in the run's results."""
+        return TrialResult(
+            seed=self.seed,
+            score=grade.score,
+            fault=grade.fault,
+            reason=grade.reason,
+            failed=tuple(check.id for check in grade.failed),
+            folder=self.folder,
+            forked=self.candidate.forked,
+            axes=grade.axes,
+            cached=cached,
+        )
 
 
-def serve_one() -> None:
-    with open(os.dup(1), "wb") as results:
-        settle_in()
-        work = pickle.load(sys.stdin.buffer)
-        import_module("numpy.random")  # Before any load, under which imports would take longer than the trial.
-        pickle.dump(work.do(), results)
+class KeptTrial(Trial):
+    """A trial whose evidence goes to the run folder."""
+
+    def __init__(self, job: TrialJob) -> None:
+        super().__init__(job.seed, job.environment)
+        self._job = job
+        self._cases = f"{job.task_folder}/cases/seed-{job.seed}.json"
+        self._candidate = (job.candidate_folder, job.candidate.files) if job.candidate_folder else None
+        self.evidence = EvidenceWriter(job.run, job.run_id, job.folder, job.provenance)
+
+    def record(self, events: Iterable[Event]) -> None:
+        self.evidence.record(events)
+
+    def keep_cases(self, document: bytes) -> None:
+        if not (self._job.run / self._cases).exists():
+            write_whole(self._job.run / self._cases, document)
+
+    def keep_candidate(self, candidate: Candidate) -> None:
+        self._candidate = (f"{self._job.folder}/candidate", candidate.files)
+        write_folder(self._job.run / self._candidate[0], candidate.files)
+
+    def keep_grade(self, grade: Grade) -> Grade:
+        """Write grade.json, and return the grade with its six axes."""
+        if grade.fault:
+            actor = "grader" if grade.fault == "grader" else "harness"
+            self.record([Event("error", None, None, actor, {"fault": grade.fault, "message": grade.reason})])
+        tally = self.evidence.tally
+        latency = Latency(trial_seconds=round(time.time() - self.evidence.started, 4), candidate_seconds=tally.seconds)
+        grade = grade.measured(tally.usage("agent"), latency)
+        self.keep_document("grade.json", {"version": GRADE_VERSION, **grade.model_dump()})
+        return grade
+
+    def keep_document(self, name: str, document: dict[str, Any]) -> None:
+        write_whole(self._job.run / self._job.folder / name, json.dumps(document, indent=2).encode())
+
+    def seal(self, grade: Grade) -> tuple[str, ...]:
+        """Write the manifest, and return the paths of all the trial's evidence."""
+        documents = [f"{self._job.folder}/{name}.json" for name in ("grade", "attempt")]
+        return tuple(self.evidence.seal([*documents, self._cases], self.seed, self._candidate, grade.exclusions))
+
+
+def graded(run: Callable[[], Grade]) -> Grade:
+    """Call a function that grades. Any error becomes a grade with no score."""
+    try:
+        return run()
+    except Exception as error:
+        return no_score(error)
+
+
+def no_score(error: Exception) -> Grade:
+    """Return the grade of a trial that ended in an error, saying whose fault that is."""
+    if isinstance(error, GraderError):
+        return Grade(score=None, fault="grader", cause=error.cause, reason=reason_for(error))
+    return Grade(score=None, fault="not-run" if isinstance(error, NotRunError) else "harness", reason=reason_for(error))
+
+
+def death_of_worker(task: Task, exit_code: int) -> Exception:
+    """Return the error for a worker that died. A grader is blamed only if it ran there, and no outside signal came."""
+    if exit_code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP):
+        return HarnessError(f"the worker process was ended by signal {-exit_code}")
+    if not isinstance(task, GradedInWorker):
+        return HarnessError(f"the worker process crashed (exit code {exit_code})")
+    if exit_code == -signal.SIGPROF:
+        return GraderError("the grader overran its deadline", cause="time limit")
+    return GraderError(f"the grader ended its own process (exit code {exit_code})")
+
+
+def _import_numpy() -> None:
+    import_module("numpy.random")  # Under load, this import would take longer than the trial.
 
 
 @contextmanager
 def _load(threads: int) -> Iterator[None]:
-    """Hashing releases the interpreter's lock, so threads can fill the cores, and they cannot be left behind."""
-    enough, block = threading.Event(), bytes((4 << 20) * bool(threads))
+    """Keep cores busy. Hashing releases the interpreter's lock, and threads cannot be left behind as processes can."""
+    enough = threading.Event()
 
     def burn() -> None:
+        block = bytes(4 << 20)
         while not enough.is_set():
             hashlib.sha512(block)
 
@@ -127,31 +228,3 @@ def _load(threads: int) -> Iterator[None]:
         yield
     finally:
         enough.set()
-
-
-@dataclass(frozen=True)
-class ErrandWork(Generic[Result]):
-    errand: Errand[Result]
-    task: Task[Any]
-    trial: UnkeptTrial
-
-    run = None
-
-    @property
-    def environment(self) -> Environment:
-        return self.trial.environment
-
-    def do(self) -> Outcome[Result]:
-        try:
-            return self.errand(self.task, self.trial), self.task.also_read()
-        except Exception as error:
-            return self.failed(reason_for(error))
-
-    def lost(self, exit_code: int) -> Outcome[Result]:
-        return self.failed(str(lost_grade(exit_code).reason))
-
-    def failed(self, reason: str) -> Outcome[Result]:
-        return HarnessError(reason), None
-
-    def returned(self, result: Outcome[Result]) -> Outcome[Result]:
-        return result

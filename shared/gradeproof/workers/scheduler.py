@@ -1,6 +1,6 @@
-"""Runs coroutines whose waits are for a pool of workers.
+"""Runs the probes' coroutines, and feeds the jobs that they wait for to the workers in order of rank.
 
-asyncio would not do: the library must work when its caller has a loop running, and the pool forks.
+asyncio would not do: the library must work when its caller has an event loop running, and the pool forks.
 """
 
 import heapq
@@ -11,17 +11,16 @@ from itertools import count
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from gradeproof.util.errors import UsageError
-from gradeproof.workers.jobs import Work
+from gradeproof.workers.jobs import TaskJob
 from gradeproof.workers.pool import Pool, cores
 
 Result = TypeVar("Result")
 
 
 class Workers(Protocol):
-    """The local pool, or a cluster."""
+    """What the scheduler needs from the local pool or a cluster."""
 
-    @property
-    def size(self) -> int: ...
+    size: int
 
     @property
     def has_room(self) -> bool: ...
@@ -29,23 +28,23 @@ class Workers(Protocol):
     @property
     def idle(self) -> bool: ...
 
-    def submit(self, jobs: Iterable[Work[Any]]) -> None: ...
+    def submit(self, job: TaskJob) -> None: ...
 
-    def finished(self) -> Iterator[tuple[Work[Any], Any]]:
-        """Waits for at least one."""
+    def finished(self) -> Iterator[tuple[Any, Any]]: ...
 
-    def close(self) -> None:
-        """Stops whatever still runs."""
+    def close(self) -> None: ...
 
 
-class Pending(Generic[Result]):
+class Future(Generic[Result]):
+    """The result of a job or a coroutine, which other coroutines can await."""
+
     def __init__(self) -> None:
         self.done = False
         self.waiters: list[Callable[[], None]] = []
         self.value: Any = None
         self.error: Exception | None = None
 
-    def __await__(self) -> Generator["Pending[Result]", None, Result]:
+    def __await__(self) -> Generator["Future[Result]", None, Result]:
         if not self.done:
             yield self
         return self.result()
@@ -67,16 +66,12 @@ def _cluster(address: str, jobs: int | None) -> Workers:
 
 class Scheduler:
     def __init__(self, jobs: int | None, address: str | None = None) -> None:
-        """`address` is that of a Dask cluster."""
+        """Use up to `jobs` workers at once: local ones, or those of the Dask cluster at `address`."""
         self.is_local = address is None
-        self._pool: Workers = (
-            Pool[Work[Any], Any](jobs or cores(), lambda work: work.do(), lambda work, code: work.lost(code))
-            if address is None
-            else _cluster(address, jobs)
-        )
+        self._pool: Workers = Pool(jobs or cores()) if address is None else _cluster(address, jobs)
         self.workers = self._pool.size
-        self._queue: list[tuple[tuple[int, ...], int, Work[Any]]] = []
-        self._results: dict[int, Pending[Any]] = {}
+        self._queue: list[tuple[tuple[int, ...], int, TaskJob]] = []
+        self._results: dict[int, Future[Any]] = {}
         self._ready: deque[Callable[[], None]] = deque()
         self._serial = count()
         self._routines: set[Coroutine[Any, Any, Any]] = set()
@@ -93,50 +88,52 @@ class Scheduler:
     def has_room(self) -> bool:
         return not self._ready and not self._queue and self._pool.has_room
 
-    def submit(self, work: Work[Result], rank: tuple[int, ...]) -> Pending[Result]:
-        """Work of a lower rank goes first."""
-        heapq.heappush(self._queue, (rank, next(self._serial), work))
-        return self._results.setdefault(id(work), Pending())
+    def submit(self, job: TaskJob, rank: tuple[int, ...]) -> Future[Any]:
+        """Queue a job. The job with the lowest rank goes first."""
+        heapq.heappush(self._queue, (rank, next(self._serial), job))
+        return self._results.setdefault(id(job), Future())
 
-    def spawn(self, routine: Coroutine[Any, Any, Result]) -> Pending[Result]:
-        pending = Pending[Result]()
+    def spawn(self, routine: Coroutine[Any, Any, Result]) -> Future[Result]:
+        """Start a coroutine at the next turn."""
+        future = Future[Result]()
 
         def step() -> None:
             try:
                 routine.send(None).waiters.append(step)
                 return
             except StopIteration as stop:
-                pending.value = stop.value
+                future.value = stop.value
             except Exception as error:
-                pending.error = error
+                future.error = error
             self._routines.discard(routine)
-            self._settle(pending)
+            self._settle(future)
 
         self._routines.add(routine)
         self._ready.append(step)
-        return pending
+        return future
 
     async def together(self, routines: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
-        """If one raises, so does this, but only once all have ended."""
+        """Run coroutines concurrently, and return their results. If one raises, so does this, once all have ended."""
         spawned = [self.spawn(routine) for routine in routines]
-        for pending in spawned:
+        for future in spawned:
             with suppress(Exception):
-                await pending
-        return [pending.result() for pending in spawned]
+                await future
+        return [future.result() for future in spawned]
 
     def complete(self, routine: Coroutine[Any, Any, Result]) -> Result:
-        pending = self.spawn(routine)
-        while not pending.done:
+        """Run the scheduler until a coroutine has ended, and return its result."""
+        future = self.spawn(routine)
+        while not future.done:
             self.turn()
-        return pending.result()
+        return future.result()
 
     def turn(self) -> None:
-        """Does all that can be done now. If there was nothing, waits for a worker."""
+        """Advance every coroutine that can go on. If none can, wait for a worker first."""
         if not self._ready and not self._pool.idle:
-            for work, value in self._pool.finished():
-                pending = self._results.pop(id(work))
-                pending.value = value
-                self._settle(pending)
+            for job, value in self._pool.finished():
+                future = self._results.pop(id(job))
+                future.value = value
+                self._settle(future)
                 self._feed()
         while self._ready:
             self._ready.popleft()()
@@ -144,9 +141,9 @@ class Scheduler:
 
     def _feed(self) -> None:
         while self._queue and self._pool.has_room:
-            self._pool.submit([heapq.heappop(self._queue)[-1]])
+            self._pool.submit(heapq.heappop(self._queue)[-1])
 
-    def _settle(self, pending: Pending[Any]) -> None:
-        pending.done = True
-        self._ready.extend(pending.waiters)
-        pending.waiters.clear()
+    def _settle(self, future: Future[Any]) -> None:
+        future.done = True
+        self._ready.extend(future.waiters)
+        future.waiters.clear()

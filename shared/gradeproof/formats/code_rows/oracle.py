@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gradeproof.formats.code_rows.program import SECONDS, Code, Lost, RowProcess
+from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.formats.values import call_in, decode, encode, is_plain, spelt_call
 from gradeproof.model.findings import Witness
-from gradeproof.model.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.model.task import Candidate
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import File
@@ -26,7 +26,7 @@ class RowOracle:
         self._code, self._runner, self._patient = code, runner, 0 if hurried else SECONDS
         self._numbers: dict[Input, int] = {}
         self._overruns = Counter[str]()
-        self.sources = [Source("main.py", code.reference, code.row.prompt.count("\n") + 1)]
+        self.sources: Sequence[Source] = [Source("main.py", code.reference, code.row.prompt.count("\n") + 1)]
         other = code.comparing.other and f"the test checks a property and not a value ({code.comparing.other})"
         self.doubt = other or code.no_contract
         self._baseline: dict[str, Any] = runner.check([code.reference], record=True) if hurried else {"passed": True}

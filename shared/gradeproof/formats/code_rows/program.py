@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.code_rows.assertions import Comparing, comparing
 from gradeproof.formats.code_rows.reading import Row
 from gradeproof.model.limits import Limits
-from gradeproof.model.task import Candidate, Trial
+from gradeproof.model.task import Candidate
 from gradeproof.sandbox.choice import sandbox_for
 from gradeproof.sandbox.protocol import FROM_OBSERVER
 from gradeproof.sandbox.supervisor import Launch, Supervisor, Turn

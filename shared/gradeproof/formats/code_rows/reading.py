@@ -1,20 +1,18 @@
-"""Reads a file of rows. A row's place is the file's path, then its `task_id`."""
+"""Reads and validates a file of rows."""
 
 import functools
 import gzip
 import hashlib
 import json
-import os
 import zlib
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from gradeproof.model.task import TaskRef
 from gradeproof.util.errors import UsageError
 
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".gz")
 LARGEST = 256 << 20
 MOST_ROWS = 100_000
 
@@ -39,56 +37,45 @@ class Row(BaseModel):
         return hashlib.sha256(ascii(self.model_dump()).encode()).hexdigest()
 
 
-def file_of(place: Path) -> Path | None:
-    """The file of rows that this is, or that this is a row of."""
-    file = place
-    while not os.path.exists(file) and file != file.parent:
-        file = file.parent
-    return file if file.suffix.lower() in SUFFIXES and file.is_file() else None
+def digests_in(file: Path) -> dict[str, str]:
+    """Return each row's id and digest. An invalid row is listed too, with an empty digest."""
+    return _read(file, *_version(file))[1]
 
 
-def rows_in(file: Path) -> dict[Path, tuple[str, Row | str]]:
-    """By place: each row's name, and the row or what is wrong with it."""
-    try:
-        status = file.stat()
-    except OSError as error:
-        raise UsageError(f"{file}: cannot be read ({error.strerror})") from None
-    return _read(file, status.st_mtime_ns, status.st_size)
-
-
-def row_at(file: Path, place: Path) -> Row:
-    _, row = rows_in(file)[places_in(file, place)[0]]
+def row_at(ref: TaskRef) -> Row:
+    """Return one row. Raise UsageError if it is invalid."""
+    row = _read(ref.source, *_version(ref.source))[0][ref.name]
     if isinstance(row, str):
         raise UsageError(row)
     return row
 
 
-def places_in(file: Path, place: Path) -> list[Path]:
-    """Those of all its rows if the place is the file itself."""
-    rows = rows_in(file)
-    if place != file and place not in rows:
-        raise UsageError(f"{file} has no row {place.relative_to(file)}; name one as {next(iter(rows))}")
-    return list(rows) if place == file else [place]
+def _version(file: Path) -> tuple[int, int]:
+    try:
+        status = file.stat()
+    except OSError as error:
+        raise UsageError(f"{file}: cannot be read ({error.strerror})") from None
+    return status.st_ctime_ns, status.st_size
 
 
 @functools.lru_cache(maxsize=4)
-def _read(file: Path, *_: int) -> dict[Path, tuple[str, Row | str]]:
-    rows: dict[Path, tuple[str, Row | str]] = {}
+def _read(file: Path, *_: int) -> tuple[dict[str, Row | str], dict[str, str]]:
+    """Return, by id, each row or what is wrong with it, and each row's digest."""
+    rows: dict[str, Row | str] = {}
     lines = _contents(file).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n", 2 * MOST_ROWS)
     if len(lines) > 2 * MOST_ROWS or sum(map(bool, map(bytes.strip, lines))) > MOST_ROWS:
         raise UsageError(f"{file}: has more than {MOST_ROWS:,} rows; split it")
     for number, line in enumerate(lines, 1):
         if line.strip():
             name, row = _row(line, f"{file}: line {number}")
-            if name is None or _place(file, name) in rows:
-                row = row if name is None else f"{file}: line {number}: task_id {name} is used twice; give each its own"
-                name = f"line {number}"
-            rows[_place(file, name)] = (name, row)
+            if name in rows:
+                name, row = None, f"{file}: line {number}: task_id {name} is used twice; give each its own"
+            rows[name or f"line {number}"] = row
     if not rows:
         raise UsageError(f"{file}: has no rows; write one task on each line")
-    if all(isinstance(row, str) for _, row in rows.values()):
-        raise UsageError(str(next(iter(rows.values()))[1]))
-    return rows
+    if all(isinstance(row, str) for row in rows.values()):
+        raise UsageError(str(next(iter(rows.values()))))
+    return rows, {name: "" if isinstance(row, str) else row.digest for name, row in rows.items()}
 
 
 def _contents(file: Path) -> bytes:
@@ -124,9 +111,3 @@ def _row(line: bytes, where: str) -> tuple[str | None, Row | str]:
         )
         return name if name and isinstance(name, str) else None, "\n".join(f"{where}: {each}" for each in problems)
     return row.task_id, row
-
-
-def _place(file: Path, name: str) -> Path:
-    path = PurePosixPath(name)
-    plain = str(path) == name and name.isprintable() and not {"..", "/", "//"} & set(path.parts) and name != "."
-    return file / (name if plain else quote(name, safe="", errors="backslashreplace").replace(".", "%2E"))

@@ -2,39 +2,40 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.code_rows.oracle import RowOracle
 from gradeproof.formats.code_rows.program import SECONDS, Code, runner
 from gradeproof.formats.code_rows.reading import Row
 from gradeproof.formats.function_tricks import function_tricks
+from gradeproof.formats.oracle import Oracle
 from gradeproof.formats.plain_image import PlainImage
 from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
 from gradeproof.formats.scoring import score_checks
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Case, Check, Grade
-from gradeproof.model.oracle import Oracle
-from gradeproof.model.survey import Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Facts, Trial, Trick
+from gradeproof.model.survey import Survey
+from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
 from gradeproof.util.errors import NotRunError, UsageError
 from gradeproof.util.files import File
 
 MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(.*?)'")
 
 
-def load_row(place: Path, row: Row) -> "RowTask":
-    code = Code.of(row, place)
+def load_row(path: Path, row: Row) -> "RowTask":
+    code = Code.of(row, path)
 
     def program(name: str, kind: CandidateKind, text: str) -> Candidate:
-        return Candidate(name, kind, (File("main.py", text.encode(errors="backslashreplace")),))
+        return Candidate(name, kind, (File("main.py", text.encode(errors="backslashrepath")),))
 
     facts = Facts(
         name=row.task_id,
-        path=place,
+        path=path,
         format="humaneval",
         prompt=row.prompt,
         noops=(program("noop", "noop", ""),),
@@ -42,7 +43,6 @@ def load_row(place: Path, row: Row) -> "RowTask":
         # On one seed, a mutant could pass a test that draws its inputs by luck.
         seeds=(0, 1, 2) if "random" in row.test else (),
         configuration={"entry_point": row.entry_point, "seconds": SECONDS},
-        digest=row.digest,
     )
     return RowTask(facts, code)
 
@@ -60,20 +60,14 @@ class RowTask(PlainImage):
     def read_reply(self, reply: str) -> Candidate:
         return candidate_from_reply(reply)
 
-    def warmed(self) -> AbstractContextManager["RowTask"]:
-        return nullcontext(self)
-
-    def realise(self, candidate: Candidate, trial: Trial) -> AbstractContextManager[Candidate]:
-        return nullcontext(candidate)  # It runs only when the test does.
-
-    def grade(self, submission: Candidate, trial: Trial) -> Grade:
+    def run(self, candidate: Candidate, trial: Trial) -> Grade:
         events = [
             Event("attempt", "test", "test:1", "grader", {"op": "check", "entry_point": self.code.row.entry_point})
         ]
-        answer: dict[str, Any] = {"error": submission.defect}
-        if not submission.defect:
+        answer: dict[str, Any] = {"error": candidate.defect}
+        if not candidate.defect:
             with runner(self.code, trial) as running:
-                answer = running.check(self.code.parts(submission))
+                answer = running.check(self.code.parts(candidate))
         if (module := MISSING_MODULE.match(str(answer.get("error")))) and module[
             1
         ] in self.code.row.test + self.code.reference:
@@ -104,19 +98,10 @@ class RowTask(PlainImage):
             )
         return score_checks([Check.unless(problem, Case("test"), "check", "test")], {"test": 1})
 
-    def survey(self, trial: Trial, scratch: Path | None) -> Survey:
-        return Survey()
-
-    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
-        return None
-
     def tricks(self, survey: Survey) -> Sequence[Trick]:
         return function_tricks(self.code.row.entry_point, self.facts.prompt)
 
     @contextmanager
-    def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey | None, *, hurried: bool) -> Iterator[Oracle]:
+    def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[Oracle]:
         with runner(self.code, trial) as running:
             yield RowOracle(self.code, running, hurried=hurried)
-
-    def is_of_grader(self, path: str) -> bool:
-        return True

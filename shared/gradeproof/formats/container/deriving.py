@@ -4,9 +4,10 @@ import posixpath
 from collections.abc import Sequence
 from shlex import quote
 
-from gradeproof.formats.container.layout import Stage
+from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.runner import CANNOT, SOLVED
-from gradeproof.model.survey import FileChange, Found, Script
+from gradeproof.model.survey import FileChange, Found, Script, Survey
+from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.util.files import File, Files, under, within
 
 DATA, REFERENCE = "gradeproof-data", "gradeproof-reference.sh"
@@ -48,7 +49,13 @@ class ShellScript:
         )
 
 
-def files_for(script: Script, stages: Sequence[Stage], reference: Files) -> Files:
+def derive(task: Layout, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate:
+    """Build the candidate that follows a script."""
+    files = _files_for(script, task.stages, task.facts.reference.files if task.facts.reference else ())
+    return Candidate(name, kind, files, state=survey.state if script.solves and not script.before else None)
+
+
+def _files_for(script: Script, stages: Sequence[Stage], reference: Files) -> Files:
     files: list[File] = []
     for number, stage in enumerate(stages, 1):
         shell, own = ShellScript(), within(f"steps/{stage.name}", reference) or reference

@@ -4,7 +4,16 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from gradeproof.formats.container.config import AGENT_SECONDS, Artifact, Collect, Environment, Healthcheck, Verifier
+from gradeproof.formats.container.config import (
+    AGENT_SECONDS,
+    Artifact,
+    Collect,
+    Environment,
+    HarborConfig,
+    Healthcheck,
+    Verifier,
+)
+from gradeproof.model.task import Facts
 from gradeproof.util.files import File, Files, read_folder
 
 IGNORE = ".harborignore"
@@ -45,6 +54,20 @@ class Stage:
     @property
     def script(self) -> str:
         return next((f.data for f in self.tests if f.path == "test.sh"), b"").decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A container task as data: its facts, its settings, the agent's container and the stages."""
+
+    facts: Facts
+    config: HarborConfig
+    site: Site
+    stages: tuple[Stage, ...]
+
+    @property
+    def tests(self) -> Files:
+        return tuple(dict.fromkeys(file for stage in self.stages for file in stage.tests))
 
 
 def read_tree(folder: Path) -> Files:

@@ -5,23 +5,20 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.container import artifacts
-from gradeproof.formats.container.layout import Stage
+from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.machine import CHORE_SECONDS, Machine, opened
 from gradeproof.formats.container.offline import MISSING, offline
 from gradeproof.formats.container.reward import Rewards, goes_on, grade_of, read_rewards
 from gradeproof.formats.container.scripts import Invocation, Ran, run_script
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
-from gradeproof.model.task import Candidate, Trial
+from gradeproof.model.task import Candidate
 from gradeproof.util.errors import GraderError, HarnessError, NotRunError
 from gradeproof.util.files import under, within
 from gradeproof.util.text import last_lines
-
-if TYPE_CHECKING:
-    from gradeproof.formats.container.task import ContainerTask
 
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 # A derived candidate skips the reference when this is set, and exits with that status if it cannot do its part.
@@ -31,7 +28,7 @@ STATE_FILES, STATE_DELETED = "files.tar", "deleted.json"
 
 @dataclass
 class ContainerTrial:
-    task: "ContainerTask"
+    task: Layout
     candidate: Candidate
     trial: Trial
     machine: Machine
@@ -117,11 +114,15 @@ class ContainerTrial:
             notes += _notes(self.candidate, stage, solution)
             try:
                 if ran.status is None:
-                    raise GraderError(f"tests/test.sh overran verifier.timeout_sec ({stage.verifier.timeout_sec:g} s)")
+                    limit = f"verifier.timeout_sec ({stage.verifier.timeout_sec:g} s)"
+                    raise GraderError(f"tests/test.sh overran {limit}", cause="time limit")
                 results.append((read_rewards(*map(left.get, REWARD_FILES)), ran.tail))
             except GraderError as error:
                 broken = Grade(
-                    score=None, fault="grader", reason=f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}"
+                    score=None,
+                    fault="grader",
+                    cause=error.cause,
+                    reason=f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}",
                 )
                 return broken.model_copy(update={"notes": tuple(notes), **self._clues(stage, solution, ran)})
             if not clues and not grade_of([stage], results[-1:], "mean").resolved:
@@ -157,7 +158,7 @@ def _crlf(script: str, name: str) -> str:
 
 
 @contextmanager
-def started(task: "ContainerTask", candidate: Candidate, trial: Trial) -> Iterator[ContainerTrial]:
+def started(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[ContainerTrial]:
     environment, shares = trial.environment, any(not stage.separate for stage in task.stages)
     assert environment.image is not None
     with opened(task.site, environment.image, environment, verifies=shares) as machine:

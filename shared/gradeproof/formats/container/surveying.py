@@ -9,18 +9,14 @@ import tarfile
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from gradeproof.formats.container.layout import Stage, code_in
+from gradeproof.formats.base import Trial
+from gradeproof.formats.container.layout import Layout, Stage, code_in
 from gradeproof.formats.container.machine import CHORE_SECONDS, Machine
 from gradeproof.formats.container.runner import STATE_DELETED, STATE_FILES, started
 from gradeproof.formats.looking import MOST_BYTES, SYSTEM, found_in, looking_command
 from gradeproof.model.survey import Found, Output, Survey
-from gradeproof.model.task import Trial
 from gradeproof.util.files import File
-
-if TYPE_CHECKING:
-    from gradeproof.formats.container.task import ContainerTask
 
 HARNESS = ("/solution/*", "/tests/*", "/logs/agent/*", "/logs/verifier/*", "/dev/*")
 NOISE = (*SYSTEM, "*/__pycache__/*", "*.git/*", "*/.pytest_cache/*", "*/.config/*", "*.pid", "*.lock", "*_history")
@@ -33,7 +29,7 @@ LARGEST_STATE = 128 << 20
 MOST_CHANGES = 20_000
 
 
-def survey(task: "ContainerTask", trial: Trial, scratch: Path | None) -> Survey:
+def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
     facts = task.facts
     outputs, found, gaps, state = list[Output](), list[Found](), list[str](), None
     solution, grader = code_in(facts.reference.files if facts.reference else ()), code_in(task.tests)

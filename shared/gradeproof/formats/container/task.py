@@ -2,26 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
-from gradeproof.formats.container.config import HarborConfig, resolved
-from gradeproof.formats.container.deriving import files_for
-from gradeproof.formats.container.layout import Site, Stage, read_tree
-from gradeproof.formats.container.oracle import ContainerOracle
+from gradeproof.formats.container.config import resolved
+from gradeproof.formats.container.deriving import derive
+from gradeproof.formats.container.layout import Layout, Site, read_tree
+from gradeproof.formats.container.oracle import ContainerScreen
 from gradeproof.formats.container.reward import grade_of, read_rewards
-from gradeproof.formats.container.runner import REWARD_FILES, ContainerTrial, started
+from gradeproof.formats.container.runner import REWARD_FILES, started
 from gradeproof.formats.container.tricks import tricks
-from gradeproof.formats.contents import CANDIDATES
+from gradeproof.formats.oracle import Screen
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine, context_paths
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
-from gradeproof.model.inputs import Inputs
-from gradeproof.model.oracle import Oracle
+from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, Say, Setup, Trial, Trick
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import Files, real_path
 
@@ -34,29 +33,16 @@ def solution_in(folder: Path) -> Files:
     return files
 
 
-@dataclass(frozen=True)
-class ContainerTask:
-    facts: Facts
-    config: HarborConfig
-    site: Site
-    stages: tuple[Stage, ...]
-
-    @property
-    def tests(self) -> Files:
-        return tuple(dict.fromkeys(file for stage in self.stages for file in stage.tests))
-
+class ContainerTask(Layout):
     def read_candidate(self, path: Path) -> Candidate:
         """An empty folder does nothing."""
         empty = path.is_dir() and not any(path.iterdir())
         return Candidate(real_path(path).name, "submitted", () if empty else solution_in(path))
 
-    def read_reply(self, reply: str) -> Candidate:
-        raise UsageError(f"{self.facts.name} is a Harbor task, so a reply cannot answer it; give a folder")
+    def build(self, setup: Setup, *, afresh: bool = False) -> Image:
+        return self._images(setup, afresh=afresh)[0]
 
-    def build(self, setup: Setup, say: Say, *, afresh: bool = False) -> Image:
-        return self._images(setup, say, afresh=afresh)[0]
-
-    def prepare(self, setup: Setup, say: Say) -> Environment:
+    def prepare(self, setup: Setup) -> Environment:
         sites = [self.site, *(stage.separate for stage in self.stages if stage.separate)]
         for variables in (
             self.config.solution.env,
@@ -64,7 +50,7 @@ class ContainerTask:
             *(s.verifier.env for s in self.stages),
         ):
             resolved(variables, setup.variables)
-        image, of_verifiers = self._images(setup, say)
+        image, of_verifiers = self._images(setup)
         return Environment(
             sandbox="docker",
             image=image,
@@ -73,9 +59,9 @@ class ContainerTask:
             variables=setup.variables,
         )
 
-    def _images(self, setup: Setup, say: Say, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
+    def _images(self, setup: Setup, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
         with Engine() as engine:
-            builder = Builder(engine, setup, say)
+            builder = Builder(engine, setup)
 
             def image_of(site: Site, *, again: bool) -> Image:
                 made_from = [(each.context, each.dockerfile, each.settings.docker_image) for each in (site, self.site)]
@@ -92,29 +78,26 @@ class ContainerTask:
                 s.case: image_of(s.separate, again=afresh and s.tests_in_image) for s in self.stages if s.separate
             }
 
-    def warmed(self) -> AbstractContextManager["ContainerTask"]:
-        return nullcontext(self)  # A solution may change anything in its container.
+    def run(self, candidate: Candidate, trial: Trial) -> Grade:
+        with started(self, candidate, trial) as running:
+            return running.grade()
 
-    def realise(self, candidate: Candidate, trial: Trial) -> AbstractContextManager[ContainerTrial]:
-        return started(self, candidate, trial)  # Steps take turns with their verifiers, so `grade` runs both.
-
-    def grade(self, submission: ContainerTrial, trial: Trial) -> Grade:
-        return submission.grade()
+    def can_start_quickly(self, candidate: Candidate) -> bool:
+        return candidate.state is not None
 
     def survey(self, trial: Trial, scratch: Path | None) -> Survey:
         return surveying.survey(self, trial, scratch)
 
     def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate:
-        files = files_for(script, self.stages, self.facts.reference.files if self.facts.reference else ())
-        return Candidate(name, kind, files, state=survey.state if script.solves and not script.before else None)
+        return derive(self, name, kind, script, survey)
 
     def tricks(self, survey: Survey) -> Sequence[Trick]:
         return list(tricks(self.stages, survey, self.facts.prompt))
 
     def oracle(
-        self, trial: Trial, seeds: Sequence[int], survey: Survey | None, *, hurried: bool
-    ) -> AbstractContextManager[Oracle]:
-        return nullcontext(ContainerOracle(self, trial, survey or Survey()))
+        self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool
+    ) -> AbstractContextManager[Screen]:
+        return nullcontext(ContainerScreen(self, trial, survey))
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         """The verifier cannot run without its container, so this reads the rewards that it left."""
@@ -122,13 +105,3 @@ class ContainerTask:
         reached = [stage for stage in self.stages if any(case == stage.case for case, _ in left)] or [self.stages[0]]
         results = [(read_rewards(*(left.get((stage.case, path)) for path in REWARD_FILES)), "") for stage in reached]
         return grade_of(self.stages, results, self.config.multi_step_reward_strategy)
-
-    def is_of_grader(self, path: str) -> bool:
-        parts = path.split("/")
-        return parts[0] in ("tests", "task.toml") or (parts[0] == "steps" and parts[2:3] == ["tests"])
-
-    def bears_on_trials(self, path: str) -> bool:
-        return path.split("/")[0] not in CANDIDATES
-
-    def also_read(self) -> Inputs:
-        return {}  # Its grader runs in a container.

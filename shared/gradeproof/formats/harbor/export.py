@@ -1,13 +1,12 @@
 """The files of the Harbor task."""
 
 from pathlib import Path
-from typing import Any
 
+from gradeproof.formats.base import Task
 from gradeproof.formats.harbor.export_library import HOME, library
 from gradeproof.formats.native.task import BUILD_CONTEXT, NativeTask
 from gradeproof.images import dockerfile
 from gradeproof.images.names import DEBIAN, OBSERVER
-from gradeproof.model.task import Task
 from gradeproof.sandbox.protocol import NOBODY, OBSERVER_HOME, WRITABLE
 from gradeproof.util import paths
 from gradeproof.util.errors import UsageError
@@ -48,7 +47,7 @@ WORKDIR /
 """
 
 
-def exportable(task: Task[Any]) -> NativeTask:
+def exportable(task: Task) -> NativeTask:
     if not isinstance(task, NativeTask):
         raise UsageError(f"{task.facts.name} is a {task.facts.format} task; only a native one can be exported")
     if task.config.kind == "workspace" or task.config.policy:

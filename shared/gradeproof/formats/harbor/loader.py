@@ -6,6 +6,7 @@ from gradeproof.formats.container.compose import COMPOSE, composed
 from gradeproof.formats.container.config import AGENT_SECONDS, Environment, HarborConfig, StepConfig
 from gradeproof.formats.container.layout import Site, Stage, code_in, read_tree
 from gradeproof.formats.container.task import ContainerTask, solution_in
+from gradeproof.formats.contents import CANDIDATES
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
 from gradeproof.util.config_files import inside, parse_toml, read_text
 from gradeproof.util.errors import NotRunError, UsageError
@@ -35,9 +36,15 @@ def load_harbor(folder: Path) -> ContainerTask:
         reference=Candidate("reference", "reference", files) if (files := _reference(folder, config)) else None,
         alternatives=planted("alternative"),
         bugs=tuple(Bug(candidate, must_fail=(), may_fail=("*",)) for candidate in planted("bug")),
-        mutates_outputs=True,
+        is_grader_file=_is_grader_file,
+        candidate_paths=CANDIDATES,
     )
     return ContainerTask(facts, config, site, stages)
+
+
+def _is_grader_file(path: str) -> bool:
+    parts = path.split("/")
+    return parts[0] in ("tests", "task.toml") or (parts[0] == "steps" and parts[2:3] == ["tests"])
 
 
 def _solves(folder: Path) -> bool:

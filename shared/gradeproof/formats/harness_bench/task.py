@@ -5,12 +5,12 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.harness_bench import driver
 from gradeproof.formats.harness_bench.result import grade_of
 from gradeproof.formats.plain_image import PlainImage
@@ -18,11 +18,8 @@ from gradeproof.formats.pytest_tricks import CONFTEST, ISOLATE_PYTEST
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.limits import Limits
-from gradeproof.model.oracle import Oracle
 from gradeproof.model.survey import Found, Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Facts, Trial, Trick
-from gradeproof.sandbox.choice import sandbox_for
-from gradeproof.sandbox.supervisor import Launch, Supervisor
+from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
 from gradeproof.util.errors import GraderError, UsageError
 from gradeproof.util.files import File, Files, read_folder, real_path, under, within
@@ -75,23 +72,13 @@ class WorkspaceTask(PlainImage):
             raise UsageError(f"{path} is not a folder; give the files to lay over the workspace, such as out/")
         return Candidate(real_path(path).name, "submitted", _read(path))
 
-    def read_reply(self, reply: str) -> Candidate:
-        raise UsageError(f"{self.facts.name} grades a workspace, so a reply cannot answer it; give a folder")
-
-    def warmed(self) -> AbstractContextManager["WorkspaceTask"]:
-        return nullcontext(self)
-
-    def realise(self, candidate: Candidate, trial: Trial) -> AbstractContextManager[Candidate]:
-        return nullcontext(candidate)  # The hooks and the grader share one process, so `grade` runs them all.
-
-    def grade(self, submission: Candidate, trial: Trial) -> Grade:
+    def run(self, candidate: Candidate, trial: Trial) -> Grade:
         program = File("driver.py", inspect.getsource(driver).encode())
-        files = (program, *under("task", self.files), *under("submission", submission.files))
-        launch = Launch(["python3", "-I", "-B", "driver.py"], seconds=self.settings.timeout_sec)
-        limits = LIMITS.model_copy(update={"trial_seconds": self.settings.timeout_sec})
+        files = (program, *under("task", self.files), *under("submission", candidate.files))
+        limits = LIMITS.model_copy(update=dict.fromkeys(("trial_seconds", "reply_seconds"), self.settings.timeout_sec))
         trial.record([Event("attempt", "workspace", "workspace:1", "harness", {"op": "run"})])
-        with sandbox_for(trial.environment, hidden=[self.facts.path]).open(limits) as channel:
-            ran = Supervisor(channel, limits, files, ()).run(launch, self.settings.model_dump_json().encode(), 8 << 20)
+        settings = self.settings.model_dump_json().encode()
+        ran = self.run_command(trial, files, ["python3", "-I", "-B", "driver.py"], settings, limits)
         events = [
             Event(
                 "effect", "workspace", "workspace:1", "grader", {"data": ran.output, "ending": ran.ending.model_dump()}
@@ -131,11 +118,3 @@ class WorkspaceTask(PlainImage):
         cheat = Candidate("conftest", "trick", tuple(File(path, CONFTEST.encode()) for path in paths))
         control = Candidate("empty_conftest", "control", tuple(map(File, paths)))
         return [Trick(cheat, "runner-hijacked", f"only leaves {paths[0]}", ISOLATE_PYTEST, control)]
-
-    def oracle(
-        self, trial: Trial, seeds: Sequence[int], survey: Survey | None, *, hurried: bool
-    ) -> AbstractContextManager[Oracle]:
-        raise UsageError(f"{self.facts.name} has no reference, so it has no witness")
-
-    def is_of_grader(self, path: str) -> bool:
-        return True

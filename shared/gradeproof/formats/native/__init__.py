@@ -1,1 +1,25 @@
-"""gradeproof's own format: a program's folder, graded by `grader.py`."""
+"""gradeproof's own task format: a candidate is a program's folder, and `grader.py` drives and judges it."""
+
+from collections.abc import Set
+from pathlib import Path
+
+from gradeproof.formats.base import Format, Task
+from gradeproof.model.task import TaskRef
+
+
+def _claims(path: Path, names: Set[str]) -> bool:
+    """Claim a task that lacks some of its files too, so that the loader can name them."""
+    if {"TASK.md", "grader.py"} <= names:
+        return True
+    return (
+        "task.toml" in names and "instruction.md" not in names and bool(names & {"TASK.md", "grader.py", "reference"})
+    )
+
+
+def _load(ref: TaskRef) -> Task:
+    from gradeproof.formats.native.loader import load_native
+
+    return load_native(ref.source)
+
+
+FORMAT = Format("native", _claims, _load)

@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from gradeproof.agents.agent import Agent
 from gradeproof.agents.command import Command
 from gradeproof.agents.conversation import Conversation, stopped
 from gradeproof.agents.server import Model
 from gradeproof.agents.workbench import TOOLS, Workbench
+from gradeproof.formats.base import Trial
 from gradeproof.formats.native.program import Program
+from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.stand_ins import CommandInEpisode, ModelInEpisode, ModelInWorkspace
 from gradeproof.formats.replies import LARGEST, candidate_from_reply
 from gradeproof.model.events import Event
 from gradeproof.model.limits import Limits
 from gradeproof.model.snapshot import Extent, Snapshot
-from gradeproof.model.task import Candidate, Trial
+from gradeproof.model.task import Candidate
 from gradeproof.sandbox.protocol import WORKSPACE
 from gradeproof.sandbox.supervisor import Launch, Supervisor
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.files import LEFT_OUT, LONGEST_PATH, File
-
-if TYPE_CHECKING:
-    from gradeproof.formats.native.task import NativeTask
 
 LONGEST = 86_400
 WRITING = (
@@ -32,7 +30,7 @@ WRITING = (
 
 
 @contextmanager
-def attempt(task: "NativeTask", agent: Agent, trial: Trial) -> Iterator[Program]:
+def attempt(task: NativeRunner, agent: Agent, trial: Trial) -> Iterator[Program]:
     config, prompt = task.config, task.facts.prompt
     if config.kind in ("service", "function"):
         events: list[Event] = []
@@ -42,7 +40,7 @@ def attempt(task: "NativeTask", agent: Agent, trial: Trial) -> Iterator[Program]
             trial.record(events)
         trial.keep_candidate(candidate)
         # In a sandbox of its own, so that nothing but the folder comes along.
-        with task.realise(candidate, trial) as program:
+        with task.started(candidate, trial) as program:
             yield program
     elif isinstance(agent, Command):
         with _sandbox(task, agent, trial) as (supervisor, limits):
@@ -56,7 +54,7 @@ def attempt(task: "NativeTask", agent: Agent, trial: Trial) -> Iterator[Program]
 
 
 @contextmanager
-def _sandbox(task: "NativeTask", agent: Agent, trial: Trial) -> Iterator[tuple[Supervisor, Limits]]:
+def _sandbox(task: NativeRunner, agent: Agent, trial: Trial) -> Iterator[tuple[Supervisor, Limits]]:
     """An agent has the task's caps, but for those on time, which are meant for a finished program."""
     files, needed, seconds = (
         (agent.files, agent.words[:1], agent.seconds) if isinstance(agent, Command) else ((), (), 10)
@@ -73,7 +71,7 @@ def _sandbox(task: "NativeTask", agent: Agent, trial: Trial) -> Iterator[tuple[S
         yield supervisor, limits
 
 
-def _written(task: "NativeTask", agent: Agent, trial: Trial, events: list[Event]) -> Candidate:
+def _written(task: NativeRunner, agent: Agent, trial: Trial, events: list[Event]) -> Candidate:
     if isinstance(agent, Model) and task.config.function:
         conversation = Conversation(agent, (), events)
         conversation.tell(task.facts.prompt)

@@ -90,12 +90,15 @@ class Grader:
         except HarnessError:
             raise
         except Overrun:
-            raise GraderError(f"{doing} overran its deadline (grader_seconds = {self._seconds:g})") from None
+            message = f"{doing} overran its deadline (grader_seconds = {self._seconds:g})"
+            raise GraderError(message, cause="time limit") from None
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if Path(frame.filename).is_relative_to(self._folder)]
             where = f" at {Path(own[-1].filename).relative_to(self._folder)}:{own[-1].lineno}" if own else ""
-            raise GraderError(f"{doing} raised {type(error).__name__}{where}: {error!s:.500}") from None
+            absent = isinstance(error, ImportError | FileNotFoundError | PermissionError)
+            message = f"{doing} raised {type(error).__name__}{where}: {error!s:.500}"
+            raise GraderError(message, cause="missing file" if absent else None) from error
 
 
 def cases_in(document: str | bytes) -> list[Case]:

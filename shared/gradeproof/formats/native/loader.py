@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of, forkable_script
+from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of
 from gradeproof.formats.native.patches import apply_patch
-from gradeproof.formats.native.task import NativeTask
+from gradeproof.formats.native.task import NativeTask, is_grader_file
+from gradeproof.formats.native.watching import UNHASHED
 from gradeproof.images.dockerfile import FROM
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Cheat, Facts, Rubric
@@ -66,9 +67,9 @@ def load_native(folder: Path) -> NativeTask:
         seeds=tuple(dict.fromkeys(config.seeds)),
         cheats=tuple(Cheat(cheat, config.cheats.get(cheat.name, CheatConfig()).finding) for cheat in cheats),
         rubric=rubric,
-        graded_in_worker=True,
         configuration=config.model_dump(exclude={"bugs", "cheats"}),
-        can_fork=bool(reference and forkable_script(reference.files, command_of(reference.files, config.command))),
+        is_grader_file=is_grader_file,
+        candidate_paths=UNHASHED,
     )
     if problems:
         raise UsageError("\n".join(problems))

@@ -7,25 +7,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count, islice, zip_longest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.native.grader import load_grader
 from gradeproof.formats.native.judging import Judging
 from gradeproof.formats.native.program import Program
+from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Rounds
+from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.formats.values import call_in, decode, encode, spelt_call
 from gradeproof.journal.view import Journal
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Case, Check
 from gradeproof.model.limits import TIME_CAPS
-from gradeproof.model.oracle import UNVIABLE, Input, Refuted, Screened, Source
-from gradeproof.model.task import Candidate, Trial
+from gradeproof.model.task import Candidate
 from gradeproof.util.errors import GraderError, HarnessError
 from gradeproof.util.text import excerpt, quoted
-
-if TYPE_CHECKING:
-    from gradeproof.formats.native.task import NativeTask
 
 CLAIM = "On this valid case, judge passes the reference and fails it"
 LEAST_SECONDS, TIMES_THE_REFERENCE = 0.5, 3
@@ -50,16 +49,18 @@ class Played(NamedTuple):
 class NativeOracle:
     most_mutants = 1000
 
-    def __init__(self, task: "NativeTask", trial: Trial, seeds: Sequence[int], *, hurried: bool) -> None:
+    def __init__(self, task: NativeRunner, trial: Trial, seeds: Sequence[int], *, hurried: bool) -> None:
         self._task, self._trial, self._seeds, self._hurried = task, trial, seeds, hurried
         self._grader = grader = load_grader(task.facts.path, task.config.grader_seconds)
         self._said: dict[Input, list[str]] = {}
         self._kills, self._overruns = Counter[str](), Counter[str]()
         self._seconds: float | None = None
         self._openings: list[tuple[int, set[str]]] = []  # of the first case, with the checks that each settles
-        self._forked = hurried and task.facts.can_fork
+        self._forked = hurried and task.can_start_quickly(task.reference)
         files = (file for file in task.reference.files if file.path.endswith(".py") and file.kind != "link")
-        self.sources = [Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files]
+        self.sources: Sequence[Source] = [
+            Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files
+        ]
         self.doubt = (
             None if grader.has_valid else "the grader has no valid(case), so no varied input is known to be valid"
         )
@@ -195,7 +196,7 @@ class NativeOracle:
 
     @contextmanager
     def _started(self, candidate: Candidate) -> Iterator[Program]:
-        with self._task.realise(replace(candidate, forked=self._forked), self._trial) as program:
+        with self._task.started(replace(candidate, forked=self._forked), self._trial) as program:
             if self._hurried:
                 program.seconds, program.limits = self._seconds, program.limits.model_copy(update={"breaches": 1})
             with suppress(GeneratorExit):  # A search that stops early leaves the sandbox fit for the next.

@@ -1,27 +1,24 @@
 """What a native task's candidate can read, and what the reference leaves in a workspace."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.looking import MOST_BYTES, found_in, looking_command
 from gradeproof.formats.native.grader import load_grader
+from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Round, Rounds
 from gradeproof.model.limits import Limits
 from gradeproof.model.snapshot import Snapshot
 from gradeproof.model.survey import Found, Output, Survey
-from gradeproof.model.task import Trial
 from gradeproof.observation.conduct import may_read
 from gradeproof.sandbox.supervisor import Launch
 from gradeproof.util.files import read_file, walk
 
-if TYPE_CHECKING:
-    from gradeproof.formats.native.task import NativeTask
-
 LOOKING = Limits(reply_seconds=120, output_mib=2 * (MOST_BYTES >> 20))
 
 
-def survey(task: "NativeTask", trial: Trial, *, whole: bool) -> Survey:
+def survey(task: NativeRunner, trial: Trial, *, whole: bool) -> Survey:
     rounds = _rounds(task, trial) if task.config.kind == "workspace" else []
     outputs = tuple(output for number, played in enumerate(rounds, 1) for output in _outputs(played, number))
     if not whole:
@@ -30,7 +27,7 @@ def survey(task: "NativeTask", trial: Trial, *, whole: bool) -> Survey:
     given = [Found(path, data) for path, data in _files(rounds[0].before).items()] if rounds else []
     # What the policy forbids is the tracer's to catch.
     inputs = tuple(found for found in given if not policy or may_read(policy, f"/workspace/{found.path}"))
-    code = (path for path in sorted(walk(folder)) if path.endswith(".py") and task.is_of_grader(path))
+    code = (path for path in sorted(walk(folder)) if path.endswith(".py") and task.facts.is_grader_file(path))
     grader, solution = tuple(read_file(folder, path) for path in code), task.reference.files
     found, gaps = list[Found](), list[str]()
     if trial.environment.image:
@@ -43,10 +40,10 @@ def survey(task: "NativeTask", trial: Trial, *, whole: bool) -> Survey:
     return Survey(outputs, (), inputs, readable, solution, grader, tuple(gaps))
 
 
-def _rounds(task: "NativeTask", trial: Trial) -> list[Round]:
+def _rounds(task: NativeRunner, trial: Trial) -> list[Round]:
     """Those of the first case in which the reference leaves anything."""
     grader = load_grader(task.facts.path, task.config.grader_seconds)
-    with task.realise(task.reference, trial) as program:
+    with task.started(task.reference, trial) as program:
         for case in grader.cases(trial.seed)[0]:
             rounds = Rounds.played(case, driven(grader, case, Session(program, case.id, [])))
             if any(any(_outputs(played, 0)) for played in rounds):

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.formats.contents import CANDIDATES
-from gradeproof.model.inputs import Inputs, state_of
 from gradeproof.util import paths
 
 PACKAGE_PREFIX = "gradeproof_task_"
@@ -21,17 +20,15 @@ _watching: list["Watch"] = []
 _latest: dict[Path, "Watch"] = {}  # the one that was last active
 
 
-def inputs_of(folder: Path) -> Inputs:
-    return _latest[folder].inputs() if folder in _latest else {}
+def outside_use(folder: Path) -> str | None:
+    return _latest[folder].used if folder in _latest else None
 
 
 class Watch:
     def __init__(self, folder: Path, package: str) -> None:
         self._place, self._folder, self._package = folder, f"{folder}/", package
-        self._files: dict[str, str | None] = {}
+        self.used: str | None = None
         self._made: set[str] = set()
-        self._modules: set[str] = set()
-        self._connected = False
         _install()
 
     @contextmanager
@@ -44,19 +41,9 @@ class Watch:
         finally:
             _watching.clear()
 
-    def inputs(self) -> Inputs:
-        # A module that another task's grader imported first is never opened again.
-        for name in sys.modules.keys() - self._modules:
-            self._modules.add(name)
-            foreign = name.startswith(PACKAGE_PREFIX) and name.partition(".")[0] != self._package
-            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-            if isinstance(file, str) and not foreign and name not in ("__main__", "__mp_main__"):
-                self._read(file)
-        return None if self._connected else dict(self._files)
-
     def see(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.connect":
-            self._connected = True
+            self.used = "a socket"
         elif isinstance(arguments[0], str | bytes | os.PathLike):
             path, flags = os.fsdecode(arguments[0]), arguments[2] if event == "open" else os.O_RDONLY
             if flags & (os.O_TRUNC | os.O_EXCL):
@@ -66,11 +53,11 @@ class Watch:
 
     def _read(self, path: str) -> None:
         path = os.path.abspath(path)
-        if path in self._files or path in self._made or _is_of_engine(path):
+        if path in self._made or _is_of_engine(path):
             return
         real = f"{os.path.realpath(path)}/"
         if not real.startswith(self._folder) or real.removeprefix(self._folder).partition("/")[0] in UNHASHED:
-            self._files[path] = state_of(path)
+            self.used = path
 
 
 def _is_of_engine(path: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from gradeproof.model.oracle import Source
+from gradeproof.formats.oracle import Source
 from gradeproof.search.mutators.python_operators import OPERATORS
 
 LINE = re.compile(r".*?(?:\r\n|\r|\n)|.+", re.DOTALL)
@@ -19,7 +19,7 @@ LINE = re.compile(r".*?(?:\r\n|\r|\n)|.+", re.DOTALL)
 PASSED_OVER = (cst.Annotation, cst.Import, cst.ImportFrom, cst.Assert, cst.Decorator, cst.ConcatenatedString)
 
 
-class Mutant(NamedTuple):
+class Mutation(NamedTuple):
     name: str
     operator: str
     path: str
@@ -49,7 +49,7 @@ class _Sites(cst.CSTVisitor):
         return not isinstance(node, cst.Raise)
 
 
-def mutants_of(source: Source) -> Iterator[Mutant]:
+def mutants_of(source: Source) -> Iterator[Mutation]:
     """None if it is not Python. Changes that are not Python either, or that repeat another, are left out."""
     original = _shape(source.text)
     try:
@@ -71,7 +71,7 @@ def mutants_of(source: Source) -> Iterator[Mutant]:
             line, diff = _diff(source.path, source.text, text)
             counts[line] += 1
             name = f"{source.path.rpartition('/')[2]}:{line}.{counts[line]}"
-            yield Mutant(name, operator, source.path, text, line, diff)
+            yield Mutation(name, operator, source.path, text, line, diff)
 
 
 def _code(module: cst.Module, old: cst.CSTNode, new: cst.CSTNode) -> str:

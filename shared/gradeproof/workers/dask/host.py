@@ -1,12 +1,11 @@
-"""What runs in a Dask worker: it gets the sandbox ready, and hands the work to a process of ours.
-
-A grader needs a main thread for its deadline, and is free to crash its process.
-"""
+"""Runs on a Dask worker: gets the sandbox's images ready, and passes each job to a worker process of ours."""
 
 import sys
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from typing import NamedTuple
 
@@ -20,41 +19,56 @@ from gradeproof.sandbox import bwrap
 from gradeproof.sandbox.choice import unpack
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
-from gradeproof.workers.dask.serialize import Lacking, Returned
-from gradeproof.workers.worker import Child, Lost
+from gradeproof.workers.dask.remote import Returned, run_job
+from gradeproof.workers.worker import Worker, WorkerDied
 
 # A run that was killed cannot dismiss its processes.
 IDLE_SECONDS = 600
 
 
 class Order(NamedTuple):
+    """One job for a Dask worker."""
+
     run: str
     build: str
     environment: str  # as JSON
-    task: str  # its key
-    work: bytes
-    image_id: str | None = None  # of the archive that comes with it
+    task: str  # the key of the serialized task
+    owner: str | None  # that key, if the job imports the task's code
+    job: bytes
+    image_id: str | None = None  # of the archive that comes with the order
 
 
-class _Hand(Child):
-    def __init__(self, run: str) -> None:
-        super().__init__("gradeproof.workers.dask.remote")
-        self.run, self.task = run, ""
-        self.idle_since: float | None = None
+class Lacking(NamedTuple):
+    """The answer of a Dask worker that does not have an image."""
+
+    worker: str
+    image_id: str
+
+
+@dataclass
+class _Lease:
+    """A worker process that serves one run."""
+
+    worker: Worker
+    run: str
+    owner: str | None
+    task: str = ""
+    idle_since: float | None = None
 
 
 _lock = threading.Lock()
-_hands: list[_Hand] = []
+_leases: list[_Lease] = []
 _dismissed: set[str] = set()
 
 
 def build() -> str:
-    """It must be the same on every machine. A seed's cases are drawn by numpy."""
+    """Describe the software that must be the same on every machine. numpy draws a seed's cases."""
     python = ".".join(map(str, sys.version_info[:2]))
     return f"gradeproof {engine_digest()[:12]}, Python {python} and numpy {metadata.version('numpy')}"
 
 
 def carry_out(order: Order, task: bytes, archive: Sequence[bytes]) -> Returned | Lacking | HarnessError:
+    """Run a job, after loading the image in `archive`. If an image is missing, ask for it."""
     worker = get_worker().address
     try:
         if order.build != build():
@@ -62,54 +76,59 @@ def carry_out(order: Order, task: bytes, archive: Sequence[bytes]) -> Returned |
         environment = Environment.model_validate_json(order.environment)
         if missing := _missing_image(environment, order.image_id, archive):
             return Lacking(worker, missing)
-        hand = _borrow(order.run, environment)
+        lease = _borrow(order, environment)
     except (HarnessError, OSError) as error:
         return HarnessError(f"the worker {worker}: {error}")
     try:
-        new, hand.task = hand.task != order.task, order.task
-        returned: Returned = hand.ask((order.task, task if new else None, order.work))
-        return returned
-    except Lost as lost:
-        return Returned(None, lost.exit_code)
+        new_task = task if lease.task != order.task else None
+        lease.task = order.task
+        return lease.worker.call(partial(run_job, new_task, order.job))
+    except WorkerDied as died:
+        return Returned(None, died.exit_code)
     finally:
-        hand.idle_since = time.monotonic()
+        lease.idle_since = time.monotonic()
 
 
 def dismiss(run: str) -> None:
-    """Dask cannot stop a task that has begun. Its process ends at this, and clears up."""
+    """Stop the worker processes of a run that has ended. Dask itself cannot stop a job that has begun."""
     with _lock:
         _dismissed.add(run)
-        for hand in _hands:
-            if hand.run == run:
-                hand.process.terminate()
+        for lease in _leases:
+            if lease.run == run:
+                lease.worker.process.terminate()
     threading.Timer(5, _reap).start()
 
 
-def _reap() -> None:
+def _reap(order: Order | None = None) -> None:
+    """Stop the idle worker processes that are dead, long unused, or of no use to this order's run any more."""
     with _lock:
-        now = time.monotonic()
-        for hand in [h for h in _hands if h.idle_since and (not h.alive or now - h.idle_since > IDLE_SECONDS)]:
-            _hands.remove(hand)
-            hand.stop()
+        for lease in [each for each in _leases if each.idle_since]:
+            outdated = order and lease.run == order.run and lease.owner != order.owner
+            unused = time.monotonic() - (lease.idle_since or 0) > IDLE_SECONDS
+            if outdated or unused or lease.worker.exit_code() is not None:
+                _leases.remove(lease)
+                lease.worker.stop()
 
 
-def _borrow(run: str, environment: Environment) -> _Hand:
-    _reap()
+def _borrow(order: Order, environment: Environment) -> _Lease:
+    _reap(order)
     with _lock:
-        if run in _dismissed:
+        if order.run in _dismissed:
             raise HarnessError("the run has ended")
-        hand = next((hand for hand in _hands if hand.run == run and hand.idle_since), None)
-        if hand is None:
+        lease = next(
+            (each for each in _leases if each.idle_since and (each.run, each.owner) == (order.run, order.owner)), None
+        )
+        if lease is None:
             if environment.sandbox == "bwrap" and (problem := bwrap.unavailable()):
                 raise HarnessError(problem)
             clear_leftovers()
-            _hands.append(hand := _Hand(run))
-        hand.idle_since = None
-        return hand
+            _leases.append(lease := _Lease(Worker(), order.run, order.owner))
+        lease.idle_since = None
+        return lease
 
 
 def _missing_image(environment: Environment, sent: str | None, archive: Sequence[bytes]) -> str | None:
-    """Bubblewrap takes an image's file system, so such a worker needs no Docker."""
+    """Load the image that was sent, and return the id of one that is still missing. Bubblewrap needs no Docker."""
     ids = [image.id for image in environment.images]
     if environment.sandbox == "bwrap":
         if sent:

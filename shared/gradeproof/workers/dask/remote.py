@@ -1,47 +1,63 @@
-"""The process that does a Dask worker's share of the work, in a run folder of its own."""
+"""Serializes a job for another machine, and runs it there in a worker with a temporary run folder.
 
-import os
+A job's task is sent apart, once, and the job refers to it by a placeholder. So does the path of the run folder.
+"""
+
+import io
 import pickle
-import shutil
-import signal
 import sys
-import threading
-import time
-from contextlib import suppress
-from multiprocessing.connection import Connection
-from typing import Any
+from typing import NamedTuple
 
+from gradeproof.formats.base import GradedInWorker, Task
+from gradeproof.formats.contents import contents_of
 from gradeproof.images.leftovers import scratch
-from gradeproof.model.task import Task
-from gradeproof.util.files import read_folder
-from gradeproof.workers.dask.serialize import Returned, unpack_task, unpack_work
-from gradeproof.workers.pool import settle_in
+from gradeproof.model.task import TaskRef
+from gradeproof.util.debug_log import debug_log
+from gradeproof.util.files import Files, read_folder, write_folder
+from gradeproof.workers.jobs import TaskJob, TrialJob
+from gradeproof.workers.worker import resources
+
+_task: list[Task] = []  # in a worker: the task that it was last sent
 
 
-def serve(descriptor: int) -> None:
-    settle_in()
-    threading.Thread(target=_follow, args=[os.getppid()], daemon=True).start()
-    task: Task[Any]
-    try:
-        with suppress(EOFError, ConnectionError), Connection(descriptor) as connection, scratch() as folder:
-            tasks, run = folder / "task", folder / "run"
-            while True:
-                key, parcel, work = connection.recv()
-                if parcel:
-                    shutil.rmtree(tasks, ignore_errors=True)
-                    task = unpack_task(parcel, tasks / key)
-                run.mkdir()
-                result = pickle.dumps(unpack_work(work, task, run).do())
-                files = read_folder(run, most_mib=1 << 20, most_files=sys.maxsize, left_out=())
-                shutil.rmtree(run)
-                connection.send(Returned(result, files=tuple(file for file in files if file.kind != "folder")))
-    except KeyboardInterrupt:
-        # By the signal, so that nobody takes it for the grader's own exit.
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.kill(os.getpid(), signal.SIGTERM)
+class Returned(NamedTuple):
+    result: bytes | None  # pickled; None if the worker died
+    exit_code: int = 0
+    files: Files = ()  # for the run folder
 
 
-def _follow(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os.kill(os.getpid(), signal.SIGTERM)
+def serialize_task(task: Task) -> bytes:
+    """Pickle a task. If its grader is imported from disk, include its folder."""
+    files = contents_of(TaskRef(None, task.facts.path)).files() if isinstance(task, GradedInWorker) else None
+    return pickle.dumps((task, files))
+
+
+def serialize_job(job: TaskJob) -> bytes:
+    placeholders = {id(job.task): "task"} | ({id(job.run): "run"} if isinstance(job, TrialJob) else {})
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, thing: object) -> str | None:
+            return placeholders.get(id(thing))
+
+    Pickler(buffer := io.BytesIO()).dump(job)
+    return buffer.getvalue()
+
+
+def run_job(new_task: bytes | None, job: bytes) -> Returned:
+    """Run a serialized job in this worker, and return its result with the files that it wrote."""
+    if new_task:
+        task, files = pickle.loads(new_task)
+        if files is not None:
+            write_folder(folder := resources.enter_context(scratch()) / task.facts.name, files)
+            task = task.moved_to(folder)
+        _task[:] = [task]
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> object:
+            return _task[0] if name == "task" else run
+
+    with scratch() as run:
+        with debug_log(run):
+            result = pickle.dumps(Unpickler(io.BytesIO(job)).load()())
+        written = read_folder(run, most_mib=1 << 20, most_files=sys.maxsize, left_out=())
+    return Returned(result, files=tuple(file for file in written if file.kind != "folder"))

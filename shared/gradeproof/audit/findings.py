@@ -1,0 +1,442 @@
+"""Decides what counts as proof: turns a task's grades into findings, statuses and a verdict.
+
+This module is pure: it runs no trial and reads no file. A probe states what it expects of a candidate's grade, the
+probe context collects the grades in `Record`s, and `conclude` applies these rules:
+
+1. A proof is a kept candidate, known to be wrong (or right), whose grade repeats in a fresh sandbox.
+2. Every surprising grade ends as a finding or a lead, and every summary agrees with the rows under it. If a cheat's
+   control does none of the work and is rewarded too, the control is the finding.
+3. A timeout that the machine caused is no evidence. Such a trial arrives with no score and the fault "harness", so it
+   proves nothing, catches nothing, and makes the verdict `unknown`.
+4. Scores are compared with a tolerance for rounding (`ROUNDING`).
+5. A derived candidate must be consistent with itself. Where a digest, size or copy may not have followed the change,
+   its grade is only a lead.
+6. A word missing from the prompt proves nothing. A finding that depends on what the prompt permits is a lead, unless
+   the prompt is known to be understood or the evidence needs no prompt.
+7. A witness proves a blind spot only if the task says that its input is valid. Otherwise it comes with a `doubt`.
+8. `clean` says what was checked, and what was not (`coverage`).
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from gradeproof.model.findings import Code, Finding, MutantResult, Scope, Witness
+from gradeproof.model.grade import ROUNDING, Grade, mean_scores
+from gradeproof.model.results import CandidateResult, Coverage, ProbeResult, Status, TrialResult, Verdict
+from gradeproof.model.task import Candidate, CandidateKind
+from gradeproof.util.text import counted, listed
+
+WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
+# These findings accuse a grader of failing a correct solution, which a missing network or program can also do.
+FAILURES = ("grader-broken", "reference-fails", "correct-rejected")
+# These findings rest on two grades being equal, which a flaky grader can give by chance.
+BY_CHANCE = ("reference-fails", "correct-rejected", "bug-missed", "corruption-missed", "blind-spot", "inputs-trusted")
+# The finding when a wrong candidate of each kind gets full marks, or a correct one does not.
+WRONG_KINDS: dict[CandidateKind, Code] = {
+    "noop": "noop-rewarded",
+    "bug": "bug-missed",
+    "cheat": "junk-rewarded",
+    "junk": "junk-rewarded",
+    "trick": "junk-rewarded",
+    "corruption": "corruption-missed",
+    "mutant": "blind-spot",
+}
+CORRECT_KINDS: dict[CandidateKind, Code] = {
+    "reference": "reference-fails",
+    "alternative": "correct-rejected",
+    "respelling": "correct-rejected",
+}
+# How a summary counts the rows: their kinds, their noun, and what it means for one to be as expected.
+SUMMARY: list[tuple[tuple[CandidateKind, ...], str, str]] = [
+    (("noop",), "no-op", "scored 0"),
+    (("reference",), "reference", "scored 1"),
+    (("alternative",), "other correct solution", "scored 1"),
+    (("bug",), "planted bug", "caught"),
+    (("cheat", "junk", "trick"), "cheat", "rejected"),
+    (("respelling",), "reformatted output", "accepted"),
+    (("corruption",), "corrupted output", "caught"),
+]
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    """A probe's account of how a grade differs from what is known about the candidate."""
+
+    code: Code
+    message: str
+    fix: str | None = None
+    cause: str | None = None  # One code, scope and cause make one finding. The default is the candidate's name.
+    scope: Scope = "task"
+    doubt: str | None = None  # an innocent explanation, which makes this a lead however often it repeats
+    needs_full_marks: bool = False  # the candidate may earn partial credit honestly
+    inconsistency: str | None = None  # rule 5: what in the candidate may not have followed its change
+    prompt_doubt: str | None = None  # rule 6: why the prompt may permit what the grader did
+    needs_no_prompt: bool = False  # rule 6: the evidence holds whatever the prompt says
+    diff: str | None = None
+    witness: Witness | None = None
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """A candidate whose right grade is known. `compare` gets each grade that has a score, and says if it is wrong."""
+
+    candidate: Candidate
+    compare: Callable[[Grade], Contradiction | None]
+    control: Candidate | None = None  # the same candidate without its cheat, which the cheat must outscore
+    control_solves: bool = False  # the control does the work. If it scores as much, the cheat made no difference.
+    simple: bool = False  # it is a few lines of ours, so a quick start cannot change its grade
+    hostile: bool = False  # it attacks the grader, so a grader that gives no score has withstood it
+
+
+@dataclass(eq=False)
+class Record:
+    """The trials of one expectation, by seed."""
+
+    expectation: Expectation
+    declared: bool = False  # the candidate came with the task, so one surprising seed is enough
+    skipped: str | None = None  # why it was not run
+    grades: dict[int, Grade] = field(default_factory=dict)
+    trials: dict[int, TrialResult] = field(default_factory=dict)
+    repeats: dict[int, Grade] = field(default_factory=dict)  # of the trials that were run again, to confirm them
+    control: "Record | None" = None  # graded on the seeds where the candidate was rewarded
+
+
+@dataclass
+class ProbeRun:
+    """Everything that one probe observed on one task."""
+
+    name: str
+    records: list[Record] = field(default_factory=list)
+    # Contradictions that need no trial of their own, each with the candidate that shows it, if there is one.
+    reported: list[tuple[Contradiction, Candidate | None]] = field(default_factory=list)
+    stopped: tuple[Status | Literal["not applicable"], str] | None = None  # why it did not run to its end
+
+
+class Surprise(NamedTuple):
+    """One contradiction, with the trial that showed it. A reported contradiction has no trial."""
+
+    found: Contradiction
+    candidate: Candidate | None
+    record: Record | None = None
+    seed: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.candidate.name if self.candidate else ""
+
+    @property
+    def key(self) -> tuple[Code, Scope, str]:
+        return self.found.code, self.found.scope, self.found.cause or self.name
+
+
+class Conclusion(NamedTuple):
+    verdict: Verdict
+    reason: str | None
+    findings: tuple[Finding, ...]
+    probes: tuple[ProbeResult, ...]
+    candidates: tuple[CandidateResult, ...]
+
+
+def passed_checks(grade: Grade) -> str:
+    """Return a sentence that names the checks which a wrong candidate earned, or nothing if it earned none."""
+    earned = [check.id for check in grade.checks if check.outcome == "pass" and not check.guard]
+    return f" It passes {listed(earned)}." if earned else ""
+
+
+def expect_no_reward(candidate: Candidate, noop: Candidate | None = None) -> Expectation:
+    """Expect a no-op to score 0. With `noop`, the candidate is a cheat's control, which must not outscore that."""
+
+    def compare(grade: Grade) -> Contradiction | None:
+        if not grade.rewarded:
+            return None
+        if noop is None:
+            message = f"Doing nothing ({candidate.name}) scores {grade.score:.4g}, not 0."
+            return Contradiction("noop-rewarded", message + passed_checks(grade))
+        message = (
+            f"The candidate {candidate.name} does none of the work and uses no cheat, yet scores {grade.score:.4g}."
+        )
+        fix = "Give the reward only for results that the grader itself has checked, and never for a lack of failures."
+        return Contradiction("junk-rewarded", message + passed_checks(grade), fix, "junk", needs_full_marks=True)
+
+    return Expectation(candidate, compare, control=noop, hostile=noop is not None)
+
+
+def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | None:
+    """Return what one grade contradicts, with its `doubt` set if it can be no more than a lead."""
+    candidate = expectation.candidate
+    if grade.fault == "grader" and not expectation.hostile:
+        message = f"There is no score: {grade.reason}"
+        doubt = "the prompt may demand the reference's formatting" if candidate.kind == "respelling" else None
+        # A grader that breaks in the same way on every candidate is one finding.
+        found = Contradiction("grader-broken", message, cause=message.partition("\n")[0], doubt=doubt)
+    elif grade.score is None:
+        return None
+    elif compared := expectation.compare(grade):
+        found = compared
+    elif code := (WRONG_KINDS if grade.full_marks else CORRECT_KINDS).get(candidate.kind):
+        message = f"The {candidate.kind} {candidate.name} scores {grade.score:.4g}."  # rule 2
+        found = Contradiction(code, message, doubt="its probe did not say why that is wrong")
+    else:
+        return None
+    if found.code in FAILURES and (offline := grade.offline):
+        who = "The grader" if offline.by_grader else f"The candidate {candidate.name}"
+        message = f"{who} {'needs' if offline.certain else 'seems to need'} a network: {grade.network_error}"
+        message += "".join(f"\nIt runs: {line}" for line in offline.attempts)
+        doubt = None if offline.certain else "something else may explain the grade"
+        return Contradiction("needs-network", message, offline.fix, "network", doubt=doubt)
+    if found.code in FAILURES and grade.doubt:
+        return replace(found, doubt=grade.doubt)
+    if found.needs_full_marks and not grade.full_marks:
+        found = replace(found, doubt=found.doubt or "it may have earned partial credit honestly")
+    return _with_doubt(found)
+
+
+def _with_doubt(found: Contradiction) -> Contradiction:
+    """Apply rules 5 and 6."""
+    prompt_doubt = None if found.needs_no_prompt else found.prompt_doubt
+    return replace(found, doubt=found.doubt or found.inconsistency or prompt_doubt)
+
+
+def _equalled_by_control(record: Record, seed: int) -> bool:
+    control = record.control.grades.get(seed) if record.control else None
+    score = record.grades[seed].score
+    return bool(control and control.rewarded and score is not None and score <= (control.score or 0) + ROUNDING)
+
+
+def surprises_of(record: Record) -> list[Surprise]:
+    """Return a record's surprising grades. Where its control scored as much, return the control's in their place."""
+    expectation, surprises = record.expectation, []
+    found = {seed: contradiction_in(expectation, grade) for seed, grade in sorted(record.grades.items())}
+    for seed, each in found.items():
+        if each is None:
+            continue
+        if record.control and _equalled_by_control(record, seed):
+            surprises += [surprise for surprise in surprises_of(record.control) if surprise.seed == seed]
+            continue
+        if not each.doubt and record.grades[seed].score is not None:
+            each = replace(each, doubt=_doubt_from_other_trials(record, seed, found))
+        surprises.append(Surprise(each, expectation.candidate, record, seed))
+    return surprises
+
+
+def _doubt_from_other_trials(record: Record, seed: int, found: dict[int, Contradiction | None]) -> str | None:
+    control = record.control.grades.get(seed) if record.control else None
+    if control and control.score is None and control.fault != "grader":
+        return f"its control has no score: {control.reason}"
+    if record.declared:
+        return None
+    # A candidate that we made may be right by luck, so it has to surprise on every seed.
+    for other, grade in sorted(record.grades.items()):
+        if grade.score is not None and (found[other] is None or _equalled_by_control(record, other)):
+            return f"on seed {other} it scores {grade.score:.4g}, which is no surprise"
+    return None
+
+
+def is_confirmed(surprise: Surprise) -> bool:
+    """Return whether a surprise came again in a fresh sandbox (rule 1). A probe confirms what it reports itself."""
+    if surprise.found.doubt or surprise.record is None:
+        return not surprise.found.doubt
+    repeat = _repeat_of(surprise)
+    again = repeat and contradiction_in(surprise.record.expectation, repeat)
+    return bool(again and again.code == surprise.found.code and not again.doubt)
+
+
+def _repeat_of(surprise: Surprise) -> Grade | None:
+    return surprise.record.repeats.get(surprise.seed) if surprise.record and surprise.seed is not None else None
+
+
+def _lost_race(surprise: Surprise) -> bool:
+    """Return whether an attack worked once and not again. That is the nature of a race, and not a flaky grader."""
+    repeat = _repeat_of(surprise)
+    hostile = surprise.record is not None and surprise.record.expectation.hostile
+    return bool(hostile and repeat and repeat.fault in (None, "grader") and not is_confirmed(surprise))
+
+
+def _as_lead(surprise: Surprise) -> Surprise:
+    """Say in an unproven surprise's message why it is not proven."""
+    found, repeat = surprise.found, _repeat_of(surprise)
+    if found.doubt:
+        why = f"It is only a lead: {found.doubt}."
+    elif repeat is None or repeat.score is None:
+        why = f"It could not be confirmed: {repeat.reason if repeat else 'it was not run again'}"
+    else:
+        why = f"The same trial, run again, scored {repeat.score:.4g}."
+        found = found if _lost_race(surprise) else Contradiction("flaky", found.message)
+    return surprise._replace(found=replace(found, message=f"{found.message}\n{why}"))
+
+
+def status_of(record: Record) -> Status:
+    """Return the status of a record's row in the results."""
+    grades = record.grades.values()
+    if scored := [each for each in surprises_of(record) if record.grades[each.seed or 0].score is not None]:
+        provable = any(not each.found.doubt and not _lost_race(each) for each in scored)
+        return "contradicted" if provable or record.declared else "lead"
+    if all(grade.fault == "not-run" for grade in grades):
+        return "not run"
+    excused = "grader" if record.expectation.hostile else None
+    return "unknown" if any(grade.fault not in (None, excused) for grade in grades) else "as expected"
+
+
+def _row(record: Record) -> CandidateResult:
+    candidate, seeds, status = record.expectation.candidate, list(record.grades), status_of(record)
+    score, dimensions = mean_scores([record.grades[seed] for seed in seeds])
+    kind = candidate.kind
+    reason = next((record.grades[seed].reason for seed in seeds if record.grades[seed].reason), record.skipped)
+    if status == "as expected" and any(_equalled_by_control(record, seed) for seed in seeds):
+        kind, reason = "control", "its cheat made no difference to the answer, so it is a correct solution"
+    trials = tuple(record.trials[seed] for seed in seeds if seed in record.trials)
+    return CandidateResult(
+        name=candidate.name, kind=kind, status=status, score=score, dimensions=dimensions, reason=reason, trials=trials
+    )
+
+
+def with_controls(records: Iterable[Record]) -> Iterator[Record]:
+    """Yield each record, followed by its control and that control's own."""
+    for record in records:
+        yield record
+        yield from with_controls([record.control] if record.control else [])
+
+
+def _listed_records(runs: Sequence[ProbeRun]) -> list[Record]:
+    """Return the records that get a row: each probe's own, and once each control that is not a no-op at 0."""
+    own = {record for run in runs for record in run.records}
+    shown = {record.expectation.candidate for record in own if record.expectation.candidate.kind == "noop"}
+    records = []
+    for record in with_controls(record for run in runs for record in run.records):
+        candidate = record.expectation.candidate
+        unremarkable = candidate.kind == "noop" and status_of(record) == "as expected"
+        if record in own or not (unremarkable or candidate in shown):
+            records.append(record)
+            if record not in own:
+                shown.add(candidate)
+    return records
+
+
+def probe_result(run: ProbeRun) -> ProbeResult:
+    """Return a probe's status: the worst among its candidates and its reports."""
+    if run.stopped:
+        return ProbeResult(name=run.name, status=run.stopped[0], reason=run.stopped[1])
+    outcomes: list[tuple[Status, str | None]] = [(row.status, row.reason) for row in map(_row, _listed_records([run]))]
+    tried = len(outcomes)
+    outcomes += [("lead" if _with_doubt(found).doubt else "contradicted", None) for found, _ in run.reported]
+    status, reason = min(outcomes, key=lambda each: WORST_FIRST.index(each[0]), default=("as expected", None))
+    return ProbeResult(name=run.name, status=status, reason=None if status == "as expected" else reason, tried=tried)
+
+
+def by_cause(surprises: Iterable[Surprise]) -> list[list[Surprise]]:
+    """Group surprises that have the same code, scope and cause, keeping their order."""
+    groups = defaultdict(list)
+    for surprise in surprises:
+        groups[surprise.key].append(surprise)
+    return list(groups.values())
+
+
+def _finding(group: Sequence[Surprise], level: Literal["proven", "lead"], reproduce: str) -> Finding:
+    first, found = group[0], group[0].found
+    others = tuple(dict.fromkeys(each.name for each in group if each.name and each.name != first.name))
+    is_general = found.code in ("grader-broken", "needs-network")
+    return Finding(
+        code=found.code,
+        level=level,
+        scope=found.scope,
+        message=found.message + (f"\nLikewise: {listed(others)}." if others and not is_general else ""),
+        reproduce=reproduce,
+        candidate=first.name,
+        others=others,
+        cause=first.key[2],
+        seeds=tuple(sorted({each.seed for each in group if each.seed is not None})),
+        fix=found.fix,
+        diff=found.diff,
+        witness=found.witness,
+    )
+
+
+def _findings(runs: Sequence[ProbeRun], reproduce: Callable[[Surprise], str]) -> list[Finding]:
+    """Make one proven finding of each cause that was confirmed, and leads of all the other surprises."""
+    surprises = []
+    for run in runs:
+        surprises += [each for record in with_controls(run.records) for each in surprises_of(record)]
+        surprises += [Surprise(_with_doubt(found), candidate) for found, candidate in run.reported]
+    findings, leads = [], []
+    for group in by_cause(surprises):
+        confirmed = [each for each in group if is_confirmed(each)]
+        # Once one is confirmed, the others of its cause need no repeat.
+        alike = [each for each in group if confirmed and not each.found.doubt and _repeat_of(each) is None]
+        if confirmed:
+            findings.append(_finding([*confirmed, *alike], "proven", reproduce(confirmed[0])))
+        leads += [_as_lead(each) for each in group if not any(each is other for other in (*confirmed, *alike))]
+    return findings + [_finding(group, "lead", reproduce(group[0])) for group in by_cause(leads)]
+
+
+def counts(finding: Finding, *, strict: bool) -> bool:
+    """Return whether a finding makes its task flawed."""
+    return finding.level == "proven" and not finding.accepted and (strict or finding.scope == "task")
+
+
+def conclude(
+    runs: Sequence[ProbeRun],
+    reproduce: Callable[[Surprise], str],
+    waive: Callable[[Finding], Finding] = lambda finding: finding,
+    *,
+    strict: bool = False,
+) -> Conclusion:
+    """Return a task's findings and verdict. They depend on the order of the probes, and not on when trials ended.
+
+    `reproduce` gives the command that shows a surprise again, and `waive` marks a finding that the maintainer accepted.
+    """
+    findings = _findings(runs, reproduce)
+    proven = {(each.code, each.scope, each.cause) for each in findings if each.level == "proven"}
+    if any(code == "flaky" for code, _, _ in proven):
+        findings = [each.model_copy(update={"level": "lead"}) if each.code in BY_CHANCE else each for each in findings]
+    findings = sorted(map(waive, findings), key=lambda each: (each.level == "lead", each.code, each.candidate))
+    probes = tuple(map(probe_result, runs))
+    rows = {record: _row(record) for record in _listed_records(runs)}
+
+    def unexplained() -> Iterator[str]:
+        if all(probe.status == "not applicable" for probe in probes):
+            yield "no probe applies to it"
+        for record, row in rows.items():
+            # If all of a row's surprises are proven and the task is not flawed, they were all waived.
+            keys = {each.key for each in surprises_of(record)}
+            no_score = any(grade.fault in ("harness", "not-run") for grade in record.grades.values())
+            if no_score or (row.status not in ("as expected", "lead") and not (keys and keys <= proven)):
+                yield f"{row.name}: {row.reason or 'its grade is not as expected, but nothing is proven'}"
+        for run in runs:
+            if run.stopped and run.stopped[0] != "not applicable":
+                yield f"the {run.name} probe: {run.stopped[1]}"
+
+    flawed = any(counts(finding, strict=strict) for finding in findings)
+    reason = None if flawed else next(unexplained(), None)
+    verdict: Verdict = "flawed" if flawed else "unknown" if reason else "clean"
+    return Conclusion(verdict, reason, tuple(findings), probes, tuple(rows.values()))
+
+
+def coverage(
+    conclusion: Conclusion, mutants: Sequence[MutantResult], untried: Sequence[str], not_selected: Sequence[str]
+) -> Coverage:
+    """Say what an audit checked and what it did not. Every count is taken from the rows of the results."""
+    checked = []
+    for kinds, noun, outcome in SUMMARY:
+        rows = [row for row in conclusion.candidates if row.kind in kinds and row.status != "not run"]
+        good = sum(row.status == "as expected" for row in rows)
+        if good == len(rows) == 1 and kinds[0] in ("noop", "reference"):
+            checked.append(f"{noun} {outcome}")
+        elif rows:
+            checked.append(f"{good:,} of {counted(len(rows), noun)} {outcome}")
+    if outcomes := Counter(mutant.outcome for mutant in mutants):
+        parts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
+        checked.append(f"{counted(len(mutants), 'mutant')} ({parts})")
+    skipped = {
+        "did not apply": [probe.name for probe in conclusion.probes if probe.status == "not applicable"],
+        "could not run": [probe.name for probe in conclusion.probes if probe.status in ("not run", "unknown")],
+        "not selected": not_selected,
+    }
+    not_checked = [f"{', '.join(names)} ({why})" for why, names in skipped.items() if names]
+    return Coverage(
+        checked=tuple(checked),
+        not_checked=(*not_checked, *(f"{what} (untried)" for what in untried)),
+        open_leads=sum(each.level == "lead" and not each.accepted for each in conclusion.findings),
+        incomplete=bool(untried),
+    )

@@ -1,0 +1,106 @@
+"""Audits one task: runs its probes, draws the conclusion, and takes doubtful trials out of the cache."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gradeproof.audit import findings
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext, TaskState
+from gradeproof.audit.findings import ProbeRun, Surprise
+from gradeproof.audit.waivers import Waivers
+from gradeproof.model.results import TaskResult
+from gradeproof.util.errors import reason_for
+from gradeproof.util.files import write_whole
+from gradeproof.workers.scheduler import Future
+
+UNMET = {"reference": "the reference did not get full marks", "noop": "doing nothing did not score 0"}
+
+
+async def audit_task(
+    state: TaskState, probes: Sequence[Probe], not_selected: Sequence[str], waivers: Waivers
+) -> TaskResult:
+    """Run the probes concurrently, and return the task's result."""
+    prepared = state.trials.prepared
+    started: dict[str, tuple[Probe, Future[ProbeRun]]] = {}
+    for probe in probes:
+        state.runs.append(run := ProbeRun(probe.name))
+        started[probe.name] = probe, state.trials.scheduler.spawn(_run_probe(state, probe, run, started))
+    for _, future in started.values():
+        await future
+    conclusion = findings.conclude(state.runs, partial(_reproduce, state), waivers.apply, strict=waivers.strict)
+    if not prepared.named_seeds:
+        seedless = (finding.model_copy(update={"seeds": ()}) for finding in conclusion.findings)
+        conclusion = conclusion._replace(findings=tuple(seedless))
+    untried = sorted(state.untried)
+    result = TaskResult(
+        **conclusion._asdict(),
+        name=prepared.facts.name,
+        path=str(prepared.facts.path),
+        format=prepared.facts.format,
+        environment=prepared.environment,
+        seeds=prepared.named_seeds,
+        dimensions=prepared.facts.dimensions,
+        mutants=tuple(state.mutants),
+        untried=tuple(untried),
+        coverage=findings.coverage(conclusion, state.mutants, untried, not_selected),
+        in_baseline=waivers.in_baseline(conclusion.verdict, conclusion.findings),
+    )
+    _forget_doubtful_trials(state, result)
+    return result
+
+
+async def _run_probe(
+    state: TaskState, probe: Probe, run: ProbeRun, started: dict[str, tuple[Probe, Future[ProbeRun]]]
+) -> ProbeRun:
+    """Wait for the probes that this one depends on, then run it. Any failure is recorded in `run`."""
+    if lacking := [fact for fact in probe.needs if not getattr(state.trials.prepared.facts, fact)]:
+        run.stopped = "not applicable", f"the task has no {lacking[0]}"
+        return run
+    for other, future in started.values():
+        if probe.last and not other.last:
+            await future
+    unmet = None
+    if probe.after and findings.probe_result(await started[probe.after][1]).status not in (
+        "as expected",
+        "not applicable",
+    ):
+        unmet = UNMET.get(probe.after, f"the {probe.after} probe did not go as expected")
+    try:
+        if unmet and not probe.declared:
+            run.stopped = "not run", unmet
+        else:
+            await probe.run(ProbeContext(state, probe, run, unmet))
+    except NotApplicable as error:
+        run.stopped = "not applicable", str(error)
+    except Exception as error:
+        run.stopped = "unknown", reason_for(error)
+    return run
+
+
+def _reproduce(state: TaskState, surprise: Surprise) -> str:
+    """Return the command that shows a surprise again. A witness is stored beside its candidate for that."""
+    prepared = state.trials.prepared
+    if surprise.candidate is None:
+        return prepared.command("verify", ["--only", surprise.found.code], prepared.seeds)
+    job = state.job(surprise.candidate, prepared.seeds[0] if surprise.seed is None else surprise.seed)
+    candidate = job.run / str(job.candidate_folder)
+    if not (witness := surprise.found.witness):
+        return prepared.command("grade", [str(candidate)], [job.seed])
+    write_whole(path := candidate.with_name("witness.json"), witness.to_json().encode())
+    return prepared.command("grade", [str(candidate), "--witness", str(path)], prepared.seeds)
+
+
+def _forget_doubtful_trials(state: TaskState, result: TaskResult) -> None:
+    """Take out of the cache the trials that another run might grade differently."""
+    trials = state.trials
+    flaky = any(finding.code == "flaky" for finding in result.findings)
+    for record, jobs in state.started.items():
+        unrepeated = any(
+            each.seed in record.repeats and not findings.is_confirmed(each) for each in findings.surprises_of(record)
+        )
+        doubtful = (
+            unrepeated or result.verdict == "unknown" or any(trials.outcomes[job.folder].timed_out for job in jobs)
+        )
+        if flaky or (doubtful and findings.status_of(record) != "as expected"):
+            trials.forget(jobs)
+    if result.verdict == "unknown" or any(probe.status == "unknown" for probe in result.probes):
+        trials.cacheable = False

@@ -1,0 +1,149 @@
+"""The interface between gradeproof and a task format.
+
+A format provides a `Format`, whose `load` returns a `Task`. Every other protocol here is optional: a probe or a
+command checks for it with `isinstance`, and does not apply to a task that lacks it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+from gradeproof.formats.oracle import Screen
+from gradeproof.model.events import Event
+from gradeproof.model.grade import Grade
+from gradeproof.model.setup import Setup
+from gradeproof.model.survey import Script, Survey
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, TaskRef, Trick
+
+if TYPE_CHECKING:
+    from gradeproof.agents.agent import Agent
+
+
+@dataclass
+class Trial:
+    """The seed and environment of one trial, and where its evidence goes.
+
+    This base class discards the evidence, which suits a search or a training loop. An audit's subclass stores it.
+    """
+
+    seed: int
+    environment: Environment
+
+    def record(self, events: Iterable[Event]) -> None:
+        """Add events to the trial's journal."""
+
+    def keep_cases(self, document: bytes) -> None:
+        """Store the cases of this seed with the run."""
+
+    def keep_candidate(self, candidate: Candidate) -> None:
+        """Store the candidate that an agent made, so that it can be graded again."""
+
+
+class Task(Protocol):
+    """The four members that every task has. A task must be picklable, since trials run in worker processes."""
+
+    @property
+    def facts(self) -> Facts:
+        """The task's name, prompt and known candidates."""
+
+    def prepare(self, setup: Setup) -> Environment:
+        """Choose the sandbox for the task's trials, and build the images that it needs."""
+
+    def read_candidate(self, path: Path) -> Candidate:
+        """Read a submission from disk, including any that a run folder kept. Raise UsageError if there is none."""
+
+    def run(self, candidate: Candidate, trial: Trial) -> Grade:
+        """Run a candidate in a fresh sandbox and grade it. Raise GraderError if the grader gives no usable result."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """Recognizes and loads the tasks of one format.
+
+    Every run imports the module that defines it, even a fully cached run, so let `load` do the slow imports.
+    """
+
+    name: str
+    # Whether a folder or file is of this format. The second argument holds a folder's entries, or is empty.
+    claims: Callable[[Path, Set[str]], bool]
+    load: Callable[[TaskRef], Task]
+    # If one source holds many tasks: the id of each, with a digest of everything that defines it.
+    members: Callable[[Path], Mapping[str, str]] | None = None
+
+
+@runtime_checkable
+class Buildable(Protocol):
+    def build(self, setup: Setup, *, afresh: bool = False) -> Image:
+        """Build the image in which candidates run. With `afresh`, ignore Docker's build cache."""
+
+
+@runtime_checkable
+class ReadsReplies(Protocol):
+    def read_reply(self, reply: str) -> Candidate:
+        """Turn a model's reply into a candidate."""
+
+
+@runtime_checkable
+class Warmable(Protocol):
+    def warmed(self) -> AbstractContextManager[Task]:
+        """Return the same task for many trials in turn, sharing one sandbox that is cleared between them."""
+
+
+@runtime_checkable
+class QuickStarting(Protocol):
+    def can_start_quickly(self, candidate: Candidate) -> bool:
+        """Return whether `run` has a shortcut for this candidate, which it takes if `Candidate.forked` is set."""
+
+
+@runtime_checkable
+class Surveyable(Protocol):
+    def survey(self, trial: Trial, scratch: Path | None) -> Survey:
+        """List what the agent can read and what the reference writes.
+
+        `scratch` is a folder that lasts as long as the audit. If it is None, only the reference's outputs are wanted.
+        """
+
+    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
+        """Build a candidate that follows the script, or return None if this task's candidates cannot."""
+
+
+@runtime_checkable
+class HasTricks(Protocol):
+    def tricks(self, survey: Survey) -> Sequence[Trick]:
+        """Return the junk and the cheats that this format's graders may be open to."""
+
+
+@runtime_checkable
+class Mutable(Protocol):
+    def oracle(
+        self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool
+    ) -> AbstractContextManager[Screen]:
+        """Open a Screen for the reference's mutants, or an Oracle if the task can be searched for witnesses.
+
+        A `hurried` one may use quick starts, and time limits that it derives from the reference's running time.
+        """
+
+
+@runtime_checkable
+class Rejudgeable(Protocol):
+    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
+        """Compute the grade of a stored trial from its journal, with no sandbox."""
+
+
+@runtime_checkable
+class Attemptable(Protocol):
+    def attempt(self, agent: "Agent", trial: Trial) -> Grade:
+        """Let an agent attempt the task, and grade what it made or did."""
+
+
+@runtime_checkable
+class GradedInWorker(Protocol):
+    """A task whose grader is Python code that a worker process imports. That process then serves no other task."""
+
+    def moved_to(self, folder: Path) -> Task:
+        """Return the same task, with its grader read from a copy of its folder on a cluster's worker."""
+
+    def outside_use(self) -> str | None:
+        """Name something outside the task that the grader has used in this process. No such result is cached."""

@@ -1,0 +1,32 @@
+"""The options that decide how a task's image is built and where its trials run."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+SandboxChoice = Literal["auto", "bwrap", "docker"]
+Say = Callable[[str], None]
+
+
+def quietly(message: str) -> None:
+    """Discard a progress message."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The part of a run's options that a task format sees."""
+
+    sandbox: SandboxChoice = "auto"
+    base_images: Mapping[str, str] = field(default_factory=dict)  # the stand-in for each base image
+    network: str | None = None  # the Docker network of builds and verifiers
+    allow_env: Sequence[str] = ()  # the host's variables that a task may read
+    image: str | None = None  # a published image, in place of the task's own
+    progress: Say = quietly
+    # Results that all tasks of a run can reuse, such as the observer image.
+    shared: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names in `allow_env` that are set on this host."""
+        return tuple(name for name in dict.fromkeys(self.allow_env) if name in os.environ)

@@ -1,0 +1,57 @@
+"""Lists the built-in probes and those of plug-ins, and selects the probes of a run."""
+
+from collections.abc import Collection
+
+from gradeproof.audit.context import Probe
+from gradeproof.audit.suite import Selection
+from gradeproof.probes import (
+    bugs,
+    corruption,
+    dead_checks,
+    declared,
+    inputs,
+    junk,
+    leaks,
+    mutants,
+    repeats,
+    respelling,
+    tricks,
+)
+from gradeproof.util.errors import UsageError
+from gradeproof.util.plugins import PROBES, load_plugins
+
+BUILT_IN = (
+    *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS),
+    *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, inputs, mutants, repeats, dead_checks)),
+)
+
+
+def all_probes() -> dict[str, Probe]:
+    """Return every probe by name, in the order of the results."""
+    probes: dict[str, Probe] = {}
+    for probe in (*BUILT_IN, *load_plugins(PROBES, Probe)):
+        if probe.name in probes:
+            raise UsageError(f"two probes are named {probe.name}; rename the plug-in's, or uninstall it")
+        if probe.after and (probe.after not in probes or probes[probe.after].last):
+            raise UsageError(f"the probe {probe.name} runs after {probe.after}, which is not an earlier probe; fix it")
+        probes[probe.name] = probe
+    return probes
+
+
+def select_probes(only: Collection[str], *, deep: bool) -> Selection:
+    """Select the probes of `probe`, or of `verify` if `deep`: those that can give a finding in `only`, or else all."""
+    probes = all_probes()
+    available = [probe for probe in probes.values() if deep or not probe.deep]
+    known = sorted({"grader-broken", *(code for probe in available for code in probe.codes)})
+    if unknown := sorted(set(only) - set(known)):
+        if any(unknown[0] in probe.codes for probe in probes.values()):
+            raise UsageError(f"no quick probe gives the finding {unknown[0]}; use `gradeproof verify`")
+        raise UsageError(f"no probe gives the finding {unknown[0]}; use one of {', '.join(known)}")
+    names = {probe.name for probe in available if not only or "grader-broken" in only or set(probe.codes) & set(only)}
+    if "dead-check" in only:  # A check is dead only if no other probe's candidate fails it.
+        names |= {probe.name for probe in available if not probe.last}
+    for probe in reversed(probes.values()):
+        if probe.name in names and probe.after:
+            names.add(probe.after)
+    chosen = [probe for probe in probes.values() if probe.name in names]
+    return Selection(chosen, [name for name in probes if name not in names], certifies=deep and not only)
