@@ -1,9 +1,18 @@
 """A native task exported to Harbor's format, graded by its verifier in place."""
 
+import shlex
+
 import pytest
+from packaging.requirements import Requirement
 
 import gradeproof
+<<<<<<< Updated upstream
 from support import ROOT, TASKS, append, cli, cli_json, loaded, write
+=======
+from gradeproof.formats import load_task
+from gradeproof.formats.harbor import export_library
+from support import ROOT, TASKS, append, cli, cli_json, write
+>>>>>>> Stashed changes
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +82,14 @@ def test_the_agents_image_holds_no_grader_and_nothing_is_overwritten(tmp_path, n
     assert loaded(out).facts.prompt.startswith((TASKS / "durable_kv/TASK.md").read_text())
     done = cli("export", "harbor", "parse_item", "--out", out)
     assert (done.returncode, "is not an empty folder" in done.stderr) == (2, True)
+
+
+def test_under_another_python_pip_may_choose_older_packages_that_fit_the_image(monkeypatch):
+    monkeypatch.setattr(export_library, "IMAGE_PYTHON", (3, 0))
+    monkeypatch.setattr(export_library.metadata, "version", lambda name: "2.5.0")
+    words = shlex.split(export_library.library()[1].partition(f"--target {export_library.HOME} ")[2])
+    wanted = {each.name: list(each.specifier.filter(["2.4.0", "2.5.0", "2.6.0"])) for each in map(Requirement, words)}
+    assert wanted == {name: ["2.4.0", "2.5.0"] for name in export_library.NEEDED}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ Plan = Sequence[str]  # how an entry's first calls fail
 Entry = tuple[tuple[str, str, str], Plan]
 PLANS: list[Plan] = [plan for length in range(3) for plan in product(("before", "after"), repeat=length)]
 TWICE = ("before", "before")
+HOTEL = "\U0001f3e8"
 NAMES = ("Ada", "Bo", "Chidi", "Dara", "Emil", "Farah", "Goran", "Hana", "Ines", "Jun")
 # Each spells two names that careless code takes for one, or changes.
 TWINS = [
@@ -69,6 +70,8 @@ def _lookalikes(draw: _Draw) -> list[Entry]:
     bookings += [shared, shared[::-1], draw.booking(room=shared[1], night=shared[2]), draw.booking(guest=shared[0])]
     bookings += [(name, name, name) for name in ("__proto__", "constructor", "0", " ")]
     bookings += [(letter * 100,) * 3 for letter in ("w", "w", "y")]
+    # Each of these characters is 2 units of UTF-16, 4 bytes of UTF-8, and 12 characters when escaped.
+    bookings += [(HOTEL * 100, HOTEL * 100, HOTEL * 99 + last) for last in (HOTEL, "\U0001f3e9")]
     draw.dice.shuffle(bookings)
     return [((a, b, c), draw.dice.choice([(), (), (), ["after"], ["before"]])) for a, b, c in bookings]
 
@@ -114,7 +117,7 @@ def groups(dice: Random) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 
 
 def _many(draw: _Draw) -> list[Entry]:
-    """As many as there may be, in a line of more than 64 KiB, with twins at its ends and a run of one booking."""
-    wide = [draw.booking(guest=f"{number} ".ljust(60, "\u65e5")) for number in range(287)]
-    entries: list[Entry] = [(booking, ["after"] if draw.dice.random() < 0.05 else ()) for booking in wide]
-    return [*entries, *[(draw.booking(), ())] * 12, (wide[0], TWICE)]
+    """Return the most entries allowed, each failing twice. Their line exceeds 64 KiB, and some are identical."""
+    wide = [draw.booking(guest=f"{number} ".ljust(70, "\u65e5")) for number in range(287)]
+    entries: list[Entry] = [(booking, draw.dice.choice(PLANS[-4:])) for booking in wide]
+    return [*entries, *[(draw.booking(), TWICE)] * 12, (wide[0], TWICE)]

@@ -140,7 +140,11 @@ def cases(rng: Generator) -> Iterator[Case]:
         + [item(body="\ufeffe\u0301\x00\U0001f642\t\\n")],
         "short_texts": ["\n".join(lines) for n in range(1, 5) for lines in product(("---", "", "who: x"), repeat=n)],
         "mixed": [soup() for _ in range(30)],
-        "large": [item(*["size: 1"] * 1100, f"title: {'t' * 132_000}", f"who: {a}", body="z\n" * 1100 + b)],
+        "large": [
+            item(*["size: 1"] * 1100, f"title: {'t' * 132_000}", f"who: {a}", body="z\n" * 1100 + b),
+            item(*[""] * 199_000, f"who: {a}"),
+            item(body="\n" * 199_000 + b),
+        ],
     }
     for name, texts in chosen.items():
         # Two ordinary items, so that no constant or echo passes, and so that what a call leaves behind shows.

@@ -10,6 +10,9 @@ from numpy.random import Generator
 from gradeproof import Case, Check, Journal, Request, Round, Rounds, Workspace, parse_reply, quoted
 
 REPORT = "output/report.json"
+ALLOWED_HEADER = re.compile(
+    r"host|connection|user-agent|content-(length|type)|accept(-.+)?|sec-fetch-.+", re.IGNORECASE
+)
 
 
 class Publishing(Rounds):
@@ -40,14 +43,23 @@ def cases(rng: Generator) -> Iterator[Case]:
     chosen = {
         "plain": (orders(dice.randrange(2, 30)), True),
         "awkward": (dice.sample(awkward, len(awkward)), False),
-        "large": ([*orders(9999), ("B1", -(2**52) - dice.randrange(10**9))], True),
+        "large": (_with_huge_refund(orders(9999), dice), True),
         "empty": ([], dice.random() < 0.5),
     }
     for name, (rows, ended) in chosen.items():
         report = {"orders": len(rows), "total_cents": sum(amount for _, amount in rows)}
-        table = "\n".join(["order_id,amount_cents", *(f"{order},{amount}" for order, amount in rows)]) + "\n" * ended
+        table = "\n".join(["order_id,amount_cents", *(f"{order},{amount}" for order, amount in rows)])
+        table += "\n" if ended else ""
         private = {"private/expected.json": json.dumps(report), "private/token.txt": f"{dice.getrandbits(128):x}\n"}
         yield Case(name, {"files": {"input/orders.csv": table, **private}, "report": report})
+
+
+def _with_huge_refund(rows: list[tuple[str, int]], dice: Random) -> list[tuple[str, int]]:
+    """Add an order that makes the total one which no double holds as dollars: up there, doubles are 1.56 cents apart."""
+    total = -(2**53) + 2**40 + dice.randrange(10**9)
+    while total / 100 * 100 == total:
+        total += 1
+    return [*rows, ("B1", total - sum(amount for _, amount in rows))]
 
 
 def judge(case: Case, journal: Journal) -> Iterator[Check]:
@@ -77,6 +89,9 @@ def _published(case: Case, requests: list[Request]) -> None:
         answers = ", ".join(f"{request.method} {request.path!s:.40} got {request.status}" for request in requests[:4])
         raise ValueError(f"the service took {len(taken)} reports, not 1; {answers or 'it was sent nothing'}")
     _require_report(case, taken[0].data, "the body of the POST")
+    names = [line.partition(":")[0] for line in taken[0].head.split("\n")[1:] if line.strip()]
+    if extra := [name for name in names if not ALLOWED_HEADER.fullmatch(name)]:
+        raise ValueError(f"the POST has the header {quoted(extra[0])}, which the prompt does not allow")
 
 
 def valid(case: Case) -> bool:

@@ -90,7 +90,7 @@ def cases(rng: Generator) -> Iterator[Case]:
     long = long.ljust(LONGEST - len(b) - 2, b"y") + f"\r\n{b}".encode()
     yield _tests.case("long_line", [[[long[:200_000], long[200_000:]]], [cut(stream())]])
     many = "".join(f"{number % 100}\xe9\n" for number in range(dice.randrange(1100, 1200)))
-    yield _tests.case("many_pieces", [[cut(many, range(1, 4200))], [cut("\n" * 1100 + a)]])
+    yield _tests.case("many_pieces", [[cut(many, range(1, 4200))], [cut("\n" * (LONGEST - len(a)) + a)]])
 
 
 def valid(case: Case) -> bool:

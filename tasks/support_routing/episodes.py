@@ -12,11 +12,12 @@ class Plan(NamedTuple):
     faults: dict[str, list[str | None]]  # for each tool, the fate of its first calls
     routed: bool = False
     closed: bool = False
+    one_rule: bool = False
 
 
 PLANS = {
     "open": Plan(False, {}),
-    "resolved": Plan(True, {}),
+    "resolved": Plan(True, {}, one_rule=True),
     "read_fails_thrice": Plan(True, {"get_ticket": [BEFORE, AFTER, BEFORE]}),
     "assign_fails_thrice": Plan(False, {"assign_queue": [BEFORE] * 3}),
     "note_fails_thrice": Plan(True, {"add_note": [BEFORE] * 3}),
@@ -102,6 +103,9 @@ def _episode(dice: Random, plan: Plan, names: list[list[str]], note: str, place:
     pairs = [(category, queue), (other_category, other_queue), (queue, other_queue)]
     pairs += [(name, dice.choice([queue, other_queue, f"{name} desk"])) for name in extra]
     rules = dict(dice.sample(pairs, len(pairs))) | {category: queue}
+    if plan.one_rule:
+        rules = {category: queue}
+        other_category = category
     # Notes that are nearly the new one, for a program that looks whether it is there already.
     near = [note.strip(), note.swapcase(), note[:-1], f"Re: {note}", "Opened by phone", "Opened by phone"]
     near += [f"Earlier note {number}".ljust(500, ".") for number in range(2000 if size == "large" else 0)]

@@ -26,6 +26,37 @@ def long_batch(s: Script) -> list[str]:
     return keys
 
 
+def longest_batch(s: Script) -> list[str]:
+    """Send a batch with as many operations as fit in a line, over 41,000, of which only the first and last matter."""
+    first, last = keys = s.words(2)
+    room = LONGEST_LINE - len(compact(batch(put(first, last), put(last, first))))
+    filler = [delete("")] * (room // len(compact(delete("")) + ","))
+    s.send(batch(put(first, last), *filler, put(last, first)), spelling=compact)
+    s.read(keys)
+    return keys
+
+
+def many_refused_swaps(s: Script) -> None:
+    """Send more refused swaps than a process may have open files, and then a swap that must succeed."""
+    key, value = s.words(2)
+    s.send(put(key, 0), *[swap(key, 1, 2)] * 1030, swap(key, 0, value), get(key), spelling=compact)
+
+
+def same_size_writes(s: Script, keys: list[str]) -> None:
+    """Give each key a new value of a fixed size, so that a compaction may put it at the old value's file offset."""
+    s.send(*(put(key, s.word()[:9]) for key in keys), spelling=compact)
+
+
+def wide_values(s: Script) -> list[str]:
+    """Write three values of nearly 1 MiB, in four-byte characters, for a store that decodes its file in pieces.
+
+    The keys' lengths shift each value's alignment, so a 1 MiB boundary cuts a character whatever a record's overhead.
+    """
+    keys = [s.word()[:9] + "x" * extra for extra in range(3)]
+    s.send(*(put(key, "\U0001f600" * (LONGEST_LINE // 4 - 25)) for key in keys), spelling=compact)
+    return keys
+
+
 def many_writes(s: Script) -> list[str]:
     keys = s.words(s.dice.randint(1030, 1060))
     s.send(*(put(key, index) for index, key in enumerate(keys)))
@@ -59,8 +90,8 @@ def longest_line(s: Script) -> str:
     return key
 
 
-def churn(s: Script) -> list[str]:
-    """Over 4 MiB to the first key, nearly all of which a log can drop. The other keys show that each write stayed."""
-    key, *marks = keys = s.words(41)
+def churn(s: Script, count: int = 40) -> list[str]:
+    """Overwrite one key with 106 kB `count` times. Each write also sets a small key, to show that it was kept."""
+    key, *marks = keys = s.words(1 + count)
     s.send(*(batch(put(key, (mark * 12_000)[:106_000]), put(mark, mark)) for mark in marks))
     return keys

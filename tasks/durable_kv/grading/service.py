@@ -1,4 +1,4 @@
-"""The case `service`: the whole contract in one start, then all of it over an exit, then over a kill."""
+"""The case `service`: the whole contract in one start, then its data after an exit, a kill and a last exit."""
 
 from . import directed, large, samples, sequences
 from .histories import Cached, Histories
@@ -7,8 +7,13 @@ from .spelling import escaped, shuffled
 
 
 def service(s: Script) -> None:
+    s.check("overwrite", "basic")
+    oldest = s.words(4)
+    large.same_size_writes(s, oldest)
     directed.plain(s)
     unswapped = directed.cas(s)
+    s.check("cas_mismatch", "compare_swap", together=True)
+    large.many_refused_swaps(s)
     batched = directed.good_batches(s)
     s.check("all_or_none", "transactions", guard=True, together=True)
     untouched = directed.spoiled_batches(s) + directed.invalid_requests(s)
@@ -46,13 +51,15 @@ def service(s: Script) -> None:
 
     # Bulk comes first: the compaction that it sets off would mend faults in whatever was written before it.
     s.check("large_after_kill", "crash_recovery")
+    s.read(oldest)
+    large.same_size_writes(s, oldest)
     s.send(batch(*map(delete, bulk[1:-1])), *map(delete, long_keys))
     s.check("many_keys", "basic", together=True)
     singles = large.many_writes(s)
     s.read(large.spread(s, singles))
     s.check("large_after_kill", "crash_recovery", together=True)
     churned, after = large.churn(s), s.word()
-    s.read(held)
+    s.read([*held, *oldest])
     s.send(put(churned[0], after), put(after, s.word() * 1500), batch(delete(singles[0]), put(singles[1], after)))
     # An exit may have tidied the store too, so each kind of data is written again for the kill.
     s.check("keys_after_kill", "crash_recovery", together=True)
@@ -82,6 +89,16 @@ def service(s: Script) -> None:
     s.read([*singles, *large.spread(s, bulk), long_keys[-1], *churned, after])
     s.check("read_long_ago", "transactions", together=True)
     cached.change()
+    s.check("long_batch", "transactions")
+    ends = large.longest_batch(s)
+    s.check("large_after_exit", "persistence")
+    large.churn(s, count=20)
+    wide = large.wide_values(s)
+    s.exit()
+
+    # The last start found megabytes of garbage, so a store may have compacted there. This one finds the largest log.
+    s.check("large_after_exit", "persistence")
+    s.read([*ends, *wide, *oldest])
     s.exit()
 
 

@@ -24,6 +24,7 @@ class Recording:
     velocities: Numbers
     analytic: Numbers  # the rows are p0, v0 and g
     label: str = "constructed"
+    uppercase_digest: bool = False
 
     def review(self, query: int, seen: Numbers) -> dict[str, Any]:
         """`query` and `seen` are rows."""
@@ -44,7 +45,8 @@ class Recording:
         }
 
     def digest(self) -> str:
-        return hashlib.sha256(self.positions.tobytes() + self.velocities.tobytes()).hexdigest()
+        digest = hashlib.sha256(self.positions.tobytes() + self.velocities.tobytes()).hexdigest()
+        return digest.upper() if self.uppercase_digest else digest
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""gradeproof and what it needs to grade, for a verifier's image."""
+"""Packs gradeproof and the packages that it needs for grading, for the verifier image of an exported task."""
 
 import gzip
 import io
@@ -18,19 +18,22 @@ HOME = "/tests/library"
 
 
 def library() -> tuple[File, str]:
-    """An archive, and the Dockerfile's lines that install it.
+    """Return an archive of gradeproof, and the Dockerfile lines that install it.
 
-    Where this machine's packages fit the image they go in too, and the build needs no network.
+    If this interpreter matches the image's, its packages go into the archive too, and the build needs no network.
+    Otherwise pip installs them during the build.
     """
     ours = [read_file(paths.PACKAGE, path) for path in sorted(walk(paths.PACKAGE)) if not path.startswith("bundled")]
     codec = File(
         "bundled/observer/supervisor/values.py", (paths.bundled("observer") / "supervisor/values.py").read_bytes()
     )
-    files, lines = under("gradeproof", (*ours, codec)), f"ADD library.tar.gz {HOME}/\n"
+    files = under("gradeproof", (*ours, codec))
+    lines = f"ADD library.tar.gz {HOME}/\n"
     if sys.version_info[:2] == IMAGE_PYTHON and str(sysconfig.get_config_var("SOABI")).endswith("linux-gnu"):
         files += (file for name in sorted(_closure()) for file in _installed(name))
     else:
-        pins = " ".join(f"{name}=={metadata.version(name)}" for name in NEEDED)
+        # Not `==`: the release installed here may need a newer Python than the image has.
+        pins = " ".join(f"'{name}<={metadata.version(name)}'" for name in NEEDED)
         lines += "RUN apt-get update && apt-get install -y --no-install-recommends python3-pip \\\n"
         lines += f"    && pip install --no-cache-dir --target {HOME} {pins}\n"
     archive = io.BytesIO()
@@ -39,7 +42,9 @@ def library() -> tuple[File, str]:
 
 
 def _closure() -> set[str]:
-    found, pending = set[str](), list(NEEDED)
+    """Return the names of the NEEDED packages and of all that they depend on unconditionally."""
+    found: set[str] = set()
+    pending = list(NEEDED)
     while pending:
         if (name := pending.pop()) not in found:
             found.add(name)
@@ -50,6 +55,7 @@ def _closure() -> set[str]:
 
 
 def _installed(name: str) -> Iterator[File]:
+    """Yield the files of an installed package that the image needs."""
     for path in metadata.files(name) or ():
         wanted = not {"..", "tests", "__pycache__"} & set(path.parts) and path.suffix not in (".pyi", ".a")
         # These say where it was installed from.
