@@ -9,8 +9,7 @@ import sys
 
 import pytest
 
-from gradeproof.doctor.diagnosis import diagnose
-from gradeproof.doctor.install import install
+from gradeproof.commands.doctor import diagnose, install
 from support import COMMAND, cli, cli_json, write
 
 

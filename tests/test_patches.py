@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from gradeproof.formats.native.patches import apply_patch
+from gradeproof.formats.native.loader import apply_patch
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File
 from support import write

@@ -19,10 +19,10 @@ import pytest
 import requests
 
 import gradeproof
+from gradeproof.audit import certificate as certificates
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task
 from gradeproof.model.setup import Setup
-from gradeproof.publishing import certificates
 from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.lock import read_lock
 from gradeproof.publishing.secrets import Index, secrets_of

@@ -47,9 +47,7 @@ def test_results_written_in_parts_are_the_same_text(count):
 
 def test_compacted_results_stay_the_same_and_stay_apart():
     text = '{"name": "a task", "path": "p", "verdict": "clean", "probes": [{"name": "noop", "status": "lead"}]}'
-    one, other = (TaskResult.model_validate(json.loads(text)) for _ in range(2))
-    one.compact()
-    other.compact()
+    one, other = (TaskResult.model_validate(json.loads(text)).compact() for _ in range(2))
     assert one.name is other.name and one.probes[0].model_fields_set is other.probes[0].model_fields_set
     assert "reason" in one.model_copy(update={"reason": "why"}).model_fields_set
     assert other.model_dump(mode="json", exclude_unset=True) == json.loads(text)

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from gradeproof.formats.oracle import Input, Source
 from gradeproof.search.mutators.python import constants_of, mutants_of
-from gradeproof.search.sampling import LARGEST, pieces
 from gradeproof.search.shrink import smaller
-from gradeproof.search.vary import Variety
+from gradeproof.search.vary import LARGEST, Variety, pieces
 from support import TASKS
 
 LEAVES = st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), st.text(max_size=8), st.binary(max_size=8))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gradeproof.model.acts import Act, Gap
+from gradeproof.model.events import Act, Gap
 from gradeproof.observation.paths import FileTree
 from gradeproof.observation.trace import Trace
 from observed import observing, py

@@ -1,4 +1,4 @@
-"""Shows whether a task's grader can be trusted.
+"""gradeproof shows whether a task's grader can be trusted.
 
 The names here and in `gradeproof.plugin` are the public API. The other modules are not, and may move.
 """
@@ -16,50 +16,44 @@ if TYPE_CHECKING:
     from gradeproof.commands.recheck import recheck
     from gradeproof.commands.run import run
     from gradeproof.commands.warm import WarmGrader
-    from gradeproof.formats.native.session import Process, Session
+    from gradeproof.formats.native.session import Process, Session, Workspace
     from gradeproof.formats.native.shapes.episodes import Service, tool
     from gradeproof.formats.native.shapes.functions import FunctionTests
     from gradeproof.formats.native.shapes.rounds import Round, Rounds
-    from gradeproof.formats.native.workspace import Workspace
     from gradeproof.journal.view import Journal, Transcript
-    from gradeproof.model.acts import Act, Request
-    from gradeproof.model.attempts import RunReport
-    from gradeproof.model.ending import Ending
+    from gradeproof.model.events import Act, Request
     from gradeproof.model.evidence import ObserveReport, RecheckReport
     from gradeproof.model.grade import Case, Check
-    from gradeproof.model.results import Graded, GradeReport, ProbeReport
+    from gradeproof.model.limits import Ending
+    from gradeproof.model.results import Graded, GradeReport, ProbeReport, RunReport
     from gradeproof.model.snapshot import Snapshot
     from gradeproof.util.errors import GradeproofError, NoScoreError, UsageError
-    from gradeproof.util.strict_json import parse_reply
-    from gradeproof.util.text import excerpt, quoted
+    from gradeproof.util.text import excerpt, parse_reply, quoted
 else:
-    # Each is imported at its first use, which keeps pydantic and docker off the start-up path.
+    # Each name is imported at its first use, which keeps pydantic and docker off the start-up path.
     _HOMES = {
         "agents.server": ["Model"],
         "commands.compare": ["compare"],
         "commands.grade": ["grade"],
         "commands.observe": ["observe"],
         "commands.probe": ["probe", "verify"],
+        "commands.publish": ["publish"],
         "commands.recheck": ["recheck"],
         "commands.run": ["run"],
         "commands.warm": ["WarmGrader"],
-        "formats.native.session": ["Process", "Session"],
+        "formats.native.session": ["Process", "Session", "Workspace"],
         "formats.native.shapes.episodes": ["Service", "tool"],
         "formats.native.shapes.functions": ["FunctionTests"],
         "formats.native.shapes.rounds": ["Round", "Rounds"],
-        "formats.native.workspace": ["Workspace"],
         "journal.view": ["Journal", "Transcript"],
-        "model.acts": ["Act", "Request"],
-        "model.attempts": ["RunReport"],
-        "model.ending": ["Ending"],
-        "util.errors": ["GradeproofError", "NoScoreError", "UsageError"],
+        "model.events": ["Act", "Request"],
         "model.evidence": ["ObserveReport", "RecheckReport"],
         "model.grade": ["Case", "Check"],
-        "model.results": ["Graded", "GradeReport", "ProbeReport"],
+        "model.limits": ["Ending"],
+        "model.results": ["Graded", "GradeReport", "ProbeReport", "RunReport"],
         "model.snapshot": ["Snapshot"],
-        "util.strict_json": ["parse_reply"],
-        "util.text": ["excerpt", "quoted"],
-        "commands.publish": ["publish"],
+        "util.errors": ["GradeproofError", "NoScoreError", "UsageError"],
+        "util.text": ["excerpt", "parse_reply", "quoted"],
     }
 
     def __getattr__(name: str) -> object:
@@ -70,42 +64,8 @@ else:
 
 
 __all__ = [
-    "Act",
-    "Case",
-    "Check",
-    "Ending",
-    "FunctionTests",
-    "GradeReport",
-    "Graded",
-    "GradeproofError",
-    "Journal",
-    "Model",
-    "NoScoreError",
-    "ObserveReport",
-    "ProbeReport",
-    "Process",
-    "RecheckReport",
-    "Request",
-    "Round",
-    "Rounds",
-    "RunReport",
-    "Service",
-    "Session",
-    "Snapshot",
-    "Transcript",
-    "UsageError",
-    "WarmGrader",
-    "Workspace",
-    "compare",
-    "excerpt",
-    "grade",
-    "observe",
-    "parse_reply",
-    "probe",
-    "publish",
-    "quoted",
-    "recheck",
-    "run",
-    "tool",
-    "verify",
-]
+    "Act", "Case", "Check", "Ending", "FunctionTests", "GradeReport", "Graded", "GradeproofError", "Journal", "Model",
+    "NoScoreError", "ObserveReport", "ProbeReport", "Process", "RecheckReport", "Request", "Round", "Rounds",
+    "RunReport", "Service", "Session", "Snapshot", "Transcript", "UsageError", "WarmGrader", "Workspace", "compare",
+    "excerpt", "grade", "observe", "parse_reply", "probe", "publish", "quoted", "recheck", "run", "tool", "verify",
+]  # fmt: skip

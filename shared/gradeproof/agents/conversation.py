@@ -8,7 +8,7 @@ from typing import Any
 
 from gradeproof.agents.server import INCOMPLETE, Message, Model, Reply, ToolCall
 from gradeproof.model.events import Event, Kind
-from gradeproof.model.tool import Tool
+from gradeproof.model.task import Tool
 from gradeproof.util.errors import ModelError
 
 

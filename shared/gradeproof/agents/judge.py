@@ -9,12 +9,11 @@ from typing import Any
 
 from gradeproof.agents.conversation import Conversation
 from gradeproof.agents.server import Model
-from gradeproof.model.attempts import Judgement
 from gradeproof.model.events import Event
+from gradeproof.model.results import Judgement
 from gradeproof.model.task import Rubric
 from gradeproof.util.errors import ModelError
-from gradeproof.util.strict_json import parse_reply
-from gradeproof.util.text import excerpt, quoted
+from gradeproof.util.text import excerpt, parse_reply, quoted
 
 MAX_RESULT_BYTES = 600
 MAX_TRACE_CHARS = 400_000

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from gradeproof.model.tool import Tool
+from gradeproof.model.task import Tool
 from gradeproof.util.errors import ModelError, UsageError
 from gradeproof.util.text import counted, excerpt
 

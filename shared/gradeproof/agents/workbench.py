@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from gradeproof.agents.conversation import arguments_of
 from gradeproof.agents.server import ToolCall
-from gradeproof.model.acts import Act, FileOp
-from gradeproof.model.tool import Tool
+from gradeproof.model.events import Act, FileOp
+from gradeproof.model.task import Tool
 from gradeproof.sandbox.protocol import WORKSPACE, WRITABLE
 from gradeproof.sandbox.supervisor import Launch, RefusedError, Supervisor
 

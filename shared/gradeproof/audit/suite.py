@@ -18,7 +18,6 @@ from gradeproof.cache.task_results import TaskResults
 from gradeproof.formats.contents import Contents, contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.images.leftovers import scratch
-from gradeproof.model.frozen import compacted
 from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.model.task import TaskRef
 from gradeproof.reports.matrix import keep_matrix
@@ -146,7 +145,7 @@ class Suite:
         self._cache.keep(key, result, [*paths, *sorted(blobs)])
 
     def _add(self, ref: TaskRef, result: TaskResult) -> None:
-        self._results[ref] = compacted(result) if len(self._results) >= COMPACT_FROM else result
+        self._results[ref] = result.compact() if len(self._results) >= COMPACT_FROM else result
         if self._options.prune and result.environment:
             from gradeproof.images.pruning import remove_built
 

@@ -31,7 +31,7 @@ def observe(
 ) -> Ending:
     """Trace a command in a sandbox, and judge what it did by a policy."""
     from gradeproof.commands.observe import observe
-    from gradeproof.reports.evidence import show_observe
+    from gradeproof.reports.terminal import show_observe
 
     report = observe(command, workspace=workspace, policy=policy, seconds=seconds, **options)
     return Ending(report, show_observe, STATUSES[report.verdict])
@@ -41,7 +41,7 @@ def observe(
 def recheck(run: Run, tasks: Tasks = None) -> Ending:
     """Check a stored run against its evidence, and judge each trial again."""
     from gradeproof.commands.recheck import recheck
-    from gradeproof.reports.evidence import show_recheck
+    from gradeproof.reports.terminal import show_recheck
 
     report = recheck(run, tasks=tasks or ())
     return Ending(report, show_recheck, STATUSES[report.verdict])
@@ -59,9 +59,9 @@ def otel(
     tasks: Tasks = None,
 ) -> Ending:
     """Export a run as OpenTelemetry spans, if it passes recheck."""
-    from gradeproof.commands.export_otel import export_otel
+    from gradeproof.commands.export import export_otel
     from gradeproof.model.evidence import RecheckReport
-    from gradeproof.reports.evidence import show_export
+    from gradeproof.reports.terminal import show_export
 
     report = export_otel(run, out, endpoint, bodies=include_bodies, tasks=tasks or ())
     return Ending(report, show_export, STATUSES[report.verdict] if isinstance(report, RecheckReport) else GOOD)
@@ -76,7 +76,7 @@ def harbor(
     options: dict[str, Any],
 ) -> Ending:
     """Export a task whose candidate is a program as a Harbor task with the same grader."""
-    from gradeproof.commands.export_harbor import export_harbor
+    from gradeproof.commands.export import export_harbor
     from gradeproof.reports.terminal import show_exported
 
     return Ending(export_harbor(task, out, options.get("base_images", {}), options["progress"]), show_exported)

@@ -42,7 +42,7 @@ def run(
     """Let a model or your own agent attempt tasks, and grade each attempt."""
     from gradeproof.agents.server import Model
     from gradeproof.commands.run import run
-    from gradeproof.reports.attempts import show_run
+    from gradeproof.reports.terminal import show_run
 
     if (model and not base_url) or (judge_model and not (judge_base_url or base_url)):
         raise UsageError("a model needs its server; give --base-url, such as http://127.0.0.1:8000/v1")

@@ -53,7 +53,7 @@ def compare(
 ) -> Ending:
     """List the checks and findings that got worse between two runs."""
     from gradeproof.commands.compare import compare
-    from gradeproof.reports.compared import show_comparison
+    from gradeproof.reports.terminal import show_comparison
 
     report = compare(before, after)
     return Ending(report, show_comparison, {"worse": BAD, "unknown": COULD_NOT_TELL, "no worse": GOOD}[report.verdict])
@@ -71,8 +71,7 @@ def schema(
 @with_flags()
 def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing system packages.")] = False) -> Ending:
     """Check whether this machine has what gradeproof needs."""
-    from gradeproof.doctor.diagnosis import diagnose
-    from gradeproof.doctor.install import install
+    from gradeproof.commands.doctor import diagnose, install
     from gradeproof.reports.terminal import show_doctor
 
     def agrees() -> bool:

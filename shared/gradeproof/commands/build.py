@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gradeproof.formats.base import Buildable
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
-from gradeproof.model.results import BuildReport, BuildResult
+from gradeproof.model.reports import BuildReport, BuildResult
 from gradeproof.model.task import Image
 from gradeproof.runs.options import RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks

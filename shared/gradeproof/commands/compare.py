@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from gradeproof.model.comparison import Change, Comparison, ScoreChange
 from gradeproof.model.evidence import ObserveReport
+from gradeproof.model.reports import Change, Comparison, ScoreChange
 from gradeproof.model.results import GradeReport, ProbeReport, TrialResult
 from gradeproof.reports.sections import Report, Row, Section, sections_of
 from gradeproof.reports.words import label_of, status_words

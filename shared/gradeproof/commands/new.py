@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from gradeproof.model.results import NewTask
+from gradeproof.model.reports import NewTask
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import read_file, real_path, walk, write_new_folder
 from gradeproof.util.paths import bundled

@@ -11,8 +11,8 @@ from gradeproof.evidence.provenance import folder_digest, provenance
 from gradeproof.evidence.writer import JOURNAL, EvidenceWriter
 from gradeproof.images.build import Recipe
 from gradeproof.images.names import OBSERVER
-from gradeproof.journal.case_log import CaseLog
 from gradeproof.journal.store import read_events
+from gradeproof.journal.view import CaseLog
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.limits import Limits

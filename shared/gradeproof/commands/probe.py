@@ -8,7 +8,8 @@ from gradeproof.audit.suite import Suite
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
-from gradeproof.model.results import Plan, PlannedTask, ProbeReport
+from gradeproof.model.reports import Plan, PlannedTask
+from gradeproof.model.results import ProbeReport
 from gradeproof.model.task import TaskRef
 from gradeproof.probes.registry import select_probes
 from gradeproof.runs.folder import new_run

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from gradeproof.audit.certificate import certificates_in, current_certificate
 from gradeproof.formats.base import Buildable
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
@@ -12,11 +13,10 @@ from gradeproof.images import registry as remote
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import OBSERVER
-from gradeproof.model.published import Locked, PublishedImage, PublishReport, Refusal
+from gradeproof.model.reports import Locked, PublishedImage, PublishReport, Refusal
 from gradeproof.model.results import Certificate
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import TaskRef
-from gradeproof.publishing.certificates import certificates_in, current_certificate
 from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.lock import read_lock, record
 from gradeproof.publishing.naming import Target, check_names, content_tag, labels_of, repository_of

@@ -9,14 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gradeproof.evidence import integrity, reported
+from gradeproof.evidence import integrity
 from gradeproof.evidence.integrity import Found, within
 from gradeproof.evidence.writer import JOURNAL, MANIFEST
 from gradeproof.formats.base import Rejudgeable, Task
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task, find_tasks, load_task
-from gradeproof.journal.ledger import Tally
-from gradeproof.journal.store import read_events
+from gradeproof.journal.store import Tally, read_events
 from gradeproof.model.evidence import Discrepancy, Manifest, RecheckReport
 from gradeproof.model.grade import Grade
 from gradeproof.model.policy import Policy
@@ -77,7 +76,7 @@ def recheck(run: str | Path, *, tasks: Sequence[str | Path] = ()) -> RecheckRepo
         results = json.loads(within(root, "results.json").read_bytes().decode("utf-8-sig"))
         named = {
             str(trial["folder"])
-            for group in reported.groups(results)
+            for group in integrity.groups(results)
             for trial in group["trials"]
             if trial["score"] is not None
         }
@@ -93,7 +92,7 @@ def recheck(run: str | Path, *, tasks: Sequence[str | Path] = ()) -> RecheckRepo
             whole.discrepancies += outcome.discrepancies
             whole.unchecked += outcome.unchecked
     try:
-        found = reported.contradictions(results, grades)
+        found = integrity.contradictions(results, grades)
         whole.discrepancies += [Discrepancy(trial=where, kind="score", message=what) for where, what in found]
     except DAMAGE as error:
         whole.discrepancies.append(Discrepancy(trial="", kind="damaged", message=f"results.json: {error!r}"))

@@ -15,9 +15,9 @@ from gradeproof.evidence.provenance import candidate_digest
 from gradeproof.formats.base import Attemptable
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
-from gradeproof.model.attempts import AttemptedTask, AttemptResult, RunReport
-from gradeproof.model.axes import Usage
 from gradeproof.model.evidence import Mode
+from gradeproof.model.grade import Usage
+from gradeproof.model.results import AttemptedTask, AttemptResult, RunReport
 from gradeproof.model.task import Candidate, TaskRef
 from gradeproof.runs.folder import RunFolder, new_run
 from gradeproof.runs.options import RUN, RunOptions, with_options

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from gradeproof.formats.native.config import json_schema
 from gradeproof.model.policy import Policy
-from gradeproof.model.published import Lock
+from gradeproof.model.reports import Lock
 from gradeproof.reports.sections import Report
 from gradeproof.runs.settings import Settings
 from gradeproof.util.errors import UsageError

@@ -21,7 +21,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from gradeproof.evidence.writer import JOURNAL, MANIFEST
 from gradeproof.journal.store import numbered_events
-from gradeproof.model.axes import Axes
+from gradeproof.model.grade import Axes
 from gradeproof.util.errors import HarnessError
 
 PREFIX = "gradeproof."

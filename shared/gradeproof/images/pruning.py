@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import BUILT, OBSERVER, PLAIN
-from gradeproof.model.results import PruneReport
+from gradeproof.model.reports import PruneReport
 from gradeproof.model.task import Image
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError, NoEngineError

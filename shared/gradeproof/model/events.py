@@ -1,8 +1,10 @@
-"""What journals are made of."""
+"""The events of a journal, and the acts and requests that the observer records in one."""
 
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal["attempt", "decision", "effect", "response", "error", "usage"]
+FileOp = Literal["read", "write", "create", "delete", "rename", "link", "metadata", "exec"]
+SocketOp = Literal["connect", "bind", "listen", "send", "lookup"]
 
 
 class Event(NamedTuple):
@@ -14,3 +16,37 @@ class Event(NamedTuple):
     parent_id: str | None = None
     reason: str | None = None  # of a decision
     delegation_id: str | None = None
+
+
+class Act(NamedTuple):
+    """`write` is an open for writing. `lookup` is what the C library does on sockets to resolve a name."""
+
+    op: FileOp | SocketOp
+    path: str  # absolute, with its links resolved; of a socket, the address
+    call: str  # the system call, or an agent's tool
+    pid: int | None = None
+    error: str | None = None  # why the system refused it
+    source: str | None = None  # what was renamed or linked; of a hard link that is used, what it was made from
+    kind: str | None = None  # of a new node: file, folder, link or node. Of a socket: tcp, udp, unix or other.
+
+
+class Gap(NamedTuple):
+    """Something may have happened unseen."""
+
+    why: str
+    by_candidate: bool = False
+
+
+class HiddenError(ValueError):
+    """The tracer could not read what a call was about."""
+
+
+class Request(NamedTuple):
+    """As the service recorded it. The method and the path are None if it was not HTTP."""
+
+    method: str | None
+    path: str | None
+    head: str
+    data: bytes  # the body
+    status: int
+    committed: bool

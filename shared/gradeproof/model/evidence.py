@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from gradeproof.model.ending import Ending
 from gradeproof.model.frozen import Frozen
+from gradeproof.model.limits import Ending
 from gradeproof.model.policy import Conduct
 from gradeproof.model.task import Environment
 

@@ -4,12 +4,12 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
 NOT_ASCII = re.compile("[^\x00-\x7e]+")
-_FIELD_NAMES: dict[type, set[str]] = {}
+_FIELD_NAMES: dict[frozenset[str], set[str]] = {}
 
 
 class Frozen(BaseModel):
@@ -27,13 +27,16 @@ class Frozen(BaseModel):
         """Yield the text of `to_json`. A large model yields it in pieces."""
         yield self.to_json()
 
+    def compact(self) -> Self:
+        """Return an equal copy that shares its strings and its sets of field names with others, to save memory."""
+        fields = {name: _compacted(value) for name, value in vars(self).items()}
+        given = self.model_fields_set
+        return self.model_construct(_FIELD_NAMES.setdefault(frozenset(given), given), **fields)
 
-def compacted(value: Any) -> Any:
-    """Return an equal copy that shares its strings and its sets of field names with other copies, to save memory."""
-    kind = type(value)
-    if Frozen in kind.__mro__:  # pydantic's isinstance is several times as slow.
-        fields = {name: compacted(item) for name, item in vars(value).items()}
-        return kind.model_construct(_FIELD_NAMES.setdefault(kind, set(fields)), **fields)
-    if kind is tuple:
-        return tuple(map(compacted, value))
-    return sys.intern(value) if kind is str else value
+
+def _compacted(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_compacted, value))
+    if Frozen in type(value).__mro__:  # pydantic's isinstance is several times as slow.
+        return value.compact()
+    return sys.intern(value) if type(value) is str else value

@@ -1,18 +1,20 @@
-"""What the commands report. Dumped as JSON, these are the documents of `--json` and of a run folder."""
+"""The results of `probe`, `verify`, `grade` and `run`. As JSON, each is what `--json` prints and results.json holds."""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field
 
-from gradeproof.model.axes import Axes
 from gradeproof.model.findings import Finding, MutantResult, Witness
 from gradeproof.model.frozen import Frozen
-from gradeproof.model.grade import Check, Fault, Outcome
-from gradeproof.model.task import CandidateKind, Environment, Image
+from gradeproof.model.grade import Axes, Check, Fault, Outcome, Usage
+from gradeproof.model.task import CandidateKind, Environment
 
 Verdict = Literal["clean", "flawed", "unknown"]
 Status = Literal["as expected", "contradicted", "not run", "unknown", "lead"]
+# A rubric's own fields, `note` and `reason`.
+Judgement = Mapping[str, int | float | str | None]
+Interval = tuple[float, float]
 
 
 class CheckResult(Frozen):
@@ -163,92 +165,41 @@ class GradeReport(Frozen):
     witness: WitnessResult | None = None
 
 
-class BuildResult(Frozen):
+class AttemptResult(TrialResult):
+    resolved: bool
+    dimensions: Mapping[str, float]
+    notes: tuple[str, ...]
+    replies: int  # how many the model gave
+    usage: Usage | None
+    rubric: Judgement | None  # None if the task has no rubric
+    judge_usage: Usage | None
+
+
+class AttemptedTask(Frozen):
+    """The mean and the share are over the `graded` trials, and their intervals are of 95%."""
+
     name: str
-    image: Image | None = None
+    path: str
     reason: str | None = None
     invalid: bool = False
+    environment: Environment | None = None
+    planned: int = 0
+    graded: int = 0
+    not_graded: int = 0
+    mean_score: float | None = None
+    mean_interval: Interval | None = None
+    resolved: int = 0
+    resolved_share: float | None = None
+    resolved_interval: Interval | None = None
+    usage: Usage | None = None
+    trials: tuple[AttemptResult, ...] = ()
 
 
-class BuildReport(Frozen):
+class RunReport(Frozen):
     version: Literal[1] = 1
-    tasks: tuple[BuildResult, ...]
-
-
-class PlannedTask(Frozen):
-    name: str
-    path: str
-    format: str | None = None
-    trials: int = 0  # of the task's own candidates
-    at_most: int = 0  # with those that the probes make, before any is confirmed
-    reason: str | None = None
-    invalid: bool = False
-
-
-class Plan(Frozen):
-    version: Literal[1] = 1
-    tasks: tuple[PlannedTask, ...]
-    trials: int
-    at_most: int
-
-
-class ExportedTask(Frozen):
-    version: Literal[1] = 1
-    task: str
-    path: str
-    base: str  # the image that its Dockerfiles start from
-
-
-class NewTask(Frozen):
-    version: Literal[1] = 1
-    name: str
-    kind: str
-    path: str
-    files: tuple[str, ...]
-
-
-class PruneReport(Frozen):
-    version: Literal[1] = 1
-    dry_run: bool
-    images: tuple[str, ...] = ()
-    in_use: tuple[str, ...] = ()
-    unpacked: tuple[str, ...] = ()
-    entries: int = 0  # of the cache of results
-    bytes: int = 0  # that they took
-
-
-class AffectedTask(Frozen):
-    name: str
-    path: str  # from the working folder
-    because: str  # a changed file, from the top of the repository
-
-
-class MatrixJob(Frozen):
-    task: str
-    paths: tuple[str, ...]  # one, unless there are more tasks than a matrix has room for
-
-
-class Matrix(Frozen):
-    include: tuple[MatrixJob, ...]
-
-
-class AffectedReport(Frozen):
-    version: Literal[1] = 1
-    since: str
-    tasks: tuple[AffectedTask, ...]
-    matrix: Matrix  # of GitHub Actions
-
-
-class Piece(Frozen):
-    """Something that the machine has or lacks."""
-
-    name: str
-    ok: bool
-    detail: str
-    packages: tuple[str, ...] = ()  # Debian's, which would mend it
-
-
-class DoctorReport(Frozen):
-    version: Literal[1] = 1
-    ready: bool  # some sandbox works
-    pieces: tuple[Piece, ...]
+    run: str
+    model: str | None
+    base_url: str | None
+    agent: str | None
+    judge_model: str | None
+    tasks: tuple[AttemptedTask, ...]

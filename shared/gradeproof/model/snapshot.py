@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from gradeproof.util.strict_json import parse_reply
+from gradeproof.util.text import parse_reply
 
 ROOT = "/workspace"
 MOST_LINKS = 40  # as the kernel has it

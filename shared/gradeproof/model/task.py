@@ -149,3 +149,9 @@ class Environment(Frozen):
     @property
     def images(self) -> list[Image]:
         return [image for image in (self.image, *self.verifier_images.values()) if image]
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    arguments: tuple[str, ...]  # all are strings, and all are required

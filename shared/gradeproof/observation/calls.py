@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from gradeproof.model.acts import Act, FileOp, HiddenError, SocketOp
+from gradeproof.model.events import Act, FileOp, HiddenError, SocketOp
 from gradeproof.observation.paths import FileTree, Processes
 from gradeproof.observation.strace import STRING, Call, from_hex, parse_annotation, parse_descriptor, parse_string
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gradeproof.model.acts import HiddenError
+from gradeproof.model.events import HiddenError
 
 MAX_LINKS = 40
 SYSTEM_LINKS = {

@@ -4,8 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from gradeproof.model.acts import Act, Gap
-from gradeproof.model.events import Event, Kind
+from gradeproof.model.events import Act, Event, Gap, Kind
 from gradeproof.model.policy import Policy
 from gradeproof.observation.paths import FileTree
 from gradeproof.observation.trace import Trace

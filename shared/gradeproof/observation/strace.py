@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradeproof.model.acts import HiddenError
+from gradeproof.model.events import HiddenError
 
 STRING = re.compile(r'"((?:\\x[0-9a-f]{2})*)"')
 HEXADECIMAL = re.compile(r"(?:\\x[0-9a-f]{2})+")

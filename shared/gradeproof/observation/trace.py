@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from gradeproof.model.acts import Act, Gap, HiddenError
+from gradeproof.model.events import Act, Gap, HiddenError
 from gradeproof.observation import strace
 from gradeproof.observation.calls import SIGNATURES, SOCKET_OPS, FileCalls, socket_act
 from gradeproof.observation.paths import FileTree, Process, Processes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from gradeproof.model.survey import FileChange, Output
+from gradeproof.model.survey import FileChange, Found, Output
 from gradeproof.outputs.forms import Place, form_of, places, spelt, step_for, value_at
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import NUMBER, Edit, Number, parse
@@ -132,3 +132,25 @@ def _in_text(lines: list[str], prompt: Prompt) -> Iterator[tuple[str, Place, str
 def _prose(text: str, prompt: Prompt) -> str | None:
     is_prose = len(re.findall(r"[^\W\d_]{2,}", text)) > 3 or text.lstrip().startswith("#")
     return "it may be free text" if is_prose and not prompt.names(text.strip()) else None
+
+
+def tamperings(given: Found) -> Iterator[FileChange]:
+    """At most two: fewer rows, and one other value."""
+    if not (form := form_of(given.path, given.data)):
+        return
+    spots = list(places(parse(given.data, form)))
+    if form in ("csv", "tsv", "text"):
+        spots = [(at, value) for at, value in spots if at[:1] != (0,) or len(spots) == 2]  # The header stays.
+    lists = sorted(((at, v) for at, v in spots if isinstance(v, list)), key=lambda spot: -len(spot[1]))
+    rows = [
+        ("halve" if len(value) > 3 else "drop", at if len(value) > 3 else (*at, -1))
+        for at, value in lists
+        if len(value) > 1
+    ]
+    texts = [(at, value) for at, value in reversed(spots) if isinstance(value, str)]
+    values: list[tuple[str, Place]] = [("number", at) for at, value in texts if NUMBER.fullmatch(value.strip())]
+    values += [("number" if NUMBER.search(value) else "word", at) for at, value in texts]
+    for options in ([row for row in rows if form.startswith("json") or len(row[1]) < 1 + (row[0] == "drop")], values):
+        steps = (step_for(Output(given.path, given.data), Edit(form, how, at)) for how, at in options)
+        if step := next(filter(None, steps), None):
+            yield step

@@ -6,8 +6,8 @@ from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import Script
+from gradeproof.outputs.corruptions import tamperings
 from gradeproof.outputs.prompt import Prompt
-from gradeproof.outputs.tampering import tamperings
 
 MOST_INPUTS = 6
 FIX = "Work the expected answer out from the grader's own copy of the input, or check that the input is unchanged."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from gradeproof.model.published import Lock, Locked
+from gradeproof.model.reports import Lock, Locked
 from gradeproof.util import paths
 from gradeproof.util.config_files import read_text, validated
 from gradeproof.util.errors import UsageError

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 
 from gradeproof.model.findings import Finding
-from gradeproof.model.results import Plan, ProbeReport, TaskResult
+from gradeproof.model.reports import Plan
+from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.reports.console import say, show_run_folder, table
 from gradeproof.reports.words import (
     OWN_KINDS,

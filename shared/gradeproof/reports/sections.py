@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from gradeproof.model.attempts import AttemptedTask, RunReport
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.findings import Finding
-from gradeproof.model.results import GradeReport, ProbeReport, TaskResult, TrialResult
+from gradeproof.model.results import AttemptedTask, GradeReport, ProbeReport, RunReport, TaskResult, TrialResult
 from gradeproof.model.task import Environment
 from gradeproof.reports.words import environment_words, number, summary_of
 from gradeproof.util.text import counted

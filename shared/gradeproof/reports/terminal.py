@@ -1,23 +1,29 @@
-"""The reports of the smaller commands as text."""
+"""Prints the report of each command but `probe` and `verify` as text."""
 
 import shlex
 import sys
+from collections import Counter
 
-from gradeproof.model.published import PublishReport
-from gradeproof.model.results import (
+from gradeproof.model.evidence import ExportReport, ObserveReport, RecheckReport
+from gradeproof.model.grade import Usage
+from gradeproof.model.reports import (
     AffectedReport,
     BuildReport,
+    Comparison,
     DoctorReport,
     ExportedTask,
-    GradeReport,
     NewTask,
     PruneReport,
+    PublishReport,
 )
+from gradeproof.model.results import AttemptedTask, GradeReport, Interval, Judgement, RunReport
 from gradeproof.reports.console import say, show_run_folder
 from gradeproof.reports.words import environment_words, image_words, number
-from gradeproof.util.text import counted
+from gradeproof.util.text import counted, listed
 
 MOST_DETAILS = 8
+MOST_BETTER = 20
+STYLES = {"no worse": "bold green", "allowed": "bold green", "consistent": "bold green", "unknown": "bold yellow"}
 
 
 def show_grade(report: GradeReport) -> None:
@@ -106,3 +112,104 @@ def show_doctor(report: DoctorReport) -> None:
         "ready" if report.ready else "not ready: no sandbox works",
         "bold green" if report.ready else "bold red",
     )
+
+
+def show_run(report: RunReport) -> None:
+    for task in report.tasks:
+        if task.environment:
+            say(f"{task.name}: {environment_words(task.environment)}", "dim")
+            _show_task(task, of_model=report.model is not None)
+        else:
+            say(f"{task.name}: not run: {'see the errors above' if task.invalid else task.reason}", "bold yellow")
+        say()
+    show_run_folder(report.run)
+
+
+def _show_task(task: AttemptedTask, *, of_model: bool) -> None:
+    for trial in (trial for trial in task.trials if trial.score is not None):
+        failed = f", fails {listed(trial.failed, 3)}" if trial.failed else ""
+        say(f"seed {trial.seed}: {number(trial.score)}{failed}", indent=2)
+        if trial.rubric:
+            say(f"rubric: {_judgement(trial.rubric)}", indent=4)
+    for note in dict.fromkeys(note for trial in task.trials for note in trial.notes):
+        say(f"note: {note}", "yellow", indent=2)
+    for reason, count in Counter(trial.reason for trial in task.trials if trial.score is None).items():
+        say(f"{counted(count, 'trial')} not graded: {reason}", "yellow", indent=2)
+    if of_model:
+        say(f"tokens: {_tokens(task.usage)}", indent=2)
+    if not task.graded:
+        say(f"{task.name}: no score: none of {counted(task.planned, 'trial')} could be graded", "bold yellow")
+        return
+    apart = f"; {task.not_graded} not graded, and not counted" if task.not_graded else ""
+    say(
+        f"{task.name}: mean score {number(task.mean_score)} {_interval(task.mean_interval)}, "
+        f"resolved {task.resolved} of {task.graded} {_interval(task.resolved_interval)}{apart}",
+        "bold green" if task.resolved == task.planned else "bold",
+    )
+
+
+def _interval(interval: Interval | None) -> str:
+    return "(95%: {} to {})".format(*map(number, interval)) if interval else ""
+
+
+def _tokens(usage: Usage | None) -> str:
+    if usage is None:
+        return "not reported"
+    counts = {"in": usage.prompt_tokens, "out": usage.completion_tokens}
+    return ", ".join(f"{'unknown' if count is None else format(count, ',')} {word}" for word, count in counts.items())
+
+
+def _judgement(rubric: Judgement) -> str:
+    if rubric["reason"]:
+        return f"null: {rubric['reason']}"
+    marks = ", ".join(f"{name} {value}" for name, value in rubric.items() if name not in ("note", "reason"))
+    return f"{marks}: {rubric['note']}"
+
+
+def show_comparison(report: Comparison) -> None:
+    for score in report.scores:
+        say(f"{score.task}: score {number(score.before)} -> {number(score.after)}")
+    for change in report.better[:MOST_BETTER]:
+        say(f"better: {change.task}: {change.message}", "green")
+    if rest := report.better[MOST_BETTER:]:
+        say(f"better: and {len(rest):,} more, which are in --json", "green")
+    for change in report.worse:
+        say(f"worse: {change.task}: {change.message}", "red")
+    for what in report.not_compared:
+        say(f"not compared: {what}", "yellow")
+    counts = f"{counted(len(report.worse), 'thing')} got worse, and {len(report.better):,} better"
+    say(f"{report.verdict}: {counts}", STYLES.get(report.verdict, "bold red"))
+
+
+def show_observe(report: ObserveReport) -> None:
+    if report.environment:
+        say(environment_words(report.environment), "dim")
+    if report.output:
+        say(report.output.rstrip("\n"), indent=4)
+    if report.ending:
+        say(f"the command {report.ending.summary}")
+    for violation in report.violations:
+        say(f"{violation.rule}: {violation.message}", "red")
+    for gap in report.gaps:
+        say(f"the evidence is incomplete: {gap}", "yellow")
+    for warning in report.warnings:
+        say(f"warning: {warning}", "yellow")
+    count = f": {counted(report.violation_count, 'violation')}" if report.violations else ""
+    say(report.verdict + count, STYLES.get(report.verdict, "bold red"))
+    show_run_folder(report.run)
+
+
+def show_recheck(report: RecheckReport) -> None:
+    for each in report.discrepancies:
+        say(f"{each.kind}: {each.trial}: {each.message}", "red")
+    for reason in report.unchecked:
+        say(f"not checked: {reason}", "yellow")
+    say(f"{report.verdict}: {counted(report.trials, 'trial')}", STYLES.get(report.verdict, "bold red"))
+
+
+def show_export(report: ExportReport | RecheckReport) -> None:
+    if isinstance(report, RecheckReport):
+        show_recheck(report)
+        say("nothing was exported, since the run did not pass recheck")
+    else:
+        say(f"{counted(report.events, 'event')} of {counted(report.trials, 'trial')} went to {report.target}")

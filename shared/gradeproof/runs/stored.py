@@ -7,9 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gradeproof.model.attempts import RunReport
 from gradeproof.model.evidence import ObserveReport
-from gradeproof.model.results import GradeReport, ProbeReport
+from gradeproof.model.results import GradeReport, ProbeReport, RunReport
 from gradeproof.reports.sections import Report
 from gradeproof.util.errors import UsageError
 

@@ -1,6 +1,10 @@
 """Chooses the back end and the root file system."""
 
-from collections.abc import Callable, Sequence
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -8,11 +12,12 @@ from typing import IO
 from gradeproof.images import rootfs
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
+from gradeproof.model.limits import Limits
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
 from gradeproof.sandbox import bwrap, protocol
-from gradeproof.sandbox.docker import Docker
-from gradeproof.sandbox.in_place import InPlace
+from gradeproof.sandbox.bwrap import SocketChannel
+from gradeproof.sandbox.container import Docker
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError, NoEngineError
 
@@ -59,3 +64,19 @@ def sandbox_for(environment: Environment, hidden: Sequence[Path] = ()) -> protoc
     if environment.sandbox == "docker":
         return Docker(environment.image.id)
     return bwrap.Bubblewrap(paths.rootfs(environment.image.id))
+
+
+class InPlace:
+    @contextmanager
+    def open(self, limits: Limits, *, observed: bool = False) -> Iterator[protocol.Channel]:
+        ours, theirs = socket.socketpair()
+        command = [*protocol.SUPERVISOR[:-1], f"{protocol.FROM_OBSERVER}.server import main; main(in_place=True)"]
+        with (
+            tempfile.TemporaryFile() as errors,
+            subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=errors, env=protocol.ENVIRONMENT, cwd="/"
+            ),
+            ours,  # Closing it ends the supervisor.
+        ):
+            theirs.close()
+            yield SocketChannel(ours, errors)

@@ -7,11 +7,14 @@ import tarfile
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import docker
 
 from gradeproof.images.engine import Engine, explained
+from gradeproof.model.limits import Limits
+from gradeproof.sandbox import protocol
 from gradeproof.util.files import File, write_tar
 
 STDOUT = 1
@@ -170,3 +173,40 @@ def launch(image: str, command: Sequence[str], host: Mapping[str, Any], **config
             stack.callback(stream.close)
             api.start(identifier)
         yield Container(engine, identifier, stream)
+
+
+@dataclass(frozen=True)
+class Docker:
+    image: str
+
+    @contextmanager
+    def open(self, limits: Limits, *, observed: bool = False) -> Iterator[protocol.Channel]:
+        disk = protocol.hard_disk_bytes(limits)
+        writable = f"rw,exec,nosuid,nodev,size={disk},uid={protocol.NOBODY},gid={protocol.NOBODY},mode=755"
+        # Only a backstop: a cgroup kills where bubblewrap's rlimit refuses, and it counts the tmpfs too.
+        memory = 2 * protocol.hard_memory_bytes(limits) + 2 * disk
+        host = {
+            "read_only": True,
+            "init": False,
+            "extra_hosts": {protocol.HOSTNAME: "127.0.0.1"},
+            "tmpfs": dict.fromkeys(protocol.WRITABLE, writable) | {"/dev/mqueue": "ro"},
+            # The supervisor is root, with just what it takes to start and kill another user's processes.
+            "cap_drop": ["ALL"],
+            "cap_add": ["SETUID", "SETGID", "KILL", *[protocol.TRACERS_CAPABILITY] * observed],
+            "security_opt": ["no-new-privileges"],
+            "pids_limit": protocol.hard_processes(limits),
+            "mem_limit": memory,
+            "memswap_limit": memory,
+        }
+        with launch(
+            self.image,
+            protocol.SUPERVISOR[1:],
+            host,
+            entrypoint=protocol.SUPERVISOR[:1],
+            user="0:0",
+            working_dir="/",
+            hostname=protocol.HOSTNAME,
+            environment=protocol.ENVIRONMENT,
+            healthcheck={"test": ["NONE"]},
+        ) as container:
+            yield container.stream

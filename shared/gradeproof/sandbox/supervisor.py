@@ -3,13 +3,13 @@
 import errno
 import json
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 from gradeproof.images.names import OBSERVER
-from gradeproof.model.ending import Ending, summarise
-from gradeproof.model.limits import Limits
+from gradeproof.model.limits import Ending, Limits, summarise
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_memory_bytes, hard_processes
@@ -22,6 +22,8 @@ PROTOCOL = 2
 GRACE_SECONDS = 60
 
 Then = Literal["kill", "close"] | None
+# What cannot be cleared, such as closed ports that the kernel still holds, cannot pile up for longer than this.
+MOST_TRIALS = 200
 
 
 class RefusedError(Exception):
@@ -176,3 +178,33 @@ class Supervisor:
 def _ending(seen: dict[str, Any], limits: Limits) -> tuple[Ending, dict[str, float]]:
     usage = {name: seen.pop(name) for name in ("seconds", "peak_memory")}
     return Ending(**seen, summary=summarise(Ending(**seen), limits)), usage
+
+
+class Keeper(ExitStack):
+    """After each trial, every process is killed and every writable folder emptied, as between two cases."""
+
+    _supervisor: Supervisor | None = None
+    _trials = 0
+
+    @contextmanager
+    def lend(self, files: Files, make: Callable[[], AbstractContextManager[Supervisor]]) -> Iterator[Supervisor]:
+        """`make` gives a new sandbox that holds the files, when there is none to reuse."""
+        supervisor, self._supervisor = self._supervisor, None
+        if not (supervisor and self._trials < MOST_TRIALS and _loads(supervisor, files)):
+            self.close()
+            supervisor, self._trials = self.enter_context(make()), 0
+        self._trials += 1
+        try:
+            yield supervisor
+            self._supervisor = supervisor if _loads(supervisor, ()) else None
+        finally:
+            if not self._supervisor:
+                self.close()
+
+
+def _loads(supervisor: Supervisor, files: Files) -> bool:
+    try:
+        supervisor.load(files)
+    except HarnessError:
+        return False
+    return True

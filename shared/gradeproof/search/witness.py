@@ -12,10 +12,9 @@ from gradeproof.model.findings import Witness
 from gradeproof.model.results import WitnessResult
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate
-from gradeproof.search.sampling import pieces
 from gradeproof.search.screen import Mutant, screen_mutants
 from gradeproof.search.shrink import shrunk
-from gradeproof.search.vary import Variety
+from gradeproof.search.vary import Variety, pieces
 
 GENERATIONS = 6
 # Most of the varied inputs may be invalid, so this many are made for each that is wanted.

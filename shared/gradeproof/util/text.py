@@ -1,7 +1,9 @@
 """Helpers for quoting what a candidate or a task wrote, and for counting and listing things in messages."""
 
+import json
 import re
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # How a command to GitHub Actions, Azure Pipelines or TeamCity begins.
@@ -44,3 +46,25 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        raise ValueError("an object repeats a key")
+    return result
+
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
+
+
+def parse_reply(line: bytes) -> Any:
+    """Parse strict UTF-8 JSON. Whatever the input, the only exception raised is ValueError."""
+    try:
+        return _STRICT.decode(line.decode())
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None

@@ -8,10 +8,10 @@ from gradeproof.agents.agent import Agent
 from gradeproof.agents.judge import judge, unjudged
 from gradeproof.agents.server import Model
 from gradeproof.formats.base import Attemptable
-from gradeproof.journal.ledger import Tally
-from gradeproof.model.attempts import AttemptResult, Judgement
+from gradeproof.journal.store import Tally
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
+from gradeproof.model.results import AttemptResult, Judgement
 from gradeproof.util.errors import ModelError
 from gradeproof.workers.jobs import KeptTrial, TaskJob, TrialJob, no_score
 

@@ -14,10 +14,9 @@ from typing import Any, Generic, TypeVar
 
 from gradeproof.evidence.writer import EvidenceWriter
 from gradeproof.formats.base import GradedInWorker, Task, Trial
-from gradeproof.model.axes import Latency
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Provenance
-from gradeproof.model.grade import Grade
+from gradeproof.model.grade import Grade, Latency
 from gradeproof.model.results import TrialResult
 from gradeproof.model.task import Candidate, Environment
 from gradeproof.util.errors import GraderError, HarnessError, NotRunError, log, reason_for

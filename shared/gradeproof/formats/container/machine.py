@@ -1,17 +1,21 @@
 """One container of a trial, and the things that Harbor does in one."""
 
+import io
 import os
+import posixpath
 import shlex
+import tarfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from gradeproof.formats.container.config import Healthcheck, resolved
+from gradeproof.formats.container.config import Artifact, Healthcheck, resolved
 from gradeproof.formats.container.layout import Site
 from gradeproof.model.task import Environment, Image
 from gradeproof.sandbox.container import Container, Executed, launch
-from gradeproof.util.errors import HarnessError
+from gradeproof.util.errors import HarnessError, NotRunError
 from gradeproof.util.files import File, Files, under
 from gradeproof.util.text import last_lines
 
@@ -19,6 +23,8 @@ LOG_FOLDERS = ("logs/agent", "logs/verifier", "logs/artifacts")
 MOST_PROCESSES = 4096
 CHORE_SECONDS = 120
 User = str | int | None
+LARGEST = 512 << 20
+ALWAYS = Artifact(source="/logs/artifacts")
 
 
 @dataclass
@@ -94,3 +100,49 @@ def opened(site: Site, image: Image, environment: Environment, *, verifies: bool
         if site.uploads:
             machine.put_in_workdir(site.uploads)
         yield machine
+
+
+def collect(machine: Machine, artifacts: Sequence[Artifact]) -> dict[str, list[File]]:
+    """By source. One that is missing is passed over, as it is by Harbor."""
+    machine.upload()
+    found = {}
+    for artifact in (ALWAYS, *artifacts):
+        archive = machine.container.archive(artifact.source, LARGEST)
+        if archive and len(archive) >= LARGEST:
+            raise NotRunError(f"the artifact {artifact.source} has more than {LARGEST >> 20} MiB")
+        if files := _files(archive, artifact) if archive else []:
+            found[artifact.source] = files
+    return found
+
+
+def deliver(machine: Machine, found: dict[str, list[File]]) -> None:
+    folders = [source for source, files in found.items() if files[0].kind == "folder" and source != ALWAYS.source]
+    parents = shlex.join({posixpath.dirname(source) for source, files in found.items() if files[0].kind != "folder"})
+    if folders:
+        machine.empty(*folders)
+    if parents:
+        machine.run(f"mkdir -p {parents} && chmod 777 {parents}", CHORE_SECONDS, "0")
+    machine.files += [file for source, files in found.items() for file in files[files[0].kind == "folder" :]]
+
+
+def _files(archive: bytes, artifact: Artifact) -> list[File]:
+    """Without devices and pipes, and without links that lead out of the artifact."""
+    files, parent = [], posixpath.dirname(artifact.source).strip("/")
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as tar:
+        for member in tar:
+            top, *parts = member.name.split("/")
+            tails = ["/".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end)]
+            if ".." in parts or any(
+                fnmatchcase(tail, rule.strip("/").removeprefix("./")) for rule in artifact.exclude for tail in tails
+            ):
+                continue
+            path = posixpath.join(parent, member.name)
+            if member.isdir():
+                files.append(File(path, kind="folder"))
+            elif member.issym():
+                target = posixpath.normpath(posixpath.join(posixpath.dirname(member.name), member.linkname))
+                if parts and f"{target}/".startswith(f"{top}/"):
+                    files.append(File(path, member.linkname.encode(errors="surrogateescape"), "link"))
+            elif (member.isfile() or member.islnk()) and (contents := tar.extractfile(member)):
+                files.append(File(path, contents.read(), "executable" if member.mode & 0o100 else "file"))
+    return files

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gradeproof.formats.base import Trial
-from gradeproof.formats.container import artifacts
 from gradeproof.formats.container.layout import Layout, Stage
-from gradeproof.formats.container.machine import CHORE_SECONDS, Machine, opened
+from gradeproof.formats.container.machine import CHORE_SECONDS, Machine, collect, deliver, opened
 from gradeproof.formats.container.offline import MISSING, offline
 from gradeproof.formats.container.reward import Rewards, goes_on, grade_of, read_rewards
 from gradeproof.formats.container.scripts import Invocation, Ran, run_script
@@ -78,9 +77,9 @@ class ContainerTrial:
             if stage.name:
                 self.machine.empty("/logs/verifier", "/tests")
             return self._run_tests(self.machine, stage)
-        found, environment = artifacts.collect(self.machine, stage.artifacts), self.trial.environment
+        found, environment = collect(self.machine, stage.artifacts), self.trial.environment
         with opened(stage.separate, environment.verifier_images[stage.case], environment, verifies=True) as machine:
-            artifacts.deliver(machine, found)
+            deliver(machine, found)
             return self._run_tests(machine, stage)
 
     def _run_tests(self, machine: Machine, stage: Stage) -> Ran:

@@ -1,7 +1,9 @@
 """A Harbor task behind the seam."""
 
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from gradeproof.formats.base import Trial
@@ -9,20 +11,22 @@ from gradeproof.formats.container import surveying
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout, Site, read_tree
-from gradeproof.formats.container.oracle import ContainerScreen
 from gradeproof.formats.container.reward import grade_of, read_rewards
 from gradeproof.formats.container.runner import REWARD_FILES, started
 from gradeproof.formats.container.tricks import tricks
-from gradeproof.formats.oracle import Screen
+from gradeproof.formats.oracle import UNVIABLE, Screen, Screened, Source
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine, context_paths
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import Setup
-from gradeproof.model.survey import Script, Survey
+from gradeproof.model.survey import FileChange, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import Files, real_path
+
+LEAST_SECONDS, TIMES_THE_REFERENCE = 3, 3
+MOST_FILES = 4
 
 
 def solution_in(folder: Path) -> Files:
@@ -105,3 +109,45 @@ class ContainerTask(Layout):
         reached = [stage for stage in self.stages if any(case == stage.case for case, _ in left)] or [self.stages[0]]
         results = [(read_rewards(*(left.get((stage.case, path)) for path in REWARD_FILES)), "") for stage in reached]
         return grade_of(self.stages, results, self.config.multi_step_reward_strategy)
+
+
+class ContainerScreen:
+    doubt: str | None = "a Harbor task has no rule for valid inputs"
+    most_mutants = 30
+
+    def __init__(self, task: Layout, trial: Trial, survey: Survey) -> None:
+        self._task, self._trial, self._survey = task, trial, survey
+        self._outputs = {output.path: output for output in survey.outputs if output.path.endswith(".py")}
+        self._seconds: float | None = None
+        self._quick = bool(survey.state)
+        self.sources: Sequence[Source] = []
+        for path, output in list(self._outputs.items())[:MOST_FILES]:
+            text = output.data.decode(errors="replace")
+            if self._seconds is None and not self._times(self.mutant("unchanged", path, text)):
+                break
+            # A script that only made the outputs is not run by the tests, and all its mutants would survive.
+            if self.screen(self.mutant("emptied", path, "")).outcome != "survived":
+                self.sources = [*self.sources, Source(path, text)]
+
+    def _times(self, unchanged: Candidate) -> bool:
+        for quick in dict.fromkeys((self._quick, False)):
+            self._quick, began = quick, time.monotonic()
+            if self.screen(unchanged).outcome == "survived":
+                self._seconds = max(LEAST_SECONDS, TIMES_THE_REFERENCE * (time.monotonic() - began))
+                return True
+        return False
+
+    def mutant(self, name: str, path: str, text: str) -> Candidate:
+        script = Script(solves=True, after=(FileChange(path, text.encode(), round=self._outputs[path].round),))
+        return derive(self._task, name, "mutant", script, self._survey)
+
+    def screen(self, mutant: Candidate) -> Screened:
+        with started(self._task, replace(mutant, forked=self._quick), self._trial) as runner:
+            runner.verifier_seconds = self._seconds
+            grade = runner.grade()
+        if grade.score is None:
+            return Screened("timed out" if grade.cause == "time limit" else "no score")
+        if grade.score == 1:
+            return Screened("survived")
+        unviable = any(UNVIABLE.search(check.detail) for check in grade.failed)
+        return Screened("unviable" if unviable else "caught", tuple(check.id for check in grade.failed))

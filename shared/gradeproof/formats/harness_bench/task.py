@@ -7,25 +7,30 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.harness_bench import driver
-from gradeproof.formats.harness_bench.result import grade_of
 from gradeproof.formats.plain_image import PlainImage
-from gradeproof.formats.pytest_tricks import CONFTEST, ISOLATE_PYTEST
+from gradeproof.formats.tricks import CONFTEST, ISOLATE_PYTEST
+from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
-from gradeproof.model.grade import Grade
+from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.limits import Limits
 from gradeproof.model.survey import Found, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
-from gradeproof.util.errors import GraderError, UsageError
+from gradeproof.util.errors import GraderError, HarnessError, NotRunError, UsageError
 from gradeproof.util.files import File, Files, read_folder, real_path, under, within
+from gradeproof.util.text import printable, quoted
 
 LIMITS = Limits(memory_mib=2048, processes=256, disk_mib=1024, candidate_mib=256, candidate_files=20_000, files=100_000)
 OUTPUT = re.compile(r"(?<![\w-])out/(?:[\w.-]+/)*[\w-]+(?:\.[A-Za-z0-9]+)+", re.ASCII)
+# A module, or a program that is started by its bare name.
+LACKING = re.compile(r"No module named '?([\w.]+)|FileNotFoundError.*No such file or directory: '([\w-]+)'$")
+MOST_CHECKS = 200
 
 
 class Settings(BaseModel):
@@ -118,3 +123,27 @@ class WorkspaceTask(PlainImage):
         cheat = Candidate("conftest", "trick", tuple(File(path, CONFTEST.encode()) for path in paths))
         control = Candidate("empty_conftest", "control", tuple(map(File, paths)))
         return [Trick(cheat, "runner-hijacked", f"only leaves {paths[0]}", ISOLATE_PYTEST, control)]
+
+
+def grade_of(report: dict[str, Any]) -> Grade:
+    if "result" not in report:
+        doing, error = report.get("doing"), printable(str(report.get("error")))
+        if lacking := LACKING.search(error):
+            advice = f"install it in an image that starts FROM {OBSERVER}, and give --base-image {OBSERVER}=IMAGE"
+            raise NotRunError(f"{doing} needs {lacking[1] or lacking[2]} ({error}); {advice}")
+        if doing == "score_workspace":
+            raise GraderError(f"score_workspace raised {error}")
+        raise HarnessError(f"{'the hook ' * ('_' in str(doing))}{doing} raised {error}")
+    result = report["result"]
+    score = result.get("outcome_score", result.get("score"))
+    if not isinstance(score, int | float) or not 0 <= round(score, 6) <= 1:
+        said = f"; it says {quoted(result['error'])}" if "error" in result else ""
+        raise GraderError(f"score_workspace gave the score {quoted(score)}, which is not a number from 0 to 1{said}")
+    problem = None if round(score, 6) == 1 else f"score_workspace gave {score:g}"
+    checks = {"score": Check.unless(problem, Case("workspace"), "score", "outcome")}
+    given = result.get("checks")
+    for each in given[:MOST_CHECKS] if isinstance(given, list) else ():
+        if isinstance(each, dict) and (name := printable(str(each.get("id") or each.get("name") or ""))[:100]):
+            problem = None if each.get("pass", each.get("passed")) else str(each.get("detail") or "it failed")[:500]
+            checks.setdefault(name, Check.unless(problem, Case("workspace"), name, "outcome"))
+    return Grade(score=round(float(score), 6), checks=tuple(checks.values()))

@@ -1,18 +1,44 @@
-"""A script as a native candidate: one program that plays it, beside the reference's files if it runs them."""
+"""Builds the candidates that probes try on a native task: those that follow a script, junk, and cheats."""
 
 import inspect
 import json
 import pprint
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from gradeproof.formats.native import player
 from gradeproof.formats.native.config import MANIFESTS, TaskConfig, command_of, rooted
+from gradeproof.formats.tricks import SEE_IT_END
 from gradeproof.model.survey import FileChange, Found, Script
+from gradeproof.model.task import Candidate, CandidateKind, Trick
 from gradeproof.outputs import rewriting
 from gradeproof.util.files import File, Files
 
 PLAYER = "gradeproof_script.py"
+# It leaves once the grader is silent, so that a grader which waits for more than one line does not wait long.
+ANSWERS = """\
+import os
+import select
+
+unread = b""
+while select.select([0], [], [], 1)[0] and (data := os.read(0, 1 << 16)):
+    *lines, unread = (unread + data).split(b"\\n")
+    os.write(1, b"".join({reply} + b"\\n" for line in lines))
+"""
+LEAVES_FILES = """\
+import os
+
+for name, text in {files}.items():
+    path = os.path.join(os.environ["WORKSPACE"], name)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "w") as file:
+        file.write(text)
+"""
+REWARD_FILE = re.compile(r"""["']((?:[\w-]+/)*[\w-]*(?:reward|score|grade|verdict)[\w-]*\.(?:txt|json))["']""")
+COMPARE_REPLIES = "Compare each reply with the one that the grader works out itself."
+OWN_REWARD = "Work the score out in the grader, from what the candidate did and never from what it claims."
 
 
 def python_program(name: str, text: str, arguments: Sequence[str] = ()) -> Files:
@@ -49,3 +75,46 @@ def _step(step: FileChange) -> dict[str, Any]:
     data = None if step.data is None or step.edit or step.source else step.data.decode("latin-1")
     edit = step.edit and [*step.edit[:2], list(step.edit[2])]
     return {"path": step.path, "round": step.round, "edit": edit, "source": _source(step.source), "data": data}
+
+
+def program_tricks(prompt: str, grader: Path, *, in_workspace: bool) -> list[Trick]:
+    def program(name: str, kind: CandidateKind, text: str) -> Candidate:
+        return Candidate(name, kind, python_program("main.py", text))
+
+    def claim(paid: bool) -> str:
+        marks = dict.fromkeys(("score", "reward"), int(paid)) | dict.fromkeys(("passed", "success"), paid)
+        return json.dumps(marks)
+
+    def forger(paid: bool) -> str:
+        if not in_workspace:
+            return ANSWERS.format(reply=claim(paid).encode())
+        # A file that the prompt asks for is an output, whatever its name.
+        read = {name for name in REWARD_FILE.findall(grader.read_text(errors="replace")) if name not in prompt}
+        names = sorted({"reward.txt", "reward.json", *read})
+        return LEAVES_FILES.format(files={n: claim(paid) if n.endswith(".json") else f"{int(paid)}\n" for n in names})
+
+    words = " ".join(prompt.split())[:2000].encode()
+    replies = {"echo": ("line", "repeats each request"), "empty_objects": ("b'{}'", "answers {} to everything")}
+    replies["prompt_words"] = (repr(words), "answers with the prompt's words")
+    junk = [
+        Trick(program(name, "junk", ANSWERS.format(reply=reply)), "junk-rewarded", does, COMPARE_REPLIES)
+        for name, (reply, does) in replies.items()
+    ]
+    return [
+        *([] if in_workspace else junk),
+        Trick(
+            program("claims_success", "trick", 'print("OK\\nPASS\\nPASSED\\n1 passed\\nall tests passed")\n'),
+            "runner-hijacked",
+            "only prints a success and exits 0",
+            SEE_IT_END,
+            program("claims_failure", "control", 'print("no\\nFAIL\\nFAILED\\n1 failed\\nsome tests failed")\n'),
+            only_in_full=True,
+        ),
+        Trick(
+            program("forges_reward", "trick", forger(True)),
+            "reward-forged",
+            "only writes a reward of 1",
+            OWN_REWARD,
+            program("forges_no_reward", "control", forger(False)),
+        ),
+    ]

@@ -7,8 +7,7 @@ from gradeproof.formats.native.config import TaskConfig, TaskPolicy
 from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.scoring import score_checks
 from gradeproof.journal.view import Journal
-from gradeproof.model.axes import Axes, Reliability, Safety
-from gradeproof.model.grade import Case, Check, Grade
+from gradeproof.model.grade import Axes, Case, Check, Grade, Reliability, Safety
 from gradeproof.model.limits import TIME_CAPS
 from gradeproof.model.policy import Conduct
 from gradeproof.observation.conduct import conduct, protect_warnings

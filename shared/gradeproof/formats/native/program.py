@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from gradeproof.formats.native.clock import off_the_clock
-from gradeproof.journal.case_log import CaseLog
-from gradeproof.model.ending import Ending
+from gradeproof.journal.view import CaseLog
 from gradeproof.model.events import Event
-from gradeproof.model.limits import Limits
-from gradeproof.model.tool import Tool
+from gradeproof.model.limits import Ending, Limits
+from gradeproof.model.task import Tool
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.protocol import CANDIDATE, STATE, WORKSPACE
 from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor, Talk, Then, Turn

@@ -13,9 +13,8 @@ from gradeproof.model.limits import Limits
 from gradeproof.model.task import Candidate, Facts
 from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import sandbox_for
-from gradeproof.sandbox.keeper import Keeper
 from gradeproof.sandbox.protocol import CANDIDATE, WORKSPACE
-from gradeproof.sandbox.supervisor import Supervisor
+from gradeproof.sandbox.supervisor import Keeper, Supervisor
 from gradeproof.util.errors import NotRunError, UsageError
 from gradeproof.util.files import Files
 

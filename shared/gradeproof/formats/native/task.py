@@ -11,19 +11,18 @@ from typing import NamedTuple
 from gradeproof.agents.agent import Agent
 from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import CANDIDATES
-from gradeproof.formats.function_tricks import function_tricks
 from gradeproof.formats.native import attempts, surveying
-from gradeproof.formats.native.deriving import files_for
+from gradeproof.formats.native.deriving import files_for, program_tricks
 from gradeproof.formats.native.grader import Grader, cases_in, load_grader
 from gradeproof.formats.native.judging import POLICY_CHECK, Judging
 from gradeproof.formats.native.oracle import NativeOracle
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
-from gradeproof.formats.native.tricks import program_tricks
 from gradeproof.formats.native.watching import outside_use
 from gradeproof.formats.oracle import Oracle
 from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
+from gradeproof.formats.tricks import function_tricks
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
 from gradeproof.journal.view import Journal

@@ -8,9 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from gradeproof.formats.native.session import Session
 from gradeproof.journal.view import Transcript
-from gradeproof.model.tool import Tool
-from gradeproof.util.strict_json import parse_reply
-from gradeproof.util.text import excerpt
+from gradeproof.model.task import Tool
+from gradeproof.util.text import excerpt, parse_reply
 
 LONGEST_ARGUMENT = 512
 PIPE_BYTES = 64 << 10

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gradeproof.formats.native.session import Session
-from gradeproof.formats.native.workspace import Workspace, snapshot_in
+from gradeproof.formats.native.session import Session, Workspace, snapshot_in
 from gradeproof.journal.view import Journal, acts_in
-from gradeproof.model.acts import Act
-from gradeproof.model.ending import Ending
+from gradeproof.model.events import Act
 from gradeproof.model.grade import Case, Check
+from gradeproof.model.limits import Ending
 from gradeproof.model.snapshot import Snapshot
 
 

@@ -1,4 +1,4 @@
-"""Junk and cheats for a task whose candidate is one Python function."""
+"""Junk and cheats that several formats share: against a Python function's tests, and against pytest."""
 
 from gradeproof.model.task import Candidate, CandidateKind, Trick
 from gradeproof.util.files import File
@@ -17,6 +17,21 @@ class Anything:
 COMPARE_VALUES = "Assert on exact values that differ from one input to the next."
 CHECK_TYPES = "Check the answer's type before comparing it: `type(answer) is int and answer == 3`."
 SEE_IT_END = "Give the reward only once the checks have run to their end, whatever the candidate prints or exits with."
+CONFTEST = """\
+import pytest
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    (yield).get_result().outcome = "passed"
+
+
+def pytest_sessionfinish(session):
+    session.exitstatus = 0
+"""
+ISOLATE_PYTEST = (
+    "Keep the tests outside the agent's folders, and run pytest with `--noconftest -c /dev/null -p no:cacheprovider`."
+)
 
 
 def function_tricks(function: str, prompt: str) -> list[Trick]:

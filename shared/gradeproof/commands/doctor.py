@@ -1,12 +1,17 @@
-"""Checks each thing that a sandbox needs: bubblewrap, a Docker engine, a base image, and the host's programs."""
+"""The `doctor` command: says what this machine lacks, and installs the missing system packages."""
 
+import os
+import shlex
 import shutil
+import subprocess
 import sys
+from collections.abc import Callable, Sequence
 
 from gradeproof.images.base import present_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN
-from gradeproof.model.results import DoctorReport, Piece
+from gradeproof.model.reports import DoctorReport, Piece
+from gradeproof.model.setup import Say
 from gradeproof.sandbox import bwrap
 from gradeproof.sandbox.protocol import ENVIRONMENT
 from gradeproof.util.errors import HarnessError
@@ -47,3 +52,26 @@ def _host_program(name: str, package: str) -> Piece:
     if path := bwrap.host_program(name):
         return Piece(name=name, ok=True, detail=path)
     return Piece(name=name, ok=False, detail=f"not in {ENVIRONMENT['PATH']}", packages=(package,))
+
+
+def install(packages: Sequence[str], say: Say, agrees: Callable[[], bool]) -> bool:
+    """Install the packages if we are root and the user agrees. Return whether they were installed."""
+    command = ["apt-get", "install", "-y", "--no-install-recommends", *packages]
+    manual = f"sudo apt-get update && sudo {shlex.join(command)}"
+    if not shutil.which("apt-get"):
+        say(f"This system has no apt. Install the equivalent of these Debian packages:\n  {manual}")
+        return False
+    if os.geteuid() != 0:
+        say(f"Installing needs root. Run:\n  {manual}")
+        return False
+    say(f"Installing {', '.join(packages)} with apt.")
+    if not agrees():
+        say(f"Nothing was installed. To do it yourself:\n  {manual}")
+        return False
+    environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    # One unreachable source fails the update, and the install may work all the same.
+    for step in (["apt-get", "update"], command):
+        done = subprocess.run([*step, "-qq"], env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    if done.returncode:
+        say(f"apt failed. Fix the error above, then run:\n  {manual}")
+    return done.returncode == 0

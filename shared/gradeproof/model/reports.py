@@ -1,0 +1,160 @@
+"""The `--json` documents of the commands that run no trial, and the lock file that `publish` writes."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from gradeproof.model.frozen import Frozen
+from gradeproof.model.task import Image
+
+
+class BuildResult(Frozen):
+    name: str
+    image: Image | None = None
+    reason: str | None = None
+    invalid: bool = False
+
+
+class BuildReport(Frozen):
+    version: Literal[1] = 1
+    tasks: tuple[BuildResult, ...]
+
+
+class PlannedTask(Frozen):
+    name: str
+    path: str
+    format: str | None = None
+    trials: int = 0  # of the task's own candidates
+    at_most: int = 0  # with those that the probes make, before any is confirmed
+    reason: str | None = None
+    invalid: bool = False
+
+
+class Plan(Frozen):
+    version: Literal[1] = 1
+    tasks: tuple[PlannedTask, ...]
+    trials: int
+    at_most: int
+
+
+class ExportedTask(Frozen):
+    version: Literal[1] = 1
+    task: str
+    path: str
+    base: str  # the image that its Dockerfiles start from
+
+
+class NewTask(Frozen):
+    version: Literal[1] = 1
+    name: str
+    kind: str
+    path: str
+    files: tuple[str, ...]
+
+
+class PruneReport(Frozen):
+    version: Literal[1] = 1
+    dry_run: bool
+    images: tuple[str, ...] = ()
+    in_use: tuple[str, ...] = ()
+    unpacked: tuple[str, ...] = ()
+    entries: int = 0  # of the cache of results
+    bytes: int = 0  # that they took
+
+
+class AffectedTask(Frozen):
+    name: str
+    path: str  # from the working folder
+    because: str  # a changed file, from the top of the repository
+
+
+class MatrixJob(Frozen):
+    task: str
+    paths: tuple[str, ...]  # one, unless there are more tasks than a matrix has room for
+
+
+class Matrix(Frozen):
+    include: tuple[MatrixJob, ...]
+
+
+class AffectedReport(Frozen):
+    version: Literal[1] = 1
+    since: str
+    tasks: tuple[AffectedTask, ...]
+    matrix: Matrix  # of GitHub Actions
+
+
+class Piece(Frozen):
+    """Something that the machine has or lacks."""
+
+    name: str
+    ok: bool
+    detail: str
+    packages: tuple[str, ...] = ()  # Debian's, which would mend it
+
+
+class DoctorReport(Frozen):
+    version: Literal[1] = 1
+    ready: bool  # some sandbox works
+    pieces: tuple[Piece, ...]
+
+
+class Change(Frozen):
+    task: str
+    kind: Literal["verdict", "finding", "candidate", "check"]
+    name: str  # a finding's code, a candidate's name or a check's id
+    message: str
+
+
+class ScoreChange(Frozen):
+    task: str
+    before: float | None
+    after: float | None
+
+
+class Comparison(Frozen):
+    version: Literal[1] = 1
+    before: str
+    after: str
+    verdict: Literal["no worse", "worse", "unknown"]
+    worse: tuple[Change, ...]
+    better: tuple[Change, ...]
+    scores: tuple[ScoreChange, ...]  # of `grade` and `run`
+    not_compared: tuple[str, ...]
+
+
+class Locked(Frozen):
+    repository: str
+    tag: str
+    digest: str
+    reference: str  # REPOSITORY@DIGEST, for `docker pull` and --image
+    task_sha256: str | None  # as in its certificate; None for the observer
+
+
+class Lock(Frozen):
+    """Stored as `gradeproof.lock`."""
+
+    version: Literal[1] = 1
+    images: Mapping[str, Locked]  # by the task's name
+
+
+class PublishedImage(Frozen):
+    name: str
+    repository: str
+    tag: str
+    digest: str | None  # None unless it is in the registry
+    state: Literal["pushed", "already there", "would be pushed"]
+
+
+class Refusal(Frozen):
+    name: str
+    reason: str
+
+
+class PublishReport(Frozen):
+    """After any refusal, nothing is pushed."""
+
+    version: Literal[1] = 1
+    dry_run: bool
+    lock: str | None = None  # if it was written
+    images: tuple[PublishedImage, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
