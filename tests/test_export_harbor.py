@@ -6,13 +6,8 @@ import pytest
 from packaging.requirements import Requirement
 
 import gradeproof
-<<<<<<< Updated upstream
-from support import ROOT, TASKS, append, cli, cli_json, loaded, write
-=======
-from gradeproof.formats import load_task
 from gradeproof.formats.harbor import export_library
-from support import ROOT, TASKS, append, cli, cli_json, write
->>>>>>> Stashed changes
+from support import ROOT, TASKS, append, cli, cli_json, loaded, write
 
 
 @pytest.fixture(scope="module")
