@@ -31,7 +31,9 @@ class Frozen(BaseModel):
         """Return an equal copy that shares its strings and its sets of field names with others, to save memory."""
         fields = {name: _compacted(value) for name, value in vars(self).items()}
         given = self.model_fields_set
-        return self.model_construct(_FIELD_NAMES.setdefault(frozenset(given), given), **fields)
+        model: Any = type(self)
+        copy: Self = model.model_construct(_FIELD_NAMES.setdefault(frozenset(given), given), **fields)
+        return copy
 
 
 def _compacted(value: Any) -> Any:
