@@ -1,4 +1,4 @@
-"""Sessions for each folder in tasks/, and for the project. All run the programs of the locked `.venv`."""
+"""nox sessions for each task in tasks/, and for the project. All but `lower-bounds` use the locked `.venv`."""
 
 import sys
 from pathlib import Path
@@ -18,11 +18,14 @@ nox.options.sessions = [*(f"probe-{task}" for task in TASKS), "lint", "tests"]
 
 
 def run(session: nox.Session, program: str, *arguments: str) -> None:
+    """Run a program from `.venv`, after bringing `.venv` up to date with the lock file."""
     session.run(sys.executable, "ci/environment.py", log=False)
     session.run(f".venv/bin/{program}", *arguments)
 
 
 def register(command: str, task: str) -> None:
+    """Define the session COMMAND-TASK, which runs that gradeproof command on that task."""
+
     def call(session: nox.Session) -> None:
         run(session, "gradeproof", command, f"tasks/{task}", *session.posargs)
 
@@ -49,6 +52,17 @@ def tests(session: nox.Session) -> None:
     """Run the tests, in real sandboxes."""
     in_parallel = ["--numprocesses", "auto", "--dist", "loadfile", "--no-loadscope-reorder"]
     run(session, "pytest", *(session.posargs or in_parallel))
+
+
+@nox.session(name="lower-bounds", python="3.11")
+def lower_bounds(session: nox.Session) -> None:
+    """Install the oldest release allowed of each dependency, and run the tests. Name some after --, or take all."""
+    session.install("uv")
+    install = ("uv", "pip", "install", "--quiet")
+    session.run(*install, "--resolution", "lowest-direct", "--editable", ".[cluster,openai,otel]")
+    # nox and selenium would upgrade some of those, so the two test files that need them are left out.
+    session.run(*install, "hatchling", "hypothesis", "jsonschema", "pytest")
+    session.run("pytest", "--ignore", "tests/test_project.py", "--ignore", "tests/test_pages.py", *session.posargs)
 
 
 @nox.session(python=False)

@@ -7,8 +7,11 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import metadata
+from itertools import chain
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import gradeproof
 from support import ROOT, write
@@ -49,6 +52,17 @@ def imported(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
             yield node.module
+
+
+def test_every_package_that_the_library_imports_is_declared_with_a_lower_bound():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = list(map(Requirement, chain(project["dependencies"], *project["optional-dependencies"].values())))
+    assert all(">=" in str(each.specifier) for each in declared)
+    modules = {name.partition(".")[0] for path in ROOT.glob("shared/gradeproof/**/*.py") for name in imported(path)}
+    providers = metadata.packages_distributions()
+    # Only code that is copied into a task's own image imports pytest.
+    for module in modules - sys.stdlib_module_names - {"gradeproof", "pytest"}:
+        assert set(map(canonicalize_name, providers[module])) & {each.name for each in declared}, module
 
 
 def test_graders_use_only_the_public_api_and_the_observer_only_the_standard_library():

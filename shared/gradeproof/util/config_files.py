@@ -2,14 +2,13 @@
 
 import difflib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import tomli
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from gradeproof.util.errors import UsageError
 
@@ -85,7 +84,7 @@ def validated(table: Any, source: object, model: type[Model]) -> Model:
         raise UsageError("\n".join(f"{source}: {_problem(detail, model)}" for detail in details)) from None
 
 
-def _problem(detail: ErrorDetails, model: type[BaseModel]) -> str:
+def _problem(detail: Mapping[str, Any], model: type[BaseModel]) -> str:
     """Describe one validation error as "key: what is wrong; the fix"."""
     location = detail["loc"]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
