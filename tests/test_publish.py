@@ -213,7 +213,7 @@ def test_what_counts_as_a_leak_and_what_is_the_agents_to_have(engine, base, tmp_
     buggy, data = program.replace("compute(3", "compute(-3"), "name,value\nalpha,1\nbeta,2\n"
     cases = {
         "input": ("COPY input.csv /app/", {"input.csv": data}, None),
-        "to_be_mended": ("COPY app.py /app/", {"app.py": buggy}, None),
+        "to_be_fixed": ("COPY app.py /app/", {"app.py": buggy}, None),
         "solution": ("COPY app.py /app/", {"app.py": "# a copy\r\n" + program.replace("\n", "\r\n")}, "the reference"),
         "covered_up": ("COPY app.py /a/\nCOPY b /a/app.py", {"app.py": buggy, "b": ""}, "most of the reference"),
         "hidden_data": ("COPY input.csv /\nRUN rm /input.csv", {"input.csv": data}, "the grader (tests/input.csv)"),

@@ -1,4 +1,4 @@
-"""Where a task's trials come from: the machine, the repository and the digests."""
+"""Collects the provenance in a trial's manifest: versions, the machine, the git commit, and digests."""
 
 import functools
 import hashlib
@@ -19,7 +19,7 @@ from gradeproof.util.files import digest as files_digest
 
 
 def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
-    """Of the names and contents of its files and links."""
+    """Return the SHA-256 of the names and contents of a folder's files and links, for those that are `wanted`."""
     total = hashlib.sha256()
     for name in sorted(filter(wanted, walk(folder))):
         if (path := folder / name).is_symlink() or path.is_file():
@@ -29,7 +29,7 @@ def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
 
 @functools.cache
 def engine_digest() -> str:
-    """Of gradeproof's own code, the same in a checkout and in a wheel."""
+    """Return the SHA-256 of gradeproof's own code, which is the same in a checkout and in a wheel."""
     ours = folder_digest(paths.PACKAGE, lambda path: path.endswith(".py") and not path.startswith("bundled/"))
     return hashlib.sha256(f"{ours}{folder_digest(paths.bundled('observer'))}".encode()).hexdigest()
 
@@ -58,7 +58,7 @@ def provenance(
         configuration=configuration,
         seeds=(),
         repetitions=1,
-        gradeproof=_release(),
+        gradeproof=_installed_version(),
         **this_machine(),
         sandbox=environment.sandbox,
         image_id=environment.image.id if environment.image else None,
@@ -70,7 +70,7 @@ def provenance(
 
 
 @functools.cache
-def _release() -> str | None:
+def _installed_version() -> str | None:
     from importlib import metadata
 
     try:

@@ -1,4 +1,4 @@
-"""Builds images, each tagged with the hash of what went into it, so that nothing is built twice."""
+"""Builds images, tagging each with a hash of its build context so that nothing is built twice."""
 
 import os
 import re
@@ -23,7 +23,7 @@ from gradeproof.util.files import File, digest, read_file, walk
 
 @dataclass(frozen=True)
 class Recipe:
-    """The build context is exactly these paths and the Dockerfile."""
+    """What to build an image from. The build context is exactly the Dockerfile and `paths`, within `folder`."""
 
     name: str
     folder: Path
@@ -34,26 +34,30 @@ class Recipe:
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def files(self, images: Mapping[str, str]) -> Iterator[File]:
+        """Yield the build context, with the Dockerfile's base images replaced as `images` says."""
         yield File("Dockerfile", dockerfile.rebased(self.dockerfile, images).encode())
         yield from (read_file(self.folder, path) for path in self.paths if path != "Dockerfile")
 
 
 @dataclass(frozen=True)
 class Builder:
+    """Builds or pulls images on one engine, applying the user's --base-image substitutions."""
+
     engine: Engine
     setup: Setup
 
     def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
+        """Return the recipe's image, after getting its bases and building it if the engine lacks it."""
         with FileLock(paths.made_cache() / "build.lock"):
-            starts = {name: self._start(name) for name in dockerfile.bases(recipe.dockerfile)}
-        return self._build(recipe, starts, afresh=afresh)
+            bases = {name: self._base_image(name) for name in dockerfile.bases(recipe.dockerfile)}
+        return self._build(recipe, bases, afresh=afresh)
 
     def published(self) -> Image | None:
-        """The image that the user named in place of the task's own."""
+        """Return the image that --image names in place of the task's own, or None without that option."""
         return self.existing(self.setup.image, "Check --image, and `docker login`") if self.setup.image else None
 
     def existing(self, reference: str, advice: str | None = None) -> Image:
-        """An image that is not built here: pulled, unless the engine has it."""
+        """Return an image that gradeproof does not build, after pulling it if the engine lacks it."""
         name = self.setup.base_images.get(reference, reference)
         if not self.engine.inspect(name):
             self.setup.progress(f"pulling {name}")
@@ -63,16 +67,16 @@ class Builder:
                 advice = advice or f"Name a stand-in with --base-image {reference}=IMAGE"
                 raise HarnessError(f"{error}\n{advice}") from None
         facts = self.engine.inspect(name) or {}
-        known_as = [entry.partition("@")[2] for entry in facts.get("RepoDigests") or []]
+        digests = [entry.partition("@")[2] for entry in facts.get("RepoDigests") or []]
         return Image(
             name=name,
             id=facts["Id"],
             base=name,
-            base_digest=known_as[0] if known_as else facts["Id"],
+            base_digest=digests[0] if digests else facts["Id"],
             substituted={reference: name} if reference in self.setup.base_images else {},
         )
 
-    def _start(self, reference: str) -> Image:
+    def _base_image(self, reference: str) -> Image:
         if reference.removesuffix(":latest") == OBSERVER and reference not in self.setup.base_images:
             return self.observer()
         return self.existing(reference)
@@ -86,24 +90,22 @@ class Builder:
     def _build_observer(self) -> Image:
         folder = paths.bundled("observer")
         recipe = Recipe("observer", folder, sorted(walk(folder)), (folder / "Dockerfile").read_text("utf-8"))
-        base = self.existing(
-            DEBIAN if DEBIAN in self.setup.base_images else obtain_base(self.engine, self.setup.progress)
-        )
-        # It may have to install packages, and an engine without a bridge gives builds no network.
+        name = DEBIAN if DEBIAN in self.setup.base_images else obtain_base(self.engine, self.setup.progress)
+        base = self.existing(name)
+        # The build may have to install packages, and an engine without a bridge gives builds no network.
         network = None if self.engine.has_bridge() else "host"
         image = self._build(replace(recipe, network=network), {DEBIAN: base}, afresh=False)
         # With this tag, a plain `docker build` of a task's Dockerfile works too.
         self.engine.tag(image.id, f"{OBSERVER}:latest")
-        # A bootstrapped base serves only for as long as Debian's own is not there.
+        # An image on a bootstrapped base is out of date as soon as Debian's own image appears.
         absent = {} if base.name == DEBIAN or base.substituted else {DEBIAN: None}
         return image.model_copy(update={"stands_on": {**image.stands_on, **absent}})
 
-    def _build(self, recipe: Recipe, starts: Mapping[str, Image], *, afresh: bool) -> Image:
-        ids = {reference: image.id for reference, image in starts.items()}
+    def _build(self, recipe: Recipe, bases: Mapping[str, Image], *, afresh: bool) -> Image:
+        ids = {reference: image.id for reference, image in bases.items()}
         repository = "-".join(["gradeproof", *re.findall("[a-z0-9]+", recipe.name.lower()[:100])])
-        tag = digest(chain(recipe.files(ids), (File(key, os.fsencode(text)) for key, text in recipe.labels.items())))[
-            :16
-        ]
+        labels = (File(key, os.fsencode(text)) for key, text in recipe.labels.items())
+        tag = digest(chain(recipe.files(ids), labels))[:16]
         name = f"{repository}:{tag}"
         with FileLock(paths.made_cache() / f"build-{tag[0]}.lock"):  # Two builds of one image would give two ids.
             if afresh or not self.engine.inspect(name):
@@ -111,12 +113,12 @@ class Builder:
                 limits: dict[str, Any] = {"network": recipe.network, "seconds": recipe.seconds}
                 self.engine.build(name, recipe.files(ids), afresh=afresh, labels=recipe.labels, **limits)
         built = self.existing(name)
-        last = [built, *starts.values()][-1]
+        last = [built, *bases.values()][-1]
         return Image(
             name=name,
             id=built.id,
             base=last.base,
             base_digest=last.base_digest,
-            substituted={old: new for image in starts.values() for old, new in image.substituted.items()},
-            stands_on=dict(pair for image in starts.values() for pair in image.lineage.items()),
+            substituted={old: new for image in bases.values() for old, new in image.substituted.items()},
+            stands_on=dict(pair for image in bases.values() for pair in image.lineage.items()),
         )

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from gradeproof.images.engine import Engine
 from gradeproof.outputs.likeness import holds_code
-from gradeproof.publishing.secrets import FEWEST_BYTES, Index, Secret
+from gradeproof.publishing.secrets import MIN_BYTES, Index, Secret
 from gradeproof.publishing.unpacking import MAX_BYTES, unpacked
 from gradeproof.util.errors import HarnessError
 
@@ -100,6 +100,6 @@ def _leaks_in_history(engine: Engine, facts: Mapping[str, Any], secrets: Sequenc
     """Describe the first secret found in the image's build commands or variables, which are published too."""
     text = "\n".join([*engine.commands_of(facts["Id"]), *(facts["Config"].get("Env") or ())]).encode(errors="replace")
     for secret in secrets:
-        if sum(map(len, secret.lines)) >= FEWEST_BYTES and holds_code(text, secret.lines):
+        if sum(map(len, secret.lines)) >= MIN_BYTES and holds_code(text, secret.lines):
             yield f"its history holds {secret.what}, in a line of the Dockerfile"
             return

@@ -1,4 +1,4 @@
-"""Folders as values, so that they can be hashed, patched, kept and sent into a sandbox."""
+"""Reads folders into tuples of File values, which can be hashed, patched, stored, archived and sent to a sandbox."""
 
 import errno
 import hashlib
@@ -20,7 +20,7 @@ LONGEST_PATH = 1024
 
 class File(NamedTuple):
     path: str
-    data: bytes = b""  # of a link: its target
+    data: bytes = b""  # for a link, its target
     kind: Literal["file", "executable", "link", "folder"] = "file"
 
 
@@ -32,7 +32,7 @@ class FolderError(UsageError):
 
 
 def real_path(path: str | Path) -> Path:
-    """As `Path.resolve`, whose answer to a loop of links depends on the version of Python."""
+    """Resolve a path's links. Unlike `Path.resolve`, this reports a loop of links alike on every Python version."""
     try:
         os.stat(path)
     except OSError as error:
@@ -42,7 +42,7 @@ def real_path(path: str | Path) -> Path:
 
 
 def walk(root: Path, left_out: Collection[str] = LEFT_OUT) -> Iterator[str]:
-    """Everything under the root, each folder before its contents. Links are not followed."""
+    """Yield the relative path of everything under `root`, each folder before its contents, following no links."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -67,15 +67,14 @@ def read_file(root: Path, name: str) -> File:
 
 
 def read_folder(root: Path, *, most_mib: int, most_files: int, left_out: Collection[str] = LEFT_OUT) -> Files:
+    """Return everything under `root`, sorted by path. Raises FolderError if that exceeds the limits."""
     files: list[File] = []
     size = 0
     try:
         for name in walk(root, left_out):
             size += (root / name).lstat().st_size if not (root / name).is_dir() else 0
             if size > most_mib << 20 or len(files) >= most_files:
-                raise FolderError(
-                    f"{root} holds more than {most_mib} MiB or {most_files:,} files; remove what is not needed"
-                )
+                raise FolderError(f"{root} holds more than {most_mib} MiB or {most_files:,} files; remove some")
             if len(os.fsencode(name)) > LONGEST_PATH:
                 raise FolderError(f"{root} holds a path of more than {LONGEST_PATH:,} bytes; shorten it")
             files.append(read_file(root, name))
@@ -99,7 +98,7 @@ def write_folder(root: Path, files: Files) -> None:
 
 
 def write_new_folder(root: Path, files: Files) -> None:
-    """It is whole or not there. An empty folder may be in its place."""
+    """Create the folder `root` atomically. It must be missing or empty."""
     root.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{root.name}.", dir=root.parent) as beside:
         write_folder(Path(beside, "new"), files)
@@ -108,7 +107,7 @@ def write_new_folder(root: Path, files: Files) -> None:
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
-    """Gives the file to write in its place. An interruption leaves the old contents or the new, never a part."""
+    """Yield a temporary path to write, and then rename it to `path`, so that no reader sees a partial file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
@@ -124,7 +123,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def write_tar(target: IO[bytes], files: Iterable[File], open_to_all: Collection[str] = ()) -> None:
-    """Owners and times are left out, so that the same files give the same archive."""
+    """Write the files as a tar archive without owners or times, so that equal files give an equal archive."""
     with tarfile.open(fileobj=target, mode="w") as archive:
         for file in files:
             member = tarfile.TarInfo(file.path)
@@ -148,11 +147,8 @@ def head_of(path: Path) -> bytes:
 
 
 def file_digest(path: str | Path) -> str:
-    total = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(1 << 16):
-            total.update(chunk)
-    return total.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest(files: Iterable[File]) -> str:
@@ -164,8 +160,10 @@ def digest(files: Iterable[File]) -> str:
 
 
 def under(folder: str, files: Files) -> list[File]:
+    """Return the files moved into `folder`, preceded by that folder."""
     return [File(folder, kind="folder"), *(file._replace(path=f"{folder}/{file.path}") for file in files)]
 
 
 def within(folder: str, files: Files) -> Files:
+    """Return the files that are inside `folder`, with paths relative to it."""
     return tuple(f._replace(path=f.path[len(folder) + 1 :]) for f in files if f.path.startswith(f"{folder}/"))
