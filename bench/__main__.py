@@ -1,4 +1,4 @@
-"""nox -s bench -- [PART...]"""
+"""Runs the named parts of the benchmark, or all of them: nox -s bench -- [PART...]"""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""`probe tasks/` with nothing changed, and `--help`."""
+"""Times `probe tasks/` when every result is cached, and `--help`."""
 
 import sys
 from pathlib import Path

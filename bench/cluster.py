@@ -1,4 +1,4 @@
-"""`probe durable_kv` on a Dask cluster on loopback, beside the local pool."""
+"""Times `probe durable_kv` on a Dask cluster on loopback, against the local pool."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`probe` beside evalarc's audits: durable_kv for each candidate, and then all of each tool's tasks."""
+"""Times `probe` against evalarc's audit: for each candidate of durable_kv, and for all of each tool's tasks."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""An uncached `probe durable_kv` under bubblewrap: beside the floor, and on two cores beside one."""
+"""Times an uncached `probe durable_kv` against the floor (the same programs with no harness), and on 1 and 2 cores."""
 
 import os
 import shutil

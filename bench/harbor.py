@@ -1,4 +1,4 @@
-"""Harbor's oracle and nop agents beside gradeproof's reference and no-op: the rewards, and the times.
+"""Compares the rewards and times of Harbor's oracle and nop agents with gradeproof's reference and no-op.
 
 It also compares them on any tasks: python -m bench.harbor TASK... [--network NAME]
 
@@ -62,7 +62,7 @@ def side_by_side(tasks: Sequence[Path], folder: Path, network: str | None) -> No
 
 def _theirs(suite: Path, agent: str, network: str | None) -> tuple[Measured, Scores]:
     overlay, jobs, scores = suite.with_name("overlay.yaml"), suite.with_name(f"jobs-{agent}"), Scores()
-    overlay.write_text((OVERLAY + BUILD * bool(network)).format(network or "none"))
+    overlay.write_text((OVERLAY + BUILD if network else OVERLAY).format(network or "none"))
     command = (installed("harbor", "0.26", 12), "run", "-p", suite, "-a", agent, "-y", "-q", "-n", cores(), "-o", jobs)
     run = measured(*command, "--extra-docker-compose", overlay, env=os.environ | QUIET)
     for path in sorted(jobs.glob("*/*/result.json")):

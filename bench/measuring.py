@@ -1,4 +1,4 @@
-"""The time and the peak memory of a command."""
+"""Measures the wall time and the peak memory of a command."""
 
 import json
 import statistics
@@ -31,6 +31,7 @@ class Measured(NamedTuple):
 
 
 def measured(*command: object, may_fail: bool = False, **options: Any) -> Measured:
+    """Run a command and return its measurements. Unless `may_fail`, a failing command ends the benchmark."""
     words = [sys.executable, "-I", "-S", "-c", METER, *map(str, command)]
     done = subprocess.run(words, capture_output=True, text=True, check=True, **options)
     seconds, kib, status = done.stderr.split()[-3:]

@@ -1,4 +1,4 @@
-"""What observation costs: time beside the same run unobserved, and memory as the trace grows."""
+"""Measures the observer's cost: time against the same run unobserved, and memory as the trace grows."""
 
 import statistics
 import time
@@ -17,10 +17,10 @@ from gradeproof.sandbox.supervisor import Launch, Supervisor
 
 ONE_BYTE = """import os
 file = os.open("/tmp/file", os.O_RDWR | os.O_CREAT)
-for place in range(10_000):
+for index in range(10_000):
     os.write(file, b"x")
 os.lseek(file, 0, 0)
-for place in range(10_000):
+for index in range(10_000):
     os.read(file, 1)
 """
 FILE_CALLS = "import os\nfor n in range({} // 2):\n    os.mkdir(f'work/{{n}}')\n    os.rmdir(f'work/{{n}}')"
@@ -28,7 +28,7 @@ ROUNDS = 15
 
 
 def seconds(environment: Environment, *, observed: bool) -> tuple[float, float]:
-    """For the program, and for all: the sandbox's start, the tracer's, the program and the reading of its trace."""
+    """Return the time of the program alone, and the time including the start of the sandbox and the tracer."""
     started = time.perf_counter()
     with sandbox_for(environment).open(Limits(), observed=observed) as channel:
         supervisor = Supervisor(channel, Limits(), (), [], Recorder(Policy()) if observed else None)

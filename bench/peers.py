@@ -1,4 +1,4 @@
-"""Each peer has an environment of its own, inside `.venv`."""
+"""Installs the tools that the benchmark compares with, each in its own environment inside `.venv`."""
 
 import shutil
 import subprocess
@@ -9,7 +9,7 @@ from bench.measuring import ROOT
 
 
 def installed(name: str, version: str, least_minor: int) -> Path:
-    """Gives its program."""
+    """Install a tool under Python 3.`least_minor` or later if it is missing, and return the path of its program."""
     home = ROOT / ".venv/peers" / f"{name}-{version}"
     if not (home / "bin" / name).exists():
         subprocess.run([_python(name, least_minor), "-m", "venv", "--clear", home], check=True)

@@ -1,4 +1,4 @@
-"""The floor: the processes of a run, started bare and fed the same bytes. Nothing is confined, recorded or judged."""
+"""Measures the floor: replays a run's processes with the same input, but with no sandbox, journal or grader."""
 
 import multiprocessing
 import os
@@ -34,7 +34,7 @@ _replays: list[Replay] = []  # The workers inherit them, so that no time goes in
 
 
 def load(run: Path, task: dict[str, Any]) -> int:
-    """Gives the number of starts."""
+    """Load the starts to replay from a run's journals, and return their number."""
     folders = (run / trial["folder"] for c in task["candidates"] if c["kind"] in KINDS for trial in c["trials"])
     _replays[:] = (Replay(folder.with_name("candidate"), _cases(folder, run)) for folder in folders)
     return sum(len(starts) for replay in _replays for starts in replay.cases)
@@ -56,7 +56,7 @@ def _cases(folder: Path, run: Path) -> list[list[Start]]:
 
 
 def replay(workers: int) -> tuple[float, float]:
-    """The seconds that it took, and the share of the recorded replies that came again."""
+    """Replay the loaded starts, and return the seconds taken and the share of recorded replies that came again."""
     with multiprocessing.get_context("fork").Pool(workers) as pool:
         began = time.perf_counter()
         lines = sum(pool.map(_trial, range(len(_replays)), chunksize=1))
@@ -88,15 +88,16 @@ def _start(start: Start, folder: Path, state: str) -> int:
     return lines
 
 
-def _turn(theirs: int, ours: int, data: bytes, replies: int) -> int:
+def _turn(stdin: int, stdout: int, data: bytes, replies: int) -> int:
+    """Write `data` to a process while reading up to `replies` lines, and return the number of lines read."""
     left, lines = memoryview(data), 0
     while left or lines < replies:
-        readable, writable, _ = select.select([ours], [theirs] if left else [], [], 30)
+        readable, writable, _ = select.select([stdout], [stdin] if left else [], [], 30)
         try:
-            left = left[os.write(theirs, left) :] if writable else left
+            left = left[os.write(stdin, left) :] if writable else left
         except BrokenPipeError:
             left = left[:0]
-        if not (chunk := os.read(ours, 1 << 18) if readable else b"") and not writable:
+        if not (chunk := os.read(stdout, 1 << 18) if readable else b"") and not writable:
             break
         lines += chunk.count(b"\n")
     return lines

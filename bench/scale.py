@@ -1,4 +1,4 @@
-"""From 100 generated tasks to 1,000, uncached and then unchanged."""
+"""Measures how time and memory grow from 100 generated tasks to 1,000, uncached and then cached."""
 
 import shutil
 from contextlib import suppress

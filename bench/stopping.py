@@ -1,4 +1,4 @@
-"""How long a run takes to stop, at several moments, and what it leaves."""
+"""Interrupts runs at several moments, and measures how long they take to stop and what they leave behind."""
 
 import os
 import signal

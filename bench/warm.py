@@ -1,4 +1,4 @@
-"""Sandboxed grades a second from one WarmGrader, beside the floor: the same programs started bare."""
+"""Measures one WarmGrader's grades per second, against starting the same programs with no sandbox."""
 
 import subprocess
 import sys
@@ -25,7 +25,7 @@ def per_second(work: Callable[[int], object], count: int) -> float:
 
 
 def grade(grader: gradeproof.WarmGrader, source: str, group: int, number: int) -> None:
-    """Each reply differs, and a group of them shares a seed, as the samples for one prompt do."""
+    """Grade a unique reply. Each `group` of replies shares a seed, as the samples for one prompt do."""
     graded = grader.grade(reply=f"```python\n{source}\n# {number}\n```", seed=number // group)
     assert graded.reward == 1, graded
 

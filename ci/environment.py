@@ -31,7 +31,7 @@ def find_python() -> str:
 
 
 def provide_ensurepip(python: str) -> None:
-    """Debian and Ubuntu ship Python without the part that makes virtual environments."""
+    """Install python3-venv if it is missing: Debian and Ubuntu ship Python without it."""
     if succeeds(python, "-c", "import ensurepip", quiet=True):
         return
     print("This Python needs the package python3-venv.", file=sys.stderr)
@@ -45,6 +45,7 @@ def provide_ensurepip(python: str) -> None:
 
 
 def make(venv: Path, lock: Path) -> None:
+    """Create a virtual environment from a lock file. The main one also gets gradeproof, as an editable install."""
     python = find_python()
     provide_ensurepip(python)
     print(f"Making {venv.relative_to(ROOT)} from {lock.name}.", file=sys.stderr)
@@ -60,11 +61,11 @@ def make(venv: Path, lock: Path) -> None:
             (venv / "bin/python", "-m", "compileall", "-qq", "-j0", "-x", unused, "shared", venv / "lib"),
         ]
     if not all(succeeds(*step) for step in steps):
-        sys.exit(f"Could not make {venv.name}; mend what it says above, then try again.")
+        sys.exit(f"Could not make {venv.name}; fix the error above, then try again.")
 
 
 def ensure(venv: Path = VENV, lock_file: Path = ROOT / "requirements.lock") -> Path:
-    """Gives the folder of the environment's programs."""
+    """Rebuild the environment if its lock file or pyproject.toml changed, and return its `bin` folder."""
     stamp = venv / "made-from"
     with lock_file.open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Two runs may start at once.

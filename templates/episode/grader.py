@@ -1,4 +1,4 @@
-"""Plays an episode against a service that the grader owns, and reads what the service holds afterwards."""
+"""Lets the candidate call the tools of a simulated service, and then checks what the service holds."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -9,6 +9,8 @@ from gradeproof import Case, Check, Journal, Service, Session, quoted, tool
 
 
 class Outbox(Service):
+    """The simulated service for one episode. Each `@tool` method is a tool that the candidate can call."""
+
     def __init__(self, case: Case) -> None:
         self.messages = [text for text, _ in case.data]
         super().__init__({"messages": self.messages}, actions=3 * len(self.messages) + 1)
@@ -16,7 +18,7 @@ class Outbox(Service):
         self.sent: dict[str, str] = {}
 
     def fault(self, name: str, arguments: dict[str, str]) -> Literal["before", "after"] | None:
-        """Whether this call fails, before it sends or after."""
+        """Return whether this call fails "before" the tool runs, "after" it, or not at all."""
         return self.faults.pop(0) if self.faults else None
 
     @tool
@@ -27,7 +29,7 @@ class Outbox(Service):
 
 
 def cases(rng: Generator) -> Iterator[Case]:
-    """A case's data is each message, with the faults that its calls meet."""
+    """Yield the hidden cases for one seed. A case lists each message with the faults that its calls meet."""
     first, second = (f"message {number}" for number in rng.integers(1000, size=2))
     yield Case("no_faults", [[first, []], [second, []], [first, []], [" Grüße,\ne\u0301 ", []], ["", []]])
     yield Case("lost_requests", [[first, ["before"]], [second, ["before", "before"]]])
@@ -36,20 +38,23 @@ def cases(rng: Generator) -> Iterator[Case]:
 
 
 def drive(case: Case, session: Session) -> None:
+    """Run the candidate through one case. The harness records the exchange in a journal."""
     Outbox(case).play(session)
 
 
 def judge(case: Case, journal: Journal) -> Iterator[Check]:
+    """Yield the checks for one case, by replaying the journal on a new Outbox."""
     outbox = Outbox(case)
-    broken, sent = outbox.replay(journal.starts[0]), list(outbox.sent.values())
+    broken = outbox.replay(journal.starts[0])
+    sent = list(outbox.sent.values())
     problem = f"expected {quoted(outbox.messages)}\ngot      {quoted(sent)}\n{outbox.story()}"
     yield Check.unless(None if sent == outbox.messages else problem, case, "delivered", "delivered")
-    # Finishing at once keeps to the protocol too. As a guard, this earns nothing by itself.
+    # A program that does nothing passes this too, so it is a guard: a check that earns nothing by itself.
     yield Check.unless(broken, case, "protocol", "protocol", guard=True)
 
 
 def valid(case: Case) -> bool:
-    """Whether TASK.md allows this case. `verify` looks among such for one that the cases above lack."""
+    """Return whether TASK.md allows this case. `verify` searches the valid cases for one that `cases` lacks."""
     return len(case.data) <= 20 and all(
         len(text) <= 100 and len(faults) <= 2 and set(faults) <= {"before", "after"} for text, faults in case.data
     )

@@ -1,3 +1,3 @@
 FROM gradeproof-observer
 
-# It can copy only TASK.md, starter/ and environment/, so the grader and the solutions stay out.
+# The build context has only TASK.md, starter/ and environment/, which keeps the grader and solutions out of the image.
