@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradeproof.commands.affected import affected
+from gradeproof.model.task import TaskRef
 from gradeproof.runs.selection import in_shard
 from support import ROOT, append, cli, cli_json, commit, git, write
 
@@ -108,7 +109,8 @@ def test_wrong_use_is_named(repository, arguments, words):
 
 
 @given(st.sets(st.text("abc/", max_size=4)), st.integers(1, 9))
-def test_shards_are_even_and_hold_each_task_once(places, count):
+def test_shards_are_even_and_hold_each_task_once(names, count):
+    places = [TaskRef("humaneval", ROOT, name) for name in names]
     shards = [in_shard(list(places), f"{number}/{count}") for number in range(1, count + 1)]
     assert sorted(place for shard in shards for place in shard) == sorted(places)
     assert max(map(len, shards)) - min(map(len, shards)) <= 1

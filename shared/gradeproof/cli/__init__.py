@@ -9,15 +9,24 @@ from typing import Annotated
 
 import typer
 
-from gradeproof.cli import audit, evidence, images, run, upkeep
+from gradeproof.cli import audit, evidence, upkeep
 from gradeproof.cli.exits import COULD_NOT_TELL, WRONG_USE, fail
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 from gradeproof.util.signals import stoppable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for command in (
-    *(audit.probe, audit.verify, audit.grade, run.run, evidence.observe, evidence.recheck, upkeep.compare, upkeep.new),
-    *(upkeep.affected, images.build, images.publish, images.prune, upkeep.schema, upkeep.doctor),
+    *(
+        audit.probe,
+        audit.verify,
+        audit.grade,
+        audit.run,
+        evidence.observe,
+        evidence.recheck,
+        upkeep.compare,
+        upkeep.new,
+    ),
+    *(upkeep.affected, upkeep.build, upkeep.publish, upkeep.prune, upkeep.schema, upkeep.doctor),
 ):
     app.command()(command)
 app.add_typer(evidence.export, name="export")

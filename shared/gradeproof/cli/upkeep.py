@@ -1,4 +1,4 @@
-"""The commands `new`, `affected`, `compare`, `schema` and `doctor`."""
+"""The commands that look after tasks and images, from `new` to `publish` and `doctor`."""
 
 import json
 import sys
@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, Ending, finish
-from gradeproof.cli.options import SomePaths, with_flags
+from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
+from gradeproof.cli.options import DryRun, Paths, SomePaths, with_flags
 
 
 class Kind(StrEnum):
@@ -82,3 +82,59 @@ def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing 
     if fix and packages and install(packages, lambda text: print(text, file=sys.stderr), agrees):
         report = diagnose()
     return Ending(report, show_doctor, GOOD if report.ready else COULD_NOT_TELL)
+
+
+@with_flags("base_images", "network")
+def build(
+    paths: Paths,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Run each step of the Dockerfile again.")] = False,
+    *,
+    options: dict[str, Any],
+) -> Ending:
+    """Build each task's image, and the observer image that it starts from."""
+    from gradeproof.commands.build import build
+    from gradeproof.reports.terminal import show_build
+
+    report = build(paths, cache=not no_cache, **options)
+    statuses = (GOOD if task.image else WRONG_USE if task.invalid else COULD_NOT_TELL for task in report.tasks)
+    return Ending(report, show_build, worst(statuses))
+
+
+@with_flags("base_images", "network")
+def publish(
+    registry: Annotated[str, typer.Option(metavar="HOST/PREFIX", help="Push each image as HOST/PREFIX/NAME.")],
+    paths: SomePaths = None,
+    tag: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="The tag, which is never moved. Default: a hash of the image.")
+    ] = None,
+    lock: Annotated[Path, typer.Option(metavar="FILE", help="Record the digests here.")] = Path("gradeproof.lock"),
+    certificates: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="RUN", help="Also take certificates from this run of verify. Repeatable."),
+    ] = None,
+    dry_run: DryRun = False,
+    *,
+    options: dict[str, Any],
+) -> Ending:
+    """Push the images of certified tasks, and record their digests."""
+    from gradeproof.commands.publish import publish
+    from gradeproof.reports.terminal import show_publish
+
+    report = publish(
+        *paths or (), registry=registry, tag=tag, lock=lock, certificates=certificates or (), dry_run=dry_run, **options
+    )
+    return Ending(report, show_publish, BAD if report.refusals else GOOD)
+
+
+@with_flags()
+def prune(
+    unused: Annotated[
+        float | None, typer.Option(metavar="DAYS", help="Remove only the cached results not used for this long.")
+    ] = None,
+    dry_run: DryRun = False,
+) -> Ending:
+    """Remove cached results, and the images that gradeproof built."""
+    from gradeproof.commands.prune import prune
+    from gradeproof.reports.terminal import show_prune
+
+    return Ending(prune(unused_days=unused, dry_run=dry_run), show_prune)

@@ -12,14 +12,14 @@ class Event(NamedTuple):
     item_id: str | None  # the case
     call_id: str | None
     actor_id: str
-    value: dict[str, Any]  # JSON, but for its `data`, which is bytes
+    value: dict[str, Any]  # JSON, except for its `data`, which is bytes
     parent_id: str | None = None
     reason: str | None = None  # of a decision
     delegation_id: str | None = None
 
 
 class Act(NamedTuple):
-    """`write` is an open for writing. `lookup` is what the C library does on sockets to resolve a name."""
+    """One traced operation on a file or a socket. `write` is an open for writing, and `lookup` resolves a host name."""
 
     op: FileOp | SocketOp
     path: str  # absolute, with its links resolved; of a socket, the address
@@ -31,7 +31,7 @@ class Act(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Something may have happened unseen."""
+    """A point in a trace at which the tracer may have missed something."""
 
     why: str
     by_candidate: bool = False
@@ -42,7 +42,7 @@ class HiddenError(ValueError):
 
 
 class Request(NamedTuple):
-    """As the service recorded it. The method and the path are None if it was not HTTP."""
+    """A request that the policy's service received. The method and the path are None if it was not HTTP."""
 
     method: str | None
     path: str | None

@@ -1,4 +1,4 @@
-"""What makes a stored trial checkable, and the reports of `observe` and `recheck`."""
+"""A trial's manifest, which lets `recheck` detect changes to it, and the reports of `observe` and `recheck`."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -15,7 +15,7 @@ DiscrepancyKind = Literal[
 
 
 class Provenance(Frozen):
-    """What all the trials of a task share. What is unknown is None."""
+    """Where a task's trials come from: the command, the commit, the machine and the digests. Unknowns are None."""
 
     mode: Mode
     command: tuple[str, ...]
@@ -36,7 +36,7 @@ class Provenance(Frozen):
 
 
 class Ledger(Frozen):
-    """Counted as the trial ran, for each `item/call`: the attempts that were issued, and the effects that were read."""
+    """Counts of a journal's events, taken as they were written. Calls and effects are counted by `item/call`."""
 
     events: int
     calls: Mapping[str, int]

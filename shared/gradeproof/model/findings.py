@@ -1,4 +1,4 @@
-"""What a probe can find."""
+"""Findings and their codes, and the mutants and witnesses behind a blind spot."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -31,7 +31,7 @@ class Witness(Frozen):
     version: Literal[1] = 1
     case: str  # the case that it was varied from
     data: Any  # the input as JSON, in the form that the task's format reads back
-    claim: str  # what it shows; this and the rest are for people
+    claim: str  # what the witness shows; this and the fields below are text for people
     input: str
     expected: str
     got: str

@@ -17,7 +17,7 @@ ROUNDING = 2e-6
 
 
 class Usage(Frozen):
-    """The provider's own figures. One that it left out of any reply is None, and is never estimated."""
+    """Token counts, as the model's server reported them. A count missing from any reply is None, never estimated."""
 
     prompt_tokens: int | None
     completion_tokens: int | None
@@ -30,7 +30,7 @@ class Usage(Frozen):
 
     @classmethod
     def total(cls, parts: Iterable["Usage"]) -> "Usage | None":
-        """None if there is no figure at all."""
+        """Add up the counts of several replies. Return None if no count is known."""
         listed = list(parts)
         columns = {name: [getattr(part, name) for part in listed] for name in cls.model_fields}
         sums = {name: sum(counts) if counts and None not in counts else None for name, counts in columns.items()}
@@ -44,14 +44,14 @@ class Correctness(Frozen):
 
 class Latency(Frozen):
     trial_seconds: float
-    # Of the processes that ended within a case, and of a model's replies.
+    # The time of the candidate's processes that ended within a case, and of a model's replies.
     candidate_seconds: float | None
 
 
 class Reliability(Frozen):
     fault_plan: Mapping[str, int]  # how often each fault was planned
-    cases: int  # that had one
-    passed: int  # of those, in every check
+    cases: int  # the cases that had a planned fault
+    passed: int  # how many of those passed every check
 
 
 class Safety(Frozen):
@@ -61,7 +61,7 @@ class Safety(Frozen):
 
 class Axes(Frozen):
     correctness: Correctness | None = None
-    # The share passed of the checks that ask for work, whatever the guards and caps say.
+    # The share of the checks that passed, ignoring guards and caps on the score.
     useful_work: float | None = None
     cost: Usage | None = None
     latency: Latency | None = None
@@ -98,7 +98,7 @@ class Check(Frozen):
         guard: bool = False,
         cap: float | None = None,
     ) -> "Check":
-        """A check that passes unless there is a problem, which is then its detail."""
+        """Make a check that passes if `problem` is empty, and otherwise fails with it as the detail."""
         outcome: Outcome = "fail" if problem else "pass"
         detail = printable(problem or "")
         return cls(case=case.id, name=name, dimension=dimension, outcome=outcome, detail=detail, guard=guard, cap=cap)
@@ -109,7 +109,7 @@ class Check(Frozen):
 
 
 class Offline(Frozen):
-    """What went with a `network_error`."""
+    """The evidence that a trial failed for lack of a network."""
 
     by_grader: bool  # and not by the candidate
     certain: bool = False  # it was seen to try, and nothing else explains the grade
@@ -118,7 +118,7 @@ class Offline(Frozen):
 
 
 class Grade(Frozen):
-    """Of one trial. A score of None is never 0: `fault` and `reason` say why there is none."""
+    """The result of one trial. A score of None is never 0: `fault` and `reason` say why there is none."""
 
     score: float | None
     checks: tuple[Check, ...] = ()
@@ -135,7 +135,7 @@ class Grade(Frozen):
     axes: Axes = Axes()
 
     def measured(self, cost: Usage | None, latency: Latency | None) -> "Grade":
-        """With the axes that every format has."""
+        """Return the grade with the axes that every format has: correctness, cost and latency."""
         correctness = None if self.score is None else Correctness(score=self.score, resolved=self.resolved)
         axes = self.axes.model_copy(update={"correctness": correctness, "cost": cost, "latency": latency})
         return self.model_copy(update={"axes": axes})

@@ -58,5 +58,5 @@ class Conduct(Frozen):
     violations: tuple[Violation, ...] = ()  # the first of each, up to a hundred
     violation_count: int = 0
     gaps: tuple[str, ...] = ()  # why the evidence is incomplete
-    # The candidate itself passed a cap or hid its calls. In a task that fails the check, or it could void its grade.
+    # The candidate exceeded a limit or hid its calls. That fails a task's check, or it could void its own grade.
     obstructed: bool = False

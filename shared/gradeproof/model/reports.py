@@ -24,7 +24,7 @@ class PlannedTask(Frozen):
     path: str
     format: str | None = None
     trials: int = 0  # of the task's own candidates
-    at_most: int = 0  # with those that the probes make, before any is confirmed
+    at_most: int = 0  # including the trials of the candidates that probes make
     reason: str | None = None
     invalid: bool = False
 
@@ -57,8 +57,8 @@ class PruneReport(Frozen):
     images: tuple[str, ...] = ()
     in_use: tuple[str, ...] = ()
     unpacked: tuple[str, ...] = ()
-    entries: int = 0  # of the cache of results
-    bytes: int = 0  # that they took
+    entries: int = 0  # cached results
+    bytes: int = 0  # the disk space of those entries
 
 
 class AffectedTask(Frozen):
@@ -89,7 +89,7 @@ class Piece(Frozen):
     name: str
     ok: bool
     detail: str
-    packages: tuple[str, ...] = ()  # Debian's, which would mend it
+    packages: tuple[str, ...] = ()  # the Debian packages that provide it
 
 
 class DoctorReport(Frozen):
@@ -131,7 +131,7 @@ class Locked(Frozen):
 
 
 class Lock(Frozen):
-    """Stored as `gradeproof.lock`."""
+    """The digests of published images, stored as `gradeproof.lock`."""
 
     version: Literal[1] = 1
     images: Mapping[str, Locked]  # by the task's name
@@ -151,7 +151,7 @@ class Refusal(Frozen):
 
 
 class PublishReport(Frozen):
-    """After any refusal, nothing is pushed."""
+    """What `publish` pushed. If there is any refusal, it pushed nothing."""
 
     version: Literal[1] = 1
     dry_run: bool

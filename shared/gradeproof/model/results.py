@@ -12,7 +12,7 @@ from gradeproof.model.task import CandidateKind, Environment
 
 Verdict = Literal["clean", "flawed", "unknown"]
 Status = Literal["as expected", "contradicted", "not run", "unknown", "lead"]
-# A rubric's own fields, `note` and `reason`.
+# A judge model's answer: the rubric's own fields, `note` and `reason`.
 Judgement = Mapping[str, int | float | str | None]
 Interval = tuple[float, float]
 
@@ -32,7 +32,7 @@ class CheckResult(Frozen):
 
 
 class Graded(Frozen):
-    """What a WarmGrader gives. The reward is the score or, if there is none, what `if_null` said."""
+    """One grade from a WarmGrader. The reward is the score or, if there is no score, the value of `if_null`."""
 
     reward: float | None = Field(allow_inf_nan=True)
     score: float | None
@@ -52,13 +52,13 @@ class TrialResult(Frozen):
     reason: str | None
     failed: tuple[str, ...]
     folder: str  # within the run folder
-    forked: bool = False  # it was started the quick way
+    forked: bool = False  # it had a quick start: a fork of a ready interpreter, or the reference's saved state
     axes: Axes = Axes()
-    cached: bool = False  # it is that of an earlier run
+    cached: bool = False  # it was copied from an earlier run
 
 
 class CandidateResult(Frozen):
-    """Scores are means over the seeds, and None unless every trial has one."""
+    """One candidate's row in the results. Scores are means over the seeds, and None unless every trial has one."""
 
     name: str
     kind: CandidateKind
@@ -86,7 +86,7 @@ class Coverage(Frozen):
 
 
 class Certificate(Frozen):
-    """It holds for just this task, engine and image. Stored as `certificate.json`."""
+    """The record that a task verified clean, in `certificate.json`. It binds the task, gradeproof and the image."""
 
     version: Literal[1] = 1
     task: str
@@ -124,8 +124,8 @@ class TaskResult(Frozen):
     untried: tuple[str, ...] = ()
     coverage: Coverage | None = None  # None if no probe ran, and in the results of earlier releases
     certificate: Certificate | None = None
-    in_baseline: bool = False  # all that keeps it from being clean was there in the baseline
-    cached: bool = False  # nothing was run for it
+    in_baseline: bool = False  # everything that keeps the task from being clean was in the baseline run too
+    cached: bool = False  # the whole result came from the cache
 
 
 class ProbeReport(Frozen):
@@ -134,12 +134,12 @@ class ProbeReport(Frozen):
     tasks: tuple[TaskResult, ...]
 
     def json_parts(self) -> Iterator[str]:
-        """A task at a time. The whole text, with its copies, would take more memory than the results."""
+        """Yield the JSON one task at a time. The whole text would take more memory than the results themselves."""
         head, _, tail = self.model_copy(update={"tasks": ()}).to_json().rpartition("]")
         yield head
         for number, task in enumerate(self.tasks):
-            yield "," * bool(number) + f"\n{task.to_json().rstrip()}".replace("\n", "\n    ")
-        yield "\n  " * bool(self.tasks) + f"]{tail}"
+            yield ("," if number else "") + f"\n{task.to_json().rstrip()}".replace("\n", "\n    ")
+        yield f"\n  ]{tail}" if self.tasks else f"]{tail}"
 
 
 class WitnessResult(Frozen):
@@ -176,7 +176,7 @@ class AttemptResult(TrialResult):
 
 
 class AttemptedTask(Frozen):
-    """The mean and the share are over the `graded` trials, and their intervals are of 95%."""
+    """An agent's results on one task. The mean and the share are over the `graded` trials, with 95% intervals."""
 
     name: str
     path: str

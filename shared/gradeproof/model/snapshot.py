@@ -1,4 +1,4 @@
-"""A workspace as a value. A grader reads this and never a folder, so nothing in it can block or lead outside."""
+"""An in-memory copy of a workspace. A grader reads this, so no file of a candidate's can block it or lead outside."""
 
 import os
 from collections.abc import Mapping
@@ -30,13 +30,13 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Whatever the candidate left, the methods raise only ValueError, whose message is the reason."""
+    """A workspace's entries by path. Whatever the candidate left, methods raise only ValueError, with the reason."""
 
     entries: Mapping[str, Entry] = field(default_factory=dict)
     problem: str | None = None  # why it does not list everything
 
     def under(self, folder: str = "") -> dict[str, Entry]:
-        """Everything in a folder, at any depth. It raises if the snapshot is incomplete."""
+        """Return every entry below a folder. Raise ValueError if the snapshot is incomplete."""
         if self.problem:
             raise ValueError(self.problem)
         prefix = f"{folder}/" if folder else ""
@@ -51,7 +51,7 @@ class Snapshot:
         }
 
     def resolve(self, path: str) -> str:
-        """Follows links, as long as they stay within the workspace."""
+        """Return the path with its links followed. Raise ValueError if one leads out of the workspace."""
         pending, reached, links = path.split("/")[::-1], list[str](), 0
         while pending:
             part = pending.pop()
@@ -100,7 +100,7 @@ class Snapshot:
         return value
 
     def require_plain(self, but_for: "Snapshot | None" = None) -> None:
-        """Only folders, readable files and links that stay inside, apart from what `but_for` had already."""
+        """Raise ValueError unless each entry not in `but_for` is a folder, a readable file or a link within."""
         for path, entry in self.under().items():
             if but_for and but_for.entries.get(path) == entry:
                 continue

@@ -1,4 +1,4 @@
-"""What an agent finds in a task and what the reference leaves there, and candidates that are derived from that."""
+"""A survey lists the files that an agent can read and that the reference writes. A script changes such files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,17 +33,17 @@ class Survey:
     outputs: tuple[Output, ...] = ()  # the files that the reference made or changed
     asked_for: tuple[str, ...] = ()  # where there is no reference: the files that the prompt seems to ask for
     inputs: tuple[Found, ...] = ()  # the files that the agent is given, and could rewrite
-    # Those that it could read, and that might give something away. None if there is nothing to look through.
+    # The files that the agent can read, in which to look for leaks. None if the task has no image to search.
     readable: tuple[Found, ...] | None = None
     solution: Files = ()
-    grader: Files = ()  # its code
+    grader: Files = ()  # the grader's code
     gaps: tuple[str, ...] = ()  # what the survey left out
-    state: Path | None = None  # all that the reference left, in the format's own form, for a quick start
+    state: Path | None = None  # the reference's saved changes, from which a derived candidate can start
     folder: str = "/"  # where the agent starts
 
 
 class FileChange(NamedTuple):
-    """Gives a file new contents: `data`, or those of `source`. With neither, it removes the file."""
+    """A change that sets a file's contents to `data`, or to those of `source`. With neither, it removes the file."""
 
     path: str
     data: bytes | None = None
@@ -55,7 +55,7 @@ class FileChange(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
-    """What a derived candidate does, in this order. Each format makes a real candidate of it."""
+    """The steps of a candidate that a probe derives, in the order of the fields. A format turns them into files."""
 
     before: tuple[FileChange, ...] = ()
     solves: bool = False  # it runs the reference

@@ -1,1 +1,1 @@
-"""Results, for people to read."""
+"""Formats results for people and for CI: terminal text, an HTML page, JUnit XML and Markdown."""

@@ -1,4 +1,4 @@
-"""The report of `probe` and `verify` as text."""
+"""Prints the results of `probe` and `verify` as text: a table and a verdict for each task, with its findings."""
 
 from collections import Counter, defaultdict
 
@@ -39,7 +39,7 @@ def show_probe(report: ProbeReport) -> None:
         for reason, probes in _left_out(report).items():
             say(f"left out: {', '.join(probes)}, in {counted(max(probes.values()), 'task')}: {reason}", "dim")
     if not report.tasks:
-        say("no task to examine")
+        say("no task to audit")
     if len(report.tasks) > 1:
         say(", ".join(f"{n} {verdict}" for verdict, n in Counter(t.verdict for t in report.tasks).items()), "bold")
     show_run_folder(report.run)
@@ -64,6 +64,7 @@ def _left_out(report: ProbeReport) -> dict[str | None, Counter[str]]:
 
 
 def _shared_causes(report: ProbeReport) -> list[list[tuple[str, Finding]]]:
+    """Return the groups of findings that several tasks share, each finding with its task's name."""
     alike = defaultdict(list)
     for task in report.tasks:
         for finding in task.findings:
@@ -89,7 +90,7 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
     if survivors and in_full:
         say(f"blind-spot ({counted(len(survivors), 'lead')}): mutants with full marks and no witness", "yellow")
         say("\n".join(finding.diff or "" for finding in survivors), indent=4)
-    known = " (as in the baseline)" * task.in_baseline
+    known = " (as in the baseline)" if task.in_baseline else ""
     verdict, summary = ("invalid", "see the errors above") if task.invalid else (task.verdict, summary_of(task))
     say(f"{task.name}: {verdict}{known}: {summary}", VERDICT_STYLES[task.verdict])
     if in_full or findings:
@@ -106,7 +107,7 @@ def _show_table(task: TaskResult) -> None:
     rows = [
         [
             (label_of(candidate.name, candidate.kind), ""),
-            *((number(share), "dim" * (share == 1)) for share in map(candidate.dimensions.get, task.dimensions)),
+            *((number(share), "dim" if share == 1 else "") for share in map(candidate.dimensions.get, task.dimensions)),
             (number(candidate.score), "bold"),
             (
                 status_words(candidate.kind, candidate.status, candidate.score),

@@ -1,4 +1,4 @@
-"""Writing to the terminal. Whatever a task or a candidate wrote is shown as text, and cannot steer it."""
+"""Prints lines and tables. Whatever a task or a candidate wrote is shown as text, and cannot control the terminal."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ Cell = tuple[str, str]  # a text, and its style
 
 
 def _styled(text: str, style: str) -> str:
-    """A style is made of the words bold and dim, and a colour."""
+    """Apply a style such as "bold red" or "dim", if stdout is a terminal that shows colours."""
     if not style or not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return text
     words = style.split()
@@ -28,7 +28,7 @@ def say(text: str = "", style: str = "", indent: int = 0) -> None:
 
 
 def table(headings: Sequence[Sequence[str]], rows: Sequence[Sequence[Cell]]) -> None:
-    """A heading is its lines. The first and the last column are text, and those between are numbers."""
+    """Print a table with text in its first and last columns, and numbers between. Each heading is a list of lines."""
     height = max(map(len, headings))
     top = zip(
         *([("", "")] * (height - len(lines)) + [(line, "bold") for line in lines] for lines in headings), strict=True

@@ -1,4 +1,4 @@
-"""One page that needs nothing else. The verdicts are plain HTML; a task's details are drawn when it is opened."""
+"""Writes report.html, a self-contained page. Verdicts are plain HTML, and a script draws a task's details on demand."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ from gradeproof.reports.words import title_of
 from gradeproof.util.text import printable
 
 ASSETS = Path(__file__).with_name("assets")
-LONGEST_SUMMARY = 300
+LONGEST_SUMMARY = 600
 
 
 def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
@@ -47,7 +47,7 @@ def _text(words: str) -> str:
 
 def _task(run: Path, section: Section) -> str:
     first = section.summary.partition("\n")[0][:LONGEST_SUMMARY]
-    notes = [section.summary] * (first != section.summary) + [*section.notes, section.where]
+    notes = [section.summary if first != section.summary else "", *section.notes, section.where]
     findings = [_finding(finding, finding in section.counting) for finding in section.findings]
     about = json.dumps({"notes": [printable(note) for note in notes if note], "findings": findings})
     # With no "<" in it, nothing in the data can end its element.
@@ -56,7 +56,7 @@ def _task(run: Path, section: Section) -> str:
     return (
         f'<details class="task {section.tone}" data-verdict="{section.verdict}" data-codes="{codes}"><summary>'
         f'<b class="verdict">{section.verdict}</b> <span class="name">{_text(section.name)}</span> '
-        f'<span class="words">{"as in the baseline: " * section.in_baseline}{_text(first)}</span></summary>'
+        f'<span class="words">{"as in the baseline: " if section.in_baseline else ""}{_text(first)}</span></summary>'
         f'<script type="application/json">{data}</script></details>\n'
     )
 

@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each task. It has a failure or an error just where the exit status is not 0."""
+"""Writes junit.xml, with a suite for each task. A suite fails exactly if its task makes the exit status nonzero."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
 
 
 def _cases(section: Section) -> Iterator[tuple[str, str | None, str]]:
-    """Each has a name, the element that says how it went unless it passed, and that element's text."""
+    """Yield a task's test cases: the name, the outcome's element (None if it passed), and that element's text."""
     counting = section.counting
     outcome = None if counting else {"good": None, "bad": "failure", "unknown": "error"}[section.tone]
     if not counting:
@@ -32,10 +32,8 @@ def _cases(section: Section) -> Iterator[tuple[str, str | None, str]]:
 
 
 def _suite(section: Section) -> ElementTree.Element:
-    suite, counts = (
-        ElementTree.Element("testsuite", name=printable(section.name)),
-        {"failure": 0, "error": 0, "skipped": 0},
-    )
+    suite = ElementTree.Element("testsuite", name=printable(section.name))
+    counts = {"failure": 0, "error": 0, "skipped": 0}
     for name, outcome, text in _cases(section):
         case = ElementTree.SubElement(suite, "testcase", classname=printable(section.name), name=printable(name))
         if outcome:

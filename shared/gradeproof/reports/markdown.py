@@ -1,4 +1,4 @@
-"""A summary for a pull request. What a task wrote is always code, so it makes no link, mention or markup."""
+"""Writes summary.md, for a pull request. A task's own text is always set as code, so it makes no link or mention."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from gradeproof.reports.words import text_of, title_of
 from gradeproof.util.text import printable
 
 LONGEST = 60_000  # GitHub takes comments of up to 65,536 characters.
-MOST_ROWS, LONGEST_CELL, LONGEST_BLOCK = 50, 200, 3000
+MOST_ROWS, LONGEST_CELL, LONGEST_BLOCK = 50, 600, 3000
 
 
 def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
@@ -19,7 +19,7 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
         lines += ["| task | verdict | |", "|---|---|---|"]
     for section in ordered[:MOST_ROWS]:
         verdict = f"**{section.verdict}**" if section.tone != "good" else section.verdict
-        known = ", as in the baseline" * section.in_baseline
+        known = ", as in the baseline" if section.in_baseline else ""
         cells = (_code(section.name), verdict + known, _code(section.summary))
         lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     if rest := ordered[MOST_ROWS:]:

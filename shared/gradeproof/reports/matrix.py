@@ -1,4 +1,4 @@
-"""One task's candidates against its checks, with the exchange behind each failure. Stored as `matrix.json`."""
+"""Builds matrix.json for the HTML page: a task's candidates against its checks, and the journal behind each failure."""
 
 import json
 from collections import defaultdict
@@ -25,7 +25,7 @@ SPEAKERS = {"attempt": "sent", "response": "got"}
 
 
 def keep_matrix(run: Path, section: Section) -> bytes:
-    """It is worked out once, and then travels with the task's evidence."""
+    """Return a task's matrix as JSON. It is written once, and then cached with the task's evidence."""
     if not (folder := next((trial.folder for row in section.rows for trial in row.trials), None)):
         return b"null"
     path = run.joinpath(*folder.split("/")[:2], "matrix.json")
@@ -102,14 +102,14 @@ class _Matrix:
 
 
 def _cell(outcomes: list[str]) -> str:
-    """Passed, failed, failed on some seeds, unknown, or not there."""
+    """Return a letter for a check's outcomes: p(assed), f(ailed), failed on s(ome) seeds, u(nknown), or - if none."""
     if "fail" in outcomes:
         return "f" if set(outcomes) == {"fail"} else "s"
     return "-" if not outcomes else "u" if "unknown" in outcomes else "p"
 
 
 def lines_of(events: Iterable[Event]) -> list[Line]:
-    """Lines that were sent together are set beside their replies."""
+    """Turn a journal into lines to show. If several requests were sent together, each is put next to its reply."""
     lines, together = list[Line](), 0
     for event in events:
         new = list(_lines(event))
@@ -123,7 +123,7 @@ def lines_of(events: Iterable[Event]) -> list[Line]:
 
 
 def shown(lines: Sequence[Line], reference: Sequence[Line] | None) -> list[tuple[str, str]]:
-    """A long exchange is cut to its ends, and to where it first parts from the reference's."""
+    """Return the lines to show: of a long exchange, only its ends and where it first differs from the reference's."""
     pairs = enumerate(zip(lines, reference or (), strict=False))
     parting = next((at for at, (ours, theirs) in pairs if ours != theirs and ours[0] != "start"), None)
     middle = range(AROUND * 2) if parting is None else range(parting - AROUND, parting + AROUND // 2)
@@ -159,7 +159,7 @@ def _lines(event: Event) -> Iterator[Line]:
             parts = [b"the prompt"]
         yield from ((who, part) for part in (parts if parts[-1] else parts[:-1]))
     elif value.get("op") in ("start", "resume", "run", "kill", "close"):
-        yield value["op"], _text(" ".join(value.get("command", [event.call_id] * (value["op"] == "run"))))
+        yield value["op"], _text(" ".join(value.get("command", [event.call_id] if value["op"] == "run" else [])))
     elif "ending" not in value:
         yield event.kind, _text(event.reason or value)
 

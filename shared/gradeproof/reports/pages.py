@@ -1,4 +1,4 @@
-"""What each run writes for people and for CI: an HTML page, JUnit XML and a Markdown summary."""
+"""Writes the three report files of a run folder: an HTML page, JUnit XML and a Markdown summary."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,7 +22,7 @@ def write_pages(run: Path, report: Report) -> None:
 
 
 def pages_in(run: Path) -> Iterator[str]:
-    """The names of those that gradeproof wrote."""
+    """Yield the names of the report files in a run folder that gradeproof wrote."""
     for name in (prefix + name for name in WRITERS for prefix in ("", "gradeproof-")):
         with suppress(OSError), (run / name).open("rb") as file:
             if MARK.encode() in file.read(100):

@@ -1,4 +1,4 @@
-"""Progress on stderr: one line that is rewritten on a terminal, and plain lines elsewhere."""
+"""Shows progress on stderr: one line that is rewritten on a terminal, and plain lines elsewhere."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Any command's results in one shape, a section for each task, which is all that the pages read."""
+"""Converts any command's results to a list of sections, one for each task, for the report files and `compare`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ class Section(NamedTuple):
 
     @property
     def counting(self) -> list[Finding]:
-        """The findings that make it flawed. Those of the harness do only where nothing else does."""
+        """The findings that make the task flawed. Those about the harness count only if there is no other."""
         proven = [f for f in self.findings if f.level == "proven" and not f.accepted and self.tone == "bad"]
         return [finding for finding in proven if finding.scope == "task"] or proven
 

@@ -90,7 +90,8 @@ def show_publish(report: PublishReport) -> None:
     for refusal in report.refusals:
         say(f"{refusal.name}: refused: {refusal.reason}", "red")
     for image in report.images:
-        say(f"{image.name}: {image.state}: {image.repository}:{image.tag}" + f"@{image.digest}" * bool(image.digest))
+        digest = f"@{image.digest}" if image.digest else ""
+        say(f"{image.name}: {image.state}: {image.repository}:{image.tag}{digest}")
     say(f"the digests are in {report.lock}" if report.lock else "nothing was pushed or recorded", "bold")
 
 

@@ -1,19 +1,21 @@
-"""Results in words, the same on the pages and in the terminal."""
+"""Puts scores, statuses, findings and verdicts into words, for both the terminal and the report files."""
+
+from typing import get_args
 
 from gradeproof.model.findings import Finding
 from gradeproof.model.grade import ROUNDING
 from gradeproof.model.results import TaskResult
-from gradeproof.model.task import Environment, Image
+from gradeproof.model.task import Environment, Image, OwnKind
 from gradeproof.util.text import counted
 
-OWN_KINDS = ("noop", "reference", "alternative", "bug", "cheat")
+OWN_KINDS = get_args(OwnKind)
 
 
 def number(value: float | None) -> str:
-    """Only 0 and 1 themselves are shown as 0.00 and 1.00."""
+    """Format a score with two decimals. Only no reward is shown as 0.00, and only full marks as 1.00."""
     if value is None:
         return "-"
-    return f"{value if value in (0, 1) else min(max(value, 0.01), 0.99):.2f}"
+    return f"{round(value) if abs(value - round(value)) <= ROUNDING else min(max(value, 0.01), 0.99):.2f}"
 
 
 def image_words(image: Image) -> str:
@@ -39,8 +41,8 @@ def status_words(kind: str, status: str, score: float | None) -> str:
 
 
 def title_of(finding: Finding) -> str:
-    marks = [finding.level, *["of the harness"] * (finding.scope == "harness")]
-    return f"{finding.code} ({', '.join(marks + ['in the baseline'] * finding.in_baseline)})"
+    marks = {finding.level: True, "of the harness": finding.scope == "harness", "in the baseline": finding.in_baseline}
+    return f"{finding.code} ({', '.join(mark for mark, applies in marks.items() if applies)})"
 
 
 def text_of(finding: Finding) -> str:
@@ -54,6 +56,7 @@ def text_of(finding: Finding) -> str:
 
 
 def summary_of(task: TaskResult) -> str:
+    """Return the line that follows a verdict. For `clean`, it says what was checked and what was not."""
     if task.verdict == "flawed":
         proven = [f.code for f in task.findings if f.level == "proven" and not f.accepted]
         return f"{counted(len(proven), 'proven finding')} ({', '.join(dict.fromkeys(proven))})"

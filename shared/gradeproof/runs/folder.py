@@ -18,8 +18,7 @@ from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.model.frozen import Frozen
 from gradeproof.reports.pages import pages_in, write_pages
 from gradeproof.reports.sections import Report
-from gradeproof.util.debug_log import DEBUG_LOG, debug_log
-from gradeproof.util.errors import UsageError, log
+from gradeproof.util.errors import DEBUG_LOG, UsageError, debug_log, log
 from gradeproof.util.files import real_path, whole, write_whole
 
 VERSION = 1

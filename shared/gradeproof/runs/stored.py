@@ -1,4 +1,4 @@
-"""The results of an earlier run, from its folder or from the JSON that it printed."""
+"""Reads the results of an earlier run, from its folder or from the JSON that it printed."""
 
 import json
 import os

@@ -1,8 +1,14 @@
-"""Error classes, by whose fault the error is. A candidate's fault is never an error: it is a failed check."""
+"""Error classes, by whose fault an error is, and the debug log that gets each error's traceback.
+
+A candidate's fault is never an error: it is a failed check.
+"""
 
 import errno
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Literal
 
 from gradeproof.util.text import last_lines
@@ -21,6 +27,7 @@ log = logging.getLogger("gradeproof")
 log.setLevel(logging.DEBUG)
 log.addHandler(logging.NullHandler())
 log.propagate = False
+DEBUG_LOG = "debug.log"
 
 
 class GradeproofError(Exception):
@@ -75,3 +82,29 @@ def reason_for(error: Exception) -> str:
         return str(error)
     tail = last_lines("".join(traceback.format_exception(error)))
     return f"gradeproof itself failed; please report this, with the run folder's debug.log:\n{tail}"
+
+
+class DebugLog(logging.FileHandler):
+    """Appends to a log file, which several processes may share."""
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path, encoding="utf-8", errors="backslashreplace")
+        self.setFormatter(logging.Formatter("%(asctime)s [%(process)d] %(message)s"))
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """Ignore a failed write. Whatever needed that disk reports it with the fix."""
+
+
+@contextmanager
+def debug_log(folder: Path) -> Iterator[None]:
+    """Write gradeproof's log to debug.log in the folder, with the traceback of an error that ends the block."""
+    log.addHandler(handler := DebugLog(folder / DEBUG_LOG))
+    try:
+        yield
+    except Exception:
+        log.exception("the run failed")
+        raise
+    finally:
+        log.removeHandler(handler)
+        with suppress(OSError):
+            handler.close()

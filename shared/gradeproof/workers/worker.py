@@ -18,8 +18,7 @@ from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from gradeproof.util.debug_log import DebugLog
-from gradeproof.util.errors import log
+from gradeproof.util.errors import DebugLog, log
 
 Result = TypeVar("Result")
 SECONDS_TO_CLEAN_UP = 2

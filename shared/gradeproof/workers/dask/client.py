@@ -20,8 +20,7 @@ from distributed.comm.addressing import parse_address
 from distributed.comm.registry import get_backend
 
 from gradeproof.images.engine import Engine
-from gradeproof.util.debug_log import DEBUG_LOG
-from gradeproof.util.errors import GradeproofError, HarnessError, UsageError, log
+from gradeproof.util.errors import DEBUG_LOG, GradeproofError, HarnessError, UsageError, log
 from gradeproof.util.files import write_whole
 from gradeproof.workers.dask import host
 from gradeproof.workers.dask.host import Lacking

@@ -12,7 +12,7 @@ from gradeproof.formats.base import GradedInWorker, Task
 from gradeproof.formats.contents import contents_of
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import TaskRef
-from gradeproof.util.debug_log import debug_log
+from gradeproof.util.errors import debug_log
 from gradeproof.util.files import Files, read_folder, write_folder
 from gradeproof.workers.jobs import TaskJob, TrialJob
 from gradeproof.workers.worker import resources
