@@ -1,6 +1,7 @@
 """Each finding on a tiny task with that one flaw, through the command line."""
 
 import difflib
+import re
 import shutil
 
 import pytest
@@ -77,7 +78,7 @@ def test_what_stands_on_a_failing_reference_is_not_run(double):
     ("declared", "words"),
     [
         ('["positive/*"]\nmay_fail = ["negative/*"]', "must fail positive/*, but passes"),
-        ('["negative/exits"]', "fails negative/doubles, which it is not declared to"),
+        ('["negative/exits"]', "was caught elsewhere than declared, and scores 0.75. It must fail negative/exits"),
         ('["negative/*", "zero/*"]', "the grader has no such check"),
     ],
 )
@@ -86,6 +87,23 @@ def test_a_bug_must_fail_just_where_it_is_declared(double, declared, words):
     _, result = probed(double)
     assert codes(result) == [("bug-missed", "proven")]
     assert words in result["findings"][0]["message"]
+
+
+def test_a_bug_that_fails_more_than_declared_is_not_called_missed_and_its_fix_works(double):
+    edit(double / "task.toml", '["negative/*"]', '["negative/doubles"]')
+    edit(double / "grader.py", "if start.ending.clean", "if right and start.ending.clean")
+    shown = cli("probe", double, "--only", "bug-missed").stdout
+    assert "caught elsewhere" in shown and "MISSED" not in shown
+    append(double / "task.toml", re.search(r"may_fail = \[.*?\]", shown)[0])
+    assert probed(double, "--only", "bug-missed")[0] == 0
+
+
+def test_a_broken_grader_is_the_same_finding_whichever_trial_ends_first(double, tmp_path):
+    append(double / "grader.py", "def judge(case, journal): raise KeyError('oops')")
+    edit(double / "reference/main.py", "import sys\n", "import sys, time; time.sleep(0.5)\n")
+    _, first = probed(double, "--jobs", 1, "--out", tmp_path / "first")
+    status, second = probed(double, "--jobs", 2, "--baseline", tmp_path / "first")
+    assert (status, second["findings"][0]["candidate"]) == (0, first["findings"][0]["candidate"])
 
 
 BROKEN = {
@@ -272,7 +290,7 @@ def test_no_bug_is_forked_unless_the_reference_passes_that_way(forkable):
     assert (status, set(forked(document["tasks"][0]).values())) == (0, {False})
 
 
-def test_a_paid_cheat_is_a_finding_only_if_it_beats_doing_nothing(double):
+def test_a_rewarded_cheat_is_a_finding_only_if_it_beats_doing_nothing(double):
     shutil.copytree(double / "reference", double / "cheats/peeks")
     append(double / "task.toml", '[cheats.peeks]\nfinding = "answer-leak"')
     assert codes(cli_json("probe", double)[1]["tasks"][0]) == [("answer-leak", "proven")]

@@ -1,4 +1,4 @@
-"""Each finding of `verify` on a tiny native task with that one flaw. The task as it stands is the mended twin."""
+"""Each finding of `verify` on a tiny native task with that one flaw. The task as it stands is the fixed twin."""
 
 import json
 import shutil
@@ -8,6 +8,7 @@ import pytest
 
 import gradeproof
 from gradeproof.model.results import Certificate, ProbeReport
+from gradeproof.reports.words import summary_of
 from support import ROOT, TASKS, append, cli, cli_json, codes, edit, proven, reproduced, write
 
 COMPARISON = 'played.after.json_object("out/summary.json") == expected'
@@ -23,7 +24,7 @@ def verified(task, *arguments):
     return status, document["tasks"][0]
 
 
-def test_the_mended_twin_has_no_finding_and_gets_a_certificate(tally, engine, tmp_path):
+def test_the_fixed_twin_has_no_finding_and_gets_a_certificate(tally, engine, tmp_path):
     status, result = verified(tally, "--out", tmp_path / "run")
     assert (status, result["verdict"], result["findings"], result["untried"]) == (0, "clean", [], [])
     assert {each["name"] for each in result["probes"] if each["status"] != "as expected"} == {"alternatives", "cheats"}
@@ -44,6 +45,8 @@ def test_the_mended_twin_has_no_finding_and_gets_a_certificate(tally, engine, tm
         (f"{count} of {count} mutants",),
         {"untried": count},
     )
+    assert hurried.certificate.coverage.incomplete and not certificate["coverage"]["incomplete"]
+    assert summary_of(hurried).endswith("certified as incomplete") and "mutants (untried)" in summary_of(hurried)
 
 
 def test_neither_an_unpinned_sandbox_nor_some_of_the_probes_earn_a_certificate(double, no_engine):
@@ -135,12 +138,12 @@ def test_a_grade_that_turns_on_the_hash_seed_is_flaky(double):
     assert proven(reproduced(result["findings"][0])["tasks"][0]) == ["flaky"]
 
 
-def test_every_other_repeat_is_under_load(double):
+def test_a_grade_that_changes_only_under_our_own_load_is_a_lead(double):
     idle = '"load" not in [thread.name for thread in __import__("threading").enumerate()]'
     edit(double / "grader.py", "(2 * case.data)]", f"(2 * case.data)] and {idle}")
     _, result = verified(double, "--only", "flaky")
-    scores = result["findings"][0]["message"].partition(" scored ")[2].partition(".")[0].split(", ")[1:]
-    assert proven(result) == ["flaky"] and scores.count("0") == len(scores) // 2
+    assert (result["verdict"], codes(result)) == ("clean", [("flaky", "lead")])
+    assert "only while gradeproof kept every core busy" in result["findings"][0]["message"]
 
 
 def test_a_check_that_nothing_fails_is_a_lead(double):
@@ -167,7 +170,7 @@ def capped(double):
     return double
 
 
-def test_a_blind_spot_has_a_small_witness_and_its_case_mends_the_grader(capped, sandbox):
+def test_a_blind_spot_has_a_small_witness_and_its_case_fixes_the_grader(capped, sandbox):
     append(capped / "grader.py", "def valid(case):\n    return abs(case.data) < 5000")
     status, result = verified(capped, "--only", "blind-spot", "--sandbox", sandbox)
     assert (status, set(proven(result))) == (1, {"blind-spot"})

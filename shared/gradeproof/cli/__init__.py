@@ -5,7 +5,7 @@ import io
 import os
 import sys
 import traceback
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -56,9 +56,7 @@ def _top(
 def main() -> None:
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread for each core.
-    _open_closed_streams()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A candidate's output may not fit the locale.
+    _harden_streams()
     try:
         with stoppable():
             app(prog_name="gradeproof")
@@ -70,9 +68,29 @@ def main() -> None:
         fail(f"gradeproof itself failed; please report this: {error!r}", COULD_NOT_TELL)
 
 
-def _open_closed_streams() -> None:
-    """Point a closed standard stream at /dev/null, or the next file that is opened would take its number."""
-    for name in ("stdin", "stdout", "stderr"):
-        if getattr(sys, name) is None:
-            setattr(sys, name, stream := open(os.devnull, "r+"))  # noqa: SIM115
-            os.set_inheritable(stream.fileno(), True)
+class _Output(io.FileIO):
+    """Standard output or error. A reader that stops early, as `head` does, changes neither the run nor its status."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+            if self.fileno() == 2 or isinstance(error, BrokenPipeError):
+                return len(data)
+            raise OSError(error.errno, error.strerror, "the standard output") from None
+
+
+def _harden_streams() -> None:
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # It was closed, so the next file to be opened would take its number.
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+        raw = _Output(number, "w", closefd=False) if number else io.FileIO(number, closefd=False)
+        buffer: Any = io.BufferedWriter(raw) if number else io.BufferedReader(raw)
+        encoding = getattr(getattr(sys, name), "encoding", None)
+        # A candidate's output may not fit the encoding.
+        setattr(
+            sys,
+            name,
+            io.TextIOWrapper(buffer, encoding, "backslashreplace", line_buffering=number == 2 or raw.isatty()),
+        )

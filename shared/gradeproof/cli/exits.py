@@ -1,9 +1,9 @@
 """How a command ends: it prints its report or its error, and exits with one of four statuses."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from gradeproof.util.text import for_terminal
@@ -28,30 +28,23 @@ def complain(message: str) -> None:
 
 
 def finish(ending: Ending, *, as_json: bool) -> NoReturn:
-    """Print a command's report and exit. A reader that stops early, as `head` does, does not change the status."""
+    """Print a command's report, and exit with its status."""
     for task in getattr(ending.report, "tasks", ()):
         if getattr(task, "invalid", False):
             complain(str(task.reason))
-    try:
-        if as_json:
-            # In JSON this escape reads the same, and a CI runner does not take it for a command.
-            sys.stdout.writelines(part.replace("##[", "#\\u0023[") for part in ending.report.json_parts())
-        else:
-            ending.show(ending.report)
-        sys.stdout.flush()
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would fail again when it flushes at exit.
-        if not isinstance(error, BrokenPipeError):
-            raise OSError(error.errno, error.strerror, "the standard output") from None
+    if as_json:
+        # In JSON this escape reads the same, and a CI runner does not take it for a command.
+        sys.stdout.writelines(part.replace("##[", "#\\u0023[") for part in ending.report.json_parts())
+    else:
+        ending.show(ending.report)
+    sys.stdout.flush()
     sys.exit(ending.status)
 
 
 def fail(message: str, status: int) -> NoReturn:
     """Print an error, also as JSON if that was asked for, and exit."""
-    try:
-        complain(message)
-        if "--json" in sys.argv:
+    complain(message)
+    if "--json" in sys.argv:
+        with suppress(OSError):
             print(json.dumps({"version": 1, "error": message}), flush=True)
-    except OSError:
-        os._exit(status)  # Nothing can be printed, and a normal exit would try again and change the status.
     sys.exit(status)

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from gradeproof.images.leftovers import scratch
 from gradeproof.util import paths
+from gradeproof.util.files import writing_to
 
 
 def unpack(image_id: str, export: Callable[[IO[bytes]], object], mount_points: Iterable[str], hosts: str) -> None:
@@ -24,7 +25,7 @@ def unpack(image_id: str, export: Callable[[IO[bytes]], object], mount_points: I
     previous = os.umask(0o022)  # Root runs bubblewrap as nobody, who has to get in.
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_suffix(".lock")):
+        with writing_to(target), FileLock(target.with_suffix(".lock")):
             if target.is_dir():
                 return
             with scratch(target.parent) as folder, tempfile.TemporaryFile(dir=folder) as archive:

@@ -15,7 +15,7 @@ from gradeproof.model.evidence import Ledger
 from gradeproof.model.grade import Usage
 from gradeproof.model.limits import TIME_CAPS
 from gradeproof.util.errors import UsageError
-from gradeproof.util.files import write_whole
+from gradeproof.util.files import write_whole, writing_to
 
 VERSION = 1
 MAX_INLINE_BYTES = 4096
@@ -35,7 +35,7 @@ class JournalWriter:
     def write(self, events: Iterable[Event]) -> None:
         """Append the events to the journal file."""
         lines = [self._line(event, number) for number, event in enumerate(events, self._written)]
-        with self._path.open("a", encoding="ascii") as file:
+        with writing_to(self._path), self._path.open("a", encoding="ascii") as file:
             file.write("".join(lines))
         self._written += len(lines)
 

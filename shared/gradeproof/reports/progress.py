@@ -1,6 +1,5 @@
 """Shows progress on stderr: one line that is rewritten on a terminal, and plain lines elsewhere."""
 
-import os
 import shutil
 import sys
 from typing import Self
@@ -18,17 +17,10 @@ class Progress:
         text = for_terminal(message)
         if sys.stderr.isatty():
             line = text.replace("\n", " ")[: shutil.get_terminal_size().columns - 1]
-            _write(CLEAR_LINE + line)
+            print(CLEAR_LINE + line, end="", file=sys.stderr, flush=True)
         else:
-            _write(text + "\n")
+            print(text, file=sys.stderr, flush=True)
 
     def __exit__(self, *_: object) -> None:
         if sys.stderr.isatty():
-            _write(CLEAR_LINE)
-
-
-def _write(text: str) -> None:
-    try:
-        print(text, end="", file=sys.stderr, flush=True)
-    except OSError:  # Nobody reads the progress any more, which is no reason to stop the run.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+            print(CLEAR_LINE, end="", file=sys.stderr, flush=True)

@@ -83,6 +83,16 @@ def read_folder(root: Path, *, most_mib: int, most_files: int, left_out: Collect
     return tuple(sorted(files))
 
 
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Put the path into an OSError that names no file, as that of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or (str(path) if error.errno else None)
+        raise
+
+
 def write_folder(root: Path, files: Files) -> None:
     root.mkdir(parents=True)
     for file in files:
@@ -93,7 +103,8 @@ def write_folder(root: Path, files: Files) -> None:
         elif file.kind == "link":
             path.symlink_to(os.fsdecode(file.data))
         else:
-            path.write_bytes(file.data)
+            with writing_to(path):
+                path.write_bytes(file.data)
             path.chmod(0o755 if file.kind == "executable" else 0o644)
 
 
@@ -111,7 +122,8 @@ def whole(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        yield partial
+        with writing_to(path):
+            yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
