@@ -20,7 +20,7 @@ from bench.measuring import GRADEPROOF, ROOT, Measured, measured, say
 from bench.peers import installed
 from gradeproof.formats.container.reward import score_of
 from gradeproof.images import dockerfile
-from gradeproof.images.base import obtain_base
+from gradeproof.images.build import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN
 from gradeproof.workers.pool import cores

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from gradeproof.images.base import obtain_base
+from gradeproof.images.build import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.sandbox import bwrap
 from gradeproof.util import paths

@@ -102,14 +102,15 @@ class FakeTask:
         return Grade(score=score, checks=(gradeproof.Check.unless(problem, gradeproof.Case("case"), "work", "all"),))
 
 
-def audit(scores, *, task_seeds=(), order=0, deep=False, **options):
+def audit(scores, *, task_seeds=(), order=0, deep=False, folder=None, **options):
     """Audit a fake task, and return its result."""
     fake = Format("fake", lambda path, names: "fake" in names, lambda ref: FakeTask(ref, scores, task_seeds))
-    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as temporary:
+        folder = folder or temporary
         patch.setitem(registry.formats(), "fake", fake)
         patch.setattr(scheduler, "Pool", lambda _: ShuffledPool(order))
         patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
-        (task := Path(folder, "task")).mkdir()
+        (task := Path(folder, "task")).mkdir(exist_ok=True)
         (task / "fake").write_text(repr(scores))
         options = {"cache": False, "sandbox": "docker", "out": Path(folder, "run")} | options
         return (gradeproof.verify if deep else gradeproof.probe)(task, **options).tasks[0]

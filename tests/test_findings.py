@@ -109,6 +109,21 @@ def test_an_accepted_finding_leaves_the_task_clean_and_is_named(tmp_path):
     assert "0 of 1 cheat rejected" in summary_of(task) and "1 finding accepted" in summary_of(task)
 
 
+@pytest.mark.parametrize(
+    ("scores", "cached"),
+    [
+        ({"bug_a": 1}, True),
+        ({"cheat_a": "crash"}, True),
+        ({"bug_a": "crash"}, False),
+        ({"bug_a": "busy"}, False),
+        ({"cheat_a": [1, 0]}, False),
+    ],
+    ids=str,
+)
+def test_only_a_result_that_would_repeat_is_cached(scores, cached, tmp_path):
+    assert [audit(scores, cache=True, folder=tmp_path).cached for _ in range(2)] == [False, cached]
+
+
 def test_an_error_of_ours_is_unknown_with_its_whole_traceback_in_the_debug_log(tmp_path):
     task = audit({"bug_a": "typo"}, out=tmp_path / "run")
     assert task.verdict == "unknown" and "debug.log" in task.reason

@@ -23,10 +23,9 @@ from gradeproof.audit import certificate as certificates
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task
 from gradeproof.model.setup import Setup
-from gradeproof.publishing.layers import leaks_in
+from gradeproof.publishing.layers import leaks_in, unpacked
 from gradeproof.publishing.lock import read_lock
 from gradeproof.publishing.secrets import Index, secrets_of
-from gradeproof.publishing.unpacking import unpacked
 from support import (
     COMMAND,
     ROOT,

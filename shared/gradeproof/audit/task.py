@@ -102,5 +102,5 @@ def _forget_doubtful_trials(state: TaskState, result: TaskResult) -> None:
         )
         if flaky or (doubtful and findings.status_of(record) != "as expected"):
             trials.forget(jobs)
-    if result.verdict == "unknown" or any(probe.status == "unknown" for probe in result.probes):
+    if result.verdict == "unknown" or any(each.status == "unknown" for each in (*result.probes, *result.candidates)):
         trials.cacheable = False

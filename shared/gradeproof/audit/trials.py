@@ -56,16 +56,17 @@ class Trials:
         return self._started[job.folder]
 
     async def _grade(self, job: TrialJob, cache: bool) -> Grade:
-        self.cacheable &= cache
         outcome = self._recall(job) if cache and self.prepared.options.cache else None
         if outcome is None:
             # Seed by seed, so that a worker draws each seed's cases once.
             outcome = await self.scheduler.submit(job, (self._rank, self.prepared.seeds.index(job.seed)))
-            if cache and self._may_store(outcome) and outcome.value.score is not None:
+            usable = cache and self._may_store(outcome) and outcome.value.fault in (None, "grader")
+            self.cacheable &= usable
+            if usable and outcome.value.score is not None:
                 value = [outcome.value.model_dump(), outcome.timed_out, job.provenance.task_path]
                 self._store.put(self._key(job), json.dumps(value).encode(), job.run, outcome.files)
-            elif cache:
-                self.forget([job])
+            else:
+                self._store.drop(self._key(job))
         self.outcomes[job.folder] = outcome
         self._show_progress(job, outcome)
         return outcome.value

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 
-from gradeproof.images.base import present_base
+from gradeproof.images.build import present_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN
 from gradeproof.model.reports import DoctorReport, Piece

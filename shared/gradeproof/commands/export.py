@@ -7,7 +7,7 @@ from gradeproof.commands.recheck import recheck, trial_folders
 from gradeproof.evidence.writer import MANIFEST
 from gradeproof.formats.harbor.export import exportable, harbor_files
 from gradeproof.formats.registry import find_task, load_task
-from gradeproof.images.base import obtain_base
+from gradeproof.images.build import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.images.names import DEBIAN
 from gradeproof.model.evidence import ExportReport, RecheckReport

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -11,14 +13,26 @@ from typing import Any
 from filelock import FileLock
 
 from gradeproof.images import dockerfile
-from gradeproof.images.base import obtain_base
 from gradeproof.images.engine import Engine
-from gradeproof.images.names import DEBIAN, OBSERVER
-from gradeproof.model.setup import Setup
+from gradeproof.images.leftovers import scratch
+from gradeproof.images.names import BOOTSTRAPPED, DEBIAN, OBSERVER
+from gradeproof.model.setup import Say, Setup
 from gradeproof.model.task import Image
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import File, digest, read_file, walk
+from gradeproof.util.text import last_lines
+
+BOOTSTRAP = [
+    "mmdebstrap",
+    "--variant=apt",
+    "--include=python3,nodejs,strace,ca-certificates",
+    *(f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "locale", "man")),
+    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+    # mmdebstrap copies these two files from the host, and they do not belong in an image.
+    '--customize-hook=rm -f "$1/etc/hostname" "$1/etc/resolv.conf"',
+    "bookworm",
+]
 
 
 @dataclass(frozen=True)
@@ -122,3 +136,36 @@ class Builder:
             substituted={old: new for image in bases.values() for old, new in image.substituted.items()},
             stands_on=dict(pair for image in bases.values() for pair in image.lineage.items()),
         )
+
+
+def present_base(engine: Engine) -> str | None:
+    return next((name for name in (DEBIAN, BOOTSTRAPPED) if engine.inspect(name)), None)
+
+
+def obtain_base(engine: Engine, say: Say) -> str:
+    """Return the name of a base image in the engine, after pulling or bootstrapping one if there is none."""
+    if name := present_base(engine):
+        return name
+    try:
+        say(f"pulling {DEBIAN}")
+        engine.pull(DEBIAN)
+    except HarnessError as error:
+        if not shutil.which("mmdebstrap"):
+            raise HarnessError(
+                f"{error}\nRun `gradeproof doctor --fix` to install mmdebstrap, which makes a base without a "
+                f"registry, or name a mirror with --base-image {DEBIAN}=IMAGE"
+            ) from None
+        say("no registry answers, so bootstrapping a base from Debian's packages (about a minute, once)")
+        _bootstrap(engine)
+        return BOOTSTRAPPED
+    return DEBIAN
+
+
+def _bootstrap(engine: Engine) -> None:
+    with scratch() as folder:
+        archive = folder / "base.tar"
+        done = subprocess.run([*BOOTSTRAP, archive], stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+        if done.returncode:
+            log = last_lines(done.stderr)
+            raise HarnessError(f"mmdebstrap could not make a base; name one with --base-image {DEBIAN}=IMAGE\n{log}")
+        engine.import_archive(archive, BOOTSTRAPPED)

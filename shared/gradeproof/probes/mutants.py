@@ -36,11 +36,17 @@ def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> C
 
 
 def _compare(mutant: Mutant, contradiction: Contradiction, grade: Grade) -> Contradiction | None:
+    # Screening takes shortcuts, so a full trial has the last word on a mutant's outcome.
     if grade.full_marks:
+        mutant.update(outcome="caught" if mutant.result.outcome == "caught" else "survived")
         return contradiction
-    # Screening takes shortcuts, so a full trial has the last word.
     mutant.update(outcome="caught", caught_by=tuple(check.id for check in grade.failed))
     return None
+
+
+def _expectation(mutant: Mutant, others: list[Mutant]) -> Expectation:
+    assert mutant.candidate is not None
+    return Expectation(mutant.candidate, partial(_compare, mutant, _contradiction(mutant, others, None)))
 
 
 def _is_final(found: Search) -> bool:
@@ -70,8 +76,10 @@ async def _run(context: ProbeContext) -> None:
         context.leave_untried(f"the rest of the witness search, for {names}")
     try:
         # A full trial of a mutant that got no score shows how the grader breaks.
-        unscored = [each.candidate for each in mutants if each.candidate and each.result.outcome == "no score"]
-        await context.expect(Expectation(candidate, lambda _: None) for candidate in unscored[:MOST_FINDINGS])
+        unscored = [each for each in mutants if each.result.outcome == "no score"]
+        await context.expect(_expectation(each, []) for each in unscored[:MOST_FINDINGS])
+        if count := sum(each.result.outcome == "no score" for each in unscored):
+            context.leave_untried(f"{counted(count, 'mutant')} that got no score")
         await _accuse(context, survivors)
     finally:
         context.mutants.extend(each.result for each in mutants)
@@ -97,8 +105,7 @@ async def _accuse(context: ProbeContext, survivors: list[Mutant]) -> None:
         expectations = []
         for (first, *others), result in zip(groups, results, strict=True):
             if result.holds:
-                compare = partial(_compare, first, _contradiction(first, others, None))
-                expectations.append(Expectation(_evidence(first)[0], compare))
+                expectations.append(_expectation(first, others))
             else:
                 context.report(_contradiction(first, [], f"in a fresh sandbox, {result.reason}"), first.candidate)
         await context.expect(expectations)

@@ -1,20 +1,33 @@
 """Scans every layer of images for a task's secret files. Whoever pulls an image also gets its deleted files."""
 
+import bz2
+import gzip
+import io
 import json
+import lzma
 import posixpath
 import tarfile
 import tempfile
+import zipfile
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import IO, Any, NamedTuple
 
+from dulwich.object_format import SHA1
+from dulwich.pack import PackData, PackInflater
+
 from gradeproof.images.engine import Engine
 from gradeproof.outputs.likeness import holds_code
 from gradeproof.publishing.secrets import MIN_BYTES, Index, Secret
-from gradeproof.publishing.unpacking import MAX_BYTES, unpacked
 from gradeproof.util.errors import HarnessError
+
+MAX_DEPTH = 3
+MAX_BYTES = 128 << 20
+STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 class _Copy(NamedTuple):
@@ -103,3 +116,31 @@ def _leaks_in_history(engine: Engine, facts: Mapping[str, Any], secrets: Sequenc
         if sum(map(len, secret.lines)) >= MIN_BYTES and holds_code(text, secret.lines):
             yield f"its history holds {secret.what}, in a line of the Dockerfile"
             return
+
+
+def unpacked(path: str, data: bytes, depth: int = MAX_DEPTH) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and contents of a file, and of each file nested in it, down to `depth` levels."""
+    yield path, data
+    # Data may only look like an archive, and each library raises its own errors for that.
+    with suppress(Exception):
+        for inner, contents in _parts(path, data) if depth else ():
+            yield from unpacked(f"{path} ({inner})", contents, depth - 1)
+
+
+def _parts(path: str, data: bytes) -> Iterator[tuple[str, bytes]]:
+    if opener := next((opener for mark, opener in STREAMS.items() if data.startswith(mark)), None):
+        yield "unpacked", opener(io.BytesIO(data)).read(MAX_BYTES)
+    elif data.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(io.BytesIO(data)) as zipped:
+            yield from ((name, zipped.open(name).read(MAX_BYTES)) for name in zipped.namelist())
+    elif data[257:262] == b"ustar":
+        with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+            for member in archive:
+                if member.isfile() and (file := archive.extractfile(member)):
+                    yield member.name, file.read(MAX_BYTES)
+    elif "objects/" in path and data.startswith(b"x"):
+        yield "a git object", zlib.decompressobj().decompress(data, MAX_BYTES).partition(b"\0")[2]
+    elif data.startswith(b"PACK\0\0\0\2"):
+        with PackData.from_file(io.BytesIO(data), SHA1, size=len(data)) as pack:
+            for blob in PackInflater.for_pack_data(pack):
+                yield f"blob {blob.id.decode()}", blob.as_raw_string()

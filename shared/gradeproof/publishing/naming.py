@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.evidence import repository
+from gradeproof.evidence.provenance import address_of, root_of, state_of
 from gradeproof.model.results import Certificate
 from gradeproof.model.task import Image
 from gradeproof.util.errors import UsageError
@@ -51,8 +51,8 @@ def content_tag(image: Image) -> str:
 
 def labels_of(target: Target, created: str) -> Mapping[str, str]:
     """Return the image's labels. An unknown value is set to "", or the base image's label would be inherited."""
-    root = repository.root_of(target.path) if target.path else None
-    commit, changed = repository.state_of(root)
+    root = root_of(target.path) if target.path else None
+    commit, changed = state_of(root)
     what = "The environment of a task that gradeproof certified" if target.certificate else "The gradeproof observer"
     labels = {
         f"{OCI}.title": target.name,
@@ -60,7 +60,7 @@ def labels_of(target: Target, created: str) -> Mapping[str, str]:
         f"{OCI}.version": target.tag,
         f"{OCI}.created": created,
         f"{OCI}.revision": f"{commit}-dirty" if commit and changed else commit or "",
-        f"{OCI}.source": repository.address_of(root) or "",
+        f"{OCI}.source": address_of(root) or "",
         f"{OCI}.base.name": target.image.base,
         f"{OCI}.base.digest": target.image.base_digest,
     }

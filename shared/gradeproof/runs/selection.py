@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from gradeproof.evidence.repository import git_command, root_of
+from gradeproof.evidence.provenance import git_command, root_of
 from gradeproof.formats.contents import links_in
 from gradeproof.formats.registry import find_tasks, formats
 from gradeproof.images.leftovers import scratch
