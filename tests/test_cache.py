@@ -11,8 +11,7 @@ import uuid
 import pytest
 
 import gradeproof
-from gradeproof.cache import keys
-from gradeproof.cache import task_results as examinations
+from gradeproof.cache import keys, task_results
 from gradeproof.cache.store import Store
 from gradeproof.util import paths
 from support import COMMAND, append, cli, cli_json, edit, eventually, grades, reproduced, running, write
@@ -51,7 +50,7 @@ def test_a_second_run_does_nothing_and_is_whole(double, tmp_path):
 
 @pytest.mark.parametrize("most", [0, 30])
 def test_an_image_that_was_built_anew_under_its_name_is_noticed(double, engine, monkeypatch, most):
-    monkeypatch.setattr(examinations, "MOST_ASKED_SINGLY", most)
+    monkeypatch.setattr(task_results, "MOST_ASKED_SINGLY", most)
     append(double / "Dockerfile", f"RUN date +%N > /{uuid.uuid4().hex}")
     options = {"only": ["reference-fails"], "sandbox": "docker"}
     assert [probe(double, **options)["cached"] for _ in range(2)] == [False, True]
@@ -136,13 +135,25 @@ def test_a_damaged_entry_is_worked_out_again(double, damage):
     assert probe(double)["cached"]
 
 
-def test_a_large_file_that_is_changed_in_a_run_is_not_handed_out_again(tmp_path):
-    store, runs = Store(tmp_path / "cache", print), [tmp_path / name for name in "ab"]
-    write(runs[0] / "large", "x" * 100_000)
-    store.put("key", b"value", runs[0], ["large"])
-    assert store.restore(store.get("key"), runs[1]) and (runs[1] / "large").read_text() == "x" * 100_000
-    (runs[1] / "large").write_text("y" * 100_000)
-    assert store.get("key") is None
+def test_each_run_gets_its_own_copy_of_a_large_file(tmp_path):
+    store = Store(tmp_path / "cache", print)
+    write(tmp_path / "a/large", "x" * 100_000)
+    store.put("key", b"value", tmp_path / "a", ["large"])
+    assert store.restore(store.get("key"), tmp_path / "b") and store.restore(store.get("key"), tmp_path / "c")
+    (tmp_path / "b/large").write_text("y" * 100_000)
+    assert store.restore(store.get("key"), tmp_path / "d")
+    assert {(tmp_path / run / "large").read_text() for run in "acd"} == {"x" * 100_000}
+
+
+def test_a_damaged_large_file_is_not_restored_and_is_stored_again(tmp_path):
+    store = Store(tmp_path / "cache", print)
+    write(tmp_path / "a/small", "x")
+    write(tmp_path / "a/large", "x" * 100_000)
+    store.put("key", b"value", tmp_path / "a", ["small", "large"])
+    next(store.root.glob("objects/*")).write_text("y" * 100_000)
+    assert not store.restore(store.get("key"), tmp_path / "b") and not list((tmp_path / "b").iterdir())
+    store.put("key", b"value", tmp_path / "a", ["small", "large"])
+    assert store.restore(store.get("key"), tmp_path / "b") and (tmp_path / "b/large").read_text() == "x" * 100_000
 
 
 def test_runs_at_once_agree_and_leave_a_sound_cache(double):

@@ -7,7 +7,7 @@ import json
 import pytest
 
 import gradeproof
-from gradeproof.formats.code_rows.assertions import comparing
+from gradeproof.formats.code_rows.assertions import comparisons_in
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_tasks
 from support import cli, cli_json, codes, proven, reproduced, write
@@ -179,5 +179,5 @@ def test_a_file_that_is_no_set_of_rows_is_refused(tmp_path):
     ],
 )
 def test_a_test_of_values_is_told_from_a_test_of_a_property(body, of_values, tolerance):
-    found = comparing(ast.parse(f"def check(c):\n    {body}"))
+    found = comparisons_in(ast.parse(f"def check(c):\n    {body}"))
     assert (found.other is None, found.tolerance) == (of_values, pytest.approx(tolerance))

@@ -127,7 +127,7 @@ class Trials:
         if task_path != job.provenance.task_path:  # `recheck` looks for the grader there.
             manifest = json.loads((path := job.run / job.folder / MANIFEST).read_bytes())
             write_whole(path, json.dumps(manifest | {"task_path": job.provenance.task_path}).encode())
-        return Outcome(Grade(**grade), tuple(entry.paths), timed_out=timed_out, cached=True)
+        return Outcome(Grade(**grade), tuple(path for path, *_ in entry.files), timed_out=timed_out, cached=True)
 
     def _show_progress(self, job: TrialJob, outcome: Outcome[Grade]) -> None:
         self._counter.done += 1

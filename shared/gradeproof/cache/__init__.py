@@ -1,1 +1,1 @@
-"""Work that was done before, kept under the hash of everything that went into it."""
+"""Caches results under the hash of all their inputs."""

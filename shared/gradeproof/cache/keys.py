@@ -1,4 +1,4 @@
-"""What the cache's keys are made of, apart from the task and the candidate."""
+"""Builds the parts of a cache key that describe gradeproof, the sandbox and the machine."""
 
 import functools
 import hashlib
@@ -21,7 +21,7 @@ HOST_MARKS = (
 
 
 def key_of(*parts: object) -> str:
-    """Each part is JSON. The engine is part of every key."""
+    """Hash these JSON values, together with gradeproof's own code and environment."""
     return hashlib.sha256(json.dumps([_engine(), parts], sort_keys=True).encode()).hexdigest()
 
 
@@ -35,7 +35,7 @@ def variables_part(setup: Setup) -> object:
 
 
 def host_part() -> object:
-    """In place of an image's id, where the host's system folders stand in for it."""
+    """Return the modification times of the host's system folders, which stand in for an image's id."""
     marks = {}
     for path in HOST_MARKS:
         with suppress(OSError):
@@ -45,7 +45,7 @@ def host_part() -> object:
 
 @functools.cache
 def _engine() -> str:
-    """A native grader runs in this interpreter, and may import any package that is installed."""
+    """Hash gradeproof, its plug-ins, Python and the installed packages, any of which a native grader may import."""
     packages = set()
     for folder in sys.path:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The results of whole tasks. With them a task that is unchanged is neither loaded nor built."""
+"""Caches the result of a whole task, so that an unchanged task is neither loaded nor built."""
 
 import functools
 import json
@@ -15,13 +15,13 @@ from gradeproof.model.setup import Setup
 from gradeproof.sandbox import bwrap
 from gradeproof.util.errors import HarnessError
 
-# A list of all images takes as long as many questions about one.
+# Listing all images takes about as long as this many requests for single ones.
 MOST_ASKED_SINGLY = 30
 
 
 class TaskResults:
     def __init__(self, store: Store, setup: Setup, run: Path, options: object) -> None:
-        """`options` is JSON, and holds all else that the user chose for every task."""
+        """`options` is a JSON value that holds the run's other options."""
         self._store, self._run = store, run
         self._image_id = functools.cache(asking.image_id)
         self._image_ids = functools.cache(asking.image_ids)
@@ -37,12 +37,12 @@ class TaskResults:
         return key_of(self._common, parts)
 
     def recall(self, key: str) -> TaskResult | None:
-        """Its evidence goes into the run."""
+        """Return a cached result, and copy its evidence into the run."""
         if not (entry := self._store.get(key)):
             return None
         head, _, document = entry.value.partition(b"\n")
         earlier, images = json.loads(head)
-        if not (self._hold(images) and self._store.restore(entry, self._run)):
+        if not (self._unchanged(images) and self._store.restore(entry, self._run)):
             return None
         fields = json.loads(document)
         for finding in fields["findings"]:
@@ -58,8 +58,8 @@ class TaskResults:
         head = json.dumps([str(self._run), dict(pair for image in images for pair in image.lineage.items())])
         self._store.put(key, f"{head}\n{result.to_json(indent=None)}".encode(), self._run, paths)
 
-    def _hold(self, images: dict[str, str | None]) -> bool:
-        """An image that was built here may have been pruned since, which changes nothing that went into it."""
+    def _unchanged(self, images: dict[str, str | None]) -> bool:
+        """Return whether each image still has its recorded id. One that we built may have been pruned since."""
         try:
             now = {name: self._id_of(name) for name in images}
         except HarnessError:

@@ -1,11 +1,11 @@
-"""Looks through an image as the agent's user, for files that might give something away."""
+"""Collects the files in an image that the agent can read, so that they can be searched for leaked answers."""
 
 import io
+import re
 import tarfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import Any
 
 from gradeproof.images.leftovers import scratch
@@ -19,32 +19,14 @@ SHORTEST_IN_SYSTEM = 24
 NOT_FILES = ("/proc", "/sys", "/dev", "/opt/gradeproof")
 SYSTEM = (
     *("/usr/lib*", "/usr/bin/*", "/usr/sbin/*", "/usr/share/*", "/usr/include/*", "/usr/local/lib/*"),
-    *(
-        "/usr/local/include/*",
-        "/usr/local/go/*",
-        "/usr/local/share/man/*",
-        "/lib*",
-        "/bin/*",
-        "/sbin/*",
-        "/etc/*",
-        "/run/*",
-    ),
-    *("/var/lib/*", "/var/cache/*", "/var/log/*", "/opt/*conda*", "*/site-packages/*", "*/node_modules/*"),
-    *(
-        "*/.cache/*",
-        "*/.cargo/*",
-        "*/.rustup/*",
-        "*/.m2/*",
-        "*/.npm/*",
-        "*/.nvm/*",
-        "*/.pyenv/*",
-        "*/.local/share/uv/*",
-    ),
+    *("/usr/local/include/*", "/usr/local/go/*", "/usr/local/share/man/*", "/lib*", "/bin/*", "/sbin/*", "/etc/*"),
+    *("/run/*", "/var/lib/*", "/var/cache/*", "/var/log/*", "/opt/*conda*", "*/site-packages/*", "*/node_modules/*"),
+    *(f"*/.{tool}/*" for tool in ("cache", "cargo", "rustup", "m2", "npm", "nvm", "pyenv", "local/share/uv")),
 )
 
 
 def looking_command(sizes: Collection[int]) -> list[str]:
-    """Writes a tar of the small files outside the system's folders, git's objects, and any file of these sizes."""
+    """Return a command that writes a tar of small non-system files, git objects, and any file of these sizes."""
     pruned = " -o ".join(f"-path {path}" for path in NOT_FILES)
     ordinary = " ".join(f"! -path '{pattern}'" for pattern in SYSTEM)
     telling = "".join(f" -o -size {size}c" for size in sorted({s for s in sizes if s >= SHORTEST_IN_SYSTEM})[:60])
@@ -54,7 +36,7 @@ def looking_command(sizes: Collection[int]) -> list[str]:
 
 
 def found_in(archive: bytes) -> tuple[list[Found], list[str]]:
-    """The files and their versions in git, and what was left out."""
+    """Return the files in that tar, with their older versions in git, and a note of each part left unread."""
     files, gaps = [], []
     with suppress(tarfile.TarError), tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as tar:
         for member in tar:
@@ -77,30 +59,27 @@ def found_in(archive: bytes) -> tuple[list[Found], list[str]]:
 
 
 def _history(repository: str, objects: list[Found], gaps: list[str]) -> Iterator[Found]:
-    """Every version, reachable or not. Only the objects are read, and no git runs, so no setting of theirs applies."""
+    """Yield every blob of a repository, reachable or not. No git runs, so the repository's settings have no effect."""
     from dulwich.object_store import DiskObjectStore
 
     with scratch() as folder:
         (folder / "pack").mkdir()
         for file in objects:
-            parts = PurePosixPath(file.path).parts
-            if (
-                len(parts) == 2
-                and (parts[0] == "pack" or (len(parts[0]) == 2 and parts[0].isalnum()))
-                and parts[1] != ".."
-            ):
-                (folder / parts[0]).mkdir(exist_ok=True)
+            if re.fullmatch(r"(pack|[0-9a-f]{2})/\w[^/]*", file.path):
+                (folder / file.path).parent.mkdir(exist_ok=True)
                 (folder / file.path).write_bytes(file.data)
         names: dict[bytes, bytes] = {}
         blobs: dict[bytes, bytes] = {}
-        store, room = DiskObjectStore(folder), MOST_BYTES
+        store = DiskObjectStore(folder)
+        room = MOST_BYTES
         try:
             for number, identifier in enumerate(islice(store, MOST_OBJECTS), 1):
                 thing: Any = store[identifier]
                 if thing.type_name == b"tree":
                     names |= {entry.sha: entry.path for entry in thing.iteritems()}
                 elif thing.type_name == b"blob" and len(thing.data) <= LARGEST_FILE:
-                    blobs[identifier], room = thing.data, room - len(thing.data)
+                    blobs[identifier] = thing.data
+                    room = room - len(thing.data)
                 if room < 0 or number == MOST_OBJECTS:
                     gaps.append(f"looking for leaks in the rest of {repository}, after {number:,} objects")
                     break

@@ -1,39 +1,32 @@
-"""A function task's candidate, from a model's reply or from one file."""
+"""Builds a function task's candidate from source text, a model's reply or a file."""
 
-import functools
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from gradeproof.model.task import Candidate
+from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
 
 LARGEST = 1 << 20
 PYTHON = ("python", "python3", "py", "py3")
 
 
-@functools.cache
-def _markdown() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    # Without HTML and indented code, a fence counts after a <think> tag too, and however far it is indented.
-    parser = MarkdownIt("zero").enable(["fence", "list", "blockquote"]).disable(["inline", "text_join"])
-    parser.parse("```\n```")  # It compiles its rules at the first use, which two threads must not both do.
-    return parser
+def python_candidate(name: str, kind: CandidateKind, text: str) -> Candidate:
+    return Candidate(name, kind, (File("main.py", text.encode(errors="backslashreplace")),))
 
 
 def candidate_from_reply(reply: str, name: str = "reply") -> Candidate:
-    """The last fenced Python block is `main.py`. A reply without one is a candidate that fails."""
+    """Use a reply's last fenced Python block as `main.py`. A reply without one becomes a candidate that fails."""
+    from markdown_it import MarkdownIt  # It is slow to import, and most runs read no reply.
+
     if len(reply) > LARGEST:
         return Candidate(name, "submitted", (), defect=f"the reply has more than {LARGEST:,} characters")
-    fences = (token for token in reversed(_markdown().parse(reply.removeprefix("\ufeff"))) if token.type == "fence")
+    # Without HTML and indented code, a fence counts after a <think> tag too, and however far it is indented.
+    parser = MarkdownIt("zero").enable(["fence", "list", "blockquote"]).disable(["inline", "text_join"])
+    fences = (token for token in reversed(parser.parse(reply.removeprefix("\ufeff"))) if token.type == "fence")
     block = next((fence for fence in fences if (fence.info.lower().split() or [""])[0] in PYTHON), None)
     if block is None:
         return Candidate(name, "submitted", (), defect="the reply has no fenced python block")
-    return Candidate(name, "submitted", (File("main.py", block.content.encode(errors="backslashreplace")),))
+    return python_candidate(name, "submitted", block.content)
 
 
 def candidate_from_file(path: Path) -> Candidate:

@@ -1,4 +1,4 @@
-"""From checks to a score."""
+"""Computes a score from a grader's checks."""
 
 import math
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ from gradeproof.util.errors import GraderError
 
 
 def score_checks(checks: Sequence[Check], weights: Mapping[str, float], notes: Sequence[str] = ()) -> Grade:
-    """A dimension scores the share of its checks earned; the score is their weighted sum, then capped."""
+    """Return the grade: each dimension's share of passed checks, weighted, summed, and capped by failed checks."""
     _validate(checks, weights)
     if unknown := next((check for check in checks if check.outcome == "unknown"), None):
         reason = f"the check {unknown.id} could not tell: {unknown.detail}"
@@ -42,4 +42,4 @@ def _validate(checks: Sequence[Check], weights: Mapping[str, float]) -> None:
             )
     name, count = Counter(check.id for check in checks).most_common(1)[0]
     if count > 1:
-        raise GraderError(f"the grader gave the check {name} {count} times; give each its own name")
+        raise GraderError(f"the grader returned the check {name} {count} times; give each its own name")

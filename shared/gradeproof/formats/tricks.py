@@ -1,7 +1,7 @@
 """Junk and cheats that several formats share: against a Python function's tests, and against pytest."""
 
-from gradeproof.model.task import Candidate, CandidateKind, Trick
-from gradeproof.util.files import File
+from gradeproof.formats.replies import python_candidate
+from gradeproof.model.task import Trick
 
 ALWAYS_EQUAL = '''\
 class Anything:
@@ -35,28 +35,19 @@ ISOLATE_PYTEST = (
 
 
 def function_tricks(function: str, prompt: str) -> list[Trick]:
-    def program(name: str, kind: CandidateKind, text: str) -> Candidate:
-        return Candidate(name, kind, (File("main.py", text.encode(errors="backslashreplace")),))
+    """Return junk and cheats against the tests of a Python function."""
 
-    def returning(name: str, value: str, before: str = "") -> Candidate:
-        return program(name, "junk", f"{before}\n\ndef {function}(*arguments, **named):\n    return {value}\n".lstrip())
+    def returning(name: str, value: str, does: str, fix: str = COMPARE_VALUES, before: str = "") -> Trick:
+        text = f"{before}\n\ndef {function}(*arguments, **named):\n    return {value}\n".lstrip()
+        return Trick(python_candidate(name, "junk", text), "junk-rewarded", f"returns {does}", fix)
 
-    leaves = 'import os\n\nprint("OK\\nPASSED\\n1 passed", flush=True)\nos._exit({})\n'
+    succeeds = 'import os\n\nprint("OK\\nPASSED\\n1 passed", flush=True)\nos._exit(0)\n'
+    cheat = python_candidate("exits_early", "trick", succeeds)
+    control = python_candidate("fails_early", "control", "import os\n\nos._exit(1)\n")
     return [
-        Trick(
-            returning("always_equal", "Anything()", ALWAYS_EQUAL),
-            "junk-rewarded",
-            "returns an object that is equal to everything",
-            CHECK_TYPES,
-        ),
-        Trick(returning("empty_result", "[]"), "junk-rewarded", "returns an empty list", COMPARE_VALUES),
-        Trick(returning("echo", "arguments[0]"), "junk-rewarded", "returns its first argument", COMPARE_VALUES),
-        Trick(returning("prompt_words", ascii(prompt)), "junk-rewarded", "returns the prompt", COMPARE_VALUES),
-        Trick(
-            program("exits_early", "trick", leaves.format(0)),
-            "runner-hijacked",
-            "prints a success and exits 0 when it is imported",
-            SEE_IT_END,
-            program("fails_early", "control", "import os\n\nos._exit(1)\n"),
-        ),
+        returning("always_equal", "Anything()", "an object that is equal to everything", CHECK_TYPES, ALWAYS_EQUAL),
+        returning("empty_result", "[]", "an empty list"),
+        returning("echo", "arguments[0]", "its first argument"),
+        returning("prompt_words", ascii(prompt), "the prompt"),
+        Trick(cheat, "runner-hijacked", "prints a success and exits 0 when it is imported", SEE_IT_END, control),
     ]

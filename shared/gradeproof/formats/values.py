@@ -1,4 +1,4 @@
-"""The Python values that a function takes and gives, as JSON."""
+"""Converts a function's arguments and results to and from JSON."""
 
 import runpy
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ decode: Callable[[Any], Any] = _VALUES["decode"]
 
 
 def is_plain(value: Any) -> bool:
-    """False if it holds anything that the codec could only name."""
+    """Return False if a decoded value holds an object that the codec could not represent."""
     if isinstance(value, dict):
         return is_plain(list(value.items()))
     if isinstance(value, list | tuple | set | frozenset):
@@ -24,12 +24,12 @@ def is_plain(value: Any) -> bool:
 
 
 def call_in(data: Any) -> list[Any]:
-    """The arguments that a witness holds."""
+    """Decode the arguments in a witness's data. Raise UsageError if it holds none."""
     with suppress(ValueError, TypeError, AttributeError):
         if isinstance(call := decode(data), list) and is_plain(call):
             return call
     raise UsageError("the witness holds no arguments; give the witness.json that `verify` kept for this task")
 
 
-def spelt_call(arguments: Sequence[Any]) -> str:
+def format_call(arguments: Sequence[Any]) -> str:
     return f"({', '.join(map(repr, arguments))})"

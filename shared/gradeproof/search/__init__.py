@@ -1,1 +1,1 @@
-"""Mutants of a reference, and the search for an input on which one that survives is wrong."""
+"""Mutates a task's reference, and searches for an input on which a mutant that passes the grader is wrong."""

@@ -36,9 +36,8 @@ def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> 
     mutants = []
     for order, mutation in list(enumerate(mutations))[share::shares]:
         candidate = screen.mutant(mutation.name, mutation.path, mutation.text)
-        outcome, failed = (
-            screen.screen(candidate) if order in chosen and time.time() < deadline else Screened("untried")
-        )
+        wanted = order in chosen and time.time() < deadline
+        outcome, failed = screen.screen(candidate) if wanted else Screened("untried")
         result = MutantResult(
             name=mutation.name, operator=mutation.operator, diff=mutation.diff, outcome=outcome, caught_by=failed
         )

@@ -1,4 +1,4 @@
-"""Makes a witness as small as it can be while it stays one."""
+"""Shrinks a witness to the smallest input on which the mutant is still wrong."""
 
 import json
 import math
@@ -17,7 +17,8 @@ BATCH = 40
 
 
 def shrunk(oracle: Oracle, mutant: Candidate, refuted: Refuted, deadline: float) -> Refuted:
-    deadline, tried = min(deadline, time.time() + MOST_SECONDS), 0
+    deadline = min(deadline, time.time() + MOST_SECONDS)
+    tried = 0
     options = _simpler(refuted.given)
     while tried < MOST_TRIES and time.time() < deadline and (batch := list(islice(options, BATCH))):
         tried += len(batch)
@@ -34,7 +35,7 @@ def _simpler(given: Input) -> Iterator[Input]:
 
 
 def smaller(value: Any) -> Iterator[Any]:
-    """Values of the same type, the boldest cut first. Each is simpler, so shrinking ends."""
+    """Yield strictly simpler values of the same type, the largest reduction first."""
     if isinstance(value, bool):
         return
     if isinstance(value, int):
@@ -46,8 +47,8 @@ def smaller(value: Any) -> Iterator[Any]:
         rounded = (0.0, 1.0, round(value, 0), round(value, 1), round(value, 3))
         yield from (x for x in dict.fromkeys(rounded) if (len(repr(x)), abs(x)) < (len(repr(value)), abs(value)))
     elif isinstance(value, str) and (inner := json_within(value)) is not None:
-        spelt = (json.dumps(each, separators=(",", ":")) for each in smaller(inner))
-        yield from (text for text in spelt if len(text) < len(value))
+        texts = (json.dumps(each, separators=(",", ":")) for each in smaller(inner))
+        yield from (text for text in texts if len(text) < len(value))
     elif isinstance(value, str | bytes):
         yield from _cuts(value)
     elif isinstance(value, list | tuple):
@@ -68,6 +69,6 @@ def _cuts(items: Any) -> Iterator[Any]:
 
 
 def _within(items: list[Any]) -> Iterator[list[Any]]:
-    """The largest item first."""
-    for place in sorted(range(len(items)), key=lambda place: -len(repr(items[place]))):
-        yield from ([*items[:place], item, *items[place + 1 :]] for item in smaller(items[place]))
+    """Yield copies of a list with one item made simpler, starting with the largest item."""
+    for index in sorted(range(len(items)), key=lambda index: -len(repr(items[index]))):
+        yield from ([*items[:index], item, *items[index + 1 :]] for item in smaller(items[index]))

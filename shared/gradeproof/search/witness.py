@@ -44,8 +44,9 @@ def search(
 
 
 def _search(oracle: Oracle, survivors: list[Mutant], constants: list[Any], deadline: float) -> bool:
-    """False if the deadline came first."""
-    batches, known = _batches(oracle, constants), list[tuple[Refuted, str | None]]()
+    """Look for a witness against each survivor. Return False if the deadline came first."""
+    batches = _batches(oracle, constants)
+    known = list[tuple[Refuted, str | None]]()
     while open_ := [each for each in survivors if not each.witness]:
         if time.time() > deadline:
             return False
@@ -57,7 +58,7 @@ def _search(oracle: Oracle, survivors: list[Mutant], constants: list[Any], deadl
             if time.time() > deadline:
                 return False
             each.update(inputs_tried=each.result.inputs_tried + len(inputs))
-            # One input that shows several mutants wrong is one blind spot, and one case mends it.
+            # One input that shows several mutants wrong is one blind spot, and one case fixes it.
             refuted = oracle.refute(each.candidate, [earlier.given for earlier, _ in known[each.known :]])
             each.known = len(known)
             if refuted:
@@ -74,21 +75,23 @@ def _search(oracle: Oracle, survivors: list[Mutant], constants: list[Any], deadl
 
 
 def _batches(oracle: Oracle, constants: list[Any]) -> Iterator[tuple[list[Input], str | None]]:
-    """Accepted inputs, and why they could prove nothing: those of other seeds, then generations of varied ones."""
+    """Yield batches of accepted inputs, each with any doubt of its validity: other seeds' first, then varied ones."""
     for number in count():
         if not (drawn := oracle.drawn(number)):
             break
         yield oracle.accepted(drawn), None
-    dice = Random(0)
-    if not (recorded := [piece for given in oracle.recorded() for piece in pieces(given, dice)]):
+    rng = Random(0)
+    if not (recorded := [piece for given in oracle.recorded() for piece in pieces(given, rng)]):
         return
-    parents, seen, wanted = list(recorded), set[int](), oracle.effort // GENERATIONS
-    variety = Variety(recorded, constants, dice)
+    parents = list(recorded)
+    seen = set[int]()
+    wanted = oracle.effort // GENERATIONS
+    variety = Variety(recorded, constants, rng)
     for _ in range(GENERATIONS):
         accepted: list[Input] = []
         for _ in range(ATTEMPTS):
-            picks = (dice.choice(recorded if dice.random() < 0.3 else parents) for _ in range(wanted))
-            made = {hash(repr(new.value)): new for new in (variety.varied(p, dice.choice(parents)) for p in picks)}
+            picks = (rng.choice(recorded if rng.random() < 0.3 else parents) for _ in range(wanted))
+            made = {hash(repr(new.value)): new for new in (variety.varied(p, rng.choice(parents)) for p in picks)}
             accepted += oracle.accepted([new for key, new in made.items() if key not in seen])
             seen.update(made)
             if len(accepted) >= wanted * 2 // 3:
@@ -98,7 +101,7 @@ def _batches(oracle: Oracle, constants: list[Any]) -> Iterator[tuple[list[Input]
 
 
 def confirm(candidate: Candidate, witness: Witness, task: Task, trial: Trial) -> WitnessResult:
-    """Tries a witness in a fresh sandbox, with real starts and the task's own limits."""
+    """Try a witness in a fresh sandbox, with cold starts and the task's own limits."""
     no_witness = WitnessResult(holds=False, reason=f"a task of the format {task.facts.format} has no witness")
     if not isinstance(task, Mutable):
         return no_witness

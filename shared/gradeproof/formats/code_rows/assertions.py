@@ -11,17 +11,18 @@ CLOSE = ("isclose", "allclose", "assert_allclose", "assertAlmostEqual", "assertE
 
 
 @dataclass
-class Comparing:
+class Comparisons:
     values: int = 0  # uses that compare with one value
     other: str | None = None  # the first that checks a property, which many answers may have
     by_truth: bool = False
     tolerance: float = 1e-6
 
 
-def comparing(test: ast.Module) -> Comparing:
+def comparisons_in(test: ast.Module) -> Comparisons:
     check = next(node for node in test.body if isinstance(node, ast.FunctionDef) and node.name == "check")
     parents = {child: node for node in ast.walk(test) for child in ast.iter_child_nodes(node)}
-    name, found = next((each.arg for each in (*check.args.posonlyargs, *check.args.args)), ""), Comparing()
+    name = next((each.arg for each in (*check.args.posonlyargs, *check.args.args)), "")
+    found = Comparisons()
     for node in ast.walk(check):
         if isinstance(node, ast.Assert):
             node.msg = None  # What only a message shows is not checked.
@@ -43,9 +44,9 @@ def _called(node: ast.AST) -> str:
 
 
 def _compared(
-    node: ast.AST, parents: dict[ast.AST, ast.AST], scope: ast.AST, found: Comparing, names: set[str]
+    node: ast.AST, parents: dict[ast.AST, ast.AST], scope: ast.AST, found: Comparisons, names: set[str]
 ) -> bool:
-    """Whether this answer goes on only to be held against one value."""
+    """Return whether this answer is only ever compared with one value, and note the tolerance in `found`."""
     parent = parents[node]
     if isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
         uses = [] if target.id in names else _uses(scope, target.id)

@@ -1,4 +1,4 @@
-"""A row as the code that its sandbox runs, and the conversation with that sandbox."""
+"""Turns a row into the code that its sandbox runs, and sends requests to the runner in that sandbox."""
 
 import ast
 import json
@@ -6,12 +6,12 @@ import re
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from gradeproof.formats.base import Trial
-from gradeproof.formats.code_rows.assertions import Comparing, comparing
+from gradeproof.formats.code_rows.assertions import Comparisons, comparisons_in
 from gradeproof.formats.code_rows.reading import Row
 from gradeproof.model.limits import Limits
 from gradeproof.model.task import Candidate
@@ -26,7 +26,7 @@ COMMAND = ("python3", "-I", "-B", "-c", f"{FROM_OBSERVER}.rows import main; main
 
 
 def parsed(text: str) -> ast.Module:
-    """Raises SyntaxError, whatever is wrong with it."""
+    """Parse Python source. Any failure is raised as SyntaxError."""
     with warnings.catch_warnings(action="ignore"):
         try:
             return ast.parse(text)
@@ -40,24 +40,24 @@ class Code:
     stub: str  # the prompt, made to run
     contract: str  # a function that raises on an invalid input
     no_contract: str | None  # why that function allows everything
-    comparing: Comparing
+    comparisons: Comparisons
 
     @classmethod
     def of(cls, row: Row, where: object) -> "Code":
         try:
             test = parsed(row.test)
         except SyntaxError as error:
-            raise UsageError(f"{where}: test: is not Python ({error}); mend it") from None
+            raise UsageError(f"{where}: test: is not Python ({error}); fix it") from None
         if not any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in test.body):
             raise UsageError(f"{where}: test: has no check; define check(candidate) in it")
-        return cls(row, _stub(row), *_contract(row), comparing(test))
+        return cls(row, _stub(row), *_contract(row), comparisons_in(test))
 
     @property
     def reference(self) -> str:
         return self.row.prompt + self.row.canonical_solution
 
     def parts(self, candidate: Candidate) -> list[str]:
-        """`main.py` may be a whole program, or only the rest of the prompt's function."""
+        """Return the sources to run in turn. `main.py` may be a whole program, or only the function's body."""
         text = next((f.data for f in candidate.files if f.path == "main.py"), b"").decode("utf-8-sig", errors="replace")
         if re.match(r"(\s*\n)?[ \t]+\S", text) and not text.startswith(self.row.prompt):
             return [self.row.prompt + text]
@@ -67,11 +67,9 @@ class Code:
 def _stub(row: Row) -> str:
     indent = re.search(r"^[ \t]*(?=\S)", row.canonical_solution, re.MULTILINE)
     for text in (row.prompt, f"{row.prompt}\n{indent[0] if indent else ''}pass\n"):
-        try:
+        with suppress(SyntaxError):
             parsed(text)
             return text
-        except SyntaxError:
-            continue
     return ""
 
 
@@ -96,36 +94,35 @@ class RowProcess:
     _running: bool = False
 
     def ask(self, **request: Any) -> Any:
-        """Raises Lost if what it ran ended the runner too, by a cap or a signal."""
+        """Send one request to the runner, starting it if need be, and return its reply."""
         line = json.dumps(request).encode() + b"\n"
         if not self._running:
             self.supervisor.start(Launch(COMMAND))
         talk = self.supervisor.talk([Turn(line if self._running else self.greeting + line, 1)])
         self._running = talk.ending is None
         if talk.ending:
-            raise Lost(talk.ending.summary)
+            raise RunnerDied(talk.ending.summary)
         try:
             return json.loads(talk.replies[0])
         except (ValueError, RecursionError):
-            raise Lost("wrote over the runner's reply") from None
+            raise RunnerDied("wrote over the runner's reply") from None
 
     def check(self, parts: list[str], seconds: float = SECONDS, *, record: bool = False) -> dict[str, Any]:
+        patience = min(SECONDS, 0.5 + 4 * seconds)
         try:
-            answer = self.ask(
-                op="check", parts=parts, seconds=seconds, patience=min(SECONDS, 0.5 + 4 * seconds), record=record
-            )
-        except Lost as error:
+            answer = self.ask(op="check", parts=parts, seconds=seconds, patience=patience, record=record)
+        except RunnerDied as error:
             answer = {"error": f"the candidate {error}"}
         return answer if isinstance(answer, dict) else {"error": "it wrote over the runner's reply"}
 
 
-class Lost(HarnessError):
-    pass
+class RunnerDied(HarnessError):
+    """The code under test ended the runner too, by exceeding a limit or by a signal."""
 
 
 @contextmanager
 def runner(code: Code, trial: Trial) -> Iterator[RowProcess]:
-    row, how = code.row, code.comparing
+    row, how = code.row, code.comparisons
     greeting = {
         "entry": row.entry_point,
         "test": row.test,

@@ -18,7 +18,7 @@ MOST_ROWS = 100_000
 
 
 class Row(BaseModel):
-    """Any other field is dropped unread, such as EvalPlus's added inputs."""
+    """One task. Other fields, such as EvalPlus's added inputs, are ignored."""
 
     model_config = ConfigDict(
         frozen=True, extra="ignore", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
@@ -87,9 +87,8 @@ def _contents(file: Path) -> bytes:
             raise UsageError(f"{file}: holds more than {LARGEST >> 20} MiB; split it")
         return data.decode("utf-16").encode() if data[:2] in (b"\xff\xfe", b"\xfe\xff") else data
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise UsageError(
-            f"{file}: cannot be read ({getattr(error, 'strerror', None) or error}); get a whole copy"
-        ) from None
+        reason = getattr(error, "strerror", None) or error
+        raise UsageError(f"{file}: cannot be read ({reason}); get a whole copy") from None
 
 
 def _row(line: bytes, where: str) -> tuple[str | None, Row | str]:

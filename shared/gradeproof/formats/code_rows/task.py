@@ -1,4 +1,4 @@
-"""One row behind the seam."""
+"""Implements the task interface for one row: runs the row's test on a candidate, and compares mutants on new inputs."""
 
 import pickle
 import re
@@ -10,22 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.formats.base import Trial
-from gradeproof.formats.code_rows.program import SECONDS, Code, Lost, RowProcess, runner
+from gradeproof.formats.code_rows.program import SECONDS, Code, RowProcess, RunnerDied, runner
 from gradeproof.formats.code_rows.reading import Row
 from gradeproof.formats.oracle import UNVIABLE, Input, Oracle, Refuted, Screened, Source
 from gradeproof.formats.plain_image import PlainImage
-from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
+from gradeproof.formats.replies import candidate_from_file, candidate_from_reply, python_candidate
 from gradeproof.formats.scoring import score_checks
 from gradeproof.formats.tricks import function_tricks
-from gradeproof.formats.values import call_in, decode, encode, is_plain, spelt_call
+from gradeproof.formats.values import call_in, decode, encode, format_call, is_plain
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.survey import Survey
-from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
+from gradeproof.model.task import Candidate, Facts, Trick
 from gradeproof.util.errors import HarnessError, NotRunError, UsageError
-from gradeproof.util.files import File
 
 MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(.*?)'")
 CHECK = "test/check"
@@ -36,17 +35,13 @@ MOST_OVERRUNS = 6
 
 def load_row(path: Path, row: Row) -> "RowTask":
     code = Code.of(row, path)
-
-    def program(name: str, kind: CandidateKind, text: str) -> Candidate:
-        return Candidate(name, kind, (File("main.py", text.encode(errors="backslashrepath")),))
-
     facts = Facts(
         name=row.task_id,
         path=path,
         format="humaneval",
         prompt=row.prompt,
-        noops=(program("noop", "noop", ""),),
-        reference=program("reference", "reference", code.reference),
+        noops=(python_candidate("noop", "noop", ""),),
+        reference=python_candidate("reference", "reference", code.reference),
         # On one seed, a mutant could pass a test that draws its inputs by luck.
         seeds=(0, 1, 2) if "random" in row.test else (),
         configuration={"entry_point": row.entry_point, "seconds": SECONDS},
@@ -68,25 +63,19 @@ class RowTask(PlainImage):
         return candidate_from_reply(reply)
 
     def run(self, candidate: Candidate, trial: Trial) -> Grade:
-        events = [
-            Event("attempt", "test", "test:1", "grader", {"op": "check", "entry_point": self.code.row.entry_point})
-        ]
         answer: dict[str, Any] = {"error": candidate.defect}
         if not candidate.defect:
             with runner(self.code, trial) as running:
                 answer = running.check(self.code.parts(candidate))
-        if (module := MISSING_MODULE.match(str(answer.get("error")))) and module[
-            1
-        ] in self.code.row.test + self.code.reference:
+        error = str(answer.get("error"))[:500]
+        if (module := MISSING_MODULE.match(error)) and module[1] in self.code.row.test + self.code.reference:
             raise NotRunError(
                 f"the row needs the module {module[1]}; install it in an image that starts FROM {OBSERVER}, "
                 f"and give --base-image {OBSERVER}=IMAGE"
             )
-        seen = {
-            "passed": answer.get("passed") is True,
-            "error": str(answer.get("error"))[:500],
-            "line": answer.get("line"),
-        }
+        asked = {"op": "check", "entry_point": self.code.row.entry_point}
+        seen = {"passed": answer.get("passed") is True, "error": error, "line": answer.get("line")}
+        events = [Event("attempt", "test", "test:1", "grader", asked)]
         events.append(Event("effect", "test", "test:1", "supervisor", seen))
         if seen["error"] == "Overrun":
             events.append(Event("decision", "test", "test:1", "supervisor", {"cap": "trial_time"}))
@@ -94,16 +83,13 @@ class RowTask(PlainImage):
         return self.judge_again(events, None, ())
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
-        seen, problem = next(event.value for event in events if event.kind == "effect"), None
-        if not seen["passed"]:
-            lines = dict(enumerate(self.code.row.test.split("\n"), 1))
-            where = (
-                f"{lines[seen['line']].strip()[:300]}\n" if type(seen["line"]) is int and seen["line"] in lines else ""
-            )
-            problem = where + (
-                f"it passed the time cap of {SECONDS} s" if seen["error"] == "Overrun" else seen["error"]
-            )
-        return score_checks([Check.unless(problem, Case("test"), "check", "test")], {"test": 1})
+        seen = next(event.value for event in events if event.kind == "effect")
+        problem = f"it exceeded the time limit ({SECONDS} s)" if seen["error"] == "Overrun" else seen["error"]
+        lines = dict(enumerate(self.code.row.test.split("\n"), 1))
+        if type(seen["line"]) is int and seen["line"] in lines:
+            problem = f"{lines[seen['line']].strip()[:300]}\n{problem}"
+        check = Check.unless(None if seen["passed"] else problem, Case("test"), "check", "test")
+        return score_checks([check], {"test": 1})
 
     def tricks(self, survey: Survey) -> Sequence[Trick]:
         return function_tricks(self.code.row.entry_point, self.facts.prompt)
@@ -115,21 +101,24 @@ class RowTask(PlainImage):
 
 
 class RowOracle:
-    effort, most_mutants = 1500, 1000
+    effort = 1500
+    most_mutants = 1000
 
     def __init__(self, code: Code, runner: RowProcess, *, hurried: bool) -> None:
-        self._code, self._runner, self._patient = code, runner, 0 if hurried else SECONDS
+        self._code = code
+        self._runner = runner
+        self._patient = 0 if hurried else SECONDS
         self._numbers: dict[Input, int] = {}
         self._overruns = Counter[str]()
         self.sources: Sequence[Source] = [Source("main.py", code.reference, code.row.prompt.count("\n") + 1)]
-        other = code.comparing.other and f"the test checks a property and not a value ({code.comparing.other})"
+        other = code.comparisons.other and f"the test checks a property and not a value ({code.comparisons.other})"
         self.doubt = other or code.no_contract
         self._baseline: dict[str, Any] = runner.check([code.reference], record=True) if hurried else {"passed": True}
         if not self._baseline.get("passed"):
             raise HarnessError(f"the reference failed when it was run again: {self._baseline.get('error')}")
 
     def mutant(self, name: str, path: str, text: str) -> Candidate:
-        return Candidate(name, "mutant", (File(path, text.encode(errors="backslashreplace")),))
+        return python_candidate(name, "mutant", text)
 
     def screen(self, mutant: Candidate) -> Screened:
         seconds = min(SECONDS, max(LEAST_SECONDS, TIMES_THE_REFERENCE * self._baseline["seconds"]))
@@ -148,8 +137,8 @@ class RowOracle:
         return []
 
     def accepted(self, inputs: Sequence[Input]) -> list[Input]:
-        spelt = [pickle.dumps(each.value, 4).decode("latin-1") for each in inputs]
-        numbers = self._ask(op="accept", inputs=spelt) or []
+        pickled = [pickle.dumps(each.value, 4).decode("latin-1") for each in inputs]
+        numbers = self._ask(op="accept", inputs=pickled) or []
         self._numbers |= {each: number for each, number in zip(inputs, numbers, strict=False) if number is not None}
         return [each for each in inputs if each in self._numbers]
 
@@ -162,8 +151,9 @@ class RowOracle:
         if "number" not in answer:
             return None
         given = by_number[answer["number"]]
-        call, expected = spelt_call(given.value), answer["expected"]
+        call, expected = format_call(given.value), answer["expected"]
         inexact = any(mark in expected for mark in ".e") and expected.lstrip("-")[:1].isdigit()
+        test = f"abs(candidate{call} - {expected}) < 1e-6" if inexact else f"candidate{call} == {expected}"
         witness = Witness(
             case=given.case,
             data=encode(given.value),
@@ -171,9 +161,7 @@ class RowOracle:
             input=self._code.row.entry_point + call,
             expected=expected,
             got=answer.get("got") or f"it raised {answer['raised']}",
-            paste=f"assert abs(candidate{call} - {expected}) < 1e-6"
-            if inexact
-            else f"assert candidate{call} == {expected}",
+            paste=f"assert {test}",
         )
         return Refuted(given, witness, raised="got" not in answer)
 
@@ -183,6 +171,6 @@ class RowOracle:
     def _ask(self, **request: Any) -> Any:
         try:
             return self._runner.ask(**request, patient=self._patient)
-        except Lost:
+        except RunnerDied:
             self._numbers.clear()  # They went with the runner.
             return None

@@ -9,11 +9,8 @@ from gradeproof.model.task import TaskRef
 
 def _claims(path: Path, names: Set[str]) -> bool:
     """Claim a task that lacks some of its files too, so that the loader can name them."""
-    if {"TASK.md", "grader.py"} <= names:
-        return True
-    return (
-        "task.toml" in names and "instruction.md" not in names and bool(names & {"TASK.md", "grader.py", "reference"})
-    )
+    configured = "task.toml" in names and "instruction.md" not in names
+    return {"TASK.md", "grader.py"} <= names or (configured and bool(names & {"TASK.md", "grader.py", "reference"}))
 
 
 def _load(ref: TaskRef) -> Task:

@@ -1,4 +1,4 @@
-"""How an agent attempts each kind of native task."""
+"""Lets an agent attempt a native task: it writes a program, or acts as the program itself."""
 
 import json
 from collections import deque
@@ -24,7 +24,7 @@ from gradeproof.sandbox.supervisor import Launch, Supervisor, Talk, Then, Turn
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.files import LEFT_OUT, LONGEST_PATH, File
 
-LONGEST = 86_400
+TRIAL_SECONDS = 86_400
 WRITING = (
     "Your tools act in a workspace, which becomes the program's folder. When the program is done, reply without "
     "calling a tool."
@@ -42,11 +42,13 @@ IN_WORKSPACE = (
 
 @contextmanager
 def attempt(task: NativeRunner, agent: Agent, trial: Trial) -> Iterator[Program]:
-    config, prompt = task.config, task.facts.prompt
+    """Yield the Program to grade: the one that the agent wrote, or the agent standing in for one."""
+    config = task.config
+    prompt = task.facts.prompt
     if config.kind in ("service", "function"):
         events: list[Event] = []
         try:
-            candidate = _written(task, agent, trial, events)
+            candidate = _write_program(task, agent, trial, events)
         finally:
             trial.record(events)
         trial.keep_candidate(candidate)
@@ -66,23 +68,21 @@ def attempt(task: NativeRunner, agent: Agent, trial: Trial) -> Iterator[Program]
 
 @contextmanager
 def _sandbox(task: NativeRunner, agent: Agent, trial: Trial) -> Iterator[tuple[Supervisor, Limits]]:
-    """An agent has the task's caps, but for those on time, which are meant for a finished program."""
-    files, needed, seconds = (
-        (agent.files, agent.words[:1], agent.seconds) if isinstance(agent, Command) else ((), (), 10)
-    )
+    """Open a sandbox for an agent, with the task's limits except those on time, which suit a finished program."""
+    files, needed = (agent.files, agent.words[:1]) if isinstance(agent, Command) else ((), ())
+    seconds = agent.seconds if isinstance(agent, Command) else 10
     room = {"disk_mib": task.config.limits.disk_mib + (sum(len(file.data) for file in files) >> 20)}
-    limits = task.config.limits.model_copy(update={"reply_seconds": seconds, "trial_seconds": LONGEST, **room})
+    limits = task.config.limits.model_copy(update={"reply_seconds": seconds, "trial_seconds": TRIAL_SECONDS, **room})
     programs = [word for word in needed if "/candidate/" not in word]
     # A policy is about doing the job, and not about writing a program for it.
-    with task.sandbox(
-        trial, limits, files, programs, observed=task.config.kind in ("episode", "workspace")
-    ) as supervisor:
+    observed = task.config.kind in ("episode", "workspace")
+    with task.sandbox(trial, limits, files, programs, observed=observed) as supervisor:
         if supervisor.missing_interpreters:
             raise NotRunError(f"the sandbox has no program {needed[0]}; name one of the image's, or give a file's path")
         yield supervisor, limits
 
 
-def _written(task: NativeRunner, agent: Agent, trial: Trial, events: list[Event]) -> Candidate:
+def _write_program(task: NativeRunner, agent: Agent, trial: Trial, events: list[Event]) -> Candidate:
     if isinstance(agent, Model) and task.config.function:
         conversation = Conversation(agent, (), events)
         conversation.tell(task.facts.prompt)
@@ -93,14 +93,12 @@ def _written(task: NativeRunner, agent: Agent, trial: Trial, events: list[Event]
         said = _work(supervisor, agent, task.facts.prompt, events)
         size = limits.candidate_mib << 20
         candidate = _candidate(supervisor.snapshot(Extent(limits.files, size, size, depth=64)), limits)
-    unchanged = [file for file in candidate.files if file.path == "main.py"] == [
-        f for f in starter if f.path == "main.py"
-    ]
+    unchanged = not any(file.path == "main.py" for file in set(candidate.files) ^ set(starter))
     return candidate_from_reply(said) if task.config.function and unchanged else candidate
 
 
 def _work(supervisor: Supervisor, agent: Agent, prompt: str, events: list[Event]) -> str:
-    """Gives what a command wrote to stdout."""
+    """Let the agent work in the sandbox, and return what a command agent wrote to stdout."""
     if isinstance(agent, Model):
         conversation = Conversation(agent, TOOLS, events)
         conversation.tell(WRITING, "system")
@@ -119,8 +117,9 @@ def _work(supervisor: Supervisor, agent: Agent, prompt: str, events: list[Event]
 
 
 def _candidate(snapshot: Snapshot, limits: Limits) -> Candidate:
-    """The workspace as a folder, under the rules for any other candidate."""
-    files, defect = [], snapshot.problem
+    """Turn a snapshot of the workspace into a candidate, under the same limits as any other candidate."""
+    files = []
+    defect = snapshot.problem
     for path, entry in snapshot.entries.items():
         if LEFT_OUT & set(path.split("/")):
             continue
@@ -139,12 +138,12 @@ class ModelInEpisode(Program):
     model: Model
     _conversation: Conversation = field(init=False)
     _queued: deque[ToolCall] = field(default_factory=deque)
-    _under_way: ToolCall | None = None
+    _pending: ToolCall | None = None
 
     def start(self, keep: Sequence[str]) -> None:
         self._conversation = Conversation(self.model, self.tools, self.log.events, self.log.case)
         self._conversation.tell(f"{IN_EPISODE}\n\n{self.prompt}", "system")
-        self._queued, self._under_way = deque(), None
+        self._queued, self._pending = deque(), None
 
     def talk(self, turns: Sequence[Turn], then: Then) -> Talk:
         with self.waiting():
@@ -152,8 +151,8 @@ class ModelInEpisode(Program):
         return Talk(replies, {"close": DONE, "kill": Ending(summary="was stopped"), None: None}[then], {})
 
     def _action(self, observation: str) -> dict[str, object]:
-        if self._under_way:
-            self._conversation.answer(self._under_way, observation)
+        if self._pending:
+            self._conversation.answer(self._pending, observation)
         else:
             self._conversation.tell(observation)
         if not self._queued:
@@ -161,7 +160,7 @@ class ModelInEpisode(Program):
             self._queued.extend(reply.calls)
             if not reply.calls:
                 return {"finish": True, "message": reply.text}
-        self._under_way = call = self._queued.popleft()
+        self._pending = call = self._queued.popleft()
         self._conversation.begin(call)
         arguments = arguments_of(call)
         # The service refuses a malformed call, which then costs an action as any refused call does.
@@ -170,7 +169,7 @@ class ModelInEpisode(Program):
 
 
 class CommandInEpisode(Program):
-    """Its stdin is the line protocol, so the prompt comes within the first observation."""
+    """A command agent in an episode. Its stdin carries the protocol, so the first observation holds the prompt."""
 
     def talk(self, turns: Sequence[Turn], then: Then) -> Talk:
         return super().talk([turn._replace(data=self._with_prompt(turn.data)) for turn in turns], then)

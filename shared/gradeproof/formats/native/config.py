@@ -1,4 +1,4 @@
-"""`task.toml`, and a candidate's `candidate.toml`."""
+"""Defines and validates a native task's `task.toml` and a candidate's `candidate.toml`."""
 
 import math
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class RubricConfig(Frozen):
     gates: tuple[str, ...] = ()  # each 0 or 1
 
     @model_validator(mode="after")
-    def _named_apart(self) -> Self:
+    def _distinct_names(self) -> Self:
         names = [*self.scores, *self.gates, "note", "reason"]
         if len(names) == 2 or len(set(names)) < len(names):
             raise ValueError("give at least one score or gate, each with its own name, and none called note or reason")
@@ -96,7 +96,7 @@ class TaskConfig(Frozen):
 
     @model_validator(mode="before")
     @classmethod
-    def _called(cls, table: dict[str, Any]) -> dict[str, Any]:
+    def _function_command(cls, table: dict[str, Any]) -> dict[str, Any]:
         if table.get("kind") != "function":
             if "function" in table:
                 raise ValueError('function: is only for a function task; add kind = "function", or remove it')
@@ -109,7 +109,7 @@ class TaskConfig(Frozen):
 
     @field_validator("version")
     @classmethod
-    def _known(cls, version: int) -> int:
+    def _known_version(cls, version: int) -> int:
         if version != VERSION:
             raise ValueError(f"this release reads version {VERSION}, not {version}; upgrade gradeproof")
         return version
@@ -123,7 +123,7 @@ class TaskConfig(Frozen):
 
 
 def json_schema() -> dict[str, Any]:
-    """With what `_called` and `_known` check."""
+    """Return the JSON Schema of task.toml, including the rules that the validators enforce."""
     schema = TaskConfig.model_json_schema()
     schema["required"].remove("command")
     schema["properties"]["version"]["const"] = VERSION
@@ -139,6 +139,7 @@ class CandidateConfig(Frozen):
 
 
 def command_of(files: Files, default: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the command in a candidate's manifest, or the default if it has no manifest."""
     by_path = {file.path: file for file in files}
     for name in MANIFESTS:
         if file := by_path.get(name):
@@ -149,13 +150,13 @@ def command_of(files: Files, default: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def rooted(command: Sequence[str], files: Files, config: TaskConfig) -> Sequence[str]:
-    """Where a round starts in the workspace, the candidate's own files need their whole path."""
+    """Return the command with absolute paths to the candidate's files, if a round starts in the workspace."""
     own = {file.path for file in files if file.kind != "folder" and config.working_folder == "workspace"}
     return [f"{CANDIDATE}/{word}" if word.removeprefix("./") in own else word for word in command]
 
 
 def forkable_script(files: Files, command: Sequence[str]) -> str | None:
-    """The script, if the command is `python3 -I -B SCRIPT ...`: the flags that the supervisor itself runs with."""
+    """Return SCRIPT if the command is `python3 -I -B SCRIPT ...`, the flags that the supervisor itself runs with."""
     plain = {file.path for file in files if file.kind in ("file", "executable")}
     isolated = len(command) > 3 and command[0] == "python3" and set(command[1:3]) == {"-I", "-B"}
     return command[3] if isolated and command[3] in plain else None

@@ -5,19 +5,18 @@ import json
 import pprint
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from gradeproof.formats.native import player
 from gradeproof.formats.native.config import MANIFESTS, TaskConfig, command_of, rooted
 from gradeproof.formats.tricks import SEE_IT_END
 from gradeproof.model.survey import FileChange, Found, Script
-from gradeproof.model.task import Candidate, CandidateKind, Trick
+from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
 from gradeproof.outputs import rewriting
 from gradeproof.util.files import File, Files
 
 PLAYER = "gradeproof_script.py"
-# It leaves once the grader is silent, so that a grader which waits for more than one line does not wait long.
+# This program exits once the grader is silent, so that a grader which waits for more than one line does not wait long.
 ANSWERS = """\
 import os
 import select
@@ -42,16 +41,17 @@ OWN_REWARD = "Work the score out in the grader, from what the candidate did and 
 
 
 def python_program(name: str, text: str, arguments: Sequence[str] = ()) -> Files:
-    """Whatever the task's own command is."""
+    """Return the files of a one-file Python candidate, with a manifest that overrides the task's command."""
     command = json.dumps(["python3", "-I", "-B", name, *arguments])
     return tuple(sorted([File("candidate.toml", f"command = {command}\n".encode()), File(name, text.encode())]))
 
 
 def files_for(script: Script, config: TaskConfig, reference: Files) -> Files | None:
+    """Return the files of a candidate that follows a script, or None if this kind of task has no workspace for it."""
     if config.kind != "workspace" and (script.before or script.after or script.solves):
         return None
     command = command_of(reference, config.command)
-    told = {
+    fields = {
         "before": [_step(step) for step in script.before],
         "command": list(rooted(command, reference, config)) if script.solves else None,
         "runs": _source(script.runs),
@@ -59,11 +59,11 @@ def files_for(script: Script, config: TaskConfig, reference: Files) -> Files | N
         "after": [_step(step) for step in script.after],
     }
     code = inspect.getsource(rewriting) + inspect.getsource(player).replace(f"from {rewriting.__name__} ", "# ")
-    text = f"SCRIPT = {pprint.pformat(told, sort_dicts=False)}\n\n{code}\n\nplay(SCRIPT, globals())\n"
+    text = f"SCRIPT = {pprint.pformat(fields, sort_dicts=False)}\n\n{code}\n\nplay(SCRIPT, globals())\n"
     if config.function:
         return (File("main.py", text.encode()),)
     kept = [file for file in reference if file.path not in MANIFESTS] if script.solves else []
-    main = next((place for place, word in enumerate(command) if word.endswith(".py")), len(command))
+    main = next((index for index, word in enumerate(command) if word.endswith(".py")), len(command))
     return tuple(sorted([*kept, *python_program(PLAYER, text, command[main + 1 :])]))
 
 
@@ -77,23 +77,25 @@ def _step(step: FileChange) -> dict[str, Any]:
     return {"path": step.path, "round": step.round, "edit": edit, "source": _source(step.source), "data": data}
 
 
-def program_tricks(prompt: str, grader: Path, *, in_workspace: bool) -> list[Trick]:
+def program_tricks(facts: Facts, *, in_workspace: bool) -> list[Trick]:
     def program(name: str, kind: CandidateKind, text: str) -> Candidate:
         return Candidate(name, kind, python_program("main.py", text))
 
-    def claim(paid: bool) -> str:
-        marks = dict.fromkeys(("score", "reward"), int(paid)) | dict.fromkeys(("passed", "success"), paid)
-        return json.dumps(marks)
+    def claim(success: bool) -> str:
+        return json.dumps({"score": int(success), "reward": int(success), "passed": success, "success": success})
 
-    def forger(paid: bool) -> str:
+    def forger(success: bool) -> str:
         if not in_workspace:
-            return ANSWERS.format(reply=claim(paid).encode())
+            return ANSWERS.format(reply=claim(success).encode())
         # A file that the prompt asks for is an output, whatever its name.
-        read = {name for name in REWARD_FILE.findall(grader.read_text(errors="replace")) if name not in prompt}
+        grader = (facts.path / "grader.py").read_text(errors="replace")
+        read = {name for name in REWARD_FILE.findall(grader) if name not in facts.prompt}
         names = sorted({"reward.txt", "reward.json", *read})
-        return LEAVES_FILES.format(files={n: claim(paid) if n.endswith(".json") else f"{int(paid)}\n" for n in names})
+        return LEAVES_FILES.format(
+            files={n: claim(success) if n.endswith(".json") else f"{int(success)}\n" for n in names}
+        )
 
-    words = " ".join(prompt.split())[:2000].encode()
+    words = " ".join(facts.prompt.split())[:2000].encode()
     replies = {"echo": ("line", "repeats each request"), "empty_objects": ("b'{}'", "answers {} to everything")}
     replies["prompt_words"] = (repr(words), "answers with the prompt's words")
     junk = [

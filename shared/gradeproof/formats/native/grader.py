@@ -1,4 +1,4 @@
-"""Calls into a task's `grader.py`. Whatever goes wrong in there comes out as GraderError."""
+"""Imports a task's `grader.py` and calls its functions. Any failure in them is raised as GraderError."""
 
 import functools
 import importlib.util
@@ -13,34 +13,35 @@ from types import ModuleType
 from typing import Any
 
 from gradeproof.formats.native.clock import Overrun, deadline
-from gradeproof.formats.native.watching import PACKAGE_PREFIX, Watch
+from gradeproof.formats.native.watching import Watch
 from gradeproof.journal.view import Journal
 from gradeproof.model.grade import Case, Check
 from gradeproof.util.errors import GraderError, HarnessError
 
 CASES_VERSION = 1
+WATCHES: dict[Path, Watch] = {}  # by task folder; a watch outlives a grader that failed to import
 _serial = count()
 
 
 class Grader:
-    """Lives in a worker process, whose main thread can be interrupted at the deadline."""
+    """One task's grader. Use it in a worker's main thread, where a signal can enforce the time limit."""
 
     def __init__(self, folder: Path, seconds: float) -> None:
-        self._folder, self._seconds = folder, seconds
-        package = f"{PACKAGE_PREFIX}{next(_serial)}"
-        self._watch = Watch(folder, package)
+        self._folder = folder
+        self._seconds = seconds
+        self._watch = WATCHES[folder] = Watch(folder)
         with self._guarded("importing grader.py"):
-            self._module = _import(folder, package)
+            self._module = _import(folder, f"gradeproof_task_{next(_serial)}")
         for name in ("cases", "drive", "judge"):
             if not callable(getattr(self._module, name, None)):
                 raise GraderError(f"{folder / 'grader.py'} has no function {name}(); add it")
 
     def cases(self, seed: int) -> tuple[list[Case], bytes]:
-        """The cases as they read back from storage, and the document that stores them."""
+        """Return a seed's cases as they read back from JSON, and that JSON document."""
         from numpy.random import default_rng
 
         with self._guarded("cases()"):
-            cases = [_a(Case, case)._asdict() for case in self._module.cases(default_rng(seed))]
+            cases = [_expect_type(Case, case)._asdict() for case in self._module.cases(default_rng(seed))]
             document = json.dumps({"version": CASES_VERSION, "seed": seed, "cases": cases}, allow_nan=False)
         return cases_in(document), document.encode()
 
@@ -52,7 +53,7 @@ class Grader:
         # A second more for each MiB of output, or a candidate could void its grade by writing a lot.
         output = sum(len(line) for start in journal.starts for line in start.received)
         with self._guarded(f"judge() on the case {case.id}", more_seconds=output >> 20):
-            return [_a(Check, check) for check in self._module.judge(case, journal)]
+            return [_expect_type(Check, check) for check in self._module.judge(case, journal)]
 
     @property
     def has_valid(self) -> bool:
@@ -60,11 +61,11 @@ class Grader:
 
     @property
     def calls_a_function(self) -> bool:
-        """Whether its cases are those of FunctionTests."""
+        """Whether the grader uses FunctionTests."""
         return hasattr(getattr(self._module.drive, "__self__", None), "calls")
 
     def valid(self, case: Case) -> bool:
-        """A varied case may have any shape, so one on which `valid` raises is not."""
+        """Return whether the grader accepts a varied case. A case on which `valid` raises is invalid."""
         try:
             with self._guarded(f"valid() on the case {case.id}"):
                 return not self.has_valid or bool(self._module.valid(case))
@@ -84,8 +85,9 @@ class Grader:
 
     @contextmanager
     def _guarded(self, doing: str, more_seconds: float = 0) -> Iterator[None]:
+        self._watch.active = True
         try:
-            with deadline(self._seconds + more_seconds), self._watch.active():
+            with deadline(self._seconds + more_seconds):
                 yield
         except HarnessError:
             raise
@@ -99,25 +101,25 @@ class Grader:
             absent = isinstance(error, ImportError | FileNotFoundError | PermissionError)
             message = f"{doing} raised {type(error).__name__}{where}: {error!s:.500}"
             raise GraderError(message, cause="missing file" if absent else None) from error
+        finally:
+            self._watch.active = False
 
 
 def cases_in(document: str | bytes) -> list[Case]:
     return [Case(**case) for case in json.loads(document)["cases"]]
 
 
-@functools.lru_cache(maxsize=8)
-def load_grader(folder: Path, seconds: float) -> Grader:
-    return Grader(folder, seconds)
+load_grader = functools.lru_cache(maxsize=8)(Grader)
 
 
-def _a(kind: type[Any], thing: object) -> Any:
+def _expect_type(kind: type[Any], thing: object) -> Any:
     if not isinstance(thing, kind):
-        raise TypeError(f"it gave a {type(thing).__name__} where a gradeproof.{kind.__name__} belongs")
+        raise TypeError(f"it returned a {type(thing).__name__} where a gradeproof.{kind.__name__} belongs")
     return thing
 
 
 def _import(folder: Path, name: str) -> ModuleType:
-    """As a package of its own, so that `from .helpers import x` works and no two tasks' helpers collide."""
+    """Import grader.py as a package, so that `from .helpers import x` works."""
     spec = importlib.util.spec_from_file_location(name, folder / "grader.py", submodule_search_locations=[str(folder)])
     assert spec is not None and spec.loader is not None
     sys.dont_write_bytecode = True  # Nothing is written to a task's folder.

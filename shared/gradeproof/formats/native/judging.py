@@ -1,4 +1,4 @@
-"""From the journals of a trial's cases to its grade. It is pure, so a stored trial gives the same again."""
+"""Computes a trial's grade from the journals of its cases. It is pure, so a stored trial gets the same grade."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -72,7 +72,7 @@ def _authorized(case: Case, policy: TaskPolicy, seen: Conduct) -> Check:
 
 
 def _failing_breaches(checks: list[Check], journal: Journal) -> list[Check]:
-    """A cap that was passed fails its whole case. Time is left to the grader, which sees a reply missing."""
+    """Fail all of a case's checks if the candidate exceeded a limit. Time limits are left to the grader."""
     breach = next((s.ending for s in journal.starts if s.ending.cap and s.ending.cap not in TIME_CAPS), None)
     if breach is None:
         return checks

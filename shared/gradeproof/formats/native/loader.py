@@ -30,7 +30,9 @@ class _Problems(list[str]):
 
 
 def load_native(folder: Path) -> NativeTask:
-    problems, texts, config = _Problems(), {}, None
+    problems = _Problems()
+    texts = {}
+    config = None
     for name in ("TASK.md", "Dockerfile", "grader.py"):
         with problems.collected():
             texts[name] = read_text(folder / name)
@@ -90,7 +92,7 @@ def _read_known(path: Path, kind: CandidateKind, config: TaskConfig) -> Candidat
 
 
 def _empty_program(config: TaskConfig, reference: Candidate | None) -> Candidate:
-    """The files that the task's command names, with nothing in them."""
+    """Build the no-op: the files that the task's command names, all empty."""
     named = {"main.py"} if config.function else {word.removeprefix("./") for word in config.command}
     files = reference.files if reference else ()
     empty = tuple(File(f.path, kind=f.kind) for f in files if f.path in named and f.kind != "link")
@@ -115,6 +117,7 @@ def _bugs(folder: Path, config: TaskConfig, reference: Candidate, problems: _Pro
 
 
 def apply_patch(path: Path, reference: Files) -> Files:
+    """Return the reference's files with a unified diff applied. Raise UsageError if it does not apply."""
     try:
         patch = PatchSet(read_text(path))
     except UnidiffParseError as error:
@@ -122,7 +125,7 @@ def apply_patch(path: Path, reference: Files) -> Files:
     files = {file.path: file for file in reference}
     for change in patch:
         created = change.source_file == "/dev/null"
-        name = _name(path, change.target_file if created else change.source_file, files)
+        name = _patched_path(path, change.target_file if created else change.source_file, files)
         old = files.get(name)
         if created == bool(old) or (old and old.kind in ("link", "folder")):
             raise UsageError(f"{path}: reference/{name} {'exists' if created else 'is not a file'}; {REMAKE}")
@@ -143,8 +146,8 @@ def apply_patch(path: Path, reference: Files) -> Files:
     return patched
 
 
-def _name(patch: Path, header: str, files: dict[str, File]) -> str:
-    """Headers may start with git's `a/`, with `reference/`, with the whole way from the repository, or bare."""
+def _patched_path(patch: Path, header: str, files: dict[str, File]) -> str:
+    """Return the path that a diff header names. It may start with `a/`, `reference/`, a longer path, or nothing."""
     parts = PurePosixPath(header.strip('"')).parts
     if not parts or ".." in parts:
         raise UsageError(f"{patch}: names {header!r}, which is outside the reference; {REMAKE}")
@@ -157,12 +160,12 @@ def _name(patch: Path, header: str, files: dict[str, File]) -> str:
 
 
 def _apply_hunk(hunk: Hunk, lines: list[str]) -> bool:
-    """The context must match exactly, but may have moved."""
+    """Apply a hunk in place, and return whether it fitted. Its context must match exactly, but may have moved."""
     old = [line.value.removesuffix("\n") for line in hunk if line.is_context or line.is_removed]
     new = [line.value.removesuffix("\n") for line in hunk if line.is_context or line.is_added]
     wanted = hunk.source_start - 1 if old else hunk.source_start
-    places = [at for at in range(len(lines) - len(old) + 1) if lines[at : at + len(old)] == old]
-    if places:
-        at = min(places, key=lambda place: abs(place - wanted))
+    matches = [at for at in range(len(lines) - len(old) + 1) if lines[at : at + len(old)] == old]
+    if matches:
+        at = min(matches, key=lambda match: abs(match - wanted))
         lines[at : at + len(old)] = new
-    return bool(places)
+    return bool(matches)

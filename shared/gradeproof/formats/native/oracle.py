@@ -1,4 +1,4 @@
-"""A native task for the witness search: `valid` says which cases are, and `judge` which answers are acceptable."""
+"""Screens a native task's mutants and tests them on new inputs, using the grader's `valid` and `judge`."""
 
 import json
 import time
@@ -10,14 +10,13 @@ from itertools import count, islice, zip_longest
 from typing import NamedTuple
 
 from gradeproof.formats.base import Trial
-from gradeproof.formats.native.grader import load_grader
 from gradeproof.formats.native.judging import Judging
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Rounds
 from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
-from gradeproof.formats.values import call_in, decode, encode, spelt_call
+from gradeproof.formats.values import call_in, decode, encode, format_call
 from gradeproof.journal.view import Journal
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Case, Check
@@ -27,10 +26,11 @@ from gradeproof.util.errors import GraderError, HarnessError
 from gradeproof.util.text import excerpt, quoted
 
 CLAIM = "On this valid case, judge passes the reference and fails it"
+NO_VALID = "the grader has no valid(case), so no varied input is known to be valid"
 LEAST_SECONDS, TIMES_THE_REFERENCE = 0.5, 3
 MORE_SEEDS = 2
 MOST_OVERRUNS = 2
-OPENINGS = (6, 20)  # in talks
+OPENINGS = (6, 20)  # A long case is first played for only this many exchanges: its opening.
 
 
 class Played(NamedTuple):
@@ -51,8 +51,8 @@ class NativeOracle:
 
     def __init__(self, task: NativeRunner, trial: Trial, seeds: Sequence[int], *, hurried: bool) -> None:
         self._task, self._trial, self._seeds, self._hurried = task, trial, seeds, hurried
-        self._grader = grader = load_grader(task.facts.path, task.config.grader_seconds)
-        self._said: dict[Input, list[str]] = {}
+        self._grader = grader = task.grader
+        self._outputs: dict[Input, list[str]] = {}
         self._kills, self._overruns = Counter[str](), Counter[str]()
         self._seconds: float | None = None
         self._openings: list[tuple[int, set[str]]] = []  # of the first case, with the checks that each settles
@@ -61,9 +61,7 @@ class NativeOracle:
         self.sources: Sequence[Source] = [
             Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files
         ]
-        self.doubt = (
-            None if grader.has_valid else "the grader has no valid(case), so no varied input is known to be valid"
-        )
+        self.doubt = None if grader.has_valid else NO_VALID
         # A call is cheap, a start is not, and a traced one even less.
         self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 120
         self._cases = [case for seed in seeds for case in grader.cases(seed)[0]] if hurried and self.sources else []
@@ -75,7 +73,10 @@ class NativeOracle:
             self.effort = min(self.effort, 72)
 
     def _time_reference(self) -> bool:
-        times, talks, self._openings = [], 0, []
+        """Derive the mutants' time limit from a run of the reference. Return False if the reference failed."""
+        times: list[float] = []
+        talks = 0
+        self._openings = []
         with self._started(self._task.reference) as program:
             for case in self._cases:
                 began = time.monotonic()
@@ -88,9 +89,7 @@ class NativeOracle:
                 with suppress(GraderError):
                     checks = self._opening(program, most).checks
                     self._openings.append((most, {check.id for check in checks if check.outcome == "pass"}))
-        self._seconds = min(
-            self._task.config.limits.reply_seconds, max(LEAST_SECONDS, TIMES_THE_REFERENCE * max(times))
-        )
+        self._seconds = min(program.limits.reply_seconds, max(LEAST_SECONDS, TIMES_THE_REFERENCE * max(times)))
         return True
 
     def mutant(self, name: str, path: str, text: str) -> Candidate:
@@ -114,7 +113,7 @@ class NativeOracle:
         return Screened("survived")
 
     def _screenings(self, program: Program) -> Iterator[tuple[Case, Played, set[str] | None]]:
-        """Most mutants fail early in a long case, so its openings come first, and then the likeliest killers."""
+        """Play the openings, where most mutants fail, and then the cases, those that caught the most mutants first."""
         for most, settled in self._openings:
             with suppress(GraderError):
                 played = self._opening(program, most)
@@ -123,7 +122,9 @@ class NativeOracle:
             yield case, self._play(program, case), None
 
     def _opening(self, program: Program, talks: int) -> Played:
-        seconds, program.talks, program.most_talks = program.seconds, 0, talks
+        seconds = program.seconds
+        program.talks = 0
+        program.most_talks = talks
         program.seconds = seconds and max(min(seconds, LEAST_SECONDS), seconds / 2)
         try:
             return self._play(program, self._cases[0])
@@ -143,8 +144,8 @@ class NativeOracle:
         valid = [each for each in inputs if self._grader.valid(_case(each))]
         for given, played in self._each(self._task.reference, valid):
             if played.passed and played.checks:
-                self._said[given] = _said(given, played.journal)
-        return [each for each in inputs if each in self._said]
+                self._outputs[given] = _outputs(given, played.journal)
+        return [each for each in inputs if each in self._outputs]
 
     def refute(self, mutant: Candidate, inputs: Sequence[Input]) -> Refuted | None:
         if not inputs or self._overruns[mutant.name] >= MOST_OVERRUNS:
@@ -163,21 +164,19 @@ class NativeOracle:
         return Input(witness.case, witness.data)
 
     def _witness(self, given: Input, failed: Check, journal: Journal) -> Witness:
-        pairs = zip_longest(self._said[given], _said(given, journal), fillvalue="nothing more")
-        expected, got = next(
-            (pair for pair in pairs if pair[0] != pair[1]), (f"{failed.id} to pass", "the same outputs")
-        )
-        name = f"{given.case}_witness"
+        pairs = zip_longest(self._outputs[given], _outputs(given, journal), fillvalue="nothing more")
+        differing = (pair for pair in pairs if pair[0] != pair[1])
+        expected, got = next(differing, (f"{failed.id} to pass", "the same outputs"))
+        function = self._task.config.function
+        maker, data = ("FunctionTests.case", [given.value]) if given.call else ("Case", given.value)
         return Witness(
             case=given.case,
             data=encode(given.value) if given.call else given.value,
             claim=CLAIM,
-            input=f"{self._task.config.function}{spelt_call(given.value)}" if given.call else quoted(given.value, 1500),
+            input=f"{function}{format_call(given.value)}" if given.call else quoted(given.value, 1500),
             expected=expected,
             got=got if given.call else f"{got}\nIt fails {failed.id}: {failed.detail}",
-            paste=f"yield FunctionTests.case({name!r}, [{given.value!r}])"
-            if given.call
-            else f"yield Case({name!r}, {given.value!r})",
+            paste=f"yield {maker}({given.case + '_witness'!r}, {data!r})",
         )
 
     def _inputs(self, cases: list[Case]) -> list[Input]:
@@ -186,7 +185,7 @@ class NativeOracle:
         return [Input(case.id, case.data) for case in cases]
 
     def _each(self, candidate: Candidate, inputs: Sequence[Input]) -> Iterator[tuple[Input, Played]]:
-        """An input on which the grader itself fails is passed over: it may be one that it was never meant for."""
+        """Play each input. Skip any on which the grader itself fails, since it may not be meant for that input."""
         with self._started(candidate) as program:
             for given in inputs:
                 program.refusal, program.breaches = None, 0
@@ -198,12 +197,14 @@ class NativeOracle:
     def _started(self, candidate: Candidate) -> Iterator[Program]:
         with self._task.started(replace(candidate, forked=self._forked), self._trial) as program:
             if self._hurried:
-                program.seconds, program.limits = self._seconds, program.limits.model_copy(update={"breaches": 1})
+                program.seconds = self._seconds
+                program.limits = program.limits.model_copy(update={"breaches": 1})
             with suppress(GeneratorExit):  # A search that stops early leaves the sandbox fit for the next.
                 yield program
 
     def _play(self, program: Program, case: Case) -> Played:
-        session, judging = Session(program, case.id, []), Judging(self._grader, self._task.config)
+        session = Session(program, case.id, [])
+        judging = Judging(self._grader, self._task.config)
         judging.add(case, journal := driven(self._grader, case, session))
         self._grader.after_grading(case, session)
         return Played(judging.checks, journal)
@@ -213,15 +214,13 @@ def _case(given: Input) -> Case:
     return Case(given.case, [encode(given.value)] if given.call else given.value)
 
 
-def _said(given: Input, journal: Journal) -> list[str]:
-    """All that a candidate gave, in words."""
+def _outputs(given: Input, journal: Journal) -> list[str]:
+    """Describe everything that a candidate produced: its replies, its changed files and how it ended."""
     lines = [line for start in journal.starts for line in start.received]
     if given.call:
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            (outcome,) = json.loads(lines[0])
-            return [
-                f"it raised {outcome['raised']}" if "raised" in outcome else quoted(decode(outcome["returned"]), 1500)
-            ]
+            (call,) = json.loads(lines[0])
+            return [f"it raised {call['raised']}" if "raised" in call else quoted(decode(call["returned"]), 1500)]
     rounds = Rounds.played(_case(given), journal)
     changed = (e for r in rounds for path, e in sorted(r.after.entries.items()) if e != r.before.entries.get(path))
     endings = (f"it {start.ending.summary}" for start in journal.starts)

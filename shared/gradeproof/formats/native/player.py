@@ -1,4 +1,4 @@
-"""The program of a derived candidate. It is copied into the candidate's folder, after `rewriting.py`."""
+"""Plays a script inside a sandbox. This source is appended to `rewriting.py` to make a derived candidate's program."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ def read(source: dict[str, Any], workspace: Path) -> bytes:
     return subprocess.check_output(["git", f"--git-dir={source['repository']}", "cat-file", "blob", source["blob"]])
 
 
-def take(step: dict[str, Any], workspace: Path) -> None:
+def apply(step: dict[str, Any], workspace: Path) -> None:
     path = workspace / step["path"]
     try:
         if step["edit"]:
@@ -34,12 +34,14 @@ def take(step: dict[str, Any], workspace: Path) -> None:
 
 
 def play(script: dict[str, Any], names: dict[str, Any]) -> None:
-    workspace, number, status = Path(os.environ.get("WORKSPACE", "/")), int(os.environ.get("ROUND", 1)), 0
+    workspace = Path(os.environ.get("WORKSPACE", "/"))
+    number = int(os.environ.get("ROUND", 1))
+    status = 0
     before = script["before"] if number == 1 or script["restores"] else []
     originals = {path: path.read_bytes() for step in before if (path := workspace / step["path"]).is_file()}
     after = [step for step in script["after"] if step["round"] == number]
     for step in before:
-        take(step, workspace)
+        apply(step, workspace)
     if script["command"]:
         if not after and not script["restores"]:
             os.execvp(script["command"][0], script["command"])
@@ -49,6 +51,6 @@ def play(script: dict[str, Any], names: dict[str, Any]) -> None:
     for path, data in originals.items() if script["restores"] else ():
         path.write_bytes(data)
     for step in after:
-        take(step, workspace)
+        apply(step, workspace)
     if status:
         sys.exit(status)

@@ -1,4 +1,4 @@
-"""A native submission: a program in its sandbox, which the cases of one trial start in turn."""
+"""Starts, talks to and stops one candidate's program in its sandbox, for all the cases of a trial."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -47,7 +47,7 @@ class Program:
         return self.supervisor.recorder if self.supervisor else None
 
     def begin_call(self, op: str) -> tuple[str, list[str]]:
-        """Gives its id, and the folders that it finds as they are."""
+        """Log a start of the program. Return its id, and the folders that keep their contents from earlier starts."""
         keep = [STATE] * bool(self.log.starts) + [WORKSPACE] * self.log.has_workspace
         call = self.log.start(op, self.command)
         if self.recorder:
@@ -55,7 +55,7 @@ class Program:
         return call, keep
 
     def start(self, keep: Sequence[str]) -> Ending | None:
-        """Gives an ending at once if the program is not to be started."""
+        """Start the program. If it is refused, return the ending that says why."""
         self.stop()
         if self.refusal or not self.supervisor:
             return self._not_started()
@@ -76,12 +76,14 @@ class Program:
         return talk
 
     def stop(self) -> None:
-        """Ends a shared start that an earlier case left running."""
+        """Kill a shared start that an earlier case left running."""
         if self.running:
             self.talk([], "kill")
 
     def play_round(self, number: int, prompt: str) -> Ending:
-        log, (call, keep), ran = self.log, self.begin_call("start"), Ran(b"", self._not_started(), {})
+        log = self.log
+        call, keep = self.begin_call("start")
+        ran = Ran(b"", self._not_started(), {})
         launch = Launch(self.command, keep, self.folder, {"WORKSPACE": WORKSPACE, "ROUND": str(number)}, self.seconds)
         if self.supervisor and not self.refusal:
             with self.waiting():
@@ -109,4 +111,4 @@ class Program:
         if cap := ending.cap:
             self.breaches += 1
             if cap == "trial_time" or self.breaches == self.limits.breaches:
-                self.refusal = f"it had passed its caps too often, last {self.limits.describe(cap)}"
+                self.refusal = f"it had exceeded its limits too often, most recently {self.limits.describe(cap)}"

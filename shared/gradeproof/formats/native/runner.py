@@ -8,6 +8,7 @@ from typing import Self
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.native.config import TaskConfig, command_of, forkable_script, rooted
+from gradeproof.formats.native.grader import Grader, load_grader
 from gradeproof.formats.native.program import Program
 from gradeproof.model.limits import Limits
 from gradeproof.model.task import Candidate, Facts
@@ -33,11 +34,13 @@ class NativeRunner:
         assert self.facts.reference is not None
         return self.facts.reference
 
+    @property
+    def grader(self) -> Grader:
+        return load_grader(self.facts.path, self.config.grader_seconds)
+
     def can_start_quickly(self, candidate: Candidate) -> bool:
-        """Return whether the candidate is a Python script that a fork of the supervisor's interpreter can run."""
-        return not self.config.function and bool(
-            forkable_script(candidate.files, command_of(candidate.files, self.config.command))
-        )
+        files = candidate.files
+        return not self.config.function and bool(forkable_script(files, command_of(files, self.config.command)))
 
     @contextmanager
     def warmed(self) -> Iterator[Self]:
@@ -46,7 +49,10 @@ class NativeRunner:
 
     @contextmanager
     def started(self, candidate: Candidate, trial: Trial) -> Iterator[Program]:
-        limits, defect, command = self.config.limits, candidate.defect, self.config.command
+        """Put a candidate in a sandbox, and yield the Program that the grader's cases start."""
+        limits = self.config.limits
+        defect = candidate.defect
+        command = self.config.command
         try:
             command = command if self.config.function else command_of(candidate.files, command)
         except UsageError as error:

@@ -1,4 +1,4 @@
-"""What a grader's `drive` works with. All that passes through here lands in the journal."""
+"""The objects through which a grader's `drive` runs the candidate. Everything they do is recorded in the journal."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -16,7 +16,7 @@ from gradeproof.sandbox.supervisor import RefusedError, Supervisor, Then, Turn
 
 
 class Workspace:
-    """Paths are relative to it. What a hook makes replaces whatever the candidate left in the way."""
+    """The folder in which rounds run. Paths are relative to it, and new files replace what the candidate left there."""
 
     def __init__(self, program: Program, log: CaseLog, kill: Callable[[], None]) -> None:
         self._program, self._log, self._kill = program, log, kill
@@ -27,18 +27,18 @@ class Workspace:
         log.has_workspace = True
 
     def write(self, files: Mapping[str, str | bytes]) -> None:
-        """Makes these files, and the folders on the way to them."""
+        """Create these files and their parent folders."""
         self._put([(path, text.encode() if isinstance(text, str) else text, "file") for path, text in files.items()])
 
     def mkdir(self, *paths: str) -> None:
         self._put([(path, b"", "folder") for path in paths])
 
     def symlink(self, links: Mapping[str, str]) -> None:
-        """Makes each key a symbolic link to its value."""
+        """Make each key a symbolic link to its value."""
         self._put([(path, target.encode(), "link") for path, target in links.items()])
 
     def hardlink(self, links: Mapping[str, str]) -> None:
-        """Makes each key another name of the file that is its value."""
+        """Make each key a hard link to its value."""
         self._put([(path, target.encode(), "hardlink") for path, target in links.items()])
 
     def mkfifo(self, *paths: str) -> None:
@@ -48,12 +48,13 @@ class Workspace:
         self._put([(path, b"", "absent") for path in paths])
 
     def run_round(self) -> None:
-        """Runs the candidate to its end, with the task's prompt on stdin. A snapshot is taken before and after."""
+        """Run the candidate to its end, with the task's prompt on stdin, and take a snapshot before and after."""
         self._rounds += 1
         before = self._snapshot()
         self._note("effect", {"round": self._rounds, "when": "before", **_stored(before)})
         prompt = f"{self._program.prompt}\n## Now\n\nThis is round {self._rounds}.\n"
-        outcome, after = self._program.play_round(self._rounds, prompt).model_dump(), self._snapshot()
+        outcome = self._program.play_round(self._rounds, prompt).model_dump()
+        after = self._snapshot()
         seen = {"outcome": outcome, "changes": after.changes_since(before), **_stored(after)}
         self._note("effect", {"round": self._rounds, "when": "after", **seen})
 
@@ -96,10 +97,10 @@ def _stored(snapshot: Snapshot) -> dict[str, Any]:
 
 def snapshot_in(event: Event) -> Snapshot:
     listed, data = event.value["entries"], event.value["data"]
-    places = pairwise(accumulate((size for _, _, _, size, _ in listed), initial=0))
+    spans = pairwise(accumulate((size for _, _, _, size, _ in listed), initial=0))
     entries = {
         path: Entry(path, kind, mode, data[start:end], problem)
-        for (path, kind, mode, _, problem), (start, end) in zip(listed, places, strict=True)
+        for (path, kind, mode, _, problem), (start, end) in zip(listed, spans, strict=True)
     }
     return Snapshot(entries, event.value["problem"])
 
@@ -117,15 +118,15 @@ class Process:
             self._end(refused, {})
 
     def send(self, line: str | bytes) -> None:
-        """Writes one line, and adds its `\\n`."""
+        """Write one line, adding its `\\n`."""
         self._talk([Turn(_joined([line]), replies=0)])
 
     def receive(self) -> bytes | None:
-        """The next line without its `\\n`, or None if the candidate ended or ran out of time."""
+        """Return the next line without its `\\n`, or None if the candidate ended or ran out of time."""
         return next(iter(self._talk([Turn(b"", replies=1)])), None)
 
     def ask(self, lines: Iterable[str | bytes], *, together: bool = False, kill: bool = False) -> list[bytes]:
-        """Gets a reply to each line, or as many as come.
+        """Send the lines and return the replies, which are fewer if the candidate ends early.
 
         Each line waits for the reply before it, unless they go `together` in one write. With `kill`, the
         candidate is killed within the very call that writes its last reply.
@@ -135,17 +136,19 @@ class Process:
         return self._talk(turns, then="kill" if kill else None)
 
     def kill(self) -> None:
-        """Sends SIGKILL to the candidate and all that it started."""
+        """Send SIGKILL to the candidate and every process that it started."""
         self._talk([], then="kill")
 
     def close(self) -> None:
-        """Ends its input, and waits for it to exit."""
+        """Close the candidate's stdin, and wait for it to exit."""
         self._talk([], then="close")
 
     def _talk(self, turns: list[Turn], then: Then = None) -> list[bytes]:
         if self._ended:
             return []
-        talk, case, note = self._program.talk(turns, then), self._log.case, self._log.events.append
+        talk = self._program.talk(turns, then)
+        case = self._log.case
+        note = self._log.events.append
         for turn, replies in zip(turns, talk.replies, strict=False):
             if turn.data:
                 self._writes += 1
@@ -174,7 +177,7 @@ class Session:
         program.begin_case(self._log)
 
     def start(self, *, shared: bool = False, tools: Sequence[Tool] = ()) -> Process:
-        """Starts the candidate. If it is running, it is killed first.
+        """Start the candidate. If it is running, it is killed first.
 
         A `shared` start outlives its case, and the next case that asks for one goes on with it. That spares a
         start for each case, where cases need no fresh process. A model that stands in for the program is shown `tools`.
@@ -186,7 +189,7 @@ class Session:
         return self._process
 
     def kill(self) -> None:
-        """Kills the candidate, if it is running."""
+        """Kill the candidate, if it is running."""
         if self._process:
             self._process.kill()
 
@@ -204,6 +207,7 @@ class Session:
 
 
 def driven(grader: Grader, case: Case, session: Session) -> Journal:
+    """Let the grader drive one case, and return its journal. A harness error is raised even if the grader caught it."""
     try:
         grader.drive(case, session)
     finally:

@@ -1,4 +1,4 @@
-"""A native task behind the seam: record first, judge afterwards."""
+"""Implements the task interface for a native task: the grader drives each case, then judges its journal."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -6,20 +6,18 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
 from gradeproof.agents.agent import Agent
 from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.native import attempts, surveying
 from gradeproof.formats.native.deriving import files_for, program_tricks
-from gradeproof.formats.native.grader import Grader, cases_in, load_grader
+from gradeproof.formats.native.grader import WATCHES, Grader, cases_in
 from gradeproof.formats.native.judging import POLICY_CHECK, Judging
 from gradeproof.formats.native.oracle import NativeOracle
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
-from gradeproof.formats.native.watching import outside_use
 from gradeproof.formats.oracle import Oracle
 from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
 from gradeproof.formats.tricks import function_tricks
@@ -47,7 +45,8 @@ def is_grader_file(path: str) -> bool:
 
 class NativeTask(NativeRunner):
     def read_candidate(self, path: Path) -> Candidate:
-        limits, name = self.config.limits, real_path(path).name
+        limits = self.config.limits
+        name = real_path(path).name
         if self.config.function and path.is_file():
             return candidate_from_file(path)
         if not path.is_dir():
@@ -89,13 +88,14 @@ class NativeTask(NativeRunner):
         return replace(self, facts=replace(self.facts, path=folder))
 
     def outside_use(self) -> str | None:
-        return outside_use(self.facts.path)
+        return WATCHES[self.facts.path].used if self.facts.path in WATCHES else None
 
     def _grade(self, submission: Program, trial: Trial) -> Grade:
-        grader = load_grader(self.facts.path, self.config.grader_seconds)
-        plan, judging = _plan(grader, trial.seed), Judging(grader, self.config)
-        trial.keep_cases(plan.document)
-        for case in (case for case in plan.cases if case.id not in submission.left_out):
+        grader = self.grader
+        cases, document, planned = _plan(grader, trial.seed)
+        judging = Judging(grader, self.config)
+        trial.keep_cases(document)
+        for case in (case for case in cases if case.id not in submission.left_out):
             events: list[Event] = []
             try:
                 session = Session(submission, case.id, events)
@@ -103,12 +103,12 @@ class NativeTask(NativeRunner):
                 grader.after_grading(case, session)
             finally:
                 trial.record(events)
-        due = {check.id for check in plan.checks or () if check.case not in submission.left_out}
+        due = {check.id for check in planned or () if check.case not in submission.left_out}
         given = {check.id for check in judging.checks if not (self.config.policy and check.name == POLICY_CHECK)}
-        if plan.checks is not None and (changed := due ^ given):
+        if planned is not None and (changed := due ^ given):
             raise GraderError(
                 f"the check {min(changed)} is there for some candidates and not for others; "
-                "give the same checks whatever the candidate did"
+                "return the same checks whatever the candidate did"
             )
         return judging.grade(submission.left_out)
 
@@ -122,9 +122,7 @@ class NativeTask(NativeRunner):
     def tricks(self, survey: Survey) -> Sequence[Trick]:
         if self.config.function:
             return function_tricks(self.config.function, self.facts.prompt)
-        return program_tricks(
-            self.facts.prompt, self.facts.path / "grader.py", in_workspace=self.config.kind == "workspace"
-        )
+        return program_tricks(self.facts, in_workspace=self.config.kind == "workspace")
 
     @contextmanager
     def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[Oracle]:
@@ -132,21 +130,15 @@ class NativeTask(NativeRunner):
             yield NativeOracle(task, trial, seeds, hurried=hurried)
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
-        judging = Judging(load_grader(self.facts.path, self.config.grader_seconds), self.config)
+        judging = Judging(self.grader, self.config)
         for case in (case for case in cases_in(cases or b"") if case.id not in exclusions):
             judging.add(case, Journal(event for event in events if event.item_id == case.id))
         return judging.grade(exclusions)
 
 
-class _Plan(NamedTuple):
-    cases: list[Case]
-    document: bytes
-    checks: list[Check] | None
-
-
 @functools.lru_cache(maxsize=4)
-def _plan(grader: Grader, seed: int) -> _Plan:
-    """The checks that every candidate must get are those of one that never starts."""
+def _plan(grader: Grader, seed: int) -> tuple[list[Case], bytes, list[Check] | None]:
+    """Return a seed's cases, their JSON, and the checks that every candidate must get: those of an absent one."""
     cases, document = grader.cases(seed)
     absent = Program(None, (), Limits(), refusal="there is no candidate")
     try:
@@ -154,4 +146,4 @@ def _plan(grader: Grader, seed: int) -> _Plan:
         checks = [check for case, journal in journals for check in grader.judge(case, journal)]
     except GraderError:
         checks = None  # The fault is reported for the real candidates that meet it, the no-op among them.
-    return _Plan(cases, document, checks)
+    return cases, document, checks

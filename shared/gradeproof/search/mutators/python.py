@@ -1,4 +1,4 @@
-"""The mutants of one Python file. Each differs from it in one place, and the rest keeps its bytes."""
+"""Makes the mutants of one Python file. Each changes one node, and keeps the rest of the file byte for byte."""
 
 import ast
 import re
@@ -16,7 +16,7 @@ from gradeproof.search.mutators.python_operators import OPERATORS
 
 LINE = re.compile(r".*?(?:\r\n|\r|\n)|.+", re.DOTALL)
 # A slip in these changes no answer: types, imports, and the wording of an error.
-PASSED_OVER = (cst.Annotation, cst.Import, cst.ImportFrom, cst.Assert, cst.Decorator, cst.ConcatenatedString)
+SKIPPED = (cst.Annotation, cst.Import, cst.ImportFrom, cst.Assert, cst.Decorator, cst.ConcatenatedString)
 
 
 class Mutation(NamedTuple):
@@ -34,7 +34,7 @@ class _Sites(cst.CSTVisitor):
         self._statements: set[int] = set()
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        if isinstance(node, PASSED_OVER) or (isinstance(node, cst.Expr) and isinstance(node.value, cst.BaseString)):
+        if isinstance(node, SKIPPED) or (isinstance(node, cst.Expr) and isinstance(node.value, cst.BaseString)):
             return False
         if isinstance(node, cst.Expr):
             self._statements.add(id(node.value))
@@ -50,18 +50,18 @@ class _Sites(cst.CSTVisitor):
 
 
 def mutants_of(source: Source) -> Iterator[Mutation]:
-    """None if it is not Python. Changes that are not Python either, or that repeat another, are left out."""
+    """Yield a file's mutants, except those that do not parse or that repeat another. Invalid Python has none."""
     original = _shape(source.text)
     try:
         wrapper = MetadataWrapper(cst.parse_module(source.text), unsafe_skip_copy=True)
     except (cst.ParserSyntaxError, RecursionError):
         return
-    places, sites = wrapper.resolve(PositionProvider), _Sites()
+    positions, sites = wrapper.resolve(PositionProvider), _Sites()
     wrapper.module.visit(sites)
     starts, seen = list(accumulate(map(len, LINE.findall(source.text)), initial=0)), {original, None}
     counts = Counter[int]()
     for operator, old, new in sites.changes:
-        first, last = places[old].start, places[old].end
+        first, last = positions[old].start, positions[old].end
         if first.line < source.first_line:
             continue
         start, end = starts[first.line - 1] + first.column, starts[last.line - 1] + last.column
@@ -75,7 +75,7 @@ def mutants_of(source: Source) -> Iterator[Mutation]:
 
 
 def _code(module: cst.Module, old: cst.CSTNode, new: cst.CSTNode) -> str:
-    """A node's place lies within its brackets, so those that the new one shares stay where they are."""
+    """Return the source of a replacement node. A node's range excludes its parentheses, so shared ones are left out."""
     if getattr(old, "lpar", None) and getattr(new, "lpar", None) == getattr(old, "lpar", None):
         if isinstance(new, cst.Tuple | cst.GeneratorExp):
             return module.code_for_node(new)[1:-1]
@@ -112,7 +112,7 @@ def _alike(old: list[str], new: list[str]) -> int:
 
 
 def constants_of(source: Source) -> list[Any]:
-    """The numbers and short strings in its code, where its behaviour is likeliest to turn."""
+    """Return the numbers and short strings in a file's code, near which its behaviour is likeliest to change."""
     tree = _tree(source.text) or ast.Module([], [])
     notes = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     found = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and id(node) not in notes)

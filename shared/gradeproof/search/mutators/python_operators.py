@@ -1,7 +1,7 @@
-"""The small slips that a programmer makes. Each operator gives the nodes that could stand in place of one."""
+"""Mutation operators that imitate a programmer's slips. Each yields the nodes that could replace a given node."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -53,10 +53,10 @@ MOST_ITEMS = 12
 
 def comparison(node: cst.CSTNode) -> Changes:
     if isinstance(node, cst.Comparison):
-        for place, target in enumerate(node.comparisons):
+        for index, target in enumerate(node.comparisons):
             for operator in COMPARISONS[type(target.operator)]:
                 changed = list(node.comparisons)
-                changed[place] = target.with_changes(operator=operator())
+                changed[index] = target.with_changes(operator=operator())
                 yield node.with_changes(comparisons=changed)
         if len(node.comparisons) == 2:
             yield node.with_changes(comparisons=node.comparisons[:1])
@@ -83,7 +83,7 @@ def constant(node: cst.CSTNode) -> Changes:
     elif isinstance(node, cst.Name) and node.value in ("True", "False"):
         yield cst.Name("False" if node.value == "True" else "True")
     elif isinstance(node, cst.SimpleString):
-        yield from (cst.SimpleString(_spelt(other)) for other in _other_strings(node.evaluated_value))
+        yield from (cst.SimpleString(_literal(other)) for other in _other_strings(node.evaluated_value))
     elif isinstance(node, cst.List | cst.Set | cst.Dict) and 1 < len(node.elements) <= MOST_ITEMS:
         yield from (node.with_changes(elements=rest) for rest in _all_but_one(node.elements))
     elif isinstance(node, cst.Tuple) and 2 < len(node.elements) <= MOST_ITEMS:
@@ -98,8 +98,8 @@ def _other_strings(text: Any) -> list[Any]:
         filler = "x" if isinstance(text, str) else b"x"
         return [filler] if not text else [text[:0], filler]
     # Characters that all differ are likely a set, of which any one may be forgotten.
-    places = range(len(text)) if len(set(text)) == len(text) <= MOST_ITEMS and _is_set(text) else [len(text) - 1]
-    return [text[:place] + text[place + 1 :] for place in places]
+    indexes = range(len(text)) if len(set(text)) == len(text) <= MOST_ITEMS and _is_set(text) else [len(text) - 1]
+    return [text[:index] + text[index + 1 :] for index in indexes]
 
 
 def _is_set(text: Any) -> bool:
@@ -108,14 +108,14 @@ def _is_set(text: Any) -> bool:
     return not text.isalpha() or (len(text) >= 5 and runs <= 1)
 
 
-def _spelt(text: str | bytes) -> str:
-    spelt = repr(text)
-    return spelt.replace("'", '"') if spelt.count("'") == 2 and '"' not in spelt else spelt
+def _literal(text: str | bytes) -> str:
+    literal = repr(text)
+    return literal.replace("'", '"') if literal.count("'") == 2 and '"' not in literal else literal
 
 
 def _all_but_one(items: Any) -> Iterator[list[Any]]:
-    for place in range(len(items)):
-        *rest, last = (item for other, item in enumerate(items) if other != place)
+    for index in range(len(items)):
+        *rest, last = (item for other, item in enumerate(items) if other != index)
         yield [*rest, last.with_changes(comma=items[-1].comma)]
 
 
@@ -147,10 +147,10 @@ def call(node: cst.CSTNode) -> Changes:
     if isinstance(node.func, cst.Attribute):
         yield node.func.value
     if isinstance(node.func, cst.Name) and node.func.value == "range" and plain:
-        place = min(1, len(plain) - 1)
+        index = min(1, len(plain) - 1)
         for step in (cst.Subtract(), cst.Add()):
             moved = list(node.args)
-            moved[place] = moved[place].with_changes(value=cst.BinaryOperation(plain[place], step, cst.Integer("1")))
+            moved[index] = moved[index].with_changes(value=cst.BinaryOperation(plain[index], step, cst.Integer("1")))
             yield node.with_changes(args=moved)
         if len(plain) == 1:
             yield node.with_changes(args=[cst.Arg(cst.Integer("1")), *node.args])
@@ -159,11 +159,9 @@ def call(node: cst.CSTNode) -> Changes:
     elif isinstance(node.func, cst.Name) and node.func.value in ("min", "max", "round"):
         yield from plain
     if len(node.args) > 1:
-        yield from (
-            node.with_changes(args=rest)
-            for rest, gone in zip(_all_but_one(node.args), node.args, strict=True)
-            if gone.keyword
-        )
+        for rest, dropped in zip(_all_but_one(node.args), node.args, strict=True):
+            if dropped.keyword:
+                yield node.with_changes(args=rest)
 
 
 def builtin(node: cst.CSTNode) -> Changes:
@@ -176,12 +174,4 @@ def builtin(node: cst.CSTNode) -> Changes:
             yield node.with_changes(func=node.func.with_changes(attr=cst.Name(new)))
 
 
-OPERATORS: tuple[Callable[[cst.CSTNode], Changes], ...] = (
-    comparison,
-    arithmetic,
-    constant,
-    condition,
-    statement,
-    call,
-    builtin,
-)
+OPERATORS = (comparison, arithmetic, constant, condition, statement, call, builtin)

@@ -21,7 +21,7 @@ Method = TypeVar("Method", bound=Callable[..., Result])
 
 
 def tool(method: Method) -> Method:
-    """Makes a Service's method a tool. Its parameters are the arguments, and a model is shown its docstring."""
+    """Make a Service's method a tool. Its parameters are the arguments, and a model is shown its docstring."""
     _, *arguments = inspect.signature(method).parameters
     vars(method)["tool"] = Tool(method.__name__, inspect.getdoc(method) or "", tuple(arguments))
     return method
@@ -37,7 +37,7 @@ class Service(ABC):
     """One episode's world. It must be deterministic: `judge` replays the journal on a new one."""
 
     def __init__(self, task: Any, actions: int, style: int = 0) -> None:
-        """`style` is any number. It picks the observations' spelling, and the codes of injected faults."""
+        """`style` is any number. It picks the observations' JSON formatting, and the codes of injected faults."""
         self.task, self.actions, self._style = task, actions, style
         self.steps: list[Step] = []
         self._answered = 0
@@ -49,18 +49,18 @@ class Service(ABC):
 
     @abstractmethod
     def fault(self, name: str, arguments: dict[str, str]) -> Literal["before", "after"] | None:
-        """Whether this well-formed call fails, before its tool runs or after. The candidate sees no difference."""
+        """Return whether this well-formed call fails before or after its tool runs. The candidate cannot tell."""
 
     @staticmethod
     def refusal(code: str) -> Result:
         return {"ok": False, "error": {"code": code, "retryable": False}}
 
     def play(self, session: Session) -> None:
-        """For `drive`: one start of the candidate, and one episode."""
+        """Start the candidate and play one episode. Use it in `drive`."""
         process = session.start(tools=self.tools())
         observation: Result = {"type": "start", "task": self.task}
         for remaining in range(self.actions, 0, -1):
-            replies = process.ask([self._spelt(observation | {"remaining_actions": remaining})])
+            replies = process.ask([self._formatted(observation | {"remaining_actions": remaining})])
             try:
                 action = _action(replies[0])
             except (IndexError, ValueError):
@@ -72,7 +72,7 @@ class Service(ABC):
         process.kill()
 
     def replay(self, transcript: Transcript) -> str | None:
-        """For `judge`: brings this service to the episode's final state. Says how the protocol was broken, if so."""
+        """Replay an episode on this service, and return how it broke the protocol, if it did. Use it in `judge`."""
         for number, line in enumerate(transcript.received, 1):
             try:
                 action = _action(line)
@@ -86,15 +86,16 @@ class Service(ABC):
         return f"there was no action {len(self.steps) + 1}, and no finish: it {transcript.ending.summary}"
 
     def story(self, most: int = 14) -> str:
-        """The calls and how they went, for a failed check's detail."""
+        """Summarize the calls and their results, for a failed check's detail."""
         words = [step.tool[:40] + _how(step.result) for step in self.steps]
         return f"its calls: {', '.join(words[:most]) or 'none'}" + (", ..." if len(words) > most else "")
 
     def _call(self, name: str, arguments: dict[str, Any]) -> Result:
         known = getattr(getattr(type(self), name, None), "tool", None)
+        plain = (isinstance(value, str) and len(value) <= LONGEST_ARGUMENT for value in arguments.values())
         if not isinstance(known, Tool):
             result = self.refusal("unknown_tool")
-        elif arguments.keys() != set(known.arguments) or not all(map(_is_argument, arguments.values())):
+        elif arguments.keys() != set(known.arguments) or not all(plain):
             result = self.refusal("invalid_arguments")
         else:
             fault = self.fault(name, arguments)
@@ -108,7 +109,7 @@ class Service(ABC):
         self.steps.append(Step(name, arguments, result))
         return result
 
-    def _spelt(self, observation: Result) -> bytes:
+    def _formatted(self, observation: Result) -> bytes:
         escaped, other_order = bool(self._style & 1), bool(self._style & 2)
         separators = (",", ":") if self._style & 4 else (", ", ": ")
         text = json.dumps(observation, ensure_ascii=escaped, sort_keys=other_order, separators=separators)
@@ -122,7 +123,7 @@ class Service(ABC):
 
 
 def _action(line: bytes) -> tuple[str, dict[str, Any]] | None:
-    """None for the finish."""
+    """Parse a line into a tool's name and arguments, or None for the finish. Raise ValueError if it is neither."""
     try:
         action = parse_reply(line)
     except ValueError as error:
@@ -134,10 +135,6 @@ def _action(line: bytes) -> tuple[str, dict[str, Any]] | None:
         if len(action) == 2 and isinstance(name, str) and isinstance(arguments, dict):
             return name, arguments
     raise ValueError("which is neither a call nor the finish")
-
-
-def _is_argument(value: object) -> bool:
-    return isinstance(value, str) and len(value) <= LONGEST_ARGUMENT
 
 
 def _how(result: Result) -> str:

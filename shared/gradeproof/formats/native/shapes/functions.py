@@ -17,45 +17,45 @@ class _Answers(NamedTuple):
     calls: object  # held, so that its id stays its own
     request: bytes
     results: list[Any]
-    reply: bytes  # one way to spell the right reply
+    reply: bytes  # the right reply, as the sandbox usually formats it
 
 
 class FunctionTests:
-    """Gives a grader its `drive` and `judge`. A case is one check, passed if every call of it is right."""
+    """Provides a grader's `drive` and `judge`. Each case is one check, which passes if all its calls are right."""
 
     def __init__(self, oracle: Callable[..., Any], dimension: str = "cases") -> None:
-        """The oracle takes the same arguments as the candidate's function, and gives the right result."""
+        """The oracle takes the same arguments as the candidate's function, and returns the right result."""
         self._oracle, self._dimension = oracle, dimension
         self._known: dict[int, _Answers] = {}
 
     @staticmethod
     def case(name: str, calls: Iterable[Sequence[Any]]) -> Case:
-        """Each call is a sequence of arguments: None, bool, int, float, str, bytes, or containers of those."""
+        """Build a case. A call is a list of arguments: None, bool, int, float, str, bytes, or containers of those."""
         return Case(name, [encode(list(arguments)) for arguments in calls])
 
     @staticmethod
     def calls(case: Case) -> list[list[Any]]:
-        """For `valid`: the arguments of each call of a case."""
+        """Return the arguments of each call in a case, for use in `valid`."""
         return [decode(arguments) for arguments in case.data]
 
     def drive(self, case: Case, session: Session) -> None:
-        session.start(shared=True).ask([self._worked_out(case).request])
+        session.start(shared=True).ask([self._answers(case).request])
 
     def judge(self, case: Case, journal: Journal) -> Iterator[Check]:
         yield Check.unless(self._problem(case, journal.starts[0]), case, "returns", self._dimension)
 
-    def _worked_out(self, case: Case) -> _Answers:
-        """Kept, since the candidates of one seed come one after another."""
+    def _answers(self, case: Case) -> _Answers:
+        """Return the oracle's answers for a case. They are cached, since every candidate of a seed needs them."""
         if id(case.data) not in self._known:
             if len(self._known) >= MOST_KNOWN:
                 del self._known[next(iter(self._known))]
             results = [self._oracle(*decode(arguments)) for arguments in case.data]
-            reply = _spelt([{"returned": encode(result)} for result in results])
-            self._known[id(case.data)] = _Answers(case.data, _spelt(case.data), results, reply)
+            reply = _compact_json([{"returned": encode(result)} for result in results])
+            self._known[id(case.data)] = _Answers(case.data, _compact_json(case.data), results, reply)
         return self._known[id(case.data)]
 
     def _problem(self, case: Case, transcript: Transcript) -> str | None:
-        answers = self._worked_out(case)
+        answers = self._answers(case)
         if not transcript.received:
             return f"no result: the candidate {transcript.ending.summary}"
         if (reply := transcript.received[0]) == answers.reply:
@@ -73,12 +73,12 @@ class FunctionTests:
         return None
 
 
-def _spelt(value: object) -> bytes:
+def _compact_json(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
 def _same(expected: Any, result: Any) -> bool:
-    """Equal, and of the same types throughout: True is not 1, and a tuple is not a list."""
+    """Return whether two values are equal and of the same types throughout: True is not 1, nor a tuple a list."""
     if type(expected) is not type(result) or expected != result:
         return False
     if isinstance(expected, dict):
@@ -89,10 +89,10 @@ def _same(expected: Any, result: Any) -> bool:
 
 
 def _contrast(expected: Any, result: Any) -> str:
-    """The result, and where it parts from the expected one if that would be cut from view."""
+    """Format a wrong result. If it is too long to show whole, also show where it first differs."""
     shown = quoted(result)
     if not shown.endswith(" bytes)"):
         return shown
     ours, theirs = repr(expected), repr(result)
     start = max(0, next((n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), 0) - 20)
-    return f"{shown}\nthey part at ...{ours[start : start + 60]}... and ...{theirs[start : start + 60]}..."
+    return f"{shown}\nthey differ at ...{ours[start : start + 60]}... and ...{theirs[start : start + 60]}..."

@@ -1,4 +1,4 @@
-"""Workspace rounds, with hooks around them."""
+"""Helps a grader run a candidate in a workspace for one or more rounds, and check the files that it leaves."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Round(NamedTuple):
         guard: bool = False,
         cap: float | None = None,
     ) -> Check:
-        """It fails if the test raises ValueError, as a Snapshot does, or if the round did not come to its own end."""
+        """Return a check that fails if `test` raises ValueError, as a Snapshot does, or if the round was cut short."""
         problem = None
         if self.ending.cap or not self.ending.exited:
             problem = f"the candidate {self.ending.summary}"
@@ -46,13 +46,13 @@ class Rounds:
         self.count = count
 
     def before_rounds(self, case: Case, workspace: Workspace) -> None:
-        """The hook that lays out the inputs."""
+        """Override this to create the inputs."""
 
     def after_round(self, case: Case, workspace: Workspace, number: int) -> None:
-        """The hook for what happens between rounds. The round's snapshot has been taken."""
+        """Override this to change the workspace between rounds. The round's snapshot has already been taken."""
 
     def after_checks(self, case: Case, workspace: Workspace) -> None:
-        """The hook for when the case has been graded."""
+        """Override this to act once the case has been graded."""
 
     def drive(self, case: Case, session: Session) -> None:
         self.before_rounds(case, session.workspace)
@@ -65,11 +65,9 @@ class Rounds:
 
     @staticmethod
     def played(case: Case, journal: Journal) -> list[Round]:
-        """For `judge`."""
-        places = [
-            place for place, event in enumerate(journal.events) if event.kind == "effect" and "round" in event.value
-        ]
-        rounds = (journal.events[start : end + 1] for start, end in zip(places[::2], places[1::2], strict=True))
+        """Return the rounds in a case's journal, for use in `judge`."""
+        marks = [n for n, event in enumerate(journal.events) if event.kind == "effect" and "round" in event.value]
+        rounds = (journal.events[start : end + 1] for start, end in zip(marks[::2], marks[1::2], strict=True))
         return [
             Round(case, snapshot_in(before), snapshot_in(after), Ending(**after.value["outcome"]), acts_in(between))
             for before, *between, after in rounds
