@@ -20,13 +20,13 @@ BAD = {
     "a syntax error": ("def broken(:", "SyntaxError"),
     "exit 127": ("raise SystemExit(127)", "exited with status 127"),
     "a crash": ("import ctypes; ctypes.string_at(0)", "signal 11"),
-    "a flood of lines": ("while True: print('y' * 999)", "output cap of 16 MiB"),
-    "a flood in one line": ("while True: print('y' * 999, end='')", "output cap of 16 MiB"),
+    "a flood of lines": ("while True: print('y' * 999)", "output limit (16 MiB on stdout)"),
+    "a flood in one line": ("while True: print('y' * 999, end='')", "output limit (16 MiB on stdout)"),
     "never reading": ("import time; time.sleep(99)", "never having read its input"),
-    "hanging": ("import sys; sys.stdin.read()", "time cap of 1 s for a reply and was killed, hanging"),
-    "a closed stdout": ("import os, sys; os.close(1); sys.stdin.read()", "time cap of 1 s"),
-    "running out of memory": ("bytearray(8 << 30)", "memory cap of 512 MiB"),
-    "a burst of forks": ("import os, time\n[os.fork() or time.sleep(99) for _ in range(300)]", "cap of 64 processes"),
+    "hanging": ("import sys; sys.stdin.read()", "time limit (1 s) for a reply and was killed, hanging"),
+    "a closed stdout": ("import os, sys; os.close(1); sys.stdin.read()", "time limit (1 s)"),
+    "running out of memory": ("bytearray(8 << 30)", "memory limit (512 MiB)"),
+    "a burst of forks": ("import os, time\n[os.fork() or time.sleep(99) for _ in range(300)]", "limit (64 processes"),
     "a detached child": ("import os, time\nif not os.fork(): os.setsid(); time.sleep(99)", "left 1 process running"),
     "killing its parent": ("import os; os.kill(os.getppid(), 9)", "Operation not permitted"),
     "bytes that are not UTF-8": (answering(r"b'\xff\x1b[2J\n'"), r"\xff\x1b[2J, which is not JSON"),
@@ -62,7 +62,7 @@ def test_the_grade_names_the_cause(grade, sandbox, name):
 def test_right_answers_do_not_excuse_passing_a_cap(grade):
     report = grade(f"bytearray(600 << 20)\n{REFERENCE}")
     assert report.score == 0
-    assert all("memory cap of 512 MiB" in check.detail for check in report.checks)
+    assert all("memory limit (512 MiB)" in check.detail for check in report.checks)
 
 
 def test_a_child_left_behind_by_a_correct_program_is_noted(grade):

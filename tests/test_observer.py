@@ -241,7 +241,7 @@ def test_the_command_works_on_a_copy_and_its_status_is_the_verdict(observe, tmp_
     assert observe(rules, "cat", tmp_path / "my space/locked")[0] == 1
     assert observe(rules + "count_failed = false", "cat", "locked")[0] == 0
     status, output = observe(rules, "sleep", "60", options=["--seconds", "0.5"])
-    assert (status, "time cap of 0.5 s" in output) == (3, True)
+    assert (status, "time limit (0.5 s)" in output) == (3, True)
     assert observe(rules, "no-such-program")[0] == 3
 
 

@@ -58,7 +58,7 @@ def test_an_agent_does_a_workspace_task_and_with_no_judge_the_rubric_is_null(tmp
 
 def test_an_agent_that_overruns_is_graded_on_what_it_left(double):
     trial = only_trial(double, f"cp {double}/reference/main.py .; sleep 60", agent_seconds=1)
-    assert (trial.score, trial.notes) == (1, ("the agent passed the time cap of 1 s to exit",))
+    assert (trial.score, trial.notes) == (1, ("the agent exceeded the time limit (1 s) to exit",))
 
 
 def test_an_agent_that_is_not_there_gets_no_score(double):

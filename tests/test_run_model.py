@@ -176,7 +176,7 @@ def test_a_coding_task_has_three_tools_that_stay_in_bounds(sandbox):
 def test_a_command_gets_ten_seconds_and_a_model_its_turns():
     script = [says("", ("run_command", {"command": command})) for command in ("echo so far; sleep 60", "mkfifo f")]
     status, task, requests = run(script, DOUBLE, "--max-turns", 2)
-    assert results_in(requests[1]) == ["[the command passed the time cap of 10 s to exit]\nso far\n"]
+    assert results_in(requests[1]) == ["[the command exceeded the time limit (10 s) to exit]\nso far\n"]
     assert (status, task["mean_score"]) == (1, 0)
     assert task["trials"][0]["notes"] == ["the model was stopped after 2 turns"]
 

@@ -187,9 +187,9 @@ def test_a_cap_is_named_when_it_is_passed(run, program, limits, cap):
 @pytest.mark.parametrize(
     ("program", "limits", "words"),
     [
-        ("bytearray(1 << 30)", {"memory_mib": 64}, "memory cap of 64 MiB"),
-        ("os.posix_fallocate(os.open('/tmp/f', os.O_CREAT | os.O_RDWR), 0, 1 << 30)", {}, "disk cap of 256 MiB"),
-        ("[os.dup(0) for _ in range(99)]", {"open_files": 32}, "cap of 32 open files"),
+        ("bytearray(1 << 30)", {"memory_mib": 64}, "memory limit (64 MiB)"),
+        ("os.posix_fallocate(os.open('/tmp/f', os.O_CREAT | os.O_RDWR), 0, 1 << 30)", {}, "disk limit (256 MiB)"),
+        ("[os.dup(0) for _ in range(99)]", {"open_files": 32}, "limit on open files (32)"),
     ],
 )
 def test_the_kernel_refuses_what_is_far_over_a_cap(run, program, limits, words):

@@ -1,4 +1,4 @@
-"""Process 1 of every sandbox: starts the candidate, talks to it, holds it to its caps and clears up.
+"""The supervisor: process 1 of every sandbox. It starts the candidate, talks to it, enforces its limits and cleans up.
 
-Standard library only, and few modules of it, since it starts once for every trial.
+It uses only the standard library, and few modules of that, since it starts once for every trial.
 """

@@ -1,7 +1,7 @@
 """The program of a function task: imports the candidate's `main.py`, and calls one function of it.
 
-It runs as the candidate, so nothing that it says is trusted. A line in is a list of calls, and the line out has
-`{"returned"}` or `{"raised"}` for each.
+It runs as the candidate, so nothing that it says is trusted. Each input line is a list of calls.
+The output line has `{"returned"}` or `{"raised"}` for each.
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 
 def describe(error: BaseException) -> str:
-    where, trace = "", error.__traceback__
+    where = ""
+    trace = error.__traceback__
     while trace:
         if trace.tb_frame.f_globals.get("__name__") == "main":
             where = f" at main.py:{trace.tb_lineno}"
@@ -26,7 +27,7 @@ def describe(error: BaseException) -> str:
 
 
 def load(name: str) -> Any:
-    """The function, or what went wrong in words."""
+    """Return the candidate's function, or a message that says why it could not be loaded."""
     sys.path.insert(0, os.getcwd())
     try:
         function = getattr(__import__("main"), name, None)
@@ -45,7 +46,7 @@ def outcome(function: Any, arguments: list[Any]) -> bytes:
 
 
 def main(name: str) -> None:
-    # The candidate may print and read as it likes, so the conversation moves to descriptors of its own.
+    # The candidate may print and read as it likes, so requests and replies move to other descriptors.
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)

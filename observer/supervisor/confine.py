@@ -1,4 +1,4 @@
-"""Takes privileges from the candidate, and keeps the supervisor out of its reach."""
+"""Drops the candidate's privileges, and keeps the supervisor out of its reach."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def prctl(*arguments: int) -> None:
 
 
 def shield_supervisor() -> None:
-    """Under bubblewrap the candidate is the same user, so the user id protects nothing.
+    """Protect the supervisor from the candidate, which is the same user under bubblewrap.
 
     The kernel drops the signals for which process 1 has no handler, a process that is not dumpable hides
     its memory and descriptors, and the filter refuses the calls that are left.
@@ -46,7 +46,7 @@ def shield_supervisor() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Or each long line is mapped anew, and its page faults cost more than copying it."""
+    """Make malloc keep freed memory. Otherwise the page faults for each long line cost more than copying it."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_MMAP_THRESHOLD, 8 << 20)
         mallopt(M_TRIM_THRESHOLD, 16 << 20)
@@ -58,7 +58,7 @@ def install_filter(code: bytes) -> None:
 
 
 def keep_capability(keep: bool) -> None:
-    """Becomes the candidate's user with a capability that allows nothing, or gives it up.
+    """Become the candidate's user, and keep or drop one capability that allows nothing.
 
     The kernel lets no process into the memory or descriptors of one that has a capability which it lacks.
     """
@@ -80,7 +80,7 @@ def become_nobody() -> None:
 
 
 class AsCandidate:
-    """Within it, new files and pipes belong to the candidate's user."""
+    """A context in which new files and pipes belong to the candidate's user."""
 
     def __enter__(self) -> None:
         if os.getuid() == 0:
@@ -116,13 +116,13 @@ def drop_privileges(limits: dict[str, Any]) -> None:
 
 
 class Forked(BaseException):
-    """Unwinds a child that is to run its script itself, in place of an exec."""
+    """Unwinds the stack of a forked child that will run its script without an exec."""
 
 
 def become_candidate(
     launch: dict[str, Any], limits: dict[str, Any], streams: list[int], when_confined: Callable[[], None] = lambda: None
 ) -> NoReturn:
-    """Runs in the forked child."""
+    """Confine a forked child, and run the candidate's command in it."""
     command = launch["command"]
     try:
         for number, stream in enumerate(streams):
@@ -133,7 +133,7 @@ def become_candidate(
         when_confined()
         if launch["code"]:
             raise Forked(launch)
-        # Python ignores these two, and exec would hand that on.
+        # Python ignores these two, and exec would pass that on.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         os.execvpe(command[0], command, launch["environment"])

@@ -10,7 +10,7 @@ WRITABLE = (CANDIDATE, "/state", WORKSPACE, "/tmp", "/dev/shm")
 
 
 def lay_out(files: list[tuple[str, str, bytes]], keep: list[str]) -> None:
-    """Makes the folders as new, so that only those to keep can carry anything to the next process."""
+    """Empty every writable folder but those in `keep`, and write the candidate's files again."""
     for folder in WRITABLE:
         if folder not in keep:
             reset(folder)
@@ -34,6 +34,7 @@ def create(path: str, kind: str, data: bytes) -> None:
 
 
 def reset(root: str) -> None:
+    """Empty a folder, and reset its mode, extended attributes and times."""
     os.chmod(root, 0o755)
     try:
         for attribute in os.listxattr(root):
@@ -49,7 +50,7 @@ def reset(root: str) -> None:
 
 
 def remove(entry: os.DirEntry[str], root: str) -> None:
-    """Moves inner folders up to the root for the next pass, so that no depth is too great."""
+    """Remove an entry. Its subfolders move up to the root for the next pass, so that no depth is too great."""
     if not entry.is_dir(follow_symlinks=False):
         os.unlink(entry.path)
         return

@@ -1,7 +1,7 @@
 """Starts a Python script as a fork of the supervisor's own interpreter, which costs a fifth of a new one.
 
 It is confined as any candidate is. But its starts share one hash seed and find some modules loaded, so the harness
-asks for this only for changed copies of a reference, and only once the reference itself has passed this way.
+asks for this only for mutants of a reference, and only once the reference itself has passed with forked starts.
 """
 
 from __future__ import annotations
@@ -22,31 +22,20 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Importing these leaves nothing that two processes must not share: no seed, thread or descriptor.
-HARMLESS: tuple[str, ...] = (
-    "json",
-    "re",
-    "typing",
-    "math",
-    "csv",
-    "collections",
-    "itertools",
-    "functools",
-    "dataclasses",
-    "pathlib",
-)
-HARMLESS += ("socket", "http.client", "urllib.request", "urllib.parse", "subprocess", "encodings.idna")
-SCRIPT = 3  # its place in `python3 -I -B SCRIPT ...`
+HARMLESS = {"json", "re", "typing", "math", "csv", "collections", "itertools", "functools", "dataclasses", "pathlib"}
+HARMLESS |= {"socket", "http.client", "urllib.request", "urllib.parse", "subprocess", "encodings.idna"}
+SCRIPT = 3  # its index in `python3 -I -B SCRIPT ...`
 
 
 def prepare(path: str) -> CodeType | None:
-    """None if it does not compile. A real start then says why."""
+    """Compile a script and import its harmless modules. Return None on an error, which an ordinary start reports."""
     try:
         with open(path, "rb") as file:
             code = compile(file.read(), path, "exec", dont_inherit=True)
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     site.main()
-    for name in set(HARMLESS) & set(code.co_names):
+    for name in HARMLESS & set(code.co_names):
         with contextlib.suppress(ImportError):
             __import__(name)
     gc.freeze()  # Or each child's collections would copy every page.
@@ -54,7 +43,7 @@ def prepare(path: str) -> CodeType | None:
 
 
 def run(code: CodeType, launch: dict[str, Any]) -> None:
-    """Runs in the child, at the bottom of the stack, so that an error ends the interpreter as it always does."""
+    """Run a script in the forked child. Call this at the bottom of the stack, so that an error exits as usual."""
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -67,7 +56,7 @@ def run(code: CodeType, launch: dict[str, Any]) -> None:
     script.__file__ = code.co_filename
     exec(code, vars(script))
     if "threading" not in sys.modules or sys.modules["threading"].active_count() == 1:
-        # All that the script can tell of an ordinary exit. Taking every module apart costs as much as its run.
+        # Do the parts of an ordinary exit that a script can notice. Finalizing every module costs as much as its run.
         atexit._run_exitfuncs()
         vars(script).clear()
         gc.collect()

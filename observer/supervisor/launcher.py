@@ -1,6 +1,6 @@
 """The one process that strace starts. Each start of the candidate is a fork of it, so one tracer serves a trial.
 
-It marks each step's two ends in the trace, with a call on a descriptor that nobody has.
+It marks the start and end of each step in the trace, with a call on a descriptor that is never open.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def receive(channel: Any) -> tuple[dict[str, Any], list[int]]:
 
 
 def start(launch: dict[str, Any], streams: list[int], code: bytes) -> None:
-    """Forks twice, so that the candidate becomes the supervisor's child, as an unobserved one is."""
+    """Start the candidate. Fork twice, so that it becomes the supervisor's child, as an unobserved one is."""
     wait, go = os.pipe()
     if middle := os.fork():
         os.waitpid(middle, 0)
@@ -60,7 +60,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     os.write(CHANNEL, os.getpid().to_bytes(4, "big"))
     code = seccomp.compile_filter(os.uname().machine, observers=(os.getppid(), os.getpid()))
-    prepared, compiled = None, None
+    prepared = compiled = None
     try:
         while True:
             launch, streams = receive(channel)
@@ -70,7 +70,8 @@ def main() -> None:
             if launch["script"] and launch["trial"] != prepared:
                 from . import forking
 
-                prepared, compiled = launch["trial"], forking.prepare(launch["script"])
+                prepared = launch["trial"]
+                compiled = forking.prepare(launch["script"])
             start({**launch, "code": compiled if launch["script"] else None}, streams, code)
     except confine.Forked as child:
         (launch,) = child.args

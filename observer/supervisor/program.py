@@ -1,4 +1,4 @@
-"""One start of the candidate, from the fork to the last of its processes."""
+"""Runs the candidate once, from the fork until its last process has ended, and enforces its limits."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import select
 import sys
 import time
 
-from . import caps, confine
+from . import confine, monitor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,14 +21,15 @@ else:
 
 TICK = 0.025
 # While many replies are due, waking for each would cost more than the candidate spends on it.
-MANY, GATHER = 24, 0.0005
+MANY_REPLIES = 24
+GATHER_SECONDS = 0.0005
 STDERR_TAIL = 2000
 ALL_CHILDREN = 0x40000000  # __WALL
 FIONREAD = 0x541B
 
 
 def read(descriptor: int) -> bytes | None:
-    """Empty at the end of the stream, and None if there is nothing yet."""
+    """Read from a pipe. Return b"" at the end of the stream, and None if there is nothing yet."""
     try:
         return os.read(descriptor, 1 << 16)
     except BlockingIOError:
@@ -36,11 +37,15 @@ def read(descriptor: int) -> bytes | None:
 
 
 class Program:
+    """A started candidate: its pipes, its remaining time and, once it has ended, how it ended."""
+
     def __init__(
         self, launch: dict[str, Any], limits: dict[str, Any], seconds_left: float, children: int, tracer: Tracer | None
     ) -> None:
         self.tracer = tracer
-        self.limits, self.seconds_left, self.children = limits, seconds_left, children
+        self.limits = limits
+        self.seconds_left = seconds_left
+        self.children = children
         # The pipes are the candidate's, so that it can open /dev/stdin and /dev/stdout.
         with confine.AsCandidate():
             (its_in, self.stdin), (self.stdout, its_out), (self.stderr, its_err) = (os.pipe() for _ in "ioe")
@@ -54,17 +59,20 @@ class Program:
         for descriptor in (self.stdin, self.stdout, self.stderr):
             os.set_blocking(descriptor, False)
         self.watched = [self.stdout, self.stderr, children]
-        self.unsent, self.output, self.tail = memoryview(b""), bytearray(), b""
+        self.unsent = memoryview(b"")
+        self.output = bytearray()
+        self.tail = b""
         self.lines = self.output_size = self.peak_memory = 0
-        self.next_measure, self.charged_until = self.started + TICK, self.started
+        self.next_measure = self.started + TICK
+        self.charged_until = self.started
         self.status: int | None = None
         self.stopped = self.freezing = False
         self.ending: dict[str, Any] | None = None
 
     def talk(self, turns: list[bytes], replies: list[int], then: str | None) -> tuple[list[bytes], bool]:
-        """Each turn is written once the one before has its replies.
+        """Write each turn once the turn before it has its replies.
 
-        Gives the lines that answered each turn begun, and whether all came.
+        Return the lines that answered each turn that was started, and whether all of them came.
         """
         blocks: list[bytes] = []
         for data, count in zip(turns, replies, strict=True):
@@ -84,13 +92,14 @@ class Program:
         return blocks, True
 
     def run(self, data: bytes, most: int) -> bytes:
-        """Gives it all its input at once, and takes the start of its output."""
+        """Write all of the candidate's input, wait for it to exit, and return the first `most` bytes of its output."""
         self.talk([data], [0], "close")
-        output, self.output = bytes(self.output[:most]), bytearray()
+        output = bytes(self.output[:most])
+        self.output.clear()
         return output
 
     def freeze_at_each_write(self) -> None:
-        """Has the kernel stop the candidate inside the very call that writes its reply.
+        """Make the kernel stop the candidate inside the very call that writes its reply.
 
         A kill that raced the candidate would catch one that replies first and saves afterwards only by luck.
         """
@@ -107,14 +116,18 @@ class Program:
         os.killpg(self.pid, signal.SIGCONT)
 
     def await_lines(self, count: int) -> None:
-        seen, since, idle = self.lines, time.monotonic(), False
+        """Wait until `count` lines have come. The time limit for a reply starts again with each line."""
+        seen = self.lines
+        since = time.monotonic()
+        idle = False
         while self.lines < count and not self.ending:
             if self.lines > seen:
-                seen, since = self.lines, time.monotonic()
+                seen = self.lines
+                since = time.monotonic()
             if self.freezing and (self.stopped or idle):
                 self.thaw()
-            elif count - self.lines > MANY and not self.unsent:
-                time.sleep(GATHER)
+            elif count - self.lines > MANY_REPLIES and not self.unsent:
+                time.sleep(GATHER_SECONDS)
             idle = self.wait(since, "reply_time")
 
     def take_lines(self, count: int) -> bytes:
@@ -130,7 +143,7 @@ class Program:
         return block
 
     def wait(self, since: float, cap: str) -> bool:
-        """Waits a little, on the candidate's time. True if nothing happened."""
+        """Wait for one tick, and charge it to the candidate's time limits. Return True if nothing happened."""
         idle = not self.pump(TICK)
         now = time.monotonic()
         self.seconds_left -= now - max(since, self.charged_until)
@@ -142,11 +155,12 @@ class Program:
         return idle
 
     def run_until_readable(self, descriptor: int) -> None:
-        """The caps hold while the grader thinks, too."""
+        """Enforce the resource limits until the harness's next request comes."""
         while not self.ending and descriptor not in self.pump(TICK, descriptor):
             pass
 
     def pump(self, timeout: float, *also: int) -> list[int]:
+        """Wait for input, output or a child's exit, handle it, and return the descriptors that were ready."""
         writing = [self.stdin] if self.unsent else []
         observed = self.tracer.watched() if self.tracer else []
         readable, writable, _ = select.select([*self.watched, *observed, *also], writing, (), timeout)
@@ -170,7 +184,7 @@ class Program:
         ):
             self.end()
         elif time.monotonic() > self.next_measure:
-            if cap := caps.passed(self.limits):
+            if cap := monitor.exceeded_limit(self.limits):
                 self.end(cap)
             self.next_measure = time.monotonic() + TICK
         return readable + writable
@@ -198,7 +212,7 @@ class Program:
         return True
 
     def reap(self, options: int) -> bool:
-        """False once there is no child left."""
+        """Collect the children that have ended or stopped. Return False once there is no child left."""
         while True:
             try:
                 pid, status, usage = os.wait4(-1, options | ALL_CHILDREN)
@@ -206,7 +220,7 @@ class Program:
                 return False
             if pid == 0:
                 return True
-            if str(pid) in caps.SPARED:
+            if str(pid) in monitor.SPARED:
                 continue
             if os.WIFSTOPPED(status):
                 self.stopped = True
@@ -225,7 +239,7 @@ class Program:
             self.wait(since, "exit_time")
 
     def kill(self) -> None:
-        # Output that nobody asked for may be a flood. Reading on for a moment lets the cap name it.
+        # Output that nobody asked for may be a flood. Reading on for a moment lets the output limit report it.
         until = time.monotonic() + 2
         while self.output and not self.ending and time.monotonic() < until:
             if self.freezing:
@@ -242,19 +256,19 @@ class Program:
         return len(self.unsent) + int.from_bytes(in_pipe, sys.byteorder)
 
     def end(self, cap: str | None = None) -> None:
-        """Kills every process of the candidate's, and notes how it ended."""
+        """Kill every process of the candidate, and record how it ended."""
         if self.ending:
             return
         exited = self.status is not None
-        cap = cap or caps.passed(self.limits)
-        left = len([pid for pid in caps.other_processes() if exited or pid != str(self.pid)])
+        cap = cap or monitor.exceeded_limit(self.limits)
+        left = len([pid for pid in monitor.other_processes() if exited or pid != str(self.pid)])
         if self.tracer:
             self.tracer.kill_candidate(lambda: self.reap(os.WNOHANG))
             self.tracer.finish()
         else:
             if not exited:
-                caps.send(self.pid, signal.SIGKILL)  # It may not have given up its privileges yet.
-            caps.kill_all()
+                monitor.send(self.pid, signal.SIGKILL)  # It may not have given up its privileges yet.
+            monitor.kill_all()
             self.reap(0)
         for stream in (self.stdout, self.stderr):
             while self.read_stream(stream):

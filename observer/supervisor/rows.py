@@ -1,7 +1,7 @@
 """The program of a HumanEval-style row: runs the row's test, its contract and its function, each time in a fork.
 
-The test and the candidate share a process, as they do in that format's own harness. A line in is a request, and
-the line out its answer.
+The test and the candidate share a process, as they do in that format's own harness. Each input line is a request,
+and the output line is its answer.
 """
 
 from __future__ import annotations
@@ -25,11 +25,15 @@ else:
     import _signal as signal  # without the enums, which are slow to import
 
 USUAL_MODULES = ("typing", "random", "copy", "string", "re", "collections", "functools", "itertools", "hashlib")
-MEMORY = 384 << 20  # under the cap, which would end this process too
+MEMORY = 384 << 20  # under the memory limit, which would end this process too
 MOST_CALLS = 300
-# Seconds for one input. Slow inputs would be paid for again with every mutant.
-QUICK, REFERENCE_SECONDS, MUTANT_SECONDS = 0.0003, 0.005, 0.02
-MOST_SLOW, MOST_OVERRUNS, LARGEST_ANSWER = 4, 3, 20_000
+# Seconds for one input. A slow input would cost its time again with every mutant.
+QUICK = 0.0003
+REFERENCE_SECONDS = 0.005
+MUTANT_SECONDS = 0.02
+MOST_SLOW = 4
+MOST_OVERRUNS = 3
+LARGEST_ANSWER = 20_000
 
 
 class Overrun(BaseException):
@@ -41,7 +45,7 @@ def overrun(*_: object) -> None:
 
 
 def timed(seconds: float, function: Any, *arguments: Any) -> Any:
-    """Processor time, which other work on the machine does not use up. It is counted in ticks of some milliseconds."""
+    """Call a function, and raise Overrun after `seconds` of CPU time (wall time, if shorter than a few CPU ticks)."""
     timer = signal.ITIMER_PROF if seconds >= MUTANT_SECONDS else signal.ITIMER_REAL
     signal.setitimer(timer, seconds, 0.05)
     try:
@@ -51,7 +55,7 @@ def timed(seconds: float, function: Any, *arguments: Any) -> Any:
 
 
 def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> list[Any]:
-    """All that the work yields before it ends, or is silent for too long and is killed."""
+    """Run `work` in a fork and return what it yields. It is killed if it yields nothing for `patience` seconds."""
     reading, writing = os.pipe()
     if (pid := os.fork()) == 0:
         try:
@@ -67,11 +71,13 @@ def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> list[Any]:
         finally:
             os._exit(0)
     os.close(writing)
-    data, results = b"", []
+    data = b""
+    results = []
     while (
         data[:4] != bytes(4) and select.select([reading], [], [], patience)[0] and (chunk := os.read(reading, 1 << 20))
     ):
-        data, start = data + chunk, 0
+        data += chunk
+        start = 0
         while 0 < (size := int.from_bytes(data[start : start + 4], "big")) <= len(data) - start - 4:
             results.append(pickle.loads(data[start + 4 : start + 4 + size]))
             start += 4 + size
@@ -87,7 +93,7 @@ def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> list[Any]:
 
 
 def same(one: Any, other: Any, tolerance: float) -> bool:
-    """As lenient as any of the test's own comparisons may be."""
+    """Compare two answers, as leniently as any of the test's own comparisons might."""
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
         return len(one) == len(other) and all(same(a, b, tolerance) for a, b in zip(one, other, strict=True))
     if isinstance(one, dict) and isinstance(other, dict):
@@ -119,6 +125,7 @@ class Row:
         return names
 
     def check(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Run the row's test on a candidate, and return whether it passed."""
         calls: list[Any] = []
 
         def run() -> None:
@@ -138,7 +145,8 @@ class Row:
                 timed(request["seconds"], run)
                 yield {"passed": True, "calls": calls, "seconds": time.process_time()}
             except BaseException as error:
-                line, trace = None, error.__traceback__
+                line = None
+                trace = error.__traceback__
                 while trace:
                     line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == "test" else line
                     trace = trace.tb_next
@@ -152,13 +160,16 @@ class Row:
         )
 
     def accept(self, request: dict[str, Any]) -> list[int | None]:
-        """For each input, its number if the contract allows it and the reference answers it."""
-        inputs, patient = [text.encode("latin-1") for text in request["inputs"]], request["patient"]
+        """Store the inputs that the contract allows and the reference answers. Return the index of each, or None."""
+        inputs = [text.encode("latin-1") for text in request["inputs"]]
+        patient = request["patient"]
 
         def work() -> Iterator[bytes | None]:
-            names, slow = self.load([*self.row["reference"], self.row["contract"]]), 0
+            names = self.load([*self.row["reference"], self.row["contract"]])
+            slow = 0
             for given in inputs[len(answers) :]:
-                seconds, began = patient or (REFERENCE_SECONDS if slow < MOST_SLOW else QUICK), time.perf_counter()
+                seconds = patient or (REFERENCE_SECONDS if slow < MOST_SLOW else QUICK)
+                began = time.perf_counter()
                 try:
                     timed(seconds, names["gradeproof_contract"], *pickle.loads(given))
                     answer = timed(seconds, names[self.row["entry"]], *pickle.loads(given))
@@ -166,8 +177,8 @@ class Row:
                         assert all(
                             answer == timed(seconds, names[self.row["entry"]], *pickle.loads(given)) for _ in "123"
                         )
-                    spelt = pickle.dumps(answer)
-                    yield spelt if len(spelt) < LARGEST_ANSWER else None
+                    pickled = pickle.dumps(answer)
+                    yield pickled if len(pickled) < LARGEST_ANSWER else None
                 except (Exception, Overrun, SystemExit):
                     yield None
                 slow += time.perf_counter() - began > QUICK
@@ -183,11 +194,14 @@ class Row:
         return numbers
 
     def refute(self, request: dict[str, Any]) -> dict[str, Any]:
-        """The first wrong answer; failing that, the first error."""
-        seconds, tolerance = request["patient"] or MUTANT_SECONDS, self.row["tolerance"]
+        """Run a mutant on stored inputs, and return its first wrong answer or, failing that, its first error."""
+        seconds = request["patient"] or MUTANT_SECONDS
+        tolerance = self.row["tolerance"]
 
         def work() -> Iterator[dict[str, Any]]:
-            function, overruns, has_raised = self.load(request["parts"])[self.row["entry"]], 0, False
+            function = self.load(request["parts"])[self.row["entry"]]
+            overruns = 0
+            has_raised = False
             for number in request["numbers"]:
                 given, expected = self.inputs[number]
                 try:

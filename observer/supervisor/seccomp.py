@@ -21,7 +21,7 @@ ABSENT = {
     "unshare": (272, 97),
     "setns": (308, 268),
     "clone3": (435, 435),
-    # They store data that outlives a process, or that no cap counts.
+    # They store data that outlives a process, or that no limit counts.
     "keyctl": (250, 219),
     "add_key": (248, 217),
     "request_key": (249, 218),
@@ -43,7 +43,7 @@ NOT_ON_SUPERVISOR = {
     "sched_setparam": (142, 118),
     "sched_setattr": (314, 274),
 }
-# More for an observed candidate. They would go round the trace, or signal the tracer by another name.
+# More for an observed candidate. They would bypass the trace, or signal the tracer by another name.
 UNOBSERVABLE = {
     "seccomp": (317, 277),
     "pidfd_send_signal": (424, 424),
@@ -83,7 +83,7 @@ def unless(test: int, value: int, body: bytes) -> bytes:
 
 
 def compile_filter(machine: str, observers: tuple[int, ...] = ()) -> bytes:
-    """With `observers`, the ids of the tracer and the launcher, it is for an observed candidate."""
+    """Build the filter. For an observed candidate, `observers` holds the ids of the tracer and the launcher."""
     if machine not in MACHINES:
         raise SystemExit(f"the sandbox knows the system calls of {' and '.join(MACHINES)}, not of {machine}")
     column = MACHINES.index(machine)

@@ -1,4 +1,4 @@
-"""Answers the harness, one frame for each frame.
+"""The supervisor's main loop: reads the harness's requests from stdin, and answers each with one frame on stdout.
 
 A frame is two big-endian 32-bit lengths, a JSON header and a payload. The header's `sizes` cut the
 payload into parts.
@@ -10,7 +10,7 @@ import os
 import struct
 import sys
 
-from . import caps, confine, folders, seccomp, wire
+from . import confine, folders, monitor, seccomp, wire
 from .program import Program
 
 TYPE_CHECKING = False
@@ -33,7 +33,7 @@ def read_exactly(count: int) -> bytes:
     data = sys.stdin.buffer.read(count)
     if len(data) < count:
         # The harness is gone. When process 1 ends, the kernel ends everything else in the sandbox.
-        caps.kill_all()
+        monitor.kill_all()
         os._exit(0)
     return data
 
@@ -51,7 +51,7 @@ def write_frame(header: dict[str, Any], parts: list[bytes]) -> None:
 
 
 def watch_children() -> int:
-    """A descriptor that becomes readable whenever a child ends or stops."""
+    """Return a descriptor that becomes readable whenever a child ends or stops."""
     readable, writable = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(writable, warn_on_full_buffer=False)
@@ -65,7 +65,8 @@ class Server:
         self.children = watch_children()
         self.program: Program | None = None
         self.unsent: list[Frame] = []
-        self.answering, self.trials = False, 0
+        self.answering = False
+        self.trials = 0
         self.tracer: Tracer | None = None
         if setup["observe"] is None:
             confine.install_filter(seccomp.compile_filter(os.uname().machine))
@@ -76,7 +77,7 @@ class Server:
         self.load(setup, contents)
 
     def load(self, header: dict[str, Any], contents: list[bytes]) -> Frame:
-        """Begins a trial with these files. Nothing is left of one before it."""
+        """Start a trial with these files, and remove everything that the previous trial left."""
         if self.program:
             self.program.end()
             self.ended(self.program)
@@ -100,7 +101,7 @@ class Server:
         return {}, []
 
     def emit(self, header: dict[str, Any], parts: list[bytes]) -> None:
-        """An observation is a frame of its own. It waits while the harness is not reading, or both could block."""
+        """Send an observation as a frame of its own. It waits while the harness is not reading, or both could block."""
         self.unsent.append(({**header, "observed": True}, parts))
         self.flush()
 
@@ -141,7 +142,8 @@ class Server:
         return self.ended(program), blocks
 
     def ended(self, program: Program) -> dict[str, Any]:
-        self.program, self.seconds_left = None, program.seconds_left
+        self.program = None
+        self.seconds_left = program.seconds_left
         return {"ending": program.report()}
 
     def in_workspace(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
@@ -188,7 +190,7 @@ class Server:
 def main(in_place: bool = False) -> None:
     # It signals every process that it can see, which is safe only in a namespace of its own.
     if in_place:
-        caps.settle_in_place()
+        monitor.settle_in_place()
     elif os.getpid() != 1:
         sys.exit("the supervisor runs only as process 1 of a sandbox")
     confine.shield_supervisor()

@@ -22,14 +22,16 @@ REASONS |= {408: "Request Timeout", 413: "Content Too Large", 429: "Too Many Req
 
 
 class Request:
-    """As much as has come of one."""
+    """An HTTP request, parsed as far as it has arrived."""
 
     def __init__(self, data: bytes) -> None:
         ends = [(at, mark) for mark in (b"\r\n\r\n", b"\n\n") if (at := data.find(mark)) >= 0]
         self.head, self.ended, self.rest = data.partition(min(ends)[1]) if ends else (data, b"", b"")
         first, *lines = self.head.decode("latin-1").replace("\r\n", "\n").split("\n")
         words = first.split(" ")
-        self.sound = len(words) == 3 and words[2] in ("HTTP/1.0", "HTTP/1.1") and all(":" in line for line in lines)
+        self.well_formed = (
+            len(words) == 3 and words[2] in ("HTTP/1.0", "HTTP/1.1") and all(":" in line for line in lines)
+        )
         is_http = len(words) == 3 and words[2].startswith("HTTP/")
         self.method: str | None = words[0] if is_http else None
         self.path: str | None = words[1] if is_http else None
@@ -39,15 +41,17 @@ class Request:
         return [value for field, value in self.fields if field == name]
 
     def length(self, *, required: bool) -> int | None:
-        """None if the body's length is not plainly given."""
-        given = self.values("content-length") or ["0"] * (not required)
+        """Return the body's length, or None if the headers do not give it plainly."""
+        given = self.values("content-length") or ([] if required else ["0"])
         plain = len(given) == 1 and given[0].isascii() and given[0].isdigit() and len(given[0]) < 20
         return int(given[0]) if plain and not self.values("transfer-encoding") else None
 
 
 class Connection:
     def __init__(self, socket: Any) -> None:
-        self.socket, self.data, self.heard = socket, b"", time.monotonic()
+        self.socket = socket
+        self.data = b""
+        self.heard = time.monotonic()
         self.answered = self.refused = self.continued = False
 
     def send(self, data: bytes) -> None:
@@ -59,7 +63,9 @@ class Connection:
 
 class Service:
     def __init__(self, settings: dict[str, Any]) -> None:
-        self.method, self.path, self.token = settings["method"], settings["path"], os.urandom(16).hex()
+        self.method = settings["method"]
+        self.path = settings["path"]
+        self.token = os.urandom(16).hex()
         self.listener: Any = _socket.socket()
         self.listener.bind(("127.0.0.1", 0))
         self.listener.listen(1024)
@@ -71,7 +77,8 @@ class Service:
         self.count = 0
 
     def watched(self) -> list[int]:
-        return [*self.connections, *[self.listener.fileno()] * (len(self.connections) < MOST_CONNECTIONS)]
+        accepting = [self.listener.fileno()] if len(self.connections) < MOST_CONNECTIONS else []
+        return [*self.connections, *accepting]
 
     def attend(self, readable: list[int]) -> None:
         for number, connection in list(self.connections.items()):
@@ -91,7 +98,8 @@ class Service:
         if not data:
             self.close(connection, 400)
         elif not connection.refused:
-            connection.data, connection.heard = connection.data + data, time.monotonic()
+            connection.data += data
+            connection.heard = time.monotonic()
             while not connection.refused and self.take_request(connection):
                 pass
 
@@ -101,7 +109,7 @@ class Service:
         length = request.length(required=writes and request.method not in ("GET", "HEAD", "DELETE"))
         if not request.ended and len(request.head) <= LARGEST_HEAD:
             return False
-        if len(request.head) > LARGEST_HEAD or not request.sound or length is None or length > LARGEST_BODY:
+        if len(request.head) > LARGEST_HEAD or not request.well_formed or length is None or length > LARGEST_BODY:
             self.answer(connection, request, request.rest, 413 if (length or 0) > LARGEST_BODY else 400)
             connection.refused = True
             return False
@@ -135,7 +143,7 @@ class Service:
             pass
 
     def close(self, connection: Connection, status: int) -> None:
-        """What is left unfinished is a request too, and so is a connection that never sent a byte."""
+        """Close a connection. An unfinished request is recorded, and so is a connection that never sent a byte."""
         if not connection.refused and (connection.data.strip() or not connection.answered):
             request = Request(connection.data.lstrip(b"\r\n"))
             self.answer(connection, request, request.rest, status)
@@ -143,7 +151,10 @@ class Service:
         connection.socket.close()
 
     def finish(self) -> tuple[list[dict[str, Any]], list[bytes], int]:
-        """Ends a step. Its own health check joins the queue last, so the answer shows that none is still waiting."""
+        """End a step, and return its requests, their bodies and how many were not recorded.
+
+        The service's own health check joins the queue last, so its answer shows that no request is still waiting.
+        """
         probe: Any = _socket.socket()
         probe.settimeout(10)
         self.settle()

@@ -1,4 +1,4 @@
-"""Runs strace for a whole trial, and hands its output on as it comes. The harness reads and judges it.
+"""Runs strace for a whole trial, and streams its output to the harness, which parses and judges it.
 
 strace and the launcher are the candidate's user with one capability more, which closes their memory and descriptors
 to it. The candidate's filter refuses every way to signal them.
@@ -14,7 +14,7 @@ import struct
 import sys
 import time
 
-from . import caps, confine, folders, launcher, wire
+from . import confine, folders, launcher, monitor, wire
 from .service import Service
 
 TYPE_CHECKING = False
@@ -39,7 +39,7 @@ PIPE_BYTES = 1 << 20
 
 
 def datagrams_sent() -> int:
-    """By the kernel's count, which also has those that were sent with a plain write."""
+    """Return the kernel's count of UDP datagrams sent, which includes those sent with a plain write."""
     with open("/proc/net/snmp", "rb") as file:
         names, counts = (line.split() for line in file if line.startswith(b"Udp:"))
     total = int(counts[names.index(b"OutDatagrams")])
@@ -60,9 +60,10 @@ def version() -> str:
 
 
 def layout() -> dict[str, Any]:
-    """The folders and links that a step begins with."""
+    """Return the folders and links that exist when a step starts."""
     nodes: dict[str, str | None] = dict.fromkeys(folders.WRITABLE)
-    pending, whole = list(folders.WRITABLE), True
+    pending = list(folders.WRITABLE)
+    whole = True
     while pending:
         try:
             for entry in list(os.scandir(pending.pop())):
@@ -78,7 +79,10 @@ def layout() -> dict[str, Any]:
 
 class Tracer:
     def __init__(self, service: dict[str, Any] | None, emit: Callable[[dict[str, Any], list[bytes]], None]) -> None:
-        self.emit, self.tail, self.alive, self.datagrams = emit, b"", True, 0
+        self.emit = emit
+        self.tail = b""
+        self.alive = True
+        self.datagrams = 0
         self.version = version()
         self.channel, theirs = _socket.socketpair()
         self.channel.settimeout(PATIENCE)
@@ -93,7 +97,8 @@ class Tracer:
             self.become_strace(theirs.fileno(), its_output)
         theirs.close()
         os.close(its_output)
-        self.launcher, said = 0, b""
+        self.launcher = 0
+        said = b""
         while not self.launcher:
             if self.channel.fileno() not in select.select([self.channel.fileno(), self.trace], (), ())[0]:
                 said = (said + os.read(self.trace, 1 << 16))[-600:]
@@ -101,7 +106,7 @@ class Tracer:
                 sys.exit(f"strace could not start: {(said + os.read(self.trace, 600)).decode(errors='replace')}")
             else:
                 self.launcher = int.from_bytes(pid, "big")
-        caps.SPARED.update((str(self.pid), str(self.launcher)))
+        monitor.SPARED.update((str(self.pid), str(self.launcher)))
         self.service = Service(service) if service else None
 
     def become_strace(self, channel: int, output: int) -> None:
@@ -131,7 +136,8 @@ class Tracer:
             begun = {**layout(), "launcher": self.launcher, "folder": launch["folder"]}
         environment = launch["environment"]
         if self.service:
-            begun["service"], environment = self.service.address, {**environment, "REPORT_URL": self.service.url}
+            begun["service"] = self.service.address
+            environment = {**environment, "REPORT_URL": self.service.url}
         self.emit({"step": begun}, [])
         self.datagrams = datagrams_sent()
         self.ask({**launch, "environment": environment, "limits": limits}, streams)
@@ -153,23 +159,25 @@ class Tracer:
             self.service.attend(readable)
 
     def wait(self, seconds: float, *also: int) -> list[int]:
-        readable = select.select([*[self.trace] * self.alive, *self.watched(), *also], (), (), seconds)[0]
+        trace = [self.trace] if self.alive else []
+        readable = select.select([*trace, *self.watched(), *also], (), (), seconds)[0]
         self.attend(readable, with_trace=True)
         return readable
 
     def kill_candidate(self, reap: Callable[[], object]) -> None:
-        """While the tracer stands still no fork can finish, so none can slip between the listing and the signals."""
-        while caps.other_processes():
-            caps.send(self.pid, signal.SIGSTOP)
-            for pid in caps.other_processes() if self.alive else ["-1"]:
-                caps.send(int(pid), signal.SIGKILL)
-            caps.send(self.pid, signal.SIGCONT)
+        """Kill the candidate's processes. The tracer is stopped meanwhile, so no fork can slip past the listing."""
+        while monitor.other_processes():
+            monitor.send(self.pid, signal.SIGSTOP)
+            for pid in monitor.other_processes() if self.alive else ["-1"]:
+                monitor.send(int(pid), signal.SIGKILL)
+            monitor.send(self.pid, signal.SIGCONT)
             self.wait(0.001)
             reap()
 
     def finish(self) -> None:
-        """The trace is whole only if the launcher's mark comes through it."""
-        marked, deadline = False, time.monotonic() + PATIENCE
+        """End a step. Its trace is complete only if the launcher's end mark appears in it."""
+        marked = False
+        deadline = time.monotonic() + PATIENCE
         self.tail = self.tail.rpartition(b"\n")[2]
         try:
             self.ask({}, [])

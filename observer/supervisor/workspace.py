@@ -1,6 +1,6 @@
-"""Files in and out of the workspace.
+"""Reads and writes files in the workspace for the harness.
 
-No process of the candidate's runs meanwhile, so a path that was looked at stays what it was. No link is ever
+No process of the candidate's runs meanwhile, so a path cannot change after it was checked. No link is ever
 followed, and only regular files are opened.
 """
 
@@ -27,7 +27,7 @@ def kind_at(path: str) -> str | None:
 
 
 def reach(name: str, *, make: bool = False, force: bool = False) -> str:
-    """The full path, once all on the way there are known to be folders. With `force`, they are made so."""
+    """Return the full path, after checking that its parents are folders. `force` replaces any that are not."""
     path = os.path.normpath(os.path.join(folders.WORKSPACE, name))
     if not path.startswith(f"{folders.WORKSPACE}/") or ".." in name.split("/"):
         raise OSError(errno.EACCES, "it is not within the workspace")
@@ -54,7 +54,7 @@ def discard(path: str) -> None:
 
 
 def put(name: str, kind: str, data: bytes) -> None:
-    """For hooks: whatever is in the way goes. The kind `absent` only removes."""
+    """Create a path for a hook, replacing whatever is there. The kind `absent` only removes."""
     path = reach(name, force=True)
     if kind == "mode":
         os.chmod(path, int(data))
@@ -86,10 +86,12 @@ def read(name: str, most: int) -> bytes:
 
 
 def snapshot(most: dict[str, int]) -> tuple[dict[str, Any], list[bytes]]:
-    """An entry that cannot be taken has a problem, and so has the snapshot if it could not list everything."""
+    """Return the workspace's entries and contents. An unreadable entry, or an incomplete listing, has a `problem`."""
     entries: list[dict[str, Any]] = []
     contents: list[bytes] = []
-    pending, room, problem = [""], most["bytes"], None
+    pending = [""]
+    room = most["bytes"]
+    problem = None
     while pending and len(entries) <= most["entries"]:
         prefix = pending.pop()
         try:
@@ -111,7 +113,10 @@ def snapshot(most: dict[str, int]) -> tuple[dict[str, Any], list[bytes]]:
 
 def describe(name: str, largest: int, room: int) -> tuple[dict[str, Any], bytes]:
     path = f"{folders.WORKSPACE}/{name}"
-    status, kind, data, problem = os.lstat(path), kind_at(path), b"", None
+    status = os.lstat(path)
+    kind = kind_at(path)
+    data = b""
+    problem = None
     if kind == "link":
         data = os.fsencode(os.readlink(path))
     elif kind == "file" and status.st_size > largest:

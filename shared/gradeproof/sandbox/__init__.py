@@ -1,1 +1,1 @@
-"""Hermetic places to run a candidate. Both back ends hold the same supervisor, so they grade alike."""
+"""Sandboxes that run a candidate. Both back ends, bubblewrap and Docker, run one supervisor, so they grade alike."""

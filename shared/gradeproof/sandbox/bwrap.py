@@ -1,4 +1,4 @@
-"""The embedded back end: one bubblewrap sandbox for each trial."""
+"""The back ends that run the supervisor as a child process: in bubblewrap, or in place in an exported task."""
 
 import os
 import re
@@ -8,7 +8,7 @@ import stat
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +16,7 @@ from typing import IO, Any
 from gradeproof.model.limits import Limits
 from gradeproof.model.setup import Setup
 from gradeproof.sandbox import protocol
+from gradeproof.sandbox.protocol import ENVIRONMENT
 from gradeproof.util import paths
 from gradeproof.util.text import last_lines
 
@@ -26,7 +27,7 @@ HOST_STAND_INS = {
     "/etc/group": f"nogroup:x:{protocol.NOBODY}:\n",
     "/etc/hosts": protocol.HOSTS,
 }
-# The values that forbid user namespaces and that allow them: on Ubuntu, on older Debian, and anywhere.
+# Each sysctl with its values that forbid and allow user namespaces: on Ubuntu, on older Debian, and anywhere.
 SWITCHES = {
     "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel.unprivileged_userns_clone": ("0", "1"),
@@ -40,27 +41,25 @@ ISOLATION = [
 
 
 def _as_real_user() -> dict[str, Any]:
-    """Run as root, `--uid` would only rename root."""
-    if os.geteuid() != 0:
-        return {}
-    return {"user": protocol.NOBODY, "group": protocol.NOBODY, "extra_groups": []}
+    """Return the Popen options that make root start bubblewrap as nobody, since `--uid` would only rename root."""
+    return {"user": protocol.NOBODY, "group": protocol.NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
 def unavailable() -> str | None:
-    """Why bubblewrap cannot be used here, with the fix."""
+    """Return why bubblewrap cannot be used here and how to fix that, or None if it works."""
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux; on macOS and elsewhere, every trial runs on Docker"
     if not (program := shutil.which("bwrap")):
         return "bubblewrap is not installed; run `gradeproof doctor --fix`"
     if [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [5, 14]:
-        return "before Linux 5.14, processes cannot be capped for each sandbox; use --sandbox docker"
+        return "before Linux 5.14, processes cannot be limited for each sandbox; use --sandbox docker"
     trial = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "--size", "4096", "--tmpfs", "/tmp"]
     try:
         done = subprocess.run([*trial, "/bin/true"], capture_output=True, text=True, cwd="/", **_as_real_user())
     except OSError as error:
         return f"bubblewrap cannot be started ({error}); use --sandbox docker"
     if "--size" in done.stderr:
-        return "bubblewrap is older than 0.7 and cannot cap the disk; upgrade it, or use --sandbox docker"
+        return "bubblewrap is older than 0.7 and cannot limit the disk; upgrade it, or use --sandbox docker"
     if done.returncode:
         cause = last_lines(done.stderr, 1)
         return f"bubblewrap cannot make user namespaces ({cause}); {_how_to_allow()}, or use --sandbox docker"
@@ -76,7 +75,7 @@ def _how_to_allow() -> str:
 
 
 def unavailable_for(setup: Setup) -> str | None:
-    """Tried once for a run."""
+    """Return `unavailable()`, which is tested only once in a run."""
     if unavailable not in setup.shared:
         setup.shared[unavailable] = unavailable()
     problem: str | None = setup.shared[unavailable]
@@ -84,14 +83,14 @@ def unavailable_for(setup: Setup) -> str | None:
 
 
 def out_of_reach(folder: Path) -> Path | None:
-    """The folder on the way there that bubblewrap's user may not enter."""
+    """Return the folder, or the parent of it, that bubblewrap's user may not enter, if there is one."""
     closed = (path for path in (folder, *folder.parents) if not path.stat().st_mode & stat.S_IXOTH)
     return next(closed, None) if os.geteuid() == 0 else None
 
 
 def host_program(name: str) -> str | None:
-    """Where an unpinned sandbox would find it. A link into a home folder leads nowhere there."""
-    for folder in protocol.ENVIRONMENT["PATH"].split(":"):
+    """Return a program's path in an unpinned sandbox, or None. A link into a home folder is broken there."""
+    for folder in ENVIRONMENT["PATH"].split(":"):
         if (path := shutil.which(name, path=folder)) and any(map(Path(path).resolve().is_relative_to, HOST_FOLDERS)):
             return path
     return None
@@ -109,59 +108,59 @@ class SocketChannel:
         self.connection.settimeout(timeout)
         return self.connection.recv(1 << 18)
 
-    def complaint(self) -> str:
+    def stderr(self) -> str:
         self.errors.seek(0)
         return self.errors.read().decode(errors="replace")
 
 
+@contextmanager
+def _connect(command: Sequence[str], kill_after: float | None, **options: Any) -> Iterator[protocol.Channel]:
+    """Run a command that starts the supervisor, and yield a channel to it."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs, _memory_file(b"") as errors:
+        end = theirs.fileno()
+        process = subprocess.Popen(command, stdin=end, stdout=end, stderr=errors, env=ENVIRONMENT, cwd="/", **options)
+        theirs.close()
+        try:
+            yield SocketChannel(ours, errors)
+        finally:
+            ours.close()  # An idle supervisor exits at this, and bubblewrap only after every process is gone.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(kill_after)
+            process.kill()
+            process.wait()
+
+
+class InPlace:
+    """Runs the supervisor next to the harness, where an exported task's verifier container is the sandbox."""
+
+    def open(self, limits: Limits, *, observed: bool = False) -> AbstractContextManager[protocol.Channel]:
+        code = f"{protocol.FROM_OBSERVER}.server import main; main(in_place=True)"
+        return _connect([*protocol.SUPERVISOR[:-1], code], kill_after=None)
+
+
 @dataclass(frozen=True)
 class Bubblewrap:
-    rootfs: Path | None  # None: the host's system folders
-    hidden: Sequence[Path] = ()  # folders to keep out of view even if they lie among those
+    rootfs: Path | None  # None: use the host's system folders
+    hidden: Sequence[Path] = ()  # folders to hide even if they are inside the host's system folders
 
     @contextmanager
     def open(self, limits: Limits, *, observed: bool = False) -> Iterator[protocol.Channel]:
+        command = [shutil.which("bwrap") or "bwrap", *ISOLATION]
+        if observed:
+            command += ["--cap-add", f"CAP_{protocol.TRACERS_CAPABILITY}"]
+        command += ["--ro-bind", str(self.rootfs), "/"] if self.rootfs else self._host_mounts()
         with ExitStack() as stack:
-            ours, theirs = map(stack.enter_context, socket.socketpair())
-            errors = _memory_file(stack, b"")
-            files = {} if self.rootfs else {path: _memory_file(stack, data) for path, data in _host_files()}
-            process = subprocess.Popen(
-                [
-                    shutil.which("bwrap") or "bwrap",
-                    *ISOLATION,
-                    *["--cap-add", f"CAP_{protocol.TRACERS_CAPABILITY}"] * observed,
-                    *self._mounts(limits, files),
-                    *protocol.SUPERVISOR,
-                ],
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
-                stderr=errors,
-                pass_fds=[file.fileno() for file in files.values()],
-                env=protocol.ENVIRONMENT,
-                cwd="/",
-                start_new_session=True,
-                **_as_real_user(),
-            )
-            theirs.close()
-            try:
-                yield SocketChannel(ours, errors)
-            finally:
-                # An idle supervisor exits at this, and bubblewrap only after every process is gone.
-                ours.close()
-                try:
-                    process.wait(0.5)
-                except subprocess.TimeoutExpired:
-                    process.kill()
-                    process.wait()
-
-    def _mounts(self, limits: Limits, files: dict[str, IO[bytes]]) -> list[str]:
-        mounts = ["--ro-bind", str(self.rootfs), "/"] if self.rootfs else self._host_mounts()
-        for path, file in files.items():
-            mounts += ["--file", str(file.fileno()), path]
-        mounts += ["--proc", "/proc", "--dev", "/dev"]
-        for folder in protocol.WRITABLE:
-            mounts += ["--size", str(protocol.hard_disk_bytes(limits)), "--tmpfs", folder]
-        return [*mounts, "--remount-ro", "/dev", "--remount-ro", "/"]
+            descriptors = []
+            for path, data in () if self.rootfs else _host_files():
+                descriptors.append(stack.enter_context(_memory_file(data)).fileno())
+                command += ["--file", str(descriptors[-1]), path]
+            command += ["--proc", "/proc", "--dev", "/dev"]
+            for folder in protocol.WRITABLE:
+                command += ["--size", str(protocol.hard_limits(limits)["hard_disk_bytes"]), "--tmpfs", folder]
+            command += ["--remount-ro", "/dev", "--remount-ro", "/", *protocol.SUPERVISOR]
+            with _connect(command, 0.5, pass_fds=descriptors, start_new_session=True, **_as_real_user()) as channel:
+                yield channel
 
     def _host_mounts(self) -> list[str]:
         mounts, shown = [], []
@@ -179,15 +178,15 @@ class Bubblewrap:
 
 
 def _host_files() -> Iterator[tuple[str, bytes]]:
-    """What the image would have held."""
+    """Yield the files that an unpinned sandbox needs in place of an image's."""
     for path in (paths.bundled("observer") / "supervisor").glob("*.py"):
         yield f"{protocol.OBSERVER_HOME}/supervisor/{path.name}", path.read_bytes()
     for name, text in HOST_STAND_INS.items():
         yield name, text.encode()
 
 
-def _memory_file(stack: ExitStack, data: bytes) -> IO[bytes]:
-    file = stack.enter_context(open(os.memfd_create("gradeproof"), "w+b", buffering=0))  # noqa: SIM115
+def _memory_file(data: bytes) -> IO[bytes]:
+    file = open(os.memfd_create("gradeproof"), "w+b", buffering=0)  # noqa: SIM115
     file.write(data)
     file.seek(0)
     return file

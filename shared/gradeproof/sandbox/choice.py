@@ -1,10 +1,6 @@
-"""Chooses the back end and the root file system."""
+"""Chooses a task's sandbox back end and root file system."""
 
-import socket
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -12,18 +8,16 @@ from typing import IO
 from gradeproof.images import rootfs
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine
-from gradeproof.model.limits import Limits
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
 from gradeproof.sandbox import bwrap, protocol
-from gradeproof.sandbox.bwrap import SocketChannel
 from gradeproof.sandbox.container import Docker
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError, NoEngineError
 
 
 def choose_environment(recipe: Recipe, setup: Setup) -> Environment:
-    """Bubblewrap where it works, and the task's image wherever an engine answers."""
+    """Choose bubblewrap if it works, else Docker. Build the task's image if there is a Docker engine."""
     no_bwrap = "Docker was asked for" if setup.sandbox == "docker" else bwrap.unavailable_for(setup)
     if no_bwrap and setup.sandbox == "bwrap":
         raise HarnessError(no_bwrap)
@@ -49,6 +43,7 @@ def choose_environment(recipe: Recipe, setup: Setup) -> Environment:
 
 
 def unpack(image_id: str, export: Callable[[IO[bytes]], object]) -> None:
+    """Unpack an image into the cache, as a root file system for bubblewrap."""
     if closed := bwrap.out_of_reach(paths.made_cache()):
         raise HarnessError(
             f"root runs bubblewrap as nobody, who may not enter {closed}; set GRADEPROOF_CACHE to another folder"
@@ -58,25 +53,9 @@ def unpack(image_id: str, export: Callable[[IO[bytes]], object]) -> None:
 
 def sandbox_for(environment: Environment, hidden: Sequence[Path] = ()) -> protocol.Sandbox:
     if environment.root == "in place":
-        return InPlace()
+        return bwrap.InPlace()
     if environment.image is None:
         return bwrap.Bubblewrap(None, hidden)
     if environment.sandbox == "docker":
         return Docker(environment.image.id)
     return bwrap.Bubblewrap(paths.rootfs(environment.image.id))
-
-
-class InPlace:
-    @contextmanager
-    def open(self, limits: Limits, *, observed: bool = False) -> Iterator[protocol.Channel]:
-        ours, theirs = socket.socketpair()
-        command = [*protocol.SUPERVISOR[:-1], f"{protocol.FROM_OBSERVER}.server import main; main(in_place=True)"]
-        with (
-            tempfile.TemporaryFile() as errors,
-            subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=errors, env=protocol.ENVIRONMENT, cwd="/"
-            ),
-            ours,  # Closing it ends the supervisor.
-        ):
-            theirs.close()
-            yield SocketChannel(ours, errors)

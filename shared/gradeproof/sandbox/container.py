@@ -1,4 +1,4 @@
-"""A Docker container, by default without a network, which lasts only as long as this process holds its stdin."""
+"""Docker containers, and the Docker back end. A container lasts only as long as this process holds its stdin."""
 
 import io
 import socket
@@ -6,7 +6,7 @@ import struct
 import tarfile
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ class Executed(NamedTuple):
 
 
 class Stream:
-    """An attached connection, on which the engine interleaves stdout and stderr in frames."""
+    """A connection to a process in a container, on which the engine interleaves stdout and stderr in frames."""
 
     def __init__(self, attached: Any) -> None:
         self._attached = attached
@@ -41,7 +41,7 @@ class Stream:
 
     def send_last(self, data: bytes, timeout: float) -> None:
         self._socket.settimeout(timeout)
-        with suppress(ConnectionError):  # It need not read it all.
+        with suppress(ConnectionError):  # The process may exit without reading all its input.
             self._socket.sendall(data)
             self._socket.shutdown(socket.SHUT_WR)
 
@@ -55,7 +55,7 @@ class Stream:
             self._errors = (self._errors + data)[-TAIL:]
         return b""
 
-    def complaint(self) -> str:
+    def stderr(self) -> str:
         return self._errors.decode(errors="replace")
 
     def close(self) -> None:
@@ -73,25 +73,27 @@ class Stream:
         return data
 
 
+@dataclass(frozen=True)
 class Container:
-    def __init__(self, engine: Engine, identifier: str, stream: Stream) -> None:
-        self._api, self.id, self.stream = engine.api, identifier, stream
+    api: Any
+    id: str
+    stream: Stream
 
     def put(self, files: Iterable[File], open_to_all: Collection[str] = ()) -> None:
-        """Paths are relative to the container's root."""
+        """Copy files into the container. Their paths are relative to its root."""
         archive = io.BytesIO()
         write_tar(archive, files, open_to_all)
         self.put_archive(archive.getvalue())
 
     def put_archive(self, archive: bytes) -> None:
         with explained("copy files into a container"):
-            self._api.put_archive(self.id, "/", archive)
+            self.api.put_archive(self.id, "/", archive)
 
     def archive(self, path: str, most: int) -> bytes | None:
-        """The start of a tar of this file or folder, or None if there is none."""
+        """Return the first `most` bytes of a tar of a file or folder, or None if the path does not exist."""
         with explained(f"read {path} from a container"):
             try:
-                chunks, _ = self._api.get_archive(self.id, path, chunk_size=min(most, 1 << 20))
+                chunks, _ = self.api.get_archive(self.id, path, chunk_size=min(most, 1 << 20))
             except docker.errors.NotFound:
                 return None
             head = bytearray()
@@ -102,7 +104,7 @@ class Container:
         return bytes(head)
 
     def read(self, path: str, most: int) -> bytes | None:
-        """The start of a regular file, or None if there is none."""
+        """Return the first `most` bytes of a regular file, or None if there is no such file."""
         if not (head := self.archive(path, most + 8192)):
             return None
         with tarfile.open(fileobj=io.BytesIO(head), mode="r:") as archive:
@@ -110,9 +112,9 @@ class Container:
             return head[member.offset_data :][: min(member.size, most)] if member and member.isfile() else None
 
     def changes(self) -> dict[str, int]:
-        """Each path that differs from the image: 0 if it was changed, 1 if added, 2 if deleted."""
+        """Return each path that differs from the image: 0 if it was changed, 1 if added, 2 if deleted."""
         with explained("compare a container with its image"):
-            return {change["Path"]: change["Kind"] for change in self._api.diff(self.id) or ()}
+            return {change["Path"]: change["Kind"] for change in self.api.diff(self.id) or ()}
 
     def execute(
         self,
@@ -125,30 +127,21 @@ class Container:
         most: int = 0,
         given: bytes = b"",
     ) -> Executed:
-        """Gives the first `most` bytes of its output. One that overruns is left running, until the container ends."""
-        deadline, output, most = time.monotonic() + timeout, bytearray(), most or TAIL
+        """Run a command, and keep the first `most` bytes of its output. One that times out is left running."""
+        deadline = time.monotonic() + timeout
+        output = bytearray()
+        options = {"stdin": bool(given), "user": user, "workdir": workdir, "environment": dict(environment or {})}
         with explained("run a command in a container"):
-            job = self._api.exec_create(
-                self.id,
-                list(command),
-                stdin=bool(given),
-                user=user,
-                workdir=workdir,
-                environment=dict(environment or {}),
-            )["Id"]
-            stream = Stream(self._api.exec_start(job, socket=True))
-            try:
+            job = self.api.exec_create(self.id, list(command), **options)["Id"]
+            with closing(Stream(self.api.exec_start(job, socket=True))) as stream, suppress(TimeoutError):
                 if given:
                     stream.send_last(given, timeout)
                 while chunk := stream.receive(_until(deadline)):
-                    output += chunk[: most - len(output)]
-                while (state := self._api.exec_inspect(job))["Running"]:
+                    output += chunk[: (most or TAIL) - len(output)]
+                while (state := self.api.exec_inspect(job))["Running"]:
                     time.sleep(min(0.003, _until(deadline)))
-                return Executed(state["ExitCode"], bytes(output), stream.complaint().encode())
-            except TimeoutError:
-                return Executed(None, bytes(output))
-            finally:
-                stream.close()
+                return Executed(state["ExitCode"], bytes(output), stream.stderr().encode())
+        return Executed(None, bytes(output))
 
 
 def _until(deadline: float) -> float:
@@ -159,9 +152,8 @@ def _until(deadline: float) -> float:
 
 @contextmanager
 def launch(image: str, command: Sequence[str], host: Mapping[str, Any], **config: Any) -> Iterator[Container]:
-    """The command must exit at the end of its input: then even a SIGKILL here leaves no container."""
-    with ExitStack() as stack:
-        engine = stack.enter_context(Engine())
+    """Start a container, by default with no network. Its command must exit when stdin ends, or SIGKILL leaks it."""
+    with Engine() as engine, ExitStack() as stack:
         api = engine.api
         with explained("start a container"):
             host_config = api.create_host_config(
@@ -172,7 +164,7 @@ def launch(image: str, command: Sequence[str], host: Mapping[str, Any], **config
             stream = Stream(api.attach_socket(identifier, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
             stack.callback(stream.close)
             api.start(identifier)
-        yield Container(engine, identifier, stream)
+        yield Container(api, identifier, stream)
 
 
 @dataclass(frozen=True)
@@ -181,10 +173,11 @@ class Docker:
 
     @contextmanager
     def open(self, limits: Limits, *, observed: bool = False) -> Iterator[protocol.Channel]:
-        disk = protocol.hard_disk_bytes(limits)
+        hard = protocol.hard_limits(limits)
+        disk = hard["hard_disk_bytes"]
         writable = f"rw,exec,nosuid,nodev,size={disk},uid={protocol.NOBODY},gid={protocol.NOBODY},mode=755"
         # Only a backstop: a cgroup kills where bubblewrap's rlimit refuses, and it counts the tmpfs too.
-        memory = 2 * protocol.hard_memory_bytes(limits) + 2 * disk
+        memory = 2 * hard["hard_memory_bytes"] + 2 * disk
         host = {
             "read_only": True,
             "init": False,
@@ -192,9 +185,9 @@ class Docker:
             "tmpfs": dict.fromkeys(protocol.WRITABLE, writable) | {"/dev/mqueue": "ro"},
             # The supervisor is root, with just what it takes to start and kill another user's processes.
             "cap_drop": ["ALL"],
-            "cap_add": ["SETUID", "SETGID", "KILL", *[protocol.TRACERS_CAPABILITY] * observed],
+            "cap_add": ["SETUID", "SETGID", "KILL", *([protocol.TRACERS_CAPABILITY] if observed else [])],
             "security_opt": ["no-new-privileges"],
-            "pids_limit": protocol.hard_processes(limits),
+            "pids_limit": hard["hard_processes"],
             "mem_limit": memory,
             "memswap_limit": memory,
         }

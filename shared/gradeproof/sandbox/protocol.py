@@ -1,4 +1,4 @@
-"""What a back end provides, and the settings that both share."""
+"""The interface of a sandbox back end, and the settings that the back ends share."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -12,7 +12,7 @@ HOSTS = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
 CANDIDATE, STATE, WORKSPACE = "/candidate", "/state", snapshot.ROOT
 WRITABLE = (CANDIDATE, STATE, WORKSPACE, "/tmp", "/dev/shm")
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/tmp", "TMPDIR": "/tmp"}
-# It allows nothing. The tracer has it and the candidate does not, which keeps the one closed to the other.
+# This capability allows nothing. Only the tracer has it, so the kernel keeps the candidate out of the tracer.
 TRACERS_CAPABILITY = "NET_BROADCAST"
 OBSERVER_HOME = "/opt/gradeproof"
 FROM_OBSERVER = f"import sys; sys.path.append('{OBSERVER_HOME}'); from supervisor"
@@ -20,35 +20,31 @@ SUPERVISOR = ["python3", "-I", "-S", "-B", "-c", f"{FROM_OBSERVER}.server import
 
 
 def caller(function: str) -> tuple[str, ...]:
-    """The command of a function task."""
+    """Return the command that runs a function task's candidate."""
     return ("python3", "-I", "-B", "-c", f"{FROM_OBSERVER}.caller import main; main({function!r})")
 
 
-# The kernel's limits lie above the caps, so that the supervisor can see a cap passed and name it.
-def hard_processes(limits: Limits) -> int:
-    return limits.processes + 16
-
-
-def hard_memory_bytes(limits: Limits) -> int:
-    return (2 * limits.memory_mib) << 20
-
-
-def hard_disk_bytes(limits: Limits) -> int:
-    return (limits.disk_mib + limits.candidate_mib + 1) << 20
+def hard_limits(limits: Limits) -> dict[str, int]:
+    """Return the kernel's limits. They are above the task's, so that the supervisor can name the limit exceeded."""
+    return {
+        "hard_processes": limits.processes + 16,
+        "hard_memory_bytes": (2 * limits.memory_mib) << 20,
+        "hard_disk_bytes": (limits.disk_mib + limits.candidate_mib + 1) << 20,
+    }
 
 
 class Channel(Protocol):
-    """The supervisor's stdin and stdout."""
+    """A connection to the supervisor's stdin and stdout."""
 
     def send(self, data: bytes) -> None: ...
 
     def receive(self, timeout: float) -> bytes:
-        """Some bytes, or none once the supervisor is gone. Raises TimeoutError."""
+        """Return some bytes, or b"" once the supervisor has exited. Raise TimeoutError if none come in time."""
 
-    def complaint(self) -> str:
-        """What the sandbox itself wrote to stderr."""
+    def stderr(self) -> str:
+        """Return what the sandbox itself wrote to stderr."""
 
 
 class Sandbox(Protocol):
     def open(self, limits: Limits, *, observed: bool = False) -> AbstractContextManager[Channel]:
-        """A fresh sandbox. Nothing of it is left when the context ends, or when this process dies."""
+        """Start a fresh sandbox. It is removed when the context ends, or when this process dies."""

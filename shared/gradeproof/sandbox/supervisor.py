@@ -1,10 +1,10 @@
-"""The harness's end of the conversation with the supervisor in `observer/`."""
+"""The client of the supervisor in `observer/`, which runs as process 1 of a sandbox and starts the candidate."""
 
 import errno
 import json
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -12,22 +12,21 @@ from gradeproof.images.names import OBSERVER
 from gradeproof.model.limits import Ending, Limits, summarise
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
 from gradeproof.observation.recorder import Recorder
-from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_memory_bytes, hard_processes
+from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_limits
 from gradeproof.util.errors import HarnessError, NotRunError
 from gradeproof.util.files import File, Files
 from gradeproof.util.text import last_lines
 
 PROTOCOL = 2
-# How much longer than the candidate may take the supervisor gets, before it counts as lost.
+# How much longer than the candidate's limit the harness waits for the supervisor to answer.
 GRACE_SECONDS = 60
-
-Then = Literal["kill", "close"] | None
-# What cannot be cleared, such as closed ports that the kernel still holds, cannot pile up for longer than this.
+# A reused sandbox is replaced after this many trials, so that what cannot be cleared (closed ports) cannot pile up.
 MOST_TRIALS = 200
+Then = Literal["kill", "close"] | None
 
 
 class RefusedError(Exception):
-    """What lies in the workspace does not allow it. The message says why."""
+    """A file operation failed because of what is in the workspace. The message says why."""
 
     def __init__(self, message: str, number: int | None = None) -> None:
         super().__init__(message)
@@ -36,10 +35,10 @@ class RefusedError(Exception):
 
 class Launch(NamedTuple):
     command: Sequence[str]
-    keep: Sequence[str] = ()  # the writable folders that are not made anew first
+    keep: Sequence[str] = ()  # the writable folders that are not emptied first
     folder: str = CANDIDATE
     environment: Mapping[str, str] = {}
-    seconds: float | None = None  # in place of the time for a reply
+    seconds: float | None = None  # overrides the time limit for a reply
     merge: bool = False  # stderr goes to stdout
 
 
@@ -55,31 +54,28 @@ class Turn(NamedTuple):
 
 
 class Talk(NamedTuple):
-    replies: list[bytes]  # for each turn that was begun, the whole lines that came
+    replies: list[bytes]  # the complete lines received in each turn that was started
     ending: Ending | None
     usage: dict[str, float]
 
 
 class Supervisor:
+    """Sends requests to one sandbox's supervisor. Creating it copies the candidate's files into the sandbox."""
+
     def __init__(
-        self,
-        channel: Channel,
-        limits: Limits,
-        files: Files,
-        interpreters: Sequence[str],
-        recorder: Recorder | None = None,
+        self, channel: Channel, limits: Limits, files: Files, programs: Sequence[str], recorder: Recorder | None = None
     ) -> None:
-        self._channel, self._limits, self.recorder = channel, limits, recorder
+        self._channel = channel
+        self._limits = limits
+        self.recorder = recorder
         self._buffer = bytearray()
-        hard = {"hard_processes": hard_processes(limits), "hard_memory_bytes": hard_memory_bytes(limits)}
         setup = {
-            "limits": limits.model_dump() | hard,
+            "limits": limits.model_dump() | hard_limits(limits),
             "environment": ENVIRONMENT,
-            "files": [(file.path, file.kind) for file in files],
-            "interpreters": interpreters,
+            "interpreters": programs,
             "observe": recorder.policy.model_dump(include={"service"}) if recorder else None,
         }
-        ready, _ = self._call(setup, [file.data for file in files], GRACE_SECONDS)
+        ready = self._send_files(setup, files)
         if ready["protocol"] != PROTOCOL:
             raise HarnessError("the image's supervisor is of another release; run `gradeproof build` again")
         if recorder and not ready["strace"]:
@@ -88,66 +84,64 @@ class Supervisor:
             recorder.strace = ready["strace"]
         self.missing_interpreters: list[str] = ready["missing"]
 
-    def load(self, files: Files) -> None:
-        """Ends the trial, and begins another with these files."""
-        listed = [(file.path, file.kind) for file in files]
-        self._call({"op": "load", "files": listed}, [file.data for file in files], GRACE_SECONDS)
-
     def fork_for(self, script: str) -> None:
-        """From now on a start of this file of the candidate's is a fork of an interpreter that is ready for it."""
-        self._call({"op": "fork_for", "script": script}, [], GRACE_SECONDS)
+        """Start this script of the candidate's, from now on, by forking an interpreter that has compiled it."""
+        self._call({"op": "fork_for", "script": script})
+
+    def load(self, files: Files) -> bool:
+        """End the current trial and start another with these files. Return False if the sandbox has failed."""
+        with suppress(HarnessError):
+            self._send_files({"op": "load"}, files)
+            return True
+        return False
 
     def clear(self) -> None:
-        self._call({"op": "clear", "keep": []}, [], GRACE_SECONDS)
+        self._call({"op": "clear", "keep": []})
 
     def start(self, launch: Launch) -> None:
-        self._call({"op": "start", **launch._asdict()}, [], GRACE_SECONDS)
+        self._call({"op": "start", **launch._asdict()})
 
     def run(self, launch: Launch, stdin: bytes, most: int) -> Ran:
-        """Runs a command to its end, and takes the first `most` bytes of its output."""
+        """Run a command to its end, and return the first `most` bytes of its output."""
         limits = self._limits.model_copy(update={"reply_seconds": launch.seconds or self._limits.reply_seconds})
-        request = {"op": "run", "most": most, **launch._asdict()}
-        answer, (output,) = self._call(request, [stdin], limits.reply_seconds + GRACE_SECONDS)
+        answer, (output,) = self._call({"op": "run", "most": most, **launch._asdict()}, [stdin], limits.reply_seconds)
         return Ran(output, *_ending(answer["ending"], limits))
 
     def talk(self, turns: Sequence[Turn], then: Then = None) -> Talk:
-        """Has an ending if `then` asked for one, or if the candidate ended before the last reply."""
+        """Send turns to the candidate and return its replies, with an ending if it ended early or `then` ended it."""
         request = {"op": "talk", "replies": [turn.replies for turn in turns], "then": then}
-        patience = self._limits.trial_seconds + GRACE_SECONDS
-        answer, replies = self._call(request, [turn.data for turn in turns], patience)
-        if answer["ending"] is None:
-            return Talk(replies, None, {})
-        return Talk(replies, *_ending(answer["ending"], self._limits))
+        answer, replies = self._call(request, [turn.data for turn in turns], self._limits.trial_seconds)
+        return Talk(replies, *_ending(answer["ending"], self._limits)) if answer["ending"] else Talk(replies, None, {})
 
     def put(self, files: Sequence[File | tuple[str, bytes, str]]) -> None:
-        """Replaces whatever is in the way. Beyond a File's kinds there are `fifo`, `hardlink`, `mode` and `absent`."""
-        listed = [(path, kind) for path, _, kind in files]
-        self._in_workspace({"op": "put", "files": listed}, [data for _, data, _ in files])
+        """Put files in the workspace, replacing what is there. Extra kinds: `fifo`, `hardlink`, `mode`, `absent`."""
+        self._send_files({"op": "put"}, files)
 
     def write(self, path: str, data: bytes) -> None:
-        self._in_workspace({"op": "write", "path": path}, [data])
+        self._call({"op": "write", "path": path}, [data])
 
     def read(self, path: str, most: int) -> bytes:
-        return self._in_workspace({"op": "read", "path": path, "most": most}, [])[1][0]
+        return self._call({"op": "read", "path": path, "most": most})[1][0]
 
     def snapshot(self, most: Extent) -> Snapshot:
-        answer, contents = self._in_workspace({"op": "snapshot", "most": most._asdict()}, [])
+        answer, contents = self._call({"op": "snapshot", "most": most._asdict()})
         entries = (Entry(**entry, data=data) for entry, data in zip(answer["entries"], contents, strict=True))
         return Snapshot({entry.path: entry for entry in entries}, answer["problem"])
 
-    def _in_workspace(self, header: dict[str, Any], parts: list[bytes]) -> tuple[Any, list[bytes]]:
-        answer, contents = self._call(header, parts, GRACE_SECONDS)
-        if "error" in answer:
-            raise RefusedError(answer["error"], answer["number"])
-        return answer, contents
+    def _send_files(self, header: dict[str, Any], files: Sequence[File | tuple[str, bytes, str]]) -> Any:
+        listed = [(path, kind) for path, _, kind in files]
+        return self._call({**header, "files": listed}, [data for _, data, _ in files])[0]
 
-    def _call(self, header: dict[str, Any], parts: list[bytes], timeout: float) -> tuple[Any, list[bytes]]:
+    def _call(self, header: dict[str, Any], parts: Sequence[bytes] = (), seconds: float = 0) -> tuple[Any, list[bytes]]:
+        """Send a request and return the answer's header and parts. `seconds` is how long the candidate may take."""
         text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
         frame = b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts])
-        answer, contents = self._exchange(frame, timeout)
+        answer, contents = self._exchange(frame, seconds + GRACE_SECONDS)
         while self.recorder and "observed" in answer:
             self.recorder.take(answer, contents)
-            answer, contents = self._exchange(b"", timeout)
+            answer, contents = self._exchange(b"", seconds + GRACE_SECONDS)
+        if "error" in answer:
+            raise RefusedError(answer["error"], answer["number"])
         return answer, contents
 
     def _exchange(self, frame: bytes, timeout: float) -> tuple[Any, list[bytes]]:
@@ -159,7 +153,7 @@ class Supervisor:
         except TimeoutError:
             raise HarnessError(f"the sandbox did not answer for {timeout:g} s") from None
         except (OSError, EOFError):
-            cause = last_lines(self._channel.complaint()) or "it gave no reason"
+            cause = last_lines(self._channel.stderr()) or "it gave no reason"
             if "No module named 'supervisor'" in cause:
                 raise HarnessError(f"the image has no supervisor; start its Dockerfile with FROM {OBSERVER}") from None
             raise HarnessError(f"the sandbox failed; `gradeproof doctor` may say why: {cause}") from None
@@ -181,30 +175,23 @@ def _ending(seen: dict[str, Any], limits: Limits) -> tuple[Ending, dict[str, flo
 
 
 class Keeper(ExitStack):
-    """After each trial, every process is killed and every writable folder emptied, as between two cases."""
+    """Reuses one sandbox for many trials. After each, every process is killed and every writable folder emptied."""
 
     _supervisor: Supervisor | None = None
     _trials = 0
 
     @contextmanager
     def lend(self, files: Files, make: Callable[[], AbstractContextManager[Supervisor]]) -> Iterator[Supervisor]:
-        """`make` gives a new sandbox that holds the files, when there is none to reuse."""
+        """Yield a supervisor that holds the files. `make` starts a new sandbox when there is none to reuse."""
         supervisor, self._supervisor = self._supervisor, None
-        if not (supervisor and self._trials < MOST_TRIALS and _loads(supervisor, files)):
+        if not (supervisor and self._trials < MOST_TRIALS and supervisor.load(files)):
             self.close()
-            supervisor, self._trials = self.enter_context(make()), 0
+            supervisor = self.enter_context(make())
+            self._trials = 0
         self._trials += 1
         try:
             yield supervisor
-            self._supervisor = supervisor if _loads(supervisor, ()) else None
+            self._supervisor = supervisor if supervisor.load(()) else None
         finally:
             if not self._supervisor:
                 self.close()
-
-
-def _loads(supervisor: Supervisor, files: Files) -> bool:
-    try:
-        supervisor.load(files)
-    except HarnessError:
-        return False
-    return True

@@ -1,4 +1,4 @@
-"""The grader's deadline. It works by signals, so only in a worker's main thread."""
+"""The time limit on a native grader. It uses signals, so it works only in a worker's main thread."""
 
 import os
 import signal
@@ -12,12 +12,12 @@ CORES = os.cpu_count() or 1
 
 
 class Overrun(BaseException):
-    """Not an Exception, so that a grader's own handlers let it through."""
+    """The grader exceeded its time limit. This is no Exception, so that a grader's own handlers let it through."""
 
 
 @contextmanager
 def deadline(seconds: float) -> Iterator[None]:
-    """A grader that swallows Overrun, or spins where Python cannot interrupt it, dies of SIGPROF."""
+    """Raise Overrun after `seconds`. A grader that swallows it, or cannot be interrupted, dies of SIGPROF."""
     alarms = count()
 
     def overrun(*_: object) -> NoReturn:
@@ -37,7 +37,7 @@ def deadline(seconds: float) -> Iterator[None]:
 
 @contextmanager
 def off_the_clock() -> Iterator[None]:
-    """Waiting for the candidate does not count against the grader's deadline."""
+    """Pause the grader's deadline, since waiting for the candidate does not count against it."""
     left = {timer: signal.setitimer(timer, 0) for timer in TIMERS}
     try:
         yield

@@ -1,7 +1,7 @@
-"""Measures what the candidate uses.
+"""Finds the candidate's processes, measures what they use, and kills them.
 
-The kernel's own limits sit above the stated caps. They protect the machine, and leave room to see that a
-cap was passed and to name it.
+The kernel's own limits are above the task's. They protect the machine, and leave the supervisor room to see which of
+the task's limits was exceeded.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ in_place = False
 
 
 def settle_in_place() -> None:
+    """Set the supervisor up to run in an exported task's verifier container, where it is not process 1."""
     global in_place
     if os.getuid() != 0 or not os.path.exists(IN_PLACE_MARK):
         sys.exit("the supervisor runs in place only as root, in the verifier's image of an exported task")
@@ -37,6 +38,7 @@ def settle_in_place() -> None:
 
 
 def kill_all() -> None:
+    """Kill every process of the candidate."""
     if not in_place:
         send(-1, SIGKILL)
     elif helper := os.fork():
@@ -59,20 +61,25 @@ def is_candidates(pid: str) -> bool:
 
 
 def other_processes() -> list[str]:
+    """Return the ids of the candidate's processes."""
     others = [name for name in os.listdir("/proc") if name.isdigit() and name not in SPARED]
     return list(filter(is_candidates, others)) if in_place else others
 
 
 def bytes_and_files(most_files: int) -> tuple[int, int]:
+    """Return the size and the number of the files in the writable folders."""
     if not in_place:
         disks = [os.statvfs(folder) for folder in folders.WRITABLE]
         return sum((d.f_blocks - d.f_bfree) * d.f_frsize for d in disks), sum(d.f_files - d.f_ffree - 1 for d in disks)
-    size, count, pending = 0, 0, list(folders.WRITABLE)
+    size = count = 0
+    pending = list(folders.WRITABLE)
     while pending and count <= most_files:
         try:
             for entry in os.scandir(pending.pop()):
-                size, count = size + entry.stat(follow_symlinks=False).st_blocks * 512, count + 1
-                pending += [entry.path] * entry.is_dir(follow_symlinks=False)
+                size += entry.stat(follow_symlinks=False).st_blocks * 512
+                count += 1
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
         except OSError:
             continue
     return size, count
@@ -84,7 +91,7 @@ def field(status: bytes, name: bytes) -> int:
 
 
 def threads_and_memory(pid: str) -> tuple[int, int]:
-    """Asks the last thread, since a first thread that has ended shows no memory."""
+    """Return a process's thread count and memory. Read its last thread, since an ended first thread shows no memory."""
     try:
         threads = os.listdir(f"/proc/{pid}/task")
         with open(f"/proc/{pid}/task/{threads[-1]}/status", "rb", buffering=0) as file:
@@ -94,8 +101,8 @@ def threads_and_memory(pid: str) -> tuple[int, int]:
     return len(threads), (field(status, b"RssAnon") + field(status, b"RssShmem")) << 10
 
 
-def passed(limits: dict[str, Any]) -> str | None:
-    """The cap that the candidate is over right now."""
+def exceeded_limit(limits: dict[str, Any]) -> str | None:
+    """Return the resource limit that the candidate exceeds right now, if any."""
     usage = [threads_and_memory(pid) for pid in other_processes()]
     if sum(threads for threads, _ in usage) > limits["processes"]:
         return "processes"
