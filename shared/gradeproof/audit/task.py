@@ -102,5 +102,6 @@ def _forget_doubtful_trials(state: TaskState, result: TaskResult) -> None:
         )
         if flaky or (doubtful and findings.status_of(record) != "as expected"):
             trials.forget(jobs)
-    if result.verdict == "unknown" or any(each.status == "unknown" for each in (*result.probes, *result.candidates)):
+    statuses = [*(probe.status for probe in result.probes), *(row.status for row in result.candidates)]
+    if "unknown" in (result.verdict, *statuses):
         trials.cacheable = False
