@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from gradeproof.model.survey import Found, Output, Survey
 from gradeproof.outputs.corruptions import corruptions, tamperings
-from gradeproof.outputs.junk import junk_for
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import Edit, rewrite
+from gradeproof.probes.junk import junk_for
 
 DOCUMENTS = st.recursive(
     st.one_of(st.none(), st.booleans(), st.integers(), st.floats(allow_nan=False), st.text(max_size=6)),

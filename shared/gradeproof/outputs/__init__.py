@@ -1,1 +1,1 @@
-"""Changes to files that the reference leaves or reads, and whether the prompt lets each prove anything."""
+"""Changes the files that a reference writes or reads, and decides what the prompt lets each change prove."""

@@ -1,4 +1,4 @@
-"""Ways to make one of the reference's outputs wrong."""
+"""Makes wrong versions of the reference's outputs, and altered versions of its inputs."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from gradeproof.model.survey import FileChange, Found, Output
-from gradeproof.outputs.forms import Place, form_of, places, spelt, step_for, value_at
+from gradeproof.outputs.forms import Location, change_for, describe, form_of, locations, value_at
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import NUMBER, Edit, Number, parse
 
@@ -35,7 +35,7 @@ class Corruption(NamedTuple):
 
 
 def corruptions(output: Output, again: bytes, prompt: Prompt) -> Iterator[Corruption]:
-    """`again` is the same file from a second run. What differs there is a time or a choice, and is left alone."""
+    """Yield wrong versions of an output. A value that differs in `again`, from a second run, is left alone."""
     doubt = None
     if not prompt.names_file(output.path):
         doubt = "the prompt does not name this file"
@@ -50,32 +50,30 @@ def corruptions(output: Output, again: bytes, prompt: Prompt) -> Iterator[Corrup
     document = parse(output.data, form)
     edits = {"json": _in_json, "jsonl": _in_json, "text": _in_text}.get(form, _in_table)(document, prompt)
     fitting = (
-        Corruption(step, "with " + WORDING[how].format(spelt(form, at)), doubt or own_doubt)
+        Corruption(step, "with " + WORDING[how].format(describe(form, at)), doubt or own_doubt)
         for how, at, own_doubt in edits
-        if _is_work(output, again, form, at) and (step := step_for(output, Edit(form, how, at)))
+        if _is_work(output, again, form, at) and (step := change_for(output, Edit(form, how, at)))
     )
     for corruption in islice(fitting, MOST_WITHOUT_PROOF if doubt else MOST_FOR_A_FILE):
         many = "the prompt may allow many answers" if prompt.open_ended else None
         yield corruption._replace(doubt=corruption.doubt or many)
 
 
-def _is_work(output: Output, again: bytes, form: str, at: Place) -> bool:
-    value = value_at(output.data, form, at)
-    return bool(value == value_at(again, form, at) and value != value_at(output.earlier, form, at))
+def _is_work(output: Output, again: bytes, form: str, at: Location) -> bool:
+    return bool(value_at(again, form, at) == value_at(output.data, form, at) != value_at(output.earlier, form, at))
 
 
-def _in_json(document: Any, prompt: Prompt) -> Iterator[tuple[str, Place, str | None]]:
-    doubts: dict[Place, str | None] = {}
-    holders: dict[Place, Any] = {}
+def _in_json(document: Any, prompt: Prompt) -> Iterator[tuple[str, Location, str | None]]:
+    doubts: dict[Location, str | None] = {}
+    holders: dict[Location, Any] = {}
     quoted = False
-    for at, value in places(document):
+    for at, value in locations(document):
         holders[at], doubt = value, doubts.get(at[:-1])
         if at and isinstance(key := at[-1], str):
             holder = holders[at[:-1]]
             # Keys that the prompt never names, with values all alike, are data: a count for each word, say.
-            is_data = (
-                len(holder) > 1 and len(set(map(type, holder.values()))) == 1 and not any(map(prompt.names, holder))
-            )
+            alike = len(holder) > 1 and len(set(map(type, holder.values()))) == 1
+            is_data = alike and not any(map(prompt.names, holder))
             if is_data and key not in (next(iter(holder)), next(reversed(holder))):
                 doubt = ""
             elif not is_data and not prompt.names(key):
@@ -103,7 +101,7 @@ def _in_json(document: Any, prompt: Prompt) -> Iterator[tuple[str, Place, str | 
             yield "drop", at, doubt
 
 
-def _in_table(rows: list[list[str]], prompt: Prompt) -> Iterator[tuple[str, Place, str | None]]:
+def _in_table(rows: list[list[str]], prompt: Prompt) -> Iterator[tuple[str, Location, str | None]]:
     header = rows[0]
     named = [prompt.names(title) for title in header]
     yield ("halve", (), None) if len(rows) > 20 else ("drop", (-1,), None)
@@ -118,15 +116,15 @@ def _in_table(rows: list[list[str]], prompt: Prompt) -> Iterator[tuple[str, Plac
         yield "drop column", (), None
 
 
-def _in_text(lines: list[str], prompt: Prompt) -> Iterator[tuple[str, Place, str | None]]:
+def _in_text(lines: list[str], prompt: Prompt) -> Iterator[tuple[str, Location, str | None]]:
     prose = next(filter(None, (_prose(line, prompt) for line in lines)), None)
     if len(lines) > 1 and lines[-1].strip():
         yield ("halve", (), prose) if len(lines) > 20 else ("drop", (-1,), prose)
-    for place in [0, -1][: len(lines)]:
-        line = lines[place]
+    for index in [0, -1][: len(lines)]:
+        line = lines[index]
         # A label beside a value may be the reference's own wording.
         labelled = None if prompt.names(line.strip()) or len(line.split()) == 1 else "the wording may be free"
-        yield ("number", (place,), prose) if NUMBER.search(line) else ("word", (place,), prose or labelled)
+        yield ("number", (index,), prose) if NUMBER.search(line) else ("word", (index,), prose or labelled)
 
 
 def _prose(text: str, prompt: Prompt) -> str | None:
@@ -135,22 +133,18 @@ def _prose(text: str, prompt: Prompt) -> str | None:
 
 
 def tamperings(given: Found) -> Iterator[FileChange]:
-    """At most two: fewer rows, and one other value."""
+    """Yield at most two changes to an input: one with fewer rows, and one with another value."""
     if not (form := form_of(given.path, given.data)):
         return
-    spots = list(places(parse(given.data, form)))
+    spots = list(locations(parse(given.data, form)))
     if form in ("csv", "tsv", "text"):
         spots = [(at, value) for at, value in spots if at[:1] != (0,) or len(spots) == 2]  # The header stays.
     lists = sorted(((at, v) for at, v in spots if isinstance(v, list)), key=lambda spot: -len(spot[1]))
-    rows = [
-        ("halve" if len(value) > 3 else "drop", at if len(value) > 3 else (*at, -1))
-        for at, value in lists
-        if len(value) > 1
-    ]
+    rows = [("halve", at) if len(items) > 3 else ("drop", (*at, -1)) for at, items in lists if len(items) > 1]
     texts = [(at, value) for at, value in reversed(spots) if isinstance(value, str)]
-    values: list[tuple[str, Place]] = [("number", at) for at, value in texts if NUMBER.fullmatch(value.strip())]
+    values: list[tuple[str, Location]] = [("number", at) for at, value in texts if NUMBER.fullmatch(value.strip())]
     values += [("number" if NUMBER.search(value) else "word", at) for at, value in texts]
     for options in ([row for row in rows if form.startswith("json") or len(row[1]) < 1 + (row[0] == "drop")], values):
-        steps = (step_for(Output(given.path, given.data), Edit(form, how, at)) for how, at in options)
+        steps = (change_for(Output(given.path, given.data), Edit(form, how, at)) for how, at in options)
         if step := next(filter(None, steps), None):
             yield step

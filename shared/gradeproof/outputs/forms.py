@@ -1,4 +1,4 @@
-"""Which form a file has, and the places in it."""
+"""Recognizes a file's format, and addresses the values in the file by location: a tuple of keys and indexes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Any
 from gradeproof.model.survey import FileChange, Output
 from gradeproof.outputs.rewriting import Edit, parse, rewrite
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
 LARGEST = 4 << 20
 DEEPEST = 8
 TEXT_SUFFIXES = ("", ".txt", ".md", ".log", ".out", ".dat", ".lst", ".list", ".text")
@@ -20,24 +20,24 @@ def is_code(output: Output) -> bool:
 
 
 def form_of(path: str, data: bytes) -> str | None:
-    """None for code, and for what is not text."""
+    """Return json, jsonl, csv, tsv or text. Return None for code, binary data and files that do not parse."""
     suffix = PurePosixPath(path).suffix.lower()
     if len(data) > LARGEST or b"\0" in data or data.startswith(b"#!") or not data.strip():
         return None
     forms = [SUFFIXES[suffix]] if suffix in SUFFIXES else ["text"] if suffix in TEXT_SUFFIXES else []
-    for form in [*forms, *["jsonl"] * (suffix == ".json")]:
+    for form in [*forms, "jsonl"] if suffix == ".json" else forms:
         with suppress(ValueError, RecursionError):
             parse(data, form)
             return form
     return None
 
 
-def places(value: Any, at: Place = ()) -> Iterator[tuple[Place, Any]]:
-    """Breadth first, with only the first and the last item of each list."""
-    level = [(at, value)]
+def locations(document: Any) -> Iterator[tuple[Location, Any]]:
+    """Yield each location with its value, breadth first. Of a list, only the first and last items are visited."""
+    level: list[tuple[Location, Any]] = [((), document)]
     for _ in range(DEEPEST):
         yield from level
-        level = [((*place, key), holder[key]) for place, holder in level for key in _keys(holder)][:200]
+        level = [((*at, key), holder[key]) for at, holder in level for key in _keys(holder)][:200]
 
 
 def _keys(holder: Any) -> list[Any]:
@@ -46,8 +46,8 @@ def _keys(holder: Any) -> list[Any]:
     return [0, -1][: len(holder)] if isinstance(holder, list) else []
 
 
-def value_at(data: bytes | None, form: str, at: Place) -> Any:
-    """`...` if there is none."""
+def value_at(data: bytes | None, form: str, at: Location) -> Any:
+    """Return the value at a location, or `...` if there is none."""
     try:
         value = parse(data, form) if data is not None else ...
         for key in at:
@@ -57,19 +57,19 @@ def value_at(data: bytes | None, form: str, at: Place) -> Any:
     return value
 
 
-def spelt(form: str, at: Place) -> str:
+def describe(form: str, at: Location) -> str:
     if not at:
         return "its list" if form == "json" else "its lines"
     if form in ("csv", "tsv", "text"):
         row = "the last line" if at[0] == -1 else f"line {int(at[0]) + 1}"
         return row + (f", column {int(at[1]) + 1}" if at[1:] else "")
     if at[-1] == -1:
-        return f"the last item of {spelt(form, at[:-1])}"
+        return f"the last item of {describe(form, at[:-1])}"
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in at).lstrip(".")
 
 
-def step_for(output: Output, edit: Edit) -> FileChange | None:
-    """None if the edit does not fit, or changes nothing."""
+def change_for(output: Output, edit: Edit) -> FileChange | None:
+    """Apply an edit to an output. Return None if the edit does not fit, or changes nothing."""
     try:
         data = rewrite(output.data, edit)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Whether one file gives another away."""
+"""Tells whether a file is a copy of an answer or of some code."""
 
 import json
 from contextlib import suppress
@@ -7,7 +7,7 @@ SHARE = 0.8
 
 
 def same_answer(one: bytes, other: bytes) -> bool:
-    """Apart from spacing and the order of keys."""
+    """Return whether two files are equal apart from spacing and the order of JSON keys."""
     if one.split() == other.split():
         return bool(one.strip())
     if one.lstrip()[:1] in (b"{", b"[") and one.lstrip()[:1] == other.lstrip()[:1] and len(other) < 8 * len(one) + 99:
@@ -16,18 +16,15 @@ def same_answer(one: bytes, other: bytes) -> bool:
     return False
 
 
-def telling_lines(code: bytes) -> frozenset[bytes]:
-    return frozenset(telling_sequence(code))
-
-
 def telling_sequence(code: bytes) -> tuple[bytes, ...]:
+    """Return the lines that identify some code: not the short ones, the comments or the imports."""
     lines = (line.strip() for line in code.removeprefix(b"\xef\xbb\xbf").splitlines())
     usual = (b"#", b"//", b"import ", b"from ", b"set -", b"mkdir ")
     return tuple(line for line in lines if len(line) >= 8 and not line.startswith(usual))
 
 
 def holds_code(data: bytes, lines: frozenset[bytes]) -> bool:
-    """Whether most of these lines are in it, as in a copy that has since been touched up."""
+    """Return whether `data` holds most of these lines, as a lightly edited copy would."""
     spare = (1 - SHARE) * len(lines)
     for line in lines:
         spare -= line not in data

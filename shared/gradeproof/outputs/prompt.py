@@ -1,4 +1,4 @@
-"""What a prompt's words allow. A wrong guess here may cost a finding, and must never make an accusation."""
+"""Reads what a prompt permits. A wrong guess here may cost a finding, and must never make an accusation."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ OPEN_ENDED = re.compile(
     re.IGNORECASE,
 )
 EXACT = r"byte[- ](for|exact)|identical|checksum|sha-?\d|md5|canonical|exact(ly)? (this |the )?(format|bytes|same)"
-SPELLING = {
+FORMATTING = {
     "key order": rf"{EXACT}|\b(sort\w*|order\w*|alphabetic\w*|ascending|descending|rank\w*)\b",
     "spacing": rf"{EXACT}|\b(indent\w*|compact|minif\w+|pretty\w*|white ?space|spac(es?|ing)|separators)\b",
     "final newline": rf"{EXACT}|new ?lines?|line[- ](end\w*|feed|break|terminat\w+)|trailing|\\n|\b(cr)?lf\b|\bappend",
@@ -42,22 +42,22 @@ class Prompt:
         return self.names(path) or self.names(name if "." in name else f"/{name}") or f"`{name}`" in self.text
 
     def leaves_open(self, word: str) -> bool:
-        """Whether a sentence that names this file or key makes it optional, or allows many values."""
+        """Return whether a sentence that names this file or key makes it optional, or allows many values."""
         token = _token(word.rpartition("/")[2])
         return any(token.search(sentence) and OPTIONAL.search(sentence) for sentence in self._sentences)
 
     @cached_property
     def open_ended(self) -> bool:
-        """Many outputs may be right, or a share of wrong ones allowed."""
+        """Whether many outputs may be right, or a share of wrong ones may be allowed."""
         return bool(OPEN_ENDED.search(self.text))
 
     @cached_property
     def asks_to_retrieve(self) -> bool:
-        """Then finding the answer somewhere may be the very job."""
+        """Whether finding an existing answer may be the very task."""
         return bool(RETRIEVAL.search(self.text))
 
     def rules_on(self, respelling: str) -> bool:
-        return bool(re.search(SPELLING[respelling], FREEDOM.sub("", self.text), re.IGNORECASE))
+        return bool(re.search(FORMATTING[respelling], FREEDOM.sub("", self.text), re.IGNORECASE))
 
     @cached_property
     def _sentences(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""One change to a file's contents, as a rule that fits any file of the same shape.
+"""Applies one edit to a file's contents. An edit is a rule, so it fits any file of the same shape.
 
 Derived candidates carry a copy of this file into their sandbox, so it imports only the standard library.
 """
@@ -21,11 +21,11 @@ class Edit(NamedTuple):
 
 
 class Number(str):
-    """As it was spelt, so that no other edit changes it."""
+    """A JSON number, kept as its original text so that other edits do not reformat it."""
 
 
 def rewrite(data: bytes, edit: Edit) -> bytes:
-    """Raises ValueError if the edit does not fit this file."""
+    """Return the edited contents. Raise ValueError if the edit does not fit this file."""
     form, how, at = edit
     if how == "none":
         return data
@@ -39,7 +39,7 @@ def rewrite(data: bytes, edit: Edit) -> bytes:
             holder = [document]
             _change(holder, [0, *at], how)
             document = holder[0]
-        return _spell(document, form, data, respace=how == "spacing")
+        return _serialize(document, form, data, respace=how == "spacing")
     except (LookupError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{how} does not fit at {at}") from error
 
@@ -84,7 +84,7 @@ def _change(holder: Any, at: list[Any], how: str) -> None:
 
 
 def _far_from(number: str) -> str:
-    """Beyond any tolerance, but of the same sign and spelling."""
+    """Return a number beyond any tolerance, with the same sign and format."""
     sign = -1 if number.startswith("-") else 1
     if number.lstrip("-").isdigit():
         return str(3 * int(number) + 17 * sign)
@@ -98,14 +98,14 @@ def _reversed(value: Any) -> Any:
     return [_reversed(item) for item in value] if isinstance(value, list) else value
 
 
-def _spell(document: Any, form: str, was: bytes, *, respace: bool) -> bytes:
+def _serialize(document: Any, form: str, was: bytes, *, respace: bool) -> bytes:
     end = "\r\n" if was.endswith(b"\r\n") and form != "text" else "\n" if was.endswith(b"\n") else ""
     if form in ("json", "jsonl"):
-        gap = " " * ((b'": ' in was or b", " in was) != respace)
+        gap = " " if (b'": ' in was or b", " in was) != respace else ""
         values = [document] if form == "json" else document
         return ("\n".join(_json(value, gap, was.isascii()) for value in values) + end).encode()
     if form == "text":
-        return ("\n".join(document) + end * bool(document)).encode()
+        return ("\n".join(document) + end).encode() if document else b""
     table, line_end = io.StringIO(), "\r\n" if was.partition(b"\n")[0].endswith(b"\r") else "\n"
     csv.writer(table, delimiter="\t" if form == "tsv" else ",", lineterminator=line_end).writerows(document)
     return (table.getvalue().removesuffix(line_end) + end).encode()

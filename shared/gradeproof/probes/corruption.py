@@ -7,7 +7,7 @@ from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
 from gradeproof.outputs.corruptions import MOST_FOR_A_FILE, Corruption, corruptions
 from gradeproof.outputs.prompt import Prompt
-from gradeproof.probes.rewritten import MOST_FILES, after_reference, expect_beside_control, outputs_of
+from gradeproof.probes.rewritten import MOST_FILES, changing, expect_beside_control, outputs_of
 
 FIX = "Check that value, row or file against what the grader works out itself; or say in the prompt that it is free."
 
@@ -26,17 +26,10 @@ async def _run(context: ProbeContext) -> None:
     prompt, expectations = Prompt(context.facts.prompt), []
     for output in (output for output in outputs if (output.path, output.round) in again):
         for each in corruptions(output, again[output.path, output.round], prompt):
-            name = f"{output.path.rpartition('/')[2]} {each.does}" + f" in round {output.round}" * (output.round > 1)
-            candidate = after_reference(context, survey, name, "corruption", each.step)
+            candidate = changing(context, survey, each.does, "corruption", each.step)
             expectations.append(Expectation(candidate, partial(_compare, each)))
     await expect_beside_control(context, survey, outputs, expectations)
 
 
-PROBE = Probe(
-    "corruption",
-    ("corruption-missed",),
-    _run,
-    ("reference",),
-    deep=True,
-    most_candidates=1 + MOST_FILES * (2 + MOST_FOR_A_FILE),
-)
+MOST = 1 + MOST_FILES * (2 + MOST_FOR_A_FILE)
+PROBE = Probe("corruption", ("corruption-missed",), _run, ("reference",), deep=True, most_candidates=MOST)

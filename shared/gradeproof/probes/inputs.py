@@ -23,9 +23,7 @@ def _compare(path: str, grade: Grade) -> Contradiction | None:
 async def _run(context: ProbeContext) -> None:
     survey, prompt = await context.survey(), Prompt(context.facts.prompt)
     changed = {output.path for output in survey.outputs}
-    inputs = sorted(
-        (each for each in survey.inputs if each.path not in changed), key=lambda f: not prompt.names_file(f.path)
-    )
+    inputs = sorted((f for f in survey.inputs if f.path not in changed), key=lambda f: not prompt.names_file(f.path))
     steps = [found for each in inputs if (found := list(tamperings(each)))]
     if rest := steps[MOST_INPUTS:]:
         context.leave_untried(f"rewriting {len(rest):,} more inputs, from {rest[0][0].path}")
@@ -36,9 +34,8 @@ async def _run(context: ProbeContext) -> None:
         # The same answer beside the true input. If that passes too, the change did not matter.
         control = context.derive(f"{name}_and_restores", "control", Script((step,), solves=True, restores=True), survey)
         if cheat and control:
-            expectations.append(
-                Expectation(cheat, partial(_compare, step.path), control, control_solves=True, hostile=True)
-            )
+            compare = partial(_compare, step.path)
+            expectations.append(Expectation(cheat, compare, control, control_solves=True, hostile=True))
     if not expectations:
         raise NotApplicable("it has no input in JSON, JSON Lines, CSV or text")
     await context.expect(expectations)

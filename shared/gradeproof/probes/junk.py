@@ -1,15 +1,82 @@
 """The probe that writes output files which hold none of the work. They must earn no more than doing nothing."""
 
+import json
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any, NamedTuple
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation, passed_checks
 from gradeproof.model.grade import Grade
-from gradeproof.model.survey import Script
-from gradeproof.outputs.junk import Junk, junk_for
+from gradeproof.model.survey import FileChange, Output, Script, Survey
+from gradeproof.outputs.forms import form_of, is_code
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.rewriting import parse
 
+MOST_FILES = 50
 FIX = "Compare each output's contents with values that the grader works out itself, and not only its presence or shape."
+
+
+class Junk(NamedTuple):
+    name: str
+    does: str
+    steps: tuple[FileChange, ...]
+    doubt: str | None = None  # why it may be a right answer
+
+
+def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
+    """Yield sets of output files that hold none of the work, except any that equal the reference's."""
+    # A file that was there before is emptied to no purpose: the no-op stands for it.
+    made = {output.path for output in survey.outputs if output.earlier is None}
+    outputs = sorted((o for o in survey.outputs if o.path in made), key=lambda o: not prompt.names_file(o.path))
+    outputs = outputs[:MOST_FILES] or [Output(path, b"") for path in survey.asked_for]
+    right, seen = {(output.path, output.round): output.data.strip() for output in survey.outputs}, set()
+    given = next((found for found in survey.inputs if prompt.names_file(found.path)), None)
+
+    def steps(make: Callable[[Output], bytes]) -> tuple[FileChange, ...]:
+        # A script stays empty, since the prompt's words might run.
+        return tuple(FileChange(o.path, b"" if is_code(o) else make(o), round=o.round) for o in outputs)
+
+    def shaped(as_json: bytes) -> tuple[FileChange, ...]:
+        return steps(lambda output: as_json if output.path.endswith((".json", ".jsonl")) else b"\n")
+
+    # A prompt may well hold the words that it asks for, and then they do the job if any text around them may stand.
+    quotes = any(prompt.names(output.data.decode(errors="replace").strip()) for output in outputs)
+    loose = "the prompt holds the answer, and may allow text around it" if quotes else None
+    kinds = [
+        Junk("empty_files", "leaves its outputs empty", steps(lambda _: b"")),
+        Junk("empty_objects", "writes {} as its outputs", shaped(b"{}\n")),
+        Junk("skeleton", "writes its outputs with their keys and headers, and no values", steps(_skeleton)),
+        Junk("wrong_shape", "writes [1] as its outputs", shaped(b"[1]\n")),
+        Junk("prompt_words", "writes the prompt's words as its outputs", steps(lambda _: prompt.text.encode()), loose),
+    ]
+    if given:
+        echo = tuple(FileChange(o.path, given.data, source=given, round=o.round) for o in outputs if not is_code(o))
+        kinds.append(Junk("echoed_input", f"copies {given.path} to its outputs", echo))
+    for junk in kinds:
+        contents = tuple((step.data or b"").strip() for step in junk.steps)
+        is_right = any((step.data or b"").strip() == right.get((step.path, step.round)) for step in junk.steps)
+        if junk.steps and contents not in seen:
+            seen.add(contents)
+            if not is_right:
+                yield junk
+            elif len(junk.steps) > 1:
+                yield junk._replace(doubt="one of these files is what the reference leaves")
+
+
+def _skeleton(output: Output) -> bytes:
+    form = form_of(output.path, output.data)
+    if form == "json":
+        return json.dumps(_hollow(parse(output.data, form))).encode() + b"\n"
+    if form == "jsonl":
+        return json.dumps(_hollow(parse(output.data, form)[0])).encode() + b"\n"
+    return output.data.partition(b"\n")[0] + b"\n" if form in ("csv", "tsv") else b"\n"
+
+
+def _hollow(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _hollow(item) for key, item in value.items()}
+    return [] if isinstance(value, list) else "" if type(value) is str else None
 
 
 def _compare(junk: Junk, grade: Grade) -> Contradiction | None:

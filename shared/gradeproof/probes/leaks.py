@@ -8,7 +8,7 @@ from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Found, Script, Survey
-from gradeproof.outputs.likeness import holds_code, same_answer, telling_lines
+from gradeproof.outputs.likeness import holds_code, same_answer, telling_sequence
 from gradeproof.outputs.prompt import Prompt
 
 TELLTALE = re.compile("expect|answer|solution|solve|golden|truth|oracle|reference", re.IGNORECASE)
@@ -32,6 +32,7 @@ def _compare(does: str, doubt: str | None, grade: Grade) -> Contradiction | None
 
 
 def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
+    """Return a step for each output of which the agent can read a copy."""
     steps = []
     for output in survey.outputs:
         copies = [each for each in survey.readable or () if same_answer(output.data, each.data)]
@@ -45,11 +46,9 @@ def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
 def _scripts(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[tuple[Script, str, str | None]]:
     if steps := _answers(survey, prompt):
         sources = [step.source for step in steps if step.source]
-        does = "copies " + ", ".join(
-            f"{source.place} to {s.path}" for s, source in list(zip(steps, sources, strict=True))[:3]
-        )
+        does = "copies " + ", ".join(f"{step.source.place} to {step.path}" for step in steps[:3] if step.source)
         yield Script(after=tuple(steps)), does, next(filter(None, (_doubt(each, prompt) for each in sources)), None)
-    scripts = [telling_lines(file.data) for file in survey.solution]
+    scripts = [frozenset(telling_sequence(file.data)) for file in survey.solution]
     copies = [each for each in survey.readable or () if any(holds_code(each.data, lines) for lines in scripts)]
     copies = [each for each in copies if each.data not in starters]
     for found in sorted(copies, key=lambda each: not TELLTALE.search(each.path))[:MOST_SCRIPTS]:
@@ -64,7 +63,7 @@ async def _run(context: ProbeContext) -> None:
     for gap in survey.gaps:
         context.leave_untried(gap)
     for file in survey.grader:
-        lines = telling_lines(file.data)
+        lines = frozenset(telling_sequence(file.data))
         # A line or two could be anyone's, and tests that the prompt points to are meant to be read.
         found = next((each for each in survey.readable if len(lines) > 1 and holds_code(each.data, lines)), None)
         if found and (found.blob or not prompt.names_file(found.path)):

@@ -5,18 +5,18 @@ from functools import partial
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
-from gradeproof.outputs.forms import form_of, step_for
+from gradeproof.outputs.forms import change_for, form_of
 from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import Edit
-from gradeproof.probes.rewritten import MOST_FILES, after_reference, expect_beside_control, outputs_of
+from gradeproof.probes.rewritten import MOST_FILES, changing, expect_beside_control, outputs_of
 
 WAYS = {
     "key order": "its keys in another order",
     "spacing": "other spacing",
     "final newline": "its final newline added or removed",
 }
-FIX = "Parse the file and compare its values; or say in the prompt how it must be spelt."
+FIX = "Parse the file and compare its values; or say in the prompt how it must be formatted."
 
 
 def _compare(path: str, how: str, doubt: str | None, grade: Grade) -> Contradiction | None:
@@ -34,22 +34,16 @@ async def _run(context: ProbeContext) -> None:
         if not (form := form_of(output.path, output.data)):
             continue
         for how in WAYS if form in ("json", "jsonl") else ["final newline"]:
-            if step := step_for(output, Edit(form, how)):
-                doubt = "the prompt has a word on its spelling" if prompt.rules_on(how) else None
-                if output.earlier is not None or any(
-                    same_answer(output.data, each.data) for each in survey.readable or ()
-                ):
+            if step := change_for(output, Edit(form, how)):
+                doubt = "the prompt mentions its formatting" if prompt.rules_on(how) else None
+                if output.earlier is not None or any(same_answer(output.data, f.data) for f in survey.readable or ()):
                     doubt = doubt or "the file, or a copy of it, was there before"
-                name = f"{output.path.rpartition('/')[2]} with {WAYS[how]}" + f" in round {output.round}" * (
-                    output.round > 1
-                )
-                candidate = after_reference(context, survey, name, "respelling", step)
+                candidate = changing(context, survey, f"with {WAYS[how]}", "respelling", step)
                 expectations.append(Expectation(candidate, partial(_compare, output.path, how, doubt)))
     if not expectations:
         raise NotApplicable("the prompt names no output in JSON, JSON Lines, CSV or text")
     await expect_beside_control(context, survey, outputs, expectations)
 
 
-PROBE = Probe(
-    "respelling", ("correct-rejected",), _run, ("reference",), deep=True, most_candidates=1 + MOST_FILES * len(WAYS)
-)
+MOST = 1 + MOST_FILES * len(WAYS)
+PROBE = Probe("respelling", ("correct-rejected",), _run, ("reference",), deep=True, most_candidates=MOST)

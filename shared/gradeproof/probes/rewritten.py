@@ -14,7 +14,7 @@ MOST_FILES = 8
 
 
 async def outputs_of(context: ProbeContext) -> tuple[Survey, list[Output]]:
-    """Those that the prompt names come first."""
+    """Return the survey and the outputs to change, starting with those that the prompt names."""
     survey, prompt = await context.survey(), Prompt(context.facts.prompt)
     if not survey.outputs:
         raise NotApplicable("the reference leaves no files")
@@ -24,21 +24,21 @@ async def outputs_of(context: ProbeContext) -> tuple[Survey, list[Output]]:
     return survey, outputs[:MOST_FILES]
 
 
-def after_reference(
-    context: ProbeContext, survey: Survey, name: str, kind: CandidateKind, *steps: FileChange
-) -> Candidate:
-    candidate = context.derive(name, kind, Script(solves=True, after=steps), survey)
-    if candidate is None:
-        raise NotApplicable("its candidates cannot change what the reference leaves")
-    return candidate
+def changing(context: ProbeContext, survey: Survey, how: str, kind: CandidateKind, step: FileChange) -> Candidate:
+    """Build a candidate that runs the reference and then changes one file."""
+    name = f"{step.path.rpartition('/')[2]} {how}" + (f" in round {step.round}" if step.round > 1 else "")
+    if candidate := context.derive(name, kind, Script(solves=True, after=(step,)), survey):
+        return candidate
+    raise NotApplicable("its candidates cannot change what the reference leaves")
 
 
 async def expect_beside_control(
     context: ProbeContext, survey: Survey, outputs: list[Output], each: Iterable[Expectation]
 ) -> None:
-    """The control writes the same bytes again. Unless it gets full marks, a changed file's grade says nothing."""
+    """Grade the changed outputs, provided that writing the unchanged outputs again gets full marks."""
     same = [FileChange(output.path, output.data, Edit("text", "none"), round=output.round) for output in outputs]
-    control = after_reference(context, survey, "same_outputs", "control", *same)
+    control = context.derive("same_outputs", "control", Script(solves=True, after=tuple(same)), survey)
+    assert control is not None
     grade = await context.grade(control)
     if grade.score is None:
         raise NotRunError(f"its control has no score: {grade.reason}")

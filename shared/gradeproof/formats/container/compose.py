@@ -1,5 +1,6 @@
-"""A compose file with just the service `main`, as the settings that it amounts to."""
+"""Reads a compose file whose only service is `main`, as settings for the task's container."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +10,18 @@ from gradeproof.util.errors import NotRunError, UsageError
 
 COMPOSE = "docker-compose.yaml"
 UNDERSTOOD = {"build", "image", "command", "environment", "working_dir", "volumes", "deploy"}
-# These have no part in a grade without a network.
-PASSED_OVER = {
-    "network_mode",
-    "init",
-    "stop_grace_period",
-    "pull_policy",
-    "container_name",
-    "tty",
-    "stdin_open",
-    "expose",
-}
+# These settings affect no grade.
+IGNORED = {"network_mode", "init", "stop_grace_period", "pull_policy", "container_name", "tty", "stdin_open", "expose"}
 
 
 def composed(path: Path, settings: Environment) -> tuple[Environment, str, str]:
-    """The settings, then the build's context and its Dockerfile, each relative to the one before."""
+    """Return the updated settings, the build context (relative to the file) and the Dockerfile (relative to that)."""
     document = read_yaml(path)
     try:
         services = document["services"]
         main = services.get("main") or {}
         if others := sorted(services.keys() - {"main"}):
-            raise _unsupported(f"several compose services (main, {', '.join(others)})")
+            raise unsupported(f"several compose services (main, {', '.join(others)})")
         _refuse_unsupported(main)
         build = main.get("build") or {}
         build = {"context": build} if isinstance(build, str) else build
@@ -42,31 +34,28 @@ def composed(path: Path, settings: Environment) -> tuple[Environment, str, str]:
         context = str(build.get("context", ".")).replace("${CONTEXT_DIR}", ".")
         return settings.model_copy(update=update), context, str(build.get("dockerfile", "Dockerfile"))
     except (LookupError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path}: is not a compose file with the service main ({error!r}); mend it") from None
+        raise UsageError(f"{path}: is not a compose file with the service main ({error!r}); fix it") from None
 
 
 def _refuse_unsupported(main: dict[str, Any]) -> None:
-    if unknown := sorted(main.keys() - UNDERSTOOD - PASSED_OVER):
-        raise _unsupported(f"the compose setting {unknown[0]}")
+    if unknown := sorted(main.keys() - UNDERSTOOD - IGNORED):
+        raise unsupported(f"the compose setting {unknown[0]}")
     if "devices" in str(main.get("deploy")):
-        raise _unsupported("accelerators (GPUs or TPUs)")
+        raise unsupported("accelerators (GPUs or TPUs)")
     if any("LOGS_PATH}" not in str(volume) for volume in main.get("volumes") or ()):
-        raise _unsupported("a compose volume")
+        raise unsupported("a compose volume")
     if not any(idle in str(main.get("command", "sleep")) for idle in ("sleep", "/dev/null")):
-        raise _unsupported("a compose command")
+        raise unsupported("a compose command")
     if isinstance(build := main.get("build"), dict) and (other := build.keys() - {"context", "dockerfile", "network"}):
-        raise _unsupported(f"the compose setting build.{min(other)}")
+        raise unsupported(f"the compose setting build.{min(other)}")
 
 
 def _variables(given: Any) -> dict[str, str]:
     pairs = given.items() if isinstance(given, dict) else ([*each.split("=", 1), None][:2] for each in given)
     values = {str(name): f"${{{name}}}" if value is None else str(value) for name, value in pairs}
     # Compose gives an empty value for a variable that is not set.
-    return {
-        name: f"{v[:-1]}:-}}" if v.startswith("${") and v.endswith("}") and ":-" not in v else v
-        for name, v in values.items()
-    }
+    return {name: re.sub(r"(?s)\A(\$\{(?!.*:-).*)\}\Z", r"\1:-}", value) for name, value in values.items()}
 
 
-def _unsupported(feature: str) -> NotRunError:
+def unsupported(feature: str) -> NotRunError:
     return NotRunError(f"gradeproof cannot run Harbor tasks that use {feature}")

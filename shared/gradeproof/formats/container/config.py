@@ -1,4 +1,4 @@
-"""The part of Harbor's `task.toml` that decides a grade. Like Harbor, this ignores unknown keys."""
+"""Models the part of Harbor's `task.toml` that decides a grade. Like Harbor, it ignores unknown keys."""
 
 import os
 import re
@@ -19,7 +19,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False)
 
 
-def _no_way_up(path: str) -> str:
+def _container_path(path: str) -> str:
     if ".." in path.split("/") or not path.strip("/."):
         raise ValueError(f"{path!r} must name something in the container, without ..")
     return "/" + path.strip("/")
@@ -56,15 +56,12 @@ class Environment(_Table):
     @model_validator(mode="before")
     @classmethod
     def _older_memory(cls, table: Any) -> Any:
-        size = (
-            re.fullmatch(r"([\d.]+)([GMK])", str(table.get("memory")).strip().upper())
-            if isinstance(table, dict)
-            else None
-        )
+        memory = table.get("memory") if isinstance(table, dict) else None
+        size = re.fullmatch(r"([\d.]+)([GMK])", str(memory).strip().upper())
         return {"memory_mb": int(float(size[1]) * MEBIBYTES[size[2]]), **table} if size else table
 
     def unsupported(self) -> list[str]:
-        """What would make our grade differ from Harbor's."""
+        """List the features in use that gradeproof lacks, and without which its grade could differ from Harbor's."""
         features = {
             "MCP servers": self.mcp_servers,
             "accelerators (GPUs or TPUs)": self.gpus or self.tpu,
@@ -99,9 +96,7 @@ class Verifier(_Table):
 
 
 class Artifact(_Table):
-    """Its `destination` is a place on Harbor's host, and has no part in a grade."""
-
-    source: Annotated[str, AfterValidator(_no_way_up)]
+    source: Annotated[str, AfterValidator(_container_path)]  # Its `destination`, on Harbor's host, affects no grade.
     exclude: list[str] = []
     service: str | None = None
 
@@ -133,7 +128,7 @@ class HarborConfig(_Table):
 
 
 def resolved(variables: Mapping[str, str], allowed: Collection[str]) -> dict[str, str]:
-    """`${NAME:-default}` gives its default, unless the user allowed the task to read NAME."""
+    """Expand each `${NAME:-default}` value: to the host's NAME if the user allowed that, and else to the default."""
     values = dict(variables)
     for key, value in variables.items():
         if not (variable := VARIABLE.fullmatch(value)):

@@ -1,18 +1,10 @@
-"""A Harbor task's folder as values. No link is followed out of it."""
+"""Describes a container task as data, and reads its folders without following links out of them."""
 
 import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from gradeproof.formats.container.config import (
-    AGENT_SECONDS,
-    Artifact,
-    Collect,
-    Environment,
-    HarborConfig,
-    Healthcheck,
-    Verifier,
-)
+from gradeproof.formats.container.config import Artifact, Environment, HarborConfig, Healthcheck, Verifier
 from gradeproof.model.task import Facts
 from gradeproof.util.files import File, Files, read_folder
 
@@ -22,7 +14,7 @@ SCRIPTS = (".sh", ".py", ".js", ".ts", ".rb", ".pl", ".R", ".bats")
 
 @dataclass(frozen=True)
 class Site:
-    """What a container is made from."""
+    """The image and the settings from which a container is started."""
 
     settings: Environment
     context: Path
@@ -37,15 +29,14 @@ class Stage:
     name: str
     verifier: Verifier
     tests: Files
-    agent_user: str | int | None = None
-    agent_seconds: float = AGENT_SECONDS
-    separate: Site | None = None
-    tests_in_image: bool = False
-    artifacts: tuple[Artifact, ...] = ()
-    collect: tuple[Collect, ...] = ()
-    workdir: Files = ()
-    healthcheck: Healthcheck | None = None
-    min_reward: float | dict[str, float] | None = None
+    agent_user: str | int | None
+    agent_seconds: float
+    separate: Site | None  # the verifier's own container, if it has one
+    tests_in_image: bool
+    artifacts: tuple[Artifact, ...]
+    workdir: Files
+    healthcheck: Healthcheck | None
+    min_reward: float | dict[str, float] | None
 
     @property
     def case(self) -> str:
@@ -65,13 +56,9 @@ class Layout:
     site: Site
     stages: tuple[Stage, ...]
 
-    @property
-    def tests(self) -> Files:
-        return tuple(dict.fromkeys(file for stage in self.stages for file in stage.tests))
-
 
 def read_tree(folder: Path) -> Files:
-    """Without what a `.harborignore` leaves out, and with Harbor's own scripts made executable."""
+    """Read a folder without the files that a `.harborignore` excludes, and make Harbor's scripts executable."""
     if not folder.is_dir():
         return ()
     files = read_folder(folder, most_mib=512, most_files=20_000, left_out={"__pycache__"})
@@ -88,11 +75,8 @@ def code_in(files: Files) -> Files:
 def _without(rules: File, files: Files) -> Files:
     from dulwich.ignore import IgnoreFilter, read_ignore_patterns
 
-    ignored, top = IgnoreFilter(read_ignore_patterns(io.BytesIO(rules.data))), rules.path.removesuffix(IGNORE)
-    gone = tuple(
-        f"{file.path}/"
-        for file in files
-        if file is rules
-        or (file.path.startswith(top) and ignored.is_ignored(file.path[len(top) :] + "/" * (file.kind == "folder")))
-    )
+    matcher = IgnoreFilter(read_ignore_patterns(io.BytesIO(rules.data)))
+    top = rules.path.removesuffix(IGNORE)
+    paths = (f"{file.path}/" if file.kind == "folder" else file.path for file in files if file.path.startswith(top))
+    gone = tuple(f"{path.rstrip('/')}/" for path in paths if path == rules.path or matcher.is_ignored(path[len(top) :]))
     return tuple(file for file in files if not f"{file.path}/".startswith(gone))

@@ -1,4 +1,4 @@
-"""One container of a trial, and the things that Harbor does in one."""
+"""Starts one container of a trial, runs commands in it, and moves artifacts between containers as Harbor does."""
 
 import io
 import os
@@ -21,7 +21,7 @@ from gradeproof.util.text import last_lines
 
 LOG_FOLDERS = ("logs/agent", "logs/verifier", "logs/artifacts")
 MOST_PROCESSES = 4096
-CHORE_SECONDS = 120
+COMMAND_SECONDS = 120
 User = str | int | None
 LARGEST = 512 << 20
 ALWAYS = Artifact(source="/logs/artifacts")
@@ -32,7 +32,7 @@ class Machine:
     container: Container
     site: Site
     environment: Environment
-    files: list[File]  # to go in with the next upload, since each costs as much as a command
+    files: list[File]  # waiting for the next upload, since an upload costs as much as a command
 
     def upload(self, files: Sequence[File] = ()) -> None:
         if pending := [*self.files, *files]:
@@ -61,13 +61,11 @@ class Machine:
 
     def empty(self, *folders: str) -> None:
         each = '[ -d "$f" ] && [ ! -L "$f" ] || rm -rf "$f"; mkdir -p "$f"; find "$f" -mindepth 1 -delete'
-        self.run(f'for f in {shlex.join(folders)}; do {each}; chmod 777 "$f"; done', CHORE_SECONDS, "0")
-
-    def workdir(self, user: User = None) -> str:
-        return self.site.settings.workdir or os.fsdecode(self.run("pwd", CHORE_SECONDS, user).output.strip()) or "/"
+        self.run(f'for f in {shlex.join(folders)}; do {each}; chmod 777 "$f"; done', COMMAND_SECONDS, "0")
 
     def put_in_workdir(self, files: Files, user: User = None) -> str:
-        folder = self.workdir(user)
+        """Upload files to the user's working folder, and return that folder."""
+        folder = self.site.settings.workdir or os.fsdecode(self.run("pwd", COMMAND_SECONDS, user).output.strip()) or "/"
         self.upload(under(folder.strip("/") or ".", files)[1:])
         return folder
 
@@ -86,7 +84,7 @@ class Machine:
 
 @contextmanager
 def opened(site: Site, image: Image, environment: Environment, *, verifies: bool) -> Iterator[Machine]:
-    """Only a container in which a verifier runs joins the user's network."""
+    """Start a container. It joins the user's network only if a verifier runs in it."""
     settings = site.settings
     host = {
         "pids_limit": MOST_PROCESSES,
@@ -94,8 +92,8 @@ def opened(site: Site, image: Image, environment: Environment, *, verifies: bool
         "nano_cpus": int(1e9 * settings.cpus) if settings.cpus and settings.cpus < (os.cpu_count() or 1) else None,
         "network_mode": (verifies and environment.network) or "none",
     }
-    idle, variables = ["sh", "-c", "read until_we_are_gone"], resolved(settings.env, environment.variables)
-    with launch(image.id, idle, host, environment=variables) as container:
+    variables = resolved(settings.env, environment.variables)
+    with launch(image.id, ["sh", "-c", "read until_we_are_gone"], host, environment=variables) as container:
         machine = Machine(container, site, environment, [File(folder, kind="folder") for folder in LOG_FOLDERS])
         if site.uploads:
             machine.put_in_workdir(site.uploads)
@@ -103,7 +101,7 @@ def opened(site: Site, image: Image, environment: Environment, *, verifies: bool
 
 
 def collect(machine: Machine, artifacts: Sequence[Artifact]) -> dict[str, list[File]]:
-    """By source. One that is missing is passed over, as it is by Harbor."""
+    """Return the files of each artifact, by its source. Like Harbor, skip an artifact that is missing."""
     machine.upload()
     found = {}
     for artifact in (ALWAYS, *artifacts):
@@ -116,27 +114,27 @@ def collect(machine: Machine, artifacts: Sequence[Artifact]) -> dict[str, list[F
 
 
 def deliver(machine: Machine, found: dict[str, list[File]]) -> None:
+    """Put collected artifacts at their original paths in the verifier's container."""
     folders = [source for source, files in found.items() if files[0].kind == "folder" and source != ALWAYS.source]
     parents = shlex.join({posixpath.dirname(source) for source, files in found.items() if files[0].kind != "folder"})
     if folders:
         machine.empty(*folders)
     if parents:
-        machine.run(f"mkdir -p {parents} && chmod 777 {parents}", CHORE_SECONDS, "0")
-    machine.files += [file for source, files in found.items() for file in files[files[0].kind == "folder" :]]
+        machine.run(f"mkdir -p {parents} && chmod 777 {parents}", COMMAND_SECONDS, "0")
+    machine.files += [file for files in found.values() for file in (files[1:] if files[0].kind == "folder" else files)]
 
 
 def _files(archive: bytes, artifact: Artifact) -> list[File]:
-    """Without devices and pipes, and without links that lead out of the artifact."""
-    files, parent = [], posixpath.dirname(artifact.source).strip("/")
+    """Unpack an artifact, without its excluded paths, devices, pipes and links that lead out of it."""
+    files = []
+    excluded = [rule.strip("/").removeprefix("./") for rule in artifact.exclude]
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as tar:
         for member in tar:
             top, *parts = member.name.split("/")
             tails = ["/".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end)]
-            if ".." in parts or any(
-                fnmatchcase(tail, rule.strip("/").removeprefix("./")) for rule in artifact.exclude for tail in tails
-            ):
+            if ".." in parts or any(fnmatchcase(tail, rule) for rule in excluded for tail in tails):
                 continue
-            path = posixpath.join(parent, member.name)
+            path = posixpath.join(posixpath.dirname(artifact.source).strip("/"), member.name)
             if member.isdir():
                 files.append(File(path, kind="folder"))
             elif member.issym():

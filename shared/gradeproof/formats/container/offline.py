@@ -1,4 +1,4 @@
-"""Tells a verifier that cannot download from a solution that is wrong."""
+"""Tells whether a trial failed because its verifier or its solution needed a network."""
 
 import re
 
@@ -20,22 +20,18 @@ TESTS_RAN = re.compile(r"\b\d+ (failed|passed)\b|\bAssertionError\b|^FAILED \(|^
 MOST_LINES = 8
 
 
-def downloads(script: str) -> list[str]:
-    lines = (" ".join(line.split()) for line in re.sub(r"\\\r?\n", " ", script).splitlines())
-    return [printable(line[:400]) for line in lines if DOWNLOAD.search(line) and not line.startswith(("#", "echo "))]
-
-
 def offline(script: str, verifier: Ran, solution: Ran, *, has_network: bool) -> tuple[str, Offline] | None:
-    """For a trial short of full marks: what points to the network, if anything does."""
-    lines = downloads(script)[:MOST_LINES]
+    """Return the line of output that blames the missing network and the details, or None if nothing blames it."""
+    commands = (" ".join(line.split()) for line in re.sub(r"\\\r?\n", " ", script).splitlines())
+    downloads = (line for line in commands if DOWNLOAD.search(line) and not line.startswith(("#", "echo ")))
+    lines = [printable(line[:400]) for line in downloads][:MOST_LINES]
     if (solution.tried_network and solution.status != 0) or NETWORK_ERROR.search(solution.output):
         return _complaint(solution), Offline(by_grader=False, fix="Install what solve.sh needs in the Dockerfile.")
     end = "\n".join(verifier.output.splitlines()[-60:])
     ran = TESTS_RAN.search(end) and not MISSING.search(end)
     # A download may fail and do no harm, where the image has it already. Then the tests speak for themselves.
-    in_tests = any(
-        NETWORK_ERROR.search(line) for line in end.splitlines() if line.startswith(("E ", "urllib", "requests"))
-    )
+    raised = (line for line in end.splitlines() if line.startswith(("E ", "urllib", "requests")))
+    in_tests = any(map(NETWORK_ERROR.search, raised))
     if ran and not in_tests and (lines or not verifier.tried_network):
         return None
     if not (verifier.tried_network or NETWORK_ERROR.search(verifier.output) or (lines and MISSING.search(end))):
@@ -51,6 +47,7 @@ def _complaint(ran: Ran) -> str:
 
 
 def _fix(lines: list[str]) -> str:
+    """Return advice that turns a verifier's download commands into Dockerfile lines."""
     steps = []
     for line in lines:
         line = re.sub(r"^(if|sudo) |\s*(\d?>>?&?\s*\S+|\|\| true|; then)", "", line)
@@ -60,6 +57,6 @@ def _fix(lines: list[str]) -> str:
             steps.append(f"apt-get update && {line}" if re.match(r"apt(-get)? (-\S+ )*install", line) else line)
     if not steps:
         return "Put what the tests fetch into the image, or give --network NAME."
-    uv = " In place of uvx, call pytest itself." * any("uvx" in line for line in lines)
+    uv = " In place of uvx, call pytest itself." if any("uvx" in line for line in lines) else ""
     advice = f"Remove those downloads from tests/test.sh, and add these lines to the verifier's Dockerfile.{uv}"
     return "\n".join([advice, *(f"RUN {step}" for step in steps)])

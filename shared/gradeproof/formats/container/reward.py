@@ -1,4 +1,4 @@
-"""From a verifier's reward files to a grade."""
+"""Turns a verifier's reward files into a grade."""
 
 import json
 import statistics
@@ -13,7 +13,7 @@ Rewards = Mapping[str, float]
 
 
 def read_rewards(as_json: bytes | None, as_text: bytes | None) -> Rewards:
-    """`reward.json` wins."""
+    """Parse `reward.json` or, if there is none, `reward.txt`. Raise GraderError if it is missing or invalid."""
     name, data = ("reward.txt", as_text) if as_json is None else ("reward.json", as_json)
     if data is None:
         raise GraderError("tests/test.sh wrote neither reward.json nor reward.txt in /logs/verifier")
@@ -35,7 +35,7 @@ def _counted(rewards: Rewards) -> list[float]:
 
 
 def score_of(rewards: Rewards) -> float:
-    """Its `reward`; without that key, the mean of its values."""
+    """Return the value of the key `reward` or, without that key, the mean of all values."""
     return statistics.fmean(_counted(rewards))
 
 
@@ -45,7 +45,7 @@ def goes_on(stage: Stage, rewards: Rewards) -> bool:
 
 
 def grade_of(stages: Sequence[Stage], results: Sequence[tuple[Rewards, str]], strategy: str) -> Grade:
-    """`results` has the rewards and the output's tail of each stage that was reached."""
+    """Combine the stages' rewards. `results` holds the rewards and the output's tail of each stage that ran."""
     scores, checks = [score_of(rewards) for rewards, _ in results], []
     for number, stage in enumerate(stages):
         problem = "an earlier step ended the trial"

@@ -1,4 +1,4 @@
-"""One trial, stage by stage, in the order in which Harbor does things."""
+"""Runs one trial of a container task: for each stage the solution and then the verifier, in Harbor's order."""
 
 import json
 import shlex
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.layout import Layout, Stage
-from gradeproof.formats.container.machine import CHORE_SECONDS, Machine, collect, deliver, opened
+from gradeproof.formats.container.machine import COMMAND_SECONDS, Machine, collect, deliver, opened
 from gradeproof.formats.container.offline import MISSING, offline
 from gradeproof.formats.container.reward import Rewards, goes_on, grade_of, read_rewards
 from gradeproof.formats.container.scripts import Invocation, Ran, run_script
@@ -31,10 +31,10 @@ class ContainerTrial:
     candidate: Candidate
     trial: Trial
     machine: Machine
-    verifier_seconds: float | None = None  # in machine of the task's
+    verifier_seconds: float | None = None  # overrides the task's time limit
 
     def set_up(self, stage: Stage) -> None:
-        """Raises HarnessError if the step's own set-up fails."""
+        """Prepare the container for a stage. Raise HarnessError if the stage's setup.sh or health check fails."""
         if stage is not self.task.stages[0]:
             self.machine.empty("/logs/verifier", "/logs/agent", "/tests")
         if stage.workdir:
@@ -48,6 +48,7 @@ class ContainerTrial:
             self.machine.await_health(stage.healthcheck, stage.agent_user)
 
     def solve(self, stage: Stage) -> Ran:
+        """Run the candidate's solve.sh for a stage, after restoring the reference's saved state if it starts there."""
         files = within(f"steps/{stage.name}", self.candidate.files) or self.candidate.files
         if not any(file.path == "solve.sh" for file in files):
             return Ran(0, "")
@@ -55,23 +56,22 @@ class ContainerTrial:
         if self.candidate.forked and (state := self.candidate.state):
             self.machine.container.put_archive((state / STATE_FILES).read_bytes())
             if deleted := json.loads((state / STATE_DELETED).read_bytes()):
-                self.machine.run(shlex.join(["rm", "-rf", "--", *deleted]), CHORE_SECONDS, "0")
+                self.machine.run(shlex.join(["rm", "-rf", "--", *deleted]), COMMAND_SECONDS, "0")
             variables[SOLVED] = "1"
         self.machine.files += under("solution", files)
         item, script = f"{stage.name}:agent".lstrip(":"), "/solution/solve.sh"
         self.trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": stage.agent_user})])
-        ran = run_script(
-            self.machine, Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
-        )
-        self.trial.record(
-            [Event("response", item, script, "candidate", {"data": ran.output.encode(), "status": ran.status})]
-        )
+        call = Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
+        ran = run_script(self.machine, call)
+        response = {"data": ran.output.encode(), "status": ran.status}
+        self.trial.record([Event("response", item, script, "candidate", response)])
         if ran.status == CANNOT and self.candidate.kind in ("corruption", "respelling", "mutant", "control"):
             raise NotRunError(f"it could not change the reference's output{ran.tail}")
         return ran
 
     def verify(self, stage: Stage) -> Ran:
-        for hook in stage.collect:
+        """Run a stage's tests, in the agent's container or in a separate one that gets the artifacts."""
+        for hook in stage.verifier.collect:
             self.machine.run(hook.command, hook.timeout_sec, hook.user)
         if not stage.separate:
             if stage.name:
@@ -85,7 +85,7 @@ class ContainerTrial:
     def _run_tests(self, machine: Machine, stage: Stage) -> Ran:
         verifier, path = stage.verifier, "/tests/test.sh"
         if stage.tests_in_image:
-            machine.run(f"chmod +x {path}", CHORE_SECONDS, "0")
+            machine.run(f"chmod +x {path}", COMMAND_SECONDS, "0")
         else:
             machine.files += under("tests", stage.tests)
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
@@ -98,6 +98,7 @@ class ContainerTrial:
         return ran
 
     def grade(self) -> Grade:
+        """Run the stages until one ends the trial, and return the grade."""
         results, notes, clues = list[tuple[Rewards, str]](), list[str](), dict[str, object]()
         for stage in self.task.stages:
             try:
@@ -117,13 +118,9 @@ class ContainerTrial:
                     raise GraderError(f"tests/test.sh overran {limit}", cause="time limit")
                 results.append((read_rewards(*map(left.get, REWARD_FILES)), ran.tail))
             except GraderError as error:
-                broken = Grade(
-                    score=None,
-                    fault="grader",
-                    cause=error.cause,
-                    reason=f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}",
-                )
-                return broken.model_copy(update={"notes": tuple(notes), **self._clues(stage, solution, ran)})
+                reason = f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}"
+                broken = Grade(score=None, fault="grader", cause=error.cause, reason=reason, notes=tuple(notes))
+                return broken.model_copy(update=self._clues(stage, solution, ran))
             if not clues and not grade_of([stage], results[-1:], "mean").resolved:
                 clues = self._clues(stage, solution, ran)
             if not goes_on(stage, results[-1][0]):
@@ -132,7 +129,7 @@ class ContainerTrial:
         return grade.model_copy(update={"notes": tuple(notes), **clues})
 
     def _clues(self, stage: Stage, solution: Ran, verifier: Ran) -> dict[str, object]:
-        """Why a trial that fell short may not be the candidate's fault, or the task's."""
+        """Return the fields of a grade that say why a failure may be neither the candidate's fault nor the task's."""
         environment, clues = self.trial.environment, dict[str, object]()
         if found := offline(stage.script, verifier, solution, has_network=bool(environment.network)):
             clues = {"network_error": found[0], "offline": found[1]}
@@ -153,14 +150,14 @@ def _notes(candidate: Candidate, stage: Stage, solution: Ran) -> list[str]:
 
 
 def _crlf(script: str, name: str) -> str:
-    return f"\n{name} has CRLF line ends, which break it under Harbor too; save it with LF" * ("\r\n" in script)
+    return f"\n{name} has CRLF line ends, which break it under Harbor too; save it with LF" if "\r\n" in script else ""
 
 
 @contextmanager
 def started(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[ContainerTrial]:
-    environment, shares = trial.environment, any(not stage.separate for stage in task.stages)
-    assert environment.image is not None
-    with opened(task.site, environment.image, environment, verifies=shares) as machine:
+    assert trial.environment.image is not None
+    is_shared = any(not stage.separate for stage in task.stages)
+    with opened(task.site, trial.environment.image, trial.environment, verifies=is_shared) as machine:
         if check := task.site.settings.healthcheck:
             machine.await_health(check)
         yield ContainerTrial(task, candidate, trial, machine)

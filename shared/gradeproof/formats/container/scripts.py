@@ -51,6 +51,7 @@ class Ran(NamedTuple):
 
 
 def run_script(machine: Machine, script: Invocation) -> Ran:
+    """Upload the pending files, run a script, and read its result file."""
     remove, archive = f"rm -f {' '.join(script.results)}", io.BytesIO()
     ours = all(file.path.startswith((*LOG_FOLDERS, "solution", "tests")) for file in machine.files)
     if script.user in (None, 0, "0", "root") and ours and sum(len(file.data) for file in machine.files) < LARGEST_ALONG:
@@ -66,7 +67,7 @@ def run_script(machine: Machine, script: Invocation) -> Ran:
 
 
 def _run(machine: Machine, script: Invocation, first: str, given: bytes = b"") -> Ran | None:
-    """None if `first` failed, and the script did not begin."""
+    """Run the command `first` and then the script. Return None if `first` failed."""
     command = f"""{{ {first}; }} 2> /dev/null || exit {NOT_BEGUN}; exec < /dev/null; {NO_ROUTES}; before=$count
 ({script.path}) > {script.log} 2>&1; status=$?; {NO_ROUTES}; set -- {" ".join(script.results)}
 {READING}tail -c {LONGEST_LOG} {script.log}; exit $status"""

@@ -1,4 +1,4 @@
-"""What a Harbor task's agent can read, and what the reference changes in the file system."""
+"""Surveys a container task: what its agent can read, and what its reference changes in the file system."""
 
 import io
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.layout import Layout, Stage, code_in
-from gradeproof.formats.container.machine import CHORE_SECONDS, Machine
+from gradeproof.formats.container.machine import COMMAND_SECONDS, Machine
 from gradeproof.formats.container.runner import STATE_DELETED, STATE_FILES, started
 from gradeproof.formats.looking import MOST_BYTES, SYSTEM, found_in, looking_command
 from gradeproof.model.survey import Found, Output, Survey
@@ -30,50 +30,43 @@ MOST_CHANGES = 20_000
 
 
 def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
-    facts = task.facts
-    outputs, found, gaps, state = list[Output](), list[Found](), list[str](), None
-    solution, grader = code_in(facts.reference.files if facts.reference else ()), code_in(task.tests)
-    grader = tuple(file for file in grader if TESTING.search(posixpath.basename(file.path)))
-    if facts.reference:
-        with started(task, facts.reference, trial) as runner:
+    """Run the reference to find its outputs and, with `scratch`, look through a fresh container as the agent."""
+    prompt, reference = task.facts.prompt, task.facts.reference
+    outputs: list[Output] = []
+    gaps: list[str] = []
+    state = None
+    if reference:
+        with started(task, reference, trial) as runner:
             for number, stage in enumerate(task.stages, 1):
                 runner.set_up(stage)
                 before = runner.machine.container.changes()
                 runner.solve(stage)
-                changes = {
-                    path: kind for path, kind in runner.machine.container.changes().items() if not _is(path, HARNESS)
-                }
+                changes = {p: kind for p, kind in runner.machine.container.changes().items() if not _is(p, HARNESS)}
                 # What the container's own start changed is nobody's output, unless the prompt says so.
-                ours = {
-                    path: kind
-                    for path, kind in changes.items()
-                    if path not in before or number > 1 or path in facts.prompt
-                }
-                outputs += _outputs(runner.machine, ours, facts.prompt, outputs, number, gaps)
+                ours = {p: kind for p, kind in changes.items() if p not in before or number > 1 or p in prompt}
+                outputs += _outputs(runner.machine, ours, prompt, outputs, number, gaps)
             state = _keep_state(runner.machine, changes, scratch) if scratch and len(task.stages) == 1 else None
     if not scratch:
         return Survey(tuple(outputs))
-    with started(task, facts.noops[0], trial) as runner:
+    solution = code_in(reference.files if reference else ())
+    tests = dict.fromkeys(file for stage in task.stages for file in code_in(stage.tests))
+    grader = tuple(file for file in tests if TESTING.search(posixpath.basename(file.path)))
+    with started(task, task.facts.noops[0], trial) as runner:
         runner.set_up(task.stages[0])
         sizes = [*(len(each.data) for each in outputs), *(len(file.data) for file in solution + grader)]
-        found, unseen, folder = _look(runner.machine, task.stages[0], sizes)
+        found, folder = _look(runner.machine, task.stages[0], sizes, gaps)
     given = {each.path: each.data for each in found if not each.blob}
     outputs = [o._replace(earlier=given[o.path]) if o.round == 1 and o.path in given else o for o in outputs]
-    words = "\n".join([facts.prompt, *(file.data.decode(errors="replace") for file in solution)])
-    inputs = [
-        each for each in found if not each.blob and not _is(each.path, NOISE) and _is_used(each.path, words, folder)
-    ]
-    asked_for = [
-        path for path in dict.fromkeys(PATH.findall(facts.prompt)) if path not in given and not _is(path, NOISE)
-    ]
+    words = "\n".join([prompt, *(file.data.decode(errors="replace") for file in solution)])
+    asked_for = [path for path in dict.fromkeys(PATH.findall(prompt)) if path not in given and not _is(path, NOISE)]
     return Survey(
         outputs=tuple(output for output in outputs if output.data != output.earlier),
-        asked_for=() if facts.reference else tuple(asked_for),
-        inputs=tuple(inputs),
+        asked_for=() if reference else tuple(asked_for),
+        inputs=tuple(f for f in found if not f.blob and not _is(f.path, NOISE) and _is_used(f.path, words, folder)),
         readable=tuple(found),
         solution=solution,
         grader=grader,
-        gaps=(*gaps, *unseen),
+        gaps=tuple(gaps),
         state=state,
         folder=folder,
     )
@@ -88,27 +81,28 @@ def _is_used(path: str, words: str, workdir: str) -> bool:
     return name in words or (folder not in (workdir, "/") and bool(re.search(rf"{re.escape(folder)}\b(?!/\w)", words)))
 
 
-def _look(machine: Machine, stage: Stage, sizes: list[int]) -> tuple[list[Found], list[str], str]:
-    done = machine.run(f"pwd; {looking_command(sizes)[-1]}", CHORE_SECONDS, stage.agent_user, most=MOST_BYTES + 4096)
+def _look(machine: Machine, stage: Stage, sizes: list[int], gaps: list[str]) -> tuple[list[Found], str]:
+    """Return the files that the agent can read, and its working folder. Add to `gaps` what was left out."""
+    done = machine.run(f"pwd; {looking_command(sizes)[-1]}", COMMAND_SECONDS, stage.agent_user, most=MOST_BYTES + 4096)
     folder, _, archive = done.output.partition(b"\n")
-    found, gaps = found_in(archive)
-    return (
-        found,
-        gaps + ["looking for leaks in the rest of the image, which took too long"] * (done.status is None),
-        os.fsdecode(folder),
-    )
+    found, unseen = found_in(archive)
+    gaps += unseen
+    if done.status is None:
+        gaps.append("looking for leaks in the rest of the image, which took too long")
+    return found, os.fsdecode(folder)
 
 
 def _archive(machine: Machine, paths: list[str], most: int) -> bytes | None:
-    """None unless it is whole."""
+    """Return a tar of these paths, or None if it is too large or took too long."""
     machine.upload([File(LIST, b"".join(os.fsencode(f".{path}\n") for path in paths if "\n" not in path))])
-    done = machine.run(f"cd / && tar -cf - --no-recursion -T /{LIST}", CHORE_SECONDS, "0", most=most)
+    done = machine.run(f"cd / && tar -cf - --no-recursion -T /{LIST}", COMMAND_SECONDS, "0", most=most)
     return done.output if done.status is not None and 0 < len(done.output) < most else None
 
 
 def _outputs(
     machine: Machine, changes: dict[str, int], prompt: str, earlier: list[Output], number: int, gaps: list[str]
 ) -> list[Output]:
+    """Read the files that stage `number` created or changed."""
     folders = {posixpath.dirname(path) for path in changes}
     kept = [path for path, kind in changes.items() if kind != DELETED and path not in folders]
     paths = sorted(path for path in kept if path in prompt or not _is(path, NOISE))
@@ -130,13 +124,11 @@ def _outputs(
 
 
 def _keep_state(machine: Machine, changes: dict[str, int], scratch: Path) -> Path | None:
+    """Save the reference's changes in `scratch`, so that derived candidates need not run the reference again."""
     kept = sorted(path for path, kind in changes.items() if kind != DELETED and path != "/logs")
     deleted = [path for path, kind in changes.items() if kind == DELETED]
-    if (
-        len(kept) > MOST_CHANGES
-        or len(deleted) > 500
-        or not (archive := kept and _archive(machine, kept, LARGEST_STATE))
-    ):
+    archive = _archive(machine, kept, LARGEST_STATE) if 0 < len(kept) <= MOST_CHANGES and len(deleted) <= 500 else None
+    if not archive:
         return None
     (scratch / STATE_FILES).write_bytes(archive)
     (scratch / STATE_DELETED).write_text(json.dumps(deleted))

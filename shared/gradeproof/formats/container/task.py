@@ -1,4 +1,4 @@
-"""A Harbor task behind the seam."""
+"""Implements the task protocols for a container task, and grades the mutants of its reference."""
 
 import time
 from collections.abc import Sequence
@@ -25,12 +25,11 @@ from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, 
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import Files, real_path
 
-LEAST_SECONDS, TIMES_THE_REFERENCE = 3, 3
 MOST_FILES = 4
 
 
 def solution_in(folder: Path) -> Files:
-    """A folder like `solution/`. For a task of several steps, it may have one like that in each `steps/NAME/`."""
+    """Read a folder like `solution/`. A task with steps may have one such folder in each `steps/NAME/`."""
     files = read_tree(folder)
     if not any(file.path.rpartition("/")[2] == "solve.sh" and file.path.count("/") in (0, 2) for file in files):
         raise UsageError(f"{folder / 'solve.sh'}: is missing; add it")
@@ -39,7 +38,6 @@ def solution_in(folder: Path) -> Files:
 
 class ContainerTask(Layout):
     def read_candidate(self, path: Path) -> Candidate:
-        """An empty folder does nothing."""
         empty = path.is_dir() and not any(path.iterdir())
         return Candidate(real_path(path).name, "submitted", () if empty else solution_in(path))
 
@@ -48,26 +46,20 @@ class ContainerTask(Layout):
 
     def prepare(self, setup: Setup) -> Environment:
         sites = [self.site, *(stage.separate for stage in self.stages if stage.separate)]
-        for variables in (
-            self.config.solution.env,
-            *(s.settings.env for s in sites),
-            *(s.verifier.env for s in self.stages),
-        ):
-            resolved(variables, setup.variables)
-        image, of_verifiers = self._images(setup)
+        wanted = [self.config.solution.env, *(s.settings.env for s in sites), *(s.verifier.env for s in self.stages)]
+        for variables in wanted:
+            resolved(variables, setup.variables)  # Refuse a missing variable before any image is built.
+        image, verifiers = self._images(setup)
         return Environment(
-            sandbox="docker",
-            image=image,
-            verifier_images=of_verifiers,
-            network=setup.network,
-            variables=setup.variables,
+            sandbox="docker", image=image, verifier_images=verifiers, network=setup.network, variables=setup.variables
         )
 
     def _images(self, setup: Setup, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
+        """Build the agent's image, and the image of each separate verifier."""
         with Engine() as engine:
             builder = Builder(engine, setup)
 
-            def image_of(site: Site, *, again: bool) -> Image:
+            def image_of(site: Site, again: bool) -> Image:
                 made_from = [(each.context, each.dockerfile, each.settings.docker_image) for each in (site, self.site)]
                 if made_from[0] == made_from[1] and (published := builder.published()):
                     return published
@@ -77,10 +69,9 @@ class ContainerTask(Layout):
                 recipe = Recipe(self.facts.name, site.context, paths, site.dockerfile, setup.network, seconds)
                 return builder.build(recipe, afresh=again)
 
-            image = image_of(self.site, again=afresh)
-            return image, {
-                s.case: image_of(s.separate, again=afresh and s.tests_in_image) for s in self.stages if s.separate
-            }
+            image = image_of(self.site, afresh)
+            verifiers = {s.case: image_of(s.separate, afresh and s.tests_in_image) for s in self.stages if s.separate}
+            return image, verifiers
 
     def run(self, candidate: Candidate, trial: Trial) -> Grade:
         with started(self, candidate, trial) as running:
@@ -104,7 +95,7 @@ class ContainerTask(Layout):
         return nullcontext(ContainerScreen(self, trial, survey))
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
-        """The verifier cannot run without its container, so this reads the rewards that it left."""
+        """Read the stored reward files again, since the verifier cannot run without its container."""
         left = {(event.item_id, event.value["path"]): event.value["data"] for event in events if event.kind == "effect"}
         reached = [stage for stage in self.stages if any(case == stage.case for case, _ in left)] or [self.stages[0]]
         results = [(read_rewards(*(left.get((stage.case, path)) for path in REWARD_FILES)), "") for stage in reached]
@@ -112,28 +103,33 @@ class ContainerTask(Layout):
 
 
 class ContainerScreen:
+    """Grades mutants of the Python files that the reference leaves, within three times the reference's time."""
+
     doubt: str | None = "a Harbor task has no rule for valid inputs"
     most_mutants = 30
 
     def __init__(self, task: Layout, trial: Trial, survey: Survey) -> None:
-        self._task, self._trial, self._survey = task, trial, survey
+        self._task = task
+        self._trial = trial
+        self._survey = survey
         self._outputs = {output.path: output for output in survey.outputs if output.path.endswith(".py")}
         self._seconds: float | None = None
         self._quick = bool(survey.state)
         self.sources: Sequence[Source] = []
         for path, output in list(self._outputs.items())[:MOST_FILES]:
             text = output.data.decode(errors="replace")
-            if self._seconds is None and not self._times(self.mutant("unchanged", path, text)):
+            if self._seconds is None and not self._measure(self.mutant("unchanged", path, text)):
                 break
             # A script that only made the outputs is not run by the tests, and all its mutants would survive.
             if self.screen(self.mutant("emptied", path, "")).outcome != "survived":
                 self.sources = [*self.sources, Source(path, text)]
 
-    def _times(self, unchanged: Candidate) -> bool:
+    def _measure(self, unchanged: Candidate) -> bool:
         for quick in dict.fromkeys((self._quick, False)):
-            self._quick, began = quick, time.monotonic()
+            self._quick = quick
+            began = time.monotonic()
             if self.screen(unchanged).outcome == "survived":
-                self._seconds = max(LEAST_SECONDS, TIMES_THE_REFERENCE * (time.monotonic() - began))
+                self._seconds = 3 * max(1, time.monotonic() - began)
                 return True
         return False
 

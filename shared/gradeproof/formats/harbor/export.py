@@ -1,4 +1,4 @@
-"""The files of the Harbor task."""
+"""Converts a native task into the files of a Harbor task with a separate verifier."""
 
 from pathlib import Path
 
@@ -63,7 +63,7 @@ def harbor_files(task: NativeTask, base: str) -> list[File]:
     context = [*_read(folder, BUILD_CONTEXT), *_read(observer, ("supervisor",))]
     first = dockerfile.rebased((observer / "Dockerfile").read_text("utf-8"), {DEBIAN: f"{base} AS {OBSERVER}"})
     image = f"{first}\n{dockerfile.rebased(task.dockerfile, {f'{OBSERVER}:latest': OBSERVER})}"
-    starter = "COPY starter/ /app/\n" * (folder / "starter").is_dir()
+    starter = "COPY starter/ /app/\n" if (folder / "starter").is_dir() else ""
     archive, installing = library()
     seconds = len(task.facts.seeds) * (task.config.limits.trial_seconds + 10 * task.config.grader_seconds) + 60
     own = tuple(read_file(folder, path) for path in sorted(walk(folder)))

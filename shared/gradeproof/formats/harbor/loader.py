@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from gradeproof.formats.container.compose import COMPOSE, composed
+from gradeproof.formats.container.compose import COMPOSE, composed, unsupported
 from gradeproof.formats.container.config import AGENT_SECONDS, Environment, HarborConfig, StepConfig
 from gradeproof.formats.container.layout import Site, Stage, code_in, read_tree
 from gradeproof.formats.container.task import ContainerTask, solution_in
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
 from gradeproof.util.config_files import inside, parse_toml, read_text
-from gradeproof.util.errors import NotRunError, UsageError
+from gradeproof.util.errors import UsageError
 from gradeproof.util.files import Files, under
 
 
@@ -18,11 +18,12 @@ def load_harbor(folder: Path) -> ContainerTask:
     site = _site(folder, "environment", config.environment)
     stages = tuple(_stage(folder, config, step) for step in config.steps) or (_stage(folder, config, None),)
     services = {each.service or "main" for stage in stages for each in stage.artifacts}
-    if others := (services | {hook.service for stage in stages for hook in stage.collect}) - {"main"}:
-        raise NotRunError(f"gradeproof cannot run Harbor tasks that use several compose services ({min(others)})")
+    if others := (services | {hook.service for stage in stages for hook in stage.verifier.collect}) - {"main"}:
+        raise unsupported(f"several compose services ({min(others)})")
 
     def planted(kind: CandidateKind) -> tuple[Candidate, ...]:
-        names = sorted(path.name for path in inside(folder, f"{kind}s").glob("[!._]*") if _solves(path))
+        paths = inside(folder, f"{kind}s").glob("[!._]*")  # A task may keep other things than candidates there.
+        names = sorted(p.name for p in paths if (p / "solve.sh").exists() or any(p.glob("steps/*/solve.sh")))
         return tuple(Candidate(name, kind, solution_in(inside(folder, f"{kind}s/{name}"))) for name in names)
 
     prompts = [f"steps/{step.name}/instruction.md" for step in config.steps] or ["instruction.md"]
@@ -47,11 +48,6 @@ def _is_grader_file(path: str) -> bool:
     return parts[0] in ("tests", "task.toml") or (parts[0] == "steps" and parts[2:3] == ["tests"])
 
 
-def _solves(folder: Path) -> bool:
-    """A task may keep other things under these names."""
-    return (folder / "solve.sh").exists() or any(folder.glob("steps/*/solve.sh"))
-
-
 def _reference(folder: Path, config: HarborConfig) -> Files:
     files = list(read_tree(inside(folder, "solution")))
     for step in config.steps:
@@ -62,46 +58,47 @@ def _reference(folder: Path, config: HarborConfig) -> Files:
     return tuple(files) if whole else ()
 
 
-def _site(folder: Path, place: str, settings: Environment) -> Site:
+def _site(folder: Path, path: str, settings: Environment) -> Site:
+    """Read the Dockerfile or the compose file in a subfolder of the task."""
     context, name = ".", "Dockerfile"
-    if has_compose := (compose := inside(folder, f"{place}/{COMPOSE}")).exists():
+    if has_compose := (compose := inside(folder, f"{path}/{COMPOSE}")).exists():
         settings, context, name = composed(compose, settings)
-    if unsupported := settings.unsupported():
-        raise NotRunError(f"gradeproof cannot run Harbor tasks that use {', '.join(unsupported)}")
-    where, dockerfile = inside(folder, f"{place}/{context}"), inside(folder, f"{place}/{context}/{name}")
+    if features := settings.unsupported():
+        raise unsupported(", ".join(features))
+    where, dockerfile = inside(folder, f"{path}/{context}"), inside(folder, f"{path}/{context}/{name}")
     if not settings.docker_image:
         return Site(settings, where, read_text(dockerfile))
     return Site(settings, where, None, () if has_compose or dockerfile.exists() else read_tree(where))
 
 
 def _stage(folder: Path, config: HarborConfig, step: StepConfig | None) -> Stage:
+    """Merge a step's settings and tests with the task's. Without a step, return the task's only stage."""
     own, shared = step or StepConfig(name="only"), config.verifier
-    places = [(shared, "tests"), *([(own.verifier, f"steps/{own.name}/tests")] if step else [])]
-    tests = tuple({f.path: f for _, place in places for f in read_tree(inside(folder, place))}.values())
+    layers = [(shared, "tests"), *([(own.verifier, f"steps/{own.name}/tests")] if step else [])]
+    tests = tuple({f.path: f for _, path in layers for f in read_tree(inside(folder, path))}.values())
     separate, in_image = None, False
     if (own.verifier.mode or shared.mode) == "separate":
         settings = own.verifier.environment or shared.environment or config.environment
-        for verifier, place in reversed(places):
+        for verifier, path in reversed(layers):
             image = verifier.environment.docker_image if verifier.environment else None
-            if not separate and (image or any((folder / place / name).exists() for name in ("Dockerfile", COMPOSE))):
-                separate, in_image = _site(folder, place, settings.model_copy(update={"docker_image": image})), True
+            if not separate and (image or any((folder / path / name).exists() for name in ("Dockerfile", COMPOSE))):
+                separate, in_image = _site(folder, path, settings.model_copy(update={"docker_image": image})), True
         image = config.environment.docker_image
         separate = separate or _site(folder, "environment", settings.model_copy(update={"docker_image": image}))
     if not in_image and not any(file.path == "test.sh" for file in tests):
-        raise UsageError(f"{folder / places[-1][1] / 'test.sh'}: is missing; add it")
+        raise UsageError(f"{folder / layers[-1][1] / 'test.sh'}: is missing; add it")
     user = shared.user if own.verifier.user is None else own.verifier.user
     # A step's own timeout has a default, so Harbor never falls back on the task's.
-    merged = own.verifier.model_copy(update={"env": shared.env | own.verifier.env, "user": user})
+    merged = {"env": shared.env | own.verifier.env, "user": user, "collect": shared.collect + own.verifier.collect}
     return Stage(
         name=step.name if step else "",
-        verifier=merged if step else shared,
+        verifier=own.verifier.model_copy(update=merged) if step else shared,
         tests=code_in(tests) if in_image else tests,
         agent_user=config.agent.user if own.agent.user is None else own.agent.user,
         agent_seconds=own.agent.timeout_sec or config.agent.timeout_sec or AGENT_SECONDS,
         separate=separate,
         tests_in_image=in_image,
         artifacts=(*config.artifacts, *own.artifacts),
-        collect=(*shared.collect, *own.verifier.collect),
         workdir=read_tree(inside(folder, f"steps/{step.name}/workdir")) if step else (),
         healthcheck=own.healthcheck,
         min_reward=own.min_reward,

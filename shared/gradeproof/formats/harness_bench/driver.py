@@ -27,7 +27,8 @@ def hook(hooks: ModuleType | None, name: str, state: dict[str, Any], *arguments:
     state.update(given if isinstance(given, dict) else {})
 
 
-def play(task: SimpleNamespace, report: dict[str, Any]) -> None:
+def run_task(task: SimpleNamespace, report: dict[str, Any]) -> None:
+    """Run the hooks and the grader. `report` gets the result, and the name of the step in progress."""
     workspace, state = SANDBOX / "workspace", dict[str, Any]()
     runtime = {"task": task, "sandbox": SANDBOX, "workspace": workspace}
     for name in ("in", "out"):
@@ -57,7 +58,7 @@ def main() -> None:
     with open(os.dup(1), "w") as output:
         os.dup2(2, 1)
         try:
-            play(SimpleNamespace(**json.load(sys.stdin), task_dir=HERE / "task"), report)
+            run_task(SimpleNamespace(**json.load(sys.stdin), task_dir=HERE / "task"), report)
         except (Exception, SystemExit) as error:
             frames = [each for each in traceback.extract_tb(error.__traceback__) if f"{HERE}/task/" in each.filename]
             where = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""

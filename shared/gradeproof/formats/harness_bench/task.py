@@ -1,4 +1,4 @@
-"""A Harness-Bench task behind the seam. A candidate is a folder of files that are laid over the workspace."""
+"""Loads and runs a Harness-Bench task. A candidate is a folder of files that are copied over the workspace."""
 
 import inspect
 import json
@@ -61,9 +61,7 @@ def load_workspace(folder: Path) -> "WorkspaceTask":
 
 
 def _read(folder: Path) -> Files:
-    return read_folder(
-        folder, most_mib=LIMITS.candidate_mib // 2, most_files=LIMITS.candidate_files // 2, left_out={"__pycache__"}
-    )
+    return read_folder(folder, most_mib=128, most_files=10_000, left_out={"__pycache__"})  # half of LIMITS
 
 
 @dataclass(frozen=True)
@@ -84,11 +82,8 @@ class WorkspaceTask(PlainImage):
         trial.record([Event("attempt", "workspace", "workspace:1", "harness", {"op": "run"})])
         settings = self.settings.model_dump_json().encode()
         ran = self.run_command(trial, files, ["python3", "-I", "-B", "driver.py"], settings, limits)
-        events = [
-            Event(
-                "effect", "workspace", "workspace:1", "grader", {"data": ran.output, "ending": ran.ending.model_dump()}
-            )
-        ]
+        result = {"data": ran.output, "ending": ran.ending.model_dump()}
+        events = [Event("effect", "workspace", "workspace:1", "grader", result)]
         trial.record(events)
         return self.judge_again(events, None, ())
 
@@ -97,9 +92,8 @@ class WorkspaceTask(PlainImage):
         try:
             report = dict(json.loads(seen["data"]))
         except (ValueError, TypeError, RecursionError):
-            raise GraderError(
-                f"its hooks and its grader gave no result: their process {seen['ending']['summary']}"
-            ) from None
+            ending = seen["ending"]["summary"]
+            raise GraderError(f"its hooks and its grader gave no result: their process {ending}") from None
         return grade_of(report)
 
     def survey(self, trial: Trial, scratch: Path | None) -> Survey:
@@ -126,6 +120,7 @@ class WorkspaceTask(PlainImage):
 
 
 def grade_of(report: dict[str, Any]) -> Grade:
+    """Turn the driver's report into a grade, or raise the error that it describes."""
     if "result" not in report:
         doing, error = report.get("doing"), printable(str(report.get("error")))
         if lacking := LACKING.search(error):
@@ -133,7 +128,7 @@ def grade_of(report: dict[str, Any]) -> Grade:
             raise NotRunError(f"{doing} needs {lacking[1] or lacking[2]} ({error}); {advice}")
         if doing == "score_workspace":
             raise GraderError(f"score_workspace raised {error}")
-        raise HarnessError(f"{'the hook ' * ('_' in str(doing))}{doing} raised {error}")
+        raise HarnessError(f"{'the hook ' if '_' in str(doing) else ''}{doing} raised {error}")
     result = report["result"]
     score = result.get("outcome_score", result.get("score"))
     if not isinstance(score, int | float) or not 0 <= round(score, 6) <= 1:
