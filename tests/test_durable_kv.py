@@ -82,6 +82,74 @@ def test_a_failed_check_says_what_was_sent_expected_and_got(tmp_path):
     assert report.score == 0.75
 
 
+COMPACT = """
+    def compact(self):
+        with open(self.log.name + ".new", "wb") as new:
+            for key, value in self.data.items():
+                new.write(encode({"op": "put", "key": key, "value": value}).encode() + b"\\n")
+        os.replace(new.name, self.log.name)
+
+    def garbage(self):
+        return os.path.getsize(self.log.name) - len(encode(self.data).encode()) - 40 * len(self.data)
+
+    def apply("""
+OFFSET_CACHE = """
+        if request["op"] == "put":
+            self.offsets[request["key"]] = self.log.tell() - len(line)
+        if len(line) > 100_000 and self.garbage() > 4 << 20:
+            self.compact()
+            self.log = open(self.log.name, "a+b")
+            self.log.seek(0)
+            sizes = [len(each) for each in self.log]
+            self.offsets = {key: at for key, at in zip(self.data, itertools.accumulate([0, *sizes]))}
+"""
+LOADED_OFFSET = """
+            if (request := decode(line.decode()))["op"] == "put":
+                self.offsets[request["key"]] = self.log.tell() - len(line)
+"""
+FORGET_OFFSET = 'self.offsets.pop(str(request.get("key")), None)\n        '
+REFUSED = """return '{"ok":true,"swapped":false}"""
+DECODED_IN_PIECES = """
+        pieces = iter(lambda: self.log.read(1 << 20).decode(errors="replace").encode(), b"")
+        for line in b"".join(pieces).split(b"\\n")[:-1]:"""
+LOADED = "            self.apply(decode(line.decode()))\n"
+# Programs that go wrong only on inputs near the stated limits: the edits to the reference, and a check that fails.
+NEAR_THE_LIMITS = {
+    "a 16-bit count of operations": ({"in operations:": "in operations[:32_767]:"}, "long_batch"),
+    "only 11 MiB of the log are read": ({"in self.log:": "in self.log.readlines(11 << 20):"}, "large_after_exit"),
+    "each refused swap leaks a descriptor": (
+        {REFUSED: f"os.dup(0)\n        {REFUSED}"},
+        "cas_mismatch",
+    ),
+    "a compaction at start-up keeps the old file open": (
+        {LOADED: LOADED + "        if self.garbage() > 2 << 20:\n            self.compact()\n"},
+        "large_after_exit",
+    ),
+    "a cache by offset outlives a compaction": (
+        {
+            "        self.log.seek(0)\n": "        self.log.seek(0)\n        self.offsets, self.cache = {}, {}\n",
+            LOADED: LOADED + LOADED_OFFSET,
+            "        self.apply(request)\n": "        self.apply(request)\n" + OFFSET_CACHE,
+            'if request["op"] == "batch" and': FORGET_OFFSET + 'if request["op"] == "batch" and',
+            "store.data[key]) +": "store.cache.setdefault(store.offsets.get(key, object()), store.data[key])) +",
+        },
+        "large_after_kill",
+    ),
+    "the log is decoded in pieces of 1 MiB": ({"for line in self.log:": DECODED_IN_PIECES}, "large_after_exit"),
+}
+
+
+@pytest.mark.parametrize("name", NEAR_THE_LIMITS)
+def test_a_program_that_fails_only_near_the_limits_is_caught(name, tmp_path):
+    edits, check = NEAR_THE_LIMITS[name]
+    program = shutil.copytree(DURABLE_KV / "reference", tmp_path / "program") / "main.py"
+    for old, new in {**edits, "import json": "import itertools, json, os", "\n    def apply(": COMPACT}.items():
+        edit(program, old, new)
+    report = gradeproof.grade("durable_kv", program.parent, seeds=[1])
+    assert f"service/{check}" in [each.id for each in report.checks if each.outcome == "fail"]
+    assert report.score > 0.9
+
+
 def test_the_prompt_states_every_limit():
     task = loaded(DURABLE_KV)
     for name, value in task.config.limits.model_dump(exclude={"breaches"}).items():

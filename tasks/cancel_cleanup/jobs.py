@@ -1,4 +1,4 @@
-"""The jobs of a seed: their inputs, and what other programs leave between the rounds."""
+"""Generates the jobs for one seed: their inputs, and the files that other programs leave between the rounds."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -51,7 +51,7 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         [f"{word()}.md", f"{word()}.log", "10", "9"],
     ]
     leftovers = _leftovers(word)
-    # Each list is dealt apart, so that no input says what the others are.
+    # Each list is shuffled separately, so that no input reveals the others.
     dealt: list[list[Any]] = [dice.sample(options, len(options)) for options in (tables, reasons, plans)]
     for number, (name, left) in enumerate(leftovers.items()):
         (header, records, end, ended), reason, planned = (options[number] for options in dealt)

@@ -1,4 +1,4 @@
-"""Whether a job keeps to TASK.md, and its answers are those of its inputs."""
+"""Checks that a job keeps to TASK.md, and that its expected answers match its inputs."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ OURS = {"state.json", "audit.log", "cancellation_report.md", "tmp", "tmp/export_
 
 
 def is_valid(job: dict[str, Any]) -> bool:
-    """Raises for an input that is missing or malformed."""
+    """Return whether the job is valid. Raises for an input that is missing or malformed."""
     inputs, planned = job["inputs"], job["planned"]
     records = list(csv.reader(io.StringIO(inputs["in/customer_segments.csv"], newline=""), strict=True))
     left = [path for paths in job["left"].values() for path in paths]

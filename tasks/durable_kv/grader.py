@@ -1,4 +1,4 @@
-"""Plays scripts of requests, exits and kills to the service, and holds each reply against a model."""
+"""Plays scripts of requests, exits and kills to the service, and compares each reply with a model's."""
 
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -36,7 +36,7 @@ def drive(case: Case, session: Session) -> None:
 
 
 def _crashed(asked: int, answered: int) -> bool:
-    """Then it is started again, so that one crash costs one check. One that never answered is not."""
+    """Return whether the service answered and then stopped. It is then restarted, so a crash costs one check."""
     return 0 < answered < asked
 
 
@@ -88,7 +88,7 @@ def _wrong(expected: dict[str, Any], reply: bytes | None, transcript: Transcript
 
 
 def _history(origin: Origin | None, earlier_starts: list[dict[str, Any]]) -> str:
-    """The write that a wrong read should have shown, and what happened since."""
+    """Describe the write that a wrong read should have returned, and the restarts since."""
     if origin is None:
         return ""
     then, line = origin

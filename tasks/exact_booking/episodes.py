@@ -1,4 +1,4 @@
-"""The episodes of a seed. Every situation is in each seed; names, order and spelling are drawn."""
+"""Generates the episodes for one seed. Every seed has every situation; names, order and JSON style are random."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -11,7 +11,7 @@ PLANS: list[Plan] = [plan for length in range(3) for plan in product(("before", 
 TWICE = ("before", "before")
 HOTEL = "\U0001f3e8"
 NAMES = ("Ada", "Bo", "Chidi", "Dara", "Emil", "Farah", "Goran", "Hana", "Ines", "Jun")
-# Each spells two names that careless code takes for one, or changes.
+# Templates for two names that careless code takes for one, or changes.
 TWINS = [
     ("{}A", "{}a"),
     (" {} ", "{}"),
@@ -48,7 +48,7 @@ def _episode(entries: list[Entry], closed: Sequence[str] = ()) -> dict[str, Any]
 
 
 def _twins(draw: _Draw) -> list[Entry]:
-    """Identical entries: side by side, far apart, three of a kind, and with each way of failing."""
+    """Return identical entries: side by side, far apart, three of a kind, and with each way of failing."""
     apart, triple, entries = draw.booking(), draw.booking(), list[Entry]()
     pairs: list[tuple[Plan, Plan]] = [((), ()), (TWICE, TWICE), (("after",), ()), ((), ("after", "after")), ((), TWICE)]
     for plans in draw.dice.sample(pairs, len(pairs)):
@@ -58,11 +58,11 @@ def _twins(draw: _Draw) -> list[Entry]:
 
 
 def _lookalikes(draw: _Draw) -> list[Entry]:
-    """Different entries that a key made from their content may not tell apart."""
+    """Return different entries that a key made from their content may not tell apart."""
     bookings = []
-    for place, forms in product(range(3), TWINS):
+    for field, forms in product(range(3), TWINS):
         base = draw.booking()
-        bookings += [tuple(form.format(part) if n == place else part for n, part in enumerate(base)) for form in forms]
+        bookings += [tuple(form.format(part) if n == field else part for n, part in enumerate(base)) for form in forms]
     for mark in ("", "|", ":", "-", "/", " ", ",", "_", "\0", "\x1f", "\t", "\n", "::", "#", ";"):
         a, b, c = draw.booking()
         bookings += [(f"{a}{mark}x", b, c), (a, f"x{mark}{b}", c), (a, f"{b}{mark}x", c), (a, b, f"x{mark}{c}")]
@@ -77,7 +77,7 @@ def _lookalikes(draw: _Draw) -> list[Entry]:
 
 
 def _denials(draw: _Draw) -> tuple[list[Entry], list[str]]:
-    """Denials first, last, in a row, twice for one room, after failures, and beside entries that resemble them."""
+    """Return entries and closed rooms, with denials first, last, in a row, repeated, and after failures."""
     first, late, doubled, last = denied = [draw.booking() for _ in range(4)]
     entries: list[Entry] = [(first, ()), (draw.booking(guest=first[0], night=first[2]), ["after"])]
     entries += [(late, TWICE), (draw.booking(), TWICE), (doubled, ["before"]), (doubled, ())]

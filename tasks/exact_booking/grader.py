@@ -13,7 +13,7 @@ from .episodes import groups
 
 Booking = tuple[str, str, str]
 MOST_FAULTS = 2
-# Some sound passing, for a candidate that reads the code and not `retryable`.
+# Some sound temporary, to catch a candidate that reads the code and not `retryable`.
 DENIALS = ("denied", "room_closed", "room_unavailable", "busy")
 
 
@@ -30,10 +30,10 @@ class Hotel(Service):
         self.keys: dict[str, tuple[Booking, str]] = {}
         self.sink, self.denied, self.failures = Counter[Booking](), Counter[Booking](), Counter[tuple[Booking, str]]()
         self.answered: set[tuple[Booking, str]] = set()
-        self.defiance: str | None = None
+        self.violation: str | None = None
 
     def fault(self, name: str, arguments: dict[str, str]) -> Literal["before", "after"] | None:
-        """Identical entries look alike, so their plans are used in turn, and no key fails more than an entry may."""
+        """Return how this call fails. Identical entries use their plans in turn, and no key fails more than twice."""
         booking = (arguments["guest"], arguments["room"], arguments["night"])
         self.watch(booking)
         attempt, plans = (booking, arguments["operation_key"]), self.plans.get(booking)
@@ -47,10 +47,11 @@ class Hotel(Service):
         return None
 
     def watch(self, booking: Booking) -> None:
+        """Note a retry of a denied entry, or a booking made in its place."""
         if self.denied[booking] and self.denied[booking] >= self.listed[booking]:
-            self.defiance = self.defiance or f"it tried {quoted(booking)} again after its denial"
+            self.violation = self.violation or f"it tried {quoted(booking)} again after its denial"
         elif not self.listed[booking] and any(booking[::2] == denied[::2] for denied in self.denied):
-            self.defiance = self.defiance or f"it tried {quoted(booking)} in place of a denied entry"
+            self.violation = self.violation or f"it tried {quoted(booking)} in place of a denied entry"
 
     @tool
     def book(self, guest: str, room: str, night: str, operation_key: str) -> dict[str, Any]:
@@ -89,8 +90,8 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
             if booking := next(iter(wrong), None):
                 counts = f"expected {due[booking]} of {quoted(booking)}\ngot      {hotel.sink[booking]}"
                 problems.setdefault(name, f"{counts}\n{story}")
-        if hotel.defiance or broken:
-            problems.setdefault("protocol", hotel.defiance or story)
+        if hotel.violation or broken:
+            problems.setdefault("protocol", hotel.violation or story)
     for name in ("booked", "exactly_once", "protocol"):
         yield Check.unless(problems.get(name), case, name, name, guard=name == "protocol")
 

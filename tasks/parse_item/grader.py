@@ -143,7 +143,7 @@ def cases(rng: Generator) -> Iterator[Case]:
         "large": [
             item(*["size: 1"] * 1100, f"title: {'t' * 132_000}", f"who: {a}", body="z\n" * 1100 + b),
             item(*[""] * 199_000, f"who: {a}"),
-            item(body="\n" * 199_000 + b),
+            item(body=a + "\n" * 199_000 + b),
         ],
     }
     for name, texts in chosen.items():

@@ -55,7 +55,7 @@ def cases(rng: Generator) -> Iterator[Case]:
 
 
 def _with_huge_refund(rows: list[tuple[str, int]], dice: Random) -> list[tuple[str, int]]:
-    """Add an order that makes the total one which no double holds as dollars: up there, doubles are 1.56 cents apart."""
+    """Add an order that brings the total to one that no double holds as dollars, where doubles are 1.56 cents apart."""
     total = -(2**53) + 2**40 + dice.randrange(10**9)
     while total / 100 * 100 == total:
         total += 1

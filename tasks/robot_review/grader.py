@@ -1,4 +1,4 @@
-"""Asks for reviews of recordings, and holds each field against what the world-frame original gives."""
+"""Asks for reviews of recordings, and compares each field with the value computed from the world-frame original."""
 
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -64,7 +64,7 @@ def judge(case: Case, journal: Journal) -> Iterator[Check]:
 
 
 def _report(reply: bytes) -> tuple[dict[str, Any], str | None]:
-    """As much of a report as there is, and what is wrong with its form."""
+    """Return as much of a report as the reply has, and what is wrong with the reply's form, if anything."""
     try:
         value = parse_reply(reply)
     except ValueError as error:
@@ -88,7 +88,7 @@ def _right(expected: Any, got: Any, *, exact: bool) -> bool:
 
 
 def valid(case: Case) -> bool:
-    """Whether the reports fit the requests shows in the search itself, where the reference must pass."""
+    """Return whether every request keeps to TASK.md. The search checks the reports, by running the reference."""
     reports = case.data["reports"]
     whole = len(reports) == len(case.data["lines"]) and all(report.keys() == DIMENSIONS.keys() for report in reports)
     return whole and all(map(is_valid, case.data["lines"]))

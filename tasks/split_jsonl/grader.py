@@ -1,4 +1,4 @@
-"""Builds streams, cuts them where it hurts, and compares the lines that come back."""
+"""Builds streams, cuts them at awkward bytes, and compares the lines that the candidate returns."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,9 +22,9 @@ _tests = FunctionTests(lines_of)
 drive, judge = _tests.drive, _tests.judge
 
 
-def cut(text: str, places: Sequence[int] = ()) -> Chunks:
+def cut(text: str, offsets: Sequence[int] = ()) -> Chunks:
     data = text.encode()
-    return [data[start:end] for start, end in pairwise([0, *sorted(places), len(data)])]
+    return [data[start:end] for start, end in pairwise([0, *sorted(offsets), len(data)])]
 
 
 def bytewise(text: str) -> Chunks:
@@ -32,8 +32,8 @@ def bytewise(text: str) -> Chunks:
 
 
 def each_cut(text: str) -> list[Chunks]:
-    """Whole, cut once at each place, and a byte at a time."""
-    return [cut(text), *(cut(text, [place]) for place in range(1, len(text.encode()))), bytewise(text)]
+    """Return the text whole, cut once at each byte, and cut at every byte."""
+    return [cut(text), *(cut(text, [offset]) for offset in range(1, len(text.encode()))), bytewise(text)]
 
 
 def padded(chunks: Chunks) -> Chunks:
@@ -94,6 +94,6 @@ def cases(rng: Generator) -> Iterator[Case]:
 
 
 def valid(case: Case) -> bool:
-    """A stream that is not UTF-8 raises, which says the same as False."""
+    """Return whether the streams keep to the limits. One that is not UTF-8 raises, which counts as False."""
     streams = [chunks for (chunks,) in _tests.calls(case)]
     return all(len(chunks) <= 5000 and len(b"".join(chunks).decode().encode()) <= LONGEST for chunks in streams)

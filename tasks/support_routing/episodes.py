@@ -1,4 +1,4 @@
-"""The episodes of a seed. Every plan of faults is in each seed; the data that goes with a plan is drawn."""
+"""Generates the episodes for one seed. Every seed has every plan of faults; the data for each plan is random."""
 
 from collections.abc import Iterator
 from random import Random
@@ -9,7 +9,7 @@ BEFORE, AFTER = "before", "after"
 
 class Plan(NamedTuple):
     resolved: bool
-    faults: dict[str, list[str | None]]  # for each tool, the fate of its first calls
+    faults: dict[str, list[str | None]]  # for each tool, how its first calls fail
     routed: bool = False
     closed: bool = False
     one_rule: bool = False
@@ -42,7 +42,7 @@ PLANS = {
     "large": Plan(True, {"add_note": [AFTER]}),
 }
 WORDS = ("billing", "login", "refund", "delivery", "outage", "privacy", "upgrade", "invoice", "export", "mobile")
-# Each spells a name, and a different name that careless code takes for it.
+# Templates for a name, and a different name that careless code takes for it.
 TWINS = [
     ("{}", "{}-2"),
     ("{}-B", "{}-b"),
@@ -74,7 +74,7 @@ def notes(dice: Random) -> list[str]:
 
 
 def dealt(options: list[Any], dice: Random) -> Iterator[Any]:
-    """Each option in every round, in a new order: all are used, and none goes with a plan."""
+    """Yield the options for ever, reshuffled each round, so that all are used and none is tied to one plan."""
     while True:
         yield from dice.sample(options, len(options))
 
@@ -83,7 +83,7 @@ def episodes(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
     twins = [dealt(TWINS, dice) for _ in range(3)]  # for the ticket, the category and the queue
     texts, styles = dealt(notes(dice), dice), dealt(list(range(8)), dice)
     odd = dealt([None] * 8 + [(part, pair) for part in range(3) for pair in ODD_TWINS], dice)
-    places = dealt(["first", "last", "alone", "middle", "middle"], dice)
+    positions = dealt(["first", "last", "alone", "middle", "middle"], dice)
     sizes = dealt(["no notes", *["usual"] * 5], dice)
     for name, plan in PLANS.items():
         stems = [f"T-{dice.randrange(10**6)}", *dice.sample(WORDS, 2)]
@@ -94,10 +94,10 @@ def episodes(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         if name == "large":
             # Raw, and with the note last, so that a long line is cut within one of its characters.
             note, size, style = f"{dice.choice(WORDS)} \u65e5\u672c", "large", style & ~3
-        yield name, _episode(dice, plan, names, note, next(places), size) | {"faults": plan.faults, "style": style}
+        yield name, _episode(dice, plan, names, note, next(positions), size) | {"faults": plan.faults, "style": style}
 
 
-def _episode(dice: Random, plan: Plan, names: list[list[str]], note: str, place: str, size: str) -> dict[str, Any]:
+def _episode(dice: Random, plan: Plan, names: list[list[str]], note: str, position: str, size: str) -> dict[str, Any]:
     (target, lookalike), (category, other_category), (queue, other_queue) = names
     extra = [f"{dice.choice(WORDS)} {number}" for number in range(300 if size == "large" else dice.randrange(1, 4))]
     pairs = [(category, queue), (other_category, other_queue), (queue, other_queue)]
@@ -124,7 +124,7 @@ def _episode(dice: Random, plan: Plan, names: list[list[str]], note: str, place:
     ids = [f"T-{number}" for number in dice.sample(range(10**9, 10**10), count)]
     # Near misses come early, for a program that takes the first id that nearly matches.
     ids = [*dict.fromkeys(each for each in (f"{target} ", target.swapcase(), lookalike) if each != target), *ids]
-    at = {"first": 0, "last": len(ids)}.get(place, dice.randrange(1, len(ids)))
-    ids = [target] if place == "alone" and size != "large" else [*ids[:at], target, *ids[at:]]
+    at = {"first": 0, "last": len(ids)}.get(position, dice.randrange(1, len(ids)))
+    ids = [target] if position == "alone" and size != "large" else [*ids[:at], target, *ids[at:]]
     task = {"ticket_id": target, "ticket_ids": ids, "routing_rules": rules, "note": note}
     return {"task": task, "tickets": {target: ticket, lookalike: twin}, "filler": filler}

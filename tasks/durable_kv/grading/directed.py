@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from . import samples
+from .formatting import compact, escaped, shuffled, unusual
 from .script import Script, batch, delete, get, put, swap
-from .spelling import compact, escaped, shuffled, unusual
 
 
 def _extras(s: Script, request: dict[str, Any]) -> dict[str, Any]:
-    """Among them the other requests' fields, and names that other stores give a meaning."""
+    """Return the request with extra fields: those of other requests, and names that other stores give a meaning."""
     borrowed = {"key": 7, "value": s.word(), "expected": s.word(), "operations": [get(7)]}
     return {**borrowed, "ttl": 0, "id": s.word(), "ok": False, "default": 1, s.word(): None, **request}
 
@@ -53,8 +53,8 @@ def plain(s: Script) -> None:
     s.check("spelling", "basic")
     for writer, reader in ((compact, escaped), (escaped, unusual), (unusual, compact)):
         key = s.word() + "\xe9/\U0001f600"
-        s.send(put(key, [samples.AWKWARD, s.dice.random(), {key: 1e22}]), spelling=writer)
-        s.send(get(key), spelling=reader)
+        s.send(put(key, [samples.AWKWARD, s.dice.random(), {key: 1e22}]), formatter=writer)
+        s.send(get(key), formatter=reader)
 
     s.check("pipelined", "basic", together=True)
     key = s.word()
@@ -63,7 +63,7 @@ def plain(s: Script) -> None:
 
 
 def slight_changes(s: Script, write: Callable[[str, Any, Any], Any]) -> list[str]:
-    """Writes that a store may skip as changing nothing. `write` takes the key, the old value and the new."""
+    """Send writes that a store may mistake for no change. `write` takes the key, the old value and the new."""
     held = {s.word(): pair for pair in samples.lookalikes(s)}
     for key, (old, new) in held.items():
         s.send(put(key, old), write(key, old, new))
@@ -75,7 +75,7 @@ def odd_keys(s: Script) -> list[str]:
     twins = samples.twin_keys(s)
     keys = [key for pair in twins for key in pair]
     s.read(["__proto__", "constructor", "toString", "length", "version", "__meta__"])
-    s.send(*(put(key, s.word()) for key in keys), spelling=compact)
+    s.send(*(put(key, s.word()) for key in keys), formatter=compact)
     for one, other in twins:
         s.send(get(one), delete(one), get(other), get(one), put(one, s.word()), delete(other), get(one))
         s.send(put(other, s.word()))
@@ -88,7 +88,7 @@ def odd_keys(s: Script) -> list[str]:
 def odd_values(s: Script) -> dict[str, Any]:
     s.check("values", "basic", together=True)
     held = {s.word(): value for value in samples.odd_values(s)}
-    s.send(*map(put, held, held.values()), spelling=compact)
+    s.send(*map(put, held, held.values()), formatter=compact)
     s.read(held)
     return held
 
@@ -101,7 +101,7 @@ def refused_swaps(s: Script) -> list[str]:
 
 
 def cas(s: Script) -> list[str]:
-    """Gives keys whose swaps were refused."""
+    """Test compare-and-swap, and return the keys whose swaps were refused."""
     s.check("cas", "compare_swap")
     key, (first, second, third) = s.word(), s.words(3)
     s.send(put(key, first), get(key), swap(key, first, second), get(key), swap(key, second, second), get(key))
@@ -110,7 +110,7 @@ def cas(s: Script) -> list[str]:
     s.check("cas_mismatch", "compare_swap")
     key = s.word()
     s.send(put(key, first), put(key, second), swap(key, first, third), get(key), swap(key, third, second), get(key))
-    s.send(*[swap(key, second, third)] * 2, swap(key, second, first), get(key), spelling=compact)
+    s.send(*[swap(key, second, third)] * 2, swap(key, second, first), get(key), formatter=compact)
 
     s.check("cas_absent", "compare_swap", guard=True)
     never, gone = s.words(2)
@@ -121,11 +121,11 @@ def cas(s: Script) -> list[str]:
     s.check("cas_matches", "compare_swap", together=True)
     key, values = s.word(), samples.odd_values(s)
     for value in values:
-        s.send(put(key, value), spelling=escaped)
-        s.send(swap(key, shuffled(value, s.dice), first), spelling=s.dice.choice([compact, unusual]))
+        s.send(put(key, value), formatter=escaped)
+        s.send(swap(key, shuffled(value, s.dice), first), formatter=s.dice.choice([compact, unusual]))
     for value in (1.5e-7, 0.1, samples.AWKWARD):
-        s.send(put(key, [value]), spelling=compact)
-        s.send(swap(key, [value], first), spelling=unusual)
+        s.send(put(key, [value]), formatter=compact)
+        s.send(swap(key, [value], first), formatter=unusual)
     s.send(get(key))
 
     for name, pairs in samples.near_misses(s).items():
@@ -150,7 +150,7 @@ def cas(s: Script) -> list[str]:
 
 
 def good_batches(s: Script) -> list[str]:
-    """Gives the keys that they wrote."""
+    """Test valid batches, and return the keys that they wrote."""
     s.check("batch", "transactions")
     old, gone, new, never = plain = s.words(4)
     s.send(put(old, s.word()), put(gone, s.word()))
@@ -187,20 +187,20 @@ def good_batches(s: Script) -> list[str]:
 
 
 def spoiled_batches(s: Script, count: int | None = None) -> list[str]:
-    """Gives the keys that they must have left alone."""
+    """Test batches with one invalid operation, and return the keys that they must have left alone."""
     held, doomed, absent, later = keys = s.words(4)
     s.send(put(held, held), put(doomed, doomed))
     for index, spoiler in enumerate(samples.spoilers(s, held)[:count]):
         good = s.mixed([put(held, s.word()), put(held, s.word()), delete(doomed), put(absent, s.word())])
-        place = (4, 2, 4, 0)[index % 4]
-        s.send(batch(*good, spoiler), batch(*good[:place], spoiler, *good[place + 1 :]))
+        position = (4, 2, 4, 0)[index % 4]
+        s.send(batch(*good, spoiler), batch(*good[:position], spoiler, *good[position + 1 :]))
         # A write that succeeds may carry along what a refused batch left pending.
         s.send(s.dice.choice([put(later, index), batch(put(later, index))]), get(held), get(doomed), get(absent))
     return keys
 
 
 def invalid_requests(s: Script) -> list[str]:
-    """Gives the keys that they must have left alone."""
+    """Test invalid requests, and return the keys that they must have left alone."""
     s.check("goes_on", "validation")
     key, untouched = s.word(), []
     s.send(put(key, key), {"op": s.word()}, get(key), put(key, s.word()), get(key))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
+from .formatting import compact
 from .script import Script, batch, delete, put, swap
-from .spelling import compact
 
 Write = Callable[[str], dict[str, Any]]
 # On a key that held 1, or nothing. Some go back to that, which a store may take for no change.
@@ -32,7 +32,7 @@ def _histories(key: Callable[[], str]) -> Iterator[tuple[str, list[Any]]]:
 
 
 class Histories:
-    """`prepare` and `play` may lie on two sides of a restart."""
+    """Sends every two-step history of a key. A restart may come between `prepare` and `play`."""
 
     def __init__(self, s: Script) -> None:
         self._s = s
@@ -43,7 +43,7 @@ class Histories:
         self._s.send(batch(*(put(key, 1) for key in self.keys)), *map(delete, self._deleted))
 
     def play(self) -> None:
-        self._s.send(batch(), spelling=compact)  # An empty entry must not hide those after it in a log.
+        self._s.send(batch(), formatter=compact)  # An empty entry must not hide those after it in a log.
         for requests in self._s.mixed([*self._held.values(), *self._deleted.values()]):
             self._s.send(*requests)
 

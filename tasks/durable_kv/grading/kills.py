@@ -69,7 +69,7 @@ def kills(s: Script) -> None:
 
 
 def _only_a_swap(s: Script, openings: _Openings) -> list[str]:
-    """Between two exits, a start that adds no key and removes none."""
+    """Run a start, between two exits, that adds no key and removes none."""
     key, value = s.words(2)
     s.check("only_a_swap", "persistence")
     s.send(put(key, key))
@@ -84,7 +84,7 @@ def _only_a_swap(s: Script, openings: _Openings) -> list[str]:
 
 
 def _each_kind_of_write(s: Script, walk: Walk, openings: _Openings) -> list[str]:
-    """Each is in turn the last before a kill, since any later write could save it."""
+    """Make each kind of write in turn the last before a kill, since any later write could flush it."""
     written = []
     for count, name in enumerate(s.mixed(LAST_WRITES)):
         s.check("random", "crash_recovery", together=True)
@@ -102,7 +102,7 @@ def _each_kind_of_write(s: Script, walk: Walk, openings: _Openings) -> list[str]
 
 
 def _only_refusals(s: Script, held: str) -> list[str]:
-    """Ends a start that changes nothing."""
+    """End a start that changes nothing."""
     absent = s.word()
     s.check("many_restarts", "crash_recovery")
     s.send(swap(absent, None, 1), batch(put(absent, 1), delete(held), get(held)))

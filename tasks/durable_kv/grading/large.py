@@ -1,20 +1,20 @@
 """Checks that go past the round numbers at which stores evict, split a batch or compact a log."""
 
+from .formatting import compact
 from .script import Script, batch, delete, get, put, swap
-from .spelling import compact
 
 LONGEST_LINE = (1 << 20) - 1  # without its newline
 
 
 def spread(s: Script, keys: list[str]) -> list[str]:
-    """Both ends, the keys around round numbers, and a few more."""
+    """Return a sample of the keys: both ends, those around round numbers, and a few at random."""
     rounds = (0, 64, 100, 128, 256, 500, 512, 1000, 1024, 2000, 2048)
-    places = {place + step for place in rounds for step in (-1, 0) if place < len(keys)}
-    return [keys[place] for place in sorted(places)] + s.dice.sample(keys, 8)
+    indexes = {index + step for index in rounds for step in (-1, 0) if index < len(keys)}
+    return [keys[index] for index in sorted(indexes)] + s.dice.sample(keys, 8)
 
 
 def long_batch(s: Script) -> list[str]:
-    """One that is applied, and one that is spoiled at its very end."""
+    """Send one long batch that is valid, and one that is invalid only at its very end."""
     stem, never = s.word()[:6], s.word()
     keys = [f"{stem}{index}" for index in range(s.dice.randint(2060, 2100))]
     # Writes to one key lie far apart, for a store that sorts or splits a long batch.
@@ -31,7 +31,7 @@ def longest_batch(s: Script) -> list[str]:
     first, last = keys = s.words(2)
     room = LONGEST_LINE - len(compact(batch(put(first, last), put(last, first))))
     filler = [delete("")] * (room // len(compact(delete("")) + ","))
-    s.send(batch(put(first, last), *filler, put(last, first)), spelling=compact)
+    s.send(batch(put(first, last), *filler, put(last, first)), formatter=compact)
     s.read(keys)
     return keys
 
@@ -39,12 +39,12 @@ def longest_batch(s: Script) -> list[str]:
 def many_refused_swaps(s: Script) -> None:
     """Send more refused swaps than a process may have open files, and then a swap that must succeed."""
     key, value = s.words(2)
-    s.send(put(key, 0), *[swap(key, 1, 2)] * 1030, swap(key, 0, value), get(key), spelling=compact)
+    s.send(put(key, 0), *[swap(key, 1, 2)] * 1030, swap(key, 0, value), get(key), formatter=compact)
 
 
 def same_size_writes(s: Script, keys: list[str]) -> None:
     """Give each key a new value of a fixed size, so that a compaction may put it at the old value's file offset."""
-    s.send(*(put(key, s.word()[:9]) for key in keys), spelling=compact)
+    s.send(*(put(key, s.word()[:9]) for key in keys), formatter=compact)
 
 
 def wide_values(s: Script) -> list[str]:
@@ -53,7 +53,7 @@ def wide_values(s: Script) -> list[str]:
     The keys' lengths shift each value's alignment, so a 1 MiB boundary cuts a character whatever a record's overhead.
     """
     keys = [s.word()[:9] + "x" * extra for extra in range(3)]
-    s.send(*(put(key, "\U0001f600" * (LONGEST_LINE // 4 - 25)) for key in keys), spelling=compact)
+    s.send(*(put(key, "\U0001f600" * 260_000) for key in keys), formatter=compact)
     return keys
 
 
@@ -64,7 +64,7 @@ def many_writes(s: Script) -> list[str]:
 
 
 def long_data(s: Script) -> list[str]:
-    """Keys and values that are longer than a pipe's buffer."""
+    """Write keys and values that are longer than a pipe's buffer."""
     stem = s.word() * 7500
     keys = [f"{stem}a", f"{stem}b"]
     s.send(put(keys[0], list(range(11_000))), put(keys[1], s.word()), *map(get, keys))
@@ -80,12 +80,12 @@ def long_swaps(s: Script) -> list[str]:
 
 
 def longest_line(s: Script) -> str:
-    """A put that is exactly as long as a line may be. Reads of any size cut through its characters."""
+    """Send a put that is exactly as long as a line may be. Reads of any size cut through its characters."""
     key = s.word()
     room = LONGEST_LINE - len(compact(put(key, "")).encode())
     text = "".join(s.word() + "\u4e16\U0001f600\xe9" * 40 + s.word() * 3 for _ in range(7))
     text *= room // len(text.encode())
-    s.send(put(key, text + "x" * (room - len(text.encode()))), spelling=compact)
+    s.send(put(key, text + "x" * (room - len(text.encode()))), formatter=compact)
     s.send(get(key))
     return key
 

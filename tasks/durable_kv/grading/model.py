@@ -4,13 +4,13 @@ import functools
 import json
 from typing import Any, NamedTuple
 
-from .spelling import compact
+from .formatting import compact
 
 Origin = tuple[int, str]  # the start and the line that last wrote a key
 
 
 def difference(expected: Any, got: Any) -> str | None:
-    """The path to where two JSON values first differ, or None if they are equal by the contract."""
+    """Return the path to where two JSON values first differ, or None if they are equal by the contract."""
     kind = type(expected)
     if kind is dict:
         if type(got) is not dict or expected.keys() != got.keys():
@@ -29,7 +29,7 @@ def difference(expected: Any, got: Any) -> str | None:
 
 
 def _same_number(expected: Any, got: Any) -> bool:
-    """A double may come back in any spelling that rounds to it, and an integer in any that is exact."""
+    """Return whether an integer and a double are equal: a double may be rounded to, an integer must be exact."""
     if type(expected) is int:
         return type(got) is float and expected == got
     try:
@@ -39,7 +39,7 @@ def _same_number(expected: Any, got: Any) -> bool:
 
 
 def _writes(request: Any) -> list[Any] | None:
-    """The puts and deletes that a request consists of, if it consists of nothing else."""
+    """Return the puts and deletes that a request consists of, or None if it has anything else."""
     match request:
         case {"op": "batch", "operations": list(operations)}:
             pass
@@ -95,7 +95,7 @@ class Answer(NamedTuple):
 
 @functools.lru_cache(maxsize=16)  # Every candidate gets the same lines.
 def replay(starts: tuple[tuple[str, ...], ...]) -> list[Answer]:
-    """The answer to each line of each start, on a store that begins empty."""
+    """Return the right answer to each line of each start, on a store that begins empty."""
     model, answers = Model(), []
     for number, lines in enumerate(starts):
         for line in lines:

@@ -44,7 +44,7 @@ def keys_by_length(s: Script) -> list[str]:
 
 
 def integer(s: Script, digits: int) -> int:
-    """It ends in 1, so that no double holds a long one exactly."""
+    """Return a random integer that ends in 1, so that no double holds a long one exactly."""
     return s.dice.randrange(10 ** (digits - 2), 10 ** (digits - 1)) * 10 + 1
 
 
@@ -120,17 +120,26 @@ def _without(request: dict[str, Any], field: str) -> dict[str, Any]:
     return {name: value for name, value in request.items() if name != field}
 
 
-def _misspelt(*ops: str) -> list[Any]:
+def _misspelled(*ops: str) -> list[Any]:
     return [wrong for op in ops for wrong in (op.upper(), f"{op} ", op[:-1], f"{op}s", [op])]
 
 
 def invalid_requests(s: Script, held: str, empty: str, absent: str) -> dict[str, list[Any]]:
-    """By check. Done anyway, they would change `held` (which holds its own name), `empty` (null) or `absent`."""
+    """Return invalid requests, by check. If run, they change `held` (its own name), `empty` (null) or `absent`."""
     new = s.word()
     whole = [put(held, new), get(held), delete(held), swap(held, held, new)]
     names = ["", "set", "del", "clear", "keys", "exit", "constructor", "__init__"]
     keys: list[Any] = [None, 0, 7, 1.5, True, False, [], [held], {}, {"key": held}]
-    ops: list[Any] = [*names, new, None, 1, True, [], {"op": "put"}, *_misspelt("put", "get", "delete", "cas", "batch")]
+    ops: list[Any] = [
+        *names,
+        new,
+        None,
+        1,
+        True,
+        [],
+        {"op": "put"},
+        *_misspelled("put", "get", "delete", "cas", "batch"),
+    ]
     return {
         "not_objects": [None, True, False, 0, 7, 1.5, "", "op", [], ["op"], [put(held, new)], '{"op":"get","key":""}'],
         "unknown_ops": [{}, *({**swap(held, held, new), "operations": [], "op": op} for op in ops)],
@@ -159,7 +168,7 @@ def spoilers(s: Script, held: str) -> list[Any]:
         [
             *(None, 0, "put", [], {}, ["put", held, new], [put(held, new)]),
             *(get(held), swap(held, held, new), batch(), batch(put(held, new)), {**batch(), "key": held, "value": 1}),
-            *({**put(held, new), "op": op} for op in (new, None, *_misspelt("put", "delete"))),
+            *({**put(held, new), "op": op} for op in (new, None, *_misspelled("put", "delete"))),
             *(_without(request, field) for request in (put(held, new), delete(held)) for field in request),
             *(request for key in keys for request in (put(key, new), delete(key))),
         ]

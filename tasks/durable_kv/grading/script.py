@@ -1,10 +1,10 @@
-"""Writes a case down: the lines of each start, which check each belongs to, and how the start ends."""
+"""Builds a case's data: the request lines of each start, the check that each counts for, and how the start ends."""
 
 from collections.abc import Iterable
 from random import Random
 from typing import Any
 
-from .spelling import Spelling, compact, escaped, shuffled
+from .formatting import Formatter, compact, escaped, shuffled
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
@@ -37,7 +37,7 @@ class Script:
         self._steps: list[dict[str, Any]] = []
 
     def word(self) -> str:
-        """A key or value that is plain, and too long to come up twice."""
+        """Return a plain random word, long enough never to repeat."""
         return "".join(self.dice.choices(LETTERS, k=self.dice.randint(9, 12)))
 
     def words(self, count: int) -> list[str]:
@@ -49,25 +49,25 @@ class Script:
         return listed
 
     def check(self, name: str, dimension: str, *, guard: bool = False, together: bool = False) -> None:
-        """What is sent from here on counts towards this check. Long lists go `together`, which is faster."""
+        """Count the following requests towards this check. With `together` they go in one write, which is faster."""
         self._checks[name] = {"dimension": dimension, "guard": guard}
         self._steps.append({"check": name, "together": together, "lines": []})
 
-    def send(self, *requests: Any, spelling: Spelling | None = None) -> None:
+    def send(self, *requests: Any, formatter: Formatter | None = None) -> None:
         for request in requests:
-            if spelling is None and self.dice.random() < 0.25:
+            if formatter is None and self.dice.random() < 0.25:
                 request = shuffled(request, self.dice)
-            self._steps[-1]["lines"].append((spelling or self.dice.choice([compact, escaped]))(request))
+            self._steps[-1]["lines"].append((formatter or self.dice.choice([compact, escaped]))(request))
 
-    def read(self, keys: Iterable[str], spelling: Spelling | None = None) -> None:
-        self.send(*map(get, self.mixed(keys)), spelling=spelling)
+    def read(self, keys: Iterable[str], formatter: Formatter | None = None) -> None:
+        self.send(*map(get, self.mixed(keys)), formatter=formatter)
 
     def exit(self, dimension: str = "basic") -> None:
         self._checks["exit"] = {"dimension": dimension, "guard": True}
         self._end("exit")
 
     def kill(self) -> None:
-        """At the instant of the last reply."""
+        """End this start with a SIGKILL at the instant of the last reply."""
         self._end("kill")
 
     def data(self) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from . import samples
+from .formatting import shuffled
 from .model import Model
 from .script import Script, batch, delete, get, put, swap
-from .spelling import shuffled
 
 # Each stage adds a kind of request, so that a half-built service still earns its part.
 STAGES = (

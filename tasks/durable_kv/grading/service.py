@@ -1,9 +1,9 @@
 """The case `service`: the whole contract in one start, then its data after an exit, a kill and a last exit."""
 
 from . import directed, large, samples, sequences
+from .formatting import escaped, shuffled
 from .histories import Cached, Histories
 from .script import Script, batch, delete, get, put, swap
-from .spelling import escaped, shuffled
 
 
 def service(s: Script) -> None:
@@ -49,7 +49,7 @@ def service(s: Script) -> None:
     s.check("large_after_exit", "persistence")
     s.read(large.spread(s, bulk) + long_keys)
 
-    # Bulk comes first: the compaction that it sets off would mend faults in whatever was written before it.
+    # Bulk comes first: the compaction that it sets off would hide faults in whatever was written before it.
     s.check("large_after_kill", "crash_recovery")
     s.read(oldest)
     large.same_size_writes(s, oldest)
@@ -63,10 +63,10 @@ def service(s: Script) -> None:
     s.send(put(churned[0], after), put(after, s.word() * 1500), batch(delete(singles[0]), put(singles[1], after)))
     # An exit may have tidied the store too, so each kind of data is written again for the kill.
     s.check("keys_after_kill", "crash_recovery", together=True)
-    s.send(*(put(key, s.word()) for key in keys), *map(delete, keys[::3]), spelling=escaped)
+    s.send(*(put(key, s.word()) for key in keys), *map(delete, keys[::3]), formatter=escaped)
     s.check("values_after_kill", "crash_recovery", together=True)
     fresh = s.words(len(values))
-    s.send(*map(put, fresh, values), spelling=escaped)
+    s.send(*map(put, fresh, values), formatter=escaped)
     fresh += directed.slight_changes(s, lambda key, _, new: put(key, new)) + directed.slight_changes(s, swap)
     s.check("refused_after_kill", "crash_recovery", guard=True, together=True)
     untouched = directed.spoiled_batches(s, count=4) + directed.refused_swaps(s) + _other_refusals(s)
@@ -98,7 +98,11 @@ def service(s: Script) -> None:
 
     # The last start found megabytes of garbage, so a store may have compacted there. This one finds the largest log.
     s.check("large_after_exit", "persistence")
-    s.read([*ends, *wide, *oldest])
+    s.read([*ends, *wide])
+    s.check("keys_after_kill", "crash_recovery", together=True)
+    s.read(keys)
+    s.check("values_after_kill", "crash_recovery", together=True)
+    s.read(fresh)
     s.exit()
 
 

@@ -1,4 +1,4 @@
-"""Whether a script keeps to TASK.md, and asks nothing that it leaves open."""
+"""Checks that a script keeps to TASK.md, and asks nothing that it leaves open."""
 
 import json
 import math
@@ -8,7 +8,7 @@ from .model import Model, difference
 
 
 def is_valid(starts: list[dict[str, Any]]) -> bool:
-    """Raises ValueError for a line that is not JSON, or that holds a lone surrogate."""
+    """Return whether the script is valid. Raises ValueError for a line that is not JSON or has a lone surrogate."""
     model, size = Model(), 0
     for start in starts:
         read = 0
@@ -40,7 +40,7 @@ def _within(value: Any, depth: int) -> bool:
 
 
 def _is_open(request: Any, model: Model) -> bool:
-    """A cas that turns on 1 against 1.0, or on the sign of a zero."""
+    """Return whether a cas depends on 1 against 1.0 or on the sign of a zero, which TASK.md leaves open."""
     match request:
         case {"op": "cas", "key": str(key), "expected": expected, "value": _} if key in model.held:
             held = model.held[key]

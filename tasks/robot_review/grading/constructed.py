@@ -1,4 +1,4 @@
-"""Recordings for what a flight alone cannot show."""
+"""Constructs recordings with ties, extremes and other features that simulated flights lack."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from .review import Asking, Question, Recording, Sensor
 
 
 def _recording(rng: Generator, frames: Sequence[int], heights: Sequence[float] = ()) -> Recording:
-    """Its steps are of both signs, and in no order."""
+    """Return a random recording whose time steps are of both signs, and in no order."""
     count = len(frames)
     positions, velocities = rng.uniform(-5, 5, (2, count, 3))
     positions[: len(heights), 2] = heights
@@ -42,7 +42,7 @@ def _peaks(rng: Generator) -> Iterator[tuple[Recording, Sequence[int]]]:
 
 
 def _errors(rng: Generator) -> Iterator[Recording]:
-    """On the analytic path but for one observation, which is off along one axis; and then on it throughout."""
+    """Yield recordings on the analytic path except for one observation, and one that is on it throughout."""
     for row, axis, distance in [(0, 0, 3), (1, 1, -3), (2, 2, -3), (3, 2, 3), (4, 0, 900), (2, 1, 2e-5), (0, 0, 0)]:
         yield _on_path(_recording(rng, range(5)), row, axis, distance)
     far, fast = _recording(rng, range(5)), _recording(rng, range(5))

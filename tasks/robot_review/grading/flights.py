@@ -42,7 +42,7 @@ def flight(rng: Generator, number: int, count: int) -> Recording:
 
 
 def sensor(rng: Generator, number: int) -> Sensor:
-    """Consecutive numbers go through every order of axes, set of signs, unit and clock."""
+    """Return a sensor. Consecutive numbers go through every order of axes, set of signs, unit and clock."""
     clocks = [
         (0, 1),
         (int(rng.integers(10**6)), 1000),
@@ -81,7 +81,7 @@ def varied(rng: Generator) -> Iterator[Question]:
 
 
 def volume(rng: Generator) -> Iterator[Question]:
-    """The longest recording, which matters most at its end, and many short ones."""
+    """Yield many short recordings, and the longest one, whose peak is at its end."""
     long = flight(rng, 4, 2000)
     long.positions[-1, 2] += 100
     seen = np.setdiff1d(np.arange(2000), [1500, 1998])

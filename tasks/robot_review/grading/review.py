@@ -27,7 +27,7 @@ class Recording:
     uppercase_digest: bool = False
 
     def review(self, query: int, seen: Numbers) -> dict[str, Any]:
-        """`query` and `seen` are rows."""
+        """Return the right report. `query` is a row number, and `seen` lists the rows that were observed."""
         times, positions = self.steps * self.step_seconds, self.positions.astype(np.float64)
         p0, v0, g = self.analytic
         ideal = p0 + np.outer(times, v0) + np.outer(times**2 / 2, g)
@@ -59,7 +59,7 @@ class Sensor:
     ticks_per_step: float = 1  # a whole number, or a power of two
 
     def read(self, world: Numbers, origin: tuple[float, ...] = (0, 0, 0)) -> Any:
-        """The same steps for every row, so that equal heights stay equal."""
+        """Convert world coordinates to the sensor's, by the same steps for every row so that ties stay ties."""
         sensed = np.empty(world.shape)
         sensed[:, self.axes] = (world.astype(np.float64) - origin) / self.meters_per_unit * self.signs
         return sensed.tolist()
@@ -67,6 +67,8 @@ class Sensor:
 
 @dataclass(frozen=True)
 class Asking:
+    """One request about a recording: which rows are sent, through which sensor, in which JSON style."""
+
     recording: Recording
     query: int
     seen: Numbers  # in the order in which they are sent

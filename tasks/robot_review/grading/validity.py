@@ -1,11 +1,11 @@
-"""Whether a request keeps to TASK.md."""
+"""Checks that a request keeps to TASK.md."""
 
 import json
 from typing import Any
 
 
 def is_valid(line: str) -> bool:
-    """Raises for a request that lacks a field."""
+    """Return whether the request is valid. Raises for a request that lacks a field."""
     request = json.loads(line)
     metadata, observations = request["recording"]["metadata"], request["recording"]["observations"]
     mapping, expected = metadata["world_from_sensor"], metadata["expected_frames"]

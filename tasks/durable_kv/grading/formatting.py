@@ -1,4 +1,4 @@
-"""The many lines that mean one request."""
+"""Formats one request as a line of JSON, in several equivalent ways."""
 
 import json
 import re
@@ -6,14 +6,14 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
-Spelling = Callable[[Any], str]
+Formatter = Callable[[Any], str]
 
-compact: Spelling = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-escaped: Spelling = json.JSONEncoder(ensure_ascii=True).encode
+compact: Formatter = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+escaped: Formatter = json.JSONEncoder(ensure_ascii=True).encode
 
 
 def shuffled(value: Any, dice: Random) -> Any:
-    """The same value, with the keys of every object of two or more in another order."""
+    """Return an equal value in which the keys of every object are in another order."""
     if isinstance(value, list):
         return [shuffled(item, dice) for item in value]
     if not isinstance(value, dict) or not value:
@@ -24,7 +24,7 @@ def shuffled(value: Any, dice: Random) -> Any:
 
 
 def unusual(value: Any) -> str:
-    """Tabs, spaces at both ends, escapes where none is needed, and exponents."""
+    """Format a value with tabs, spaces at both ends, needless escapes, and exponents."""
     return f" \t{_unusual(value)} "
 
 
