@@ -370,11 +370,6 @@ def _findings(runs: Sequence[ProbeRun], reproduce: Callable[[Surprise], str]) ->
     return findings + [_finding(group, "lead", reproduce(group[0])) for group in by_cause(leads)]
 
 
-def counts(finding: Finding, *, strict: bool) -> bool:
-    """Return whether a finding makes its task flawed."""
-    return finding.level == "proven" and not finding.accepted and (strict or finding.scope == "task")
-
-
 def conclude(
     runs: Sequence[ProbeRun],
     reproduce: Callable[[Surprise], str],
@@ -407,7 +402,7 @@ def conclude(
             if run.stopped and run.stopped[0] != "not applicable":
                 yield f"the {run.name} probe: {run.stopped[1]}"
 
-    flawed = any(counts(finding, strict=strict) for finding in findings)
+    flawed = any(finding.counts(strict=strict) for finding in findings)
     reason = None if flawed else next(unexplained(), None)
     verdict: Verdict = "flawed" if flawed else "unknown" if reason else "clean"
     return Conclusion(verdict, reason, tuple(findings), probes, tuple(rows.values()))

@@ -1,27 +1,76 @@
-"""Audits one task: runs its probes, draws the conclusion, and takes doubtful trials out of the cache."""
+"""Audits one task: builds its image, runs its probes, draws the conclusion, and issues any certificate."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import count
+from typing import NamedTuple
 
 from gradeproof.audit import findings
-from gradeproof.audit.context import NotApplicable, Probe, ProbeContext, TaskState
+from gradeproof.audit.certificate import certify
+from gradeproof.audit.context import Budget, NotApplicable, Probe, ProbeContext, TaskState
 from gradeproof.audit.findings import ProbeRun, Surprise
+from gradeproof.audit.trials import TrialCounter, Trials
 from gradeproof.audit.waivers import Waivers
+from gradeproof.cache.store import Store
+from gradeproof.formats.base import Task
+from gradeproof.formats.contents import Contents
+from gradeproof.images.leftovers import scratch
 from gradeproof.model.results import TaskResult
+from gradeproof.runs.folder import RunFolder
+from gradeproof.runs.options import RunOptions
+from gradeproof.runs.prepared import PreparedTask
 from gradeproof.util.errors import reason_for
 from gradeproof.util.files import write_whole
-from gradeproof.workers.scheduler import Future
+from gradeproof.workers.scheduler import Future, Scheduler
 
 UNMET = {"reference": "the reference did not get full marks", "noop": "doing nothing did not score 0"}
 
 
-async def audit_task(
-    state: TaskState, probes: Sequence[Probe], not_selected: Sequence[str], waivers: Waivers
-) -> TaskResult:
+class Selection(NamedTuple):
+    """Which probes a run uses."""
+
+    probes: Sequence[Probe]
+    not_selected: Sequence[str]  # the names of the other probes
+    certifies: bool
+
+
+@dataclass
+class Auditor:
+    """Audits the tasks of one run, which share the workers, the budget and the progress count."""
+
+    run: RunFolder
+    options: RunOptions
+    selection: Selection
+    scheduler: Scheduler
+    store: Store
+    task_count: int
+
+    def __post_init__(self) -> None:
+        self._budget = Budget(self.options.budget)
+        self._counter = TrialCounter()
+        self._ranks = count()
+
+    async def audit(
+        self, task: Task, contents: Contents, folder: str, waivers: Waivers
+    ) -> tuple[TaskResult, list[str] | None]:
+        """Return a task's result, and the blobs that its journals use. Those are None if it must not be cached."""
+        prepared = PreparedTask(task, contents, self.options, self.run, folder)
+        trials = Trials(prepared, self.scheduler, self.store, self._counter, next(self._ranks))
+        with scratch() as own:
+            state = TaskState(trials, self._budget, max(1, self.scheduler.workers // self.task_count), own)
+            result = await _run_probes(state, self.selection, waivers)
+        if self.selection.certifies:
+            result = certify(result, prepared)
+        blobs = {path for outcome in trials.outcomes.values() for path in outcome.files if path.startswith("blobs/")}
+        return result, sorted(blobs) if trials.cacheable else None
+
+
+async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) -> TaskResult:
     """Run the probes concurrently, and return the task's result."""
     prepared = state.trials.prepared
     started: dict[str, tuple[Probe, Future[ProbeRun]]] = {}
-    for probe in probes:
+    for probe in selection.probes:
         state.runs.append(run := ProbeRun(probe.name))
         started[probe.name] = probe, state.trials.scheduler.spawn(_run_probe(state, probe, run, started))
     for _, future in started.values():
@@ -41,7 +90,7 @@ async def audit_task(
         dimensions=prepared.facts.dimensions,
         mutants=tuple(state.mutants),
         untried=tuple(untried),
-        coverage=findings.coverage(conclusion, state.mutants, untried, not_selected),
+        coverage=findings.coverage(conclusion, state.mutants, untried, selection.not_selected),
         in_baseline=waivers.in_baseline(conclusion.verdict, conclusion.findings),
     )
     _forget_doubtful_trials(state, result)

@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.audit.findings import counts
 from gradeproof.model.findings import Finding, FindingId
 from gradeproof.model.results import Verdict
 from gradeproof.model.task import TaskRef
@@ -39,7 +38,7 @@ class Waivers(NamedTuple):
         """Return whether everything that keeps the task from being clean was in the baseline too."""
         if verdict == "unknown":
             return self.was_unknown
-        return verdict == "flawed" and all(each.in_baseline for each in findings if counts(each, strict=self.strict))
+        return verdict == "flawed" and all(each.in_baseline for each in findings if each.counts(strict=self.strict))
 
     def as_json(self) -> object:
         """Return these waivers as JSON, for the task's cache key."""

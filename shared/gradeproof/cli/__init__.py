@@ -56,6 +56,7 @@ def _top(
 def main() -> None:
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread for each core.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it reads every package's metadata again.
     _harden_streams()
     try:
         with stoppable():
@@ -66,6 +67,8 @@ def main() -> None:
         # Python's own exit status, 1, would read as a proven finding.
         traceback.print_exc()
         fail(f"gradeproof itself failed; please report this: {error!r}", COULD_NOT_TELL)
+    finally:
+        gc.freeze()  # This spares the collection at exit.
 
 
 class _Output(io.FileIO):

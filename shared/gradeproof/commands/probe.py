@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gradeproof.audit.context import Probe
 from gradeproof.audit.suite import Suite
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.formats.contents import contents_of
@@ -11,11 +11,13 @@ from gradeproof.formats.registry import load_task
 from gradeproof.model.reports import Plan, PlannedTask
 from gradeproof.model.results import ProbeReport
 from gradeproof.model.task import TaskRef
-from gradeproof.probes.registry import select_probes
 from gradeproof.runs.folder import new_run
 from gradeproof.runs.options import PROBE, RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks
 from gradeproof.util.errors import GradeproofError, UsageError
+
+if TYPE_CHECKING:
+    from gradeproof.audit.task import Selection
 
 
 @with_options(*PROBE)
@@ -35,29 +37,36 @@ def verify(*paths: str | Path, options: RunOptions) -> ProbeReport:
 
 
 def _audit(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> ProbeReport:
-    selection = select_probes(options.only, deep=deep)
+    if options.only:
+        _probes(options, deep)  # A wrong code is reported before anything runs.
     waivers = WaiverFiles(options)
     refs = selected_tasks(paths, options)
     with new_run(options.out) as run:
-        report = Suite(run, options, selection, waivers).audit(refs)
+        report = Suite(run, options, waivers, deep=deep).audit(refs, lambda: _probes(options, deep))
         run.finish(report)
     return report
 
 
+def _probes(options: RunOptions, deep: bool) -> "Selection":
+    from gradeproof.probes.registry import select_probes  # A fully cached run is spared this import.
+
+    return select_probes(options.only, deep=deep)
+
+
 def plan(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> Plan:
     """Count the trials that an audit would run, without building or running anything."""
-    probes = select_probes(options.only, deep=deep).probes
+    probes = _probes(options, deep)
     tasks = tuple(_planned(ref, probes, options.seeds) for ref in selected_tasks(paths, options))
     return Plan(tasks=tasks, trials=sum(task.trials for task in tasks), at_most=sum(task.at_most for task in tasks))
 
 
-def _planned(ref: TaskRef, probes: Sequence[Probe], seeds: Sequence[int]) -> PlannedTask:
+def _planned(ref: TaskRef, selection: "Selection", seeds: Sequence[int]) -> PlannedTask:
     try:
         contents_of(ref)  # It refuses a folder that is too large.
         facts = load_task(ref).facts
     except (GradeproofError, OSError) as error:
         return PlannedTask(name=ref.name, path=str(ref.path), reason=str(error), invalid=isinstance(error, UsageError))
-    applying = [probe for probe in probes if all(getattr(facts, fact) for fact in probe.needs)]
+    applying = [probe for probe in selection.probes if all(getattr(facts, fact) for fact in probe.needs)]
     # A declared probe's candidates are the last fact that it needs: one candidate, or a tuple of them.
     own = [getattr(facts, probe.needs[-1]) for probe in applying if probe.declared and probe.needs]
     trials = sum(len(each) if isinstance(each, tuple) else 1 for each in own)

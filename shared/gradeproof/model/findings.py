@@ -79,6 +79,10 @@ class Finding(Frozen):
     def identity(self) -> FindingId:
         return FindingId(self.code, self.scope, self.candidate, self.cause)
 
+    def counts(self, *, strict: bool) -> bool:
+        """Return whether this finding makes its task flawed."""
+        return self.level == "proven" and not self.accepted and (strict or self.scope == "task")
+
     def is_same_as(self, earlier: FindingId) -> bool:
         """Return whether an earlier run's finding is this one: its cause is the same, or its candidate shows this."""
         shared = earlier.candidate in (self.candidate, *self.others) or (

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from gradeproof.audit.context import Probe
-from gradeproof.audit.suite import Selection
+from gradeproof.audit.task import Selection
 from gradeproof.probes import (
     bugs,
     corruption,
