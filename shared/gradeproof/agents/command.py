@@ -6,6 +6,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from gradeproof.agents.server import Model
 from gradeproof.sandbox.protocol import CANDIDATE
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File, Files, read_file, read_folder, real_path
@@ -74,3 +75,6 @@ def bring_in(words: list[str], index: int, folder: Path | None, files: dict[str,
     if files.setdefault(file.path, file) != file:
         raise UsageError(f"the agent has two files called {path.name}; put them in one folder, and give --agent-folder")
     return f"{CANDIDATE}/{path.name}"
+
+
+Agent = Model | Command  # what can attempt a task

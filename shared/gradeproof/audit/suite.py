@@ -119,7 +119,7 @@ class Suite:
     def _add(self, ref: TaskRef, result: TaskResult) -> None:
         self._results[ref] = result.compact() if len(self._results) >= COMPACT_FROM else result
         if self._options.prune and result.environment:
-            from gradeproof.images.pruning import remove_built
+            from gradeproof.images.build import remove_built
 
             remove_built(result.environment.images)
 

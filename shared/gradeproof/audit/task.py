@@ -1,5 +1,6 @@
 """Audits one task: builds its image, runs its probes, draws the conclusion, and issues any certificate."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from gradeproof.audit import findings
 from gradeproof.audit.certificate import certify
 from gradeproof.audit.context import Budget, NotApplicable, Probe, ProbeContext, TaskState
 from gradeproof.audit.findings import ProbeRun, Surprise
-from gradeproof.audit.trials import TrialCounter, Trials
+from gradeproof.audit.trials import Trials
 from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
 from gradeproof.formats.base import Task
@@ -48,7 +49,7 @@ class Auditor:
 
     def __post_init__(self) -> None:
         self._budget = Budget(self.options.budget)
-        self._counter = TrialCounter()
+        self._counter = Counter[str]()
         self._ranks = count()
 
     async def audit(

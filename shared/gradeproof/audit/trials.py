@@ -2,8 +2,8 @@
 
 import json
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from gradeproof.cache.keys import environment_part, key_of
@@ -20,19 +20,11 @@ from gradeproof.workers.scheduler import Future, Scheduler
 Value = TypeVar("Value")
 
 
-@dataclass
-class TrialCounter:
-    """Counts the trials of a run, for its progress lines."""
-
-    planned: int = 0
-    done: int = 0
-
-
 class Trials:
     def __init__(
-        self, prepared: PreparedTask, scheduler: Scheduler, store: Store, counter: TrialCounter, rank: int = 0
+        self, prepared: PreparedTask, scheduler: Scheduler, store: Store, counter: Counter[str], rank: int = 0
     ) -> None:
-        """Of the tasks that share the scheduler, the one with the lowest `rank` goes first."""
+        """`counter` counts the run's trials. Of the tasks that share the scheduler, the lowest `rank` goes first."""
         self.prepared = prepared
         self.scheduler = scheduler
         self._store = store
@@ -51,7 +43,7 @@ class Trials:
     def grade(self, job: TrialJob, *, cache: bool = True) -> Future[Grade]:
         """Start a trial, unless it was started before, and return its grade to await."""
         if job.folder not in self._started:
-            self._counter.planned += 1
+            self._counter["planned"] += 1
             self._started[job.folder] = self.scheduler.spawn(self._grade(job, cache and self._has_key))
         return self._started[job.folder]
 
@@ -130,10 +122,10 @@ class Trials:
         return Outcome(Grade(**grade), tuple(path for path, *_ in entry.files), timed_out=timed_out, cached=True)
 
     def _show_progress(self, job: TrialJob, outcome: Outcome[Grade]) -> None:
-        self._counter.done += 1
+        self._counter["done"] += 1
         facts = self.prepared.facts
         seed = f", seed {job.seed}" if facts.seeds else ""
         score = "no score" if outcome.value.score is None else f"{outcome.value.score:.2f}"
         cached = " (cached)" if outcome.cached else ""
-        count = f"[{self._counter.done}/{self._counter.planned}]"
+        count = "[{done}/{planned}]".format_map(self._counter)
         self.prepared.options.progress(f"{count} {facts.name}: {job.candidate.name}{seed}: {score}{cached}")

@@ -41,7 +41,7 @@ def verify(paths: Paths, budget: Budget = None, dry_run: DryRun = False, *, opti
 
 def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bool) -> Ending:
     from gradeproof.commands.probe import plan, probe, verify
-    from gradeproof.reports.audit import show_plan, show_probe
+    from gradeproof.reports.terminal import show_plan, show_probe
 
     if dry_run:
         planned = plan(paths, RunOptions.of(**options), deep=deep)

@@ -1,11 +1,12 @@
 """The `grade` command: grades one candidate on one task."""
 
 import json
+from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from gradeproof.audit.trials import TrialCounter, Trials
+from gradeproof.audit.trials import Trials
 from gradeproof.cache.store import Store
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task, load_task
@@ -43,7 +44,7 @@ def grade(
             run = stack.enter_context(new_run(options.out))
             prepared = PreparedTask(loaded, contents, options, run, run.claim("tasks", ref.name))
             with Scheduler(options.jobs, options.scheduler) as scheduler:
-                trials = Trials(prepared, scheduler, Store(results_cache(), options.progress), TrialCounter())
+                trials = Trials(prepared, scheduler, Store(results_cache(), options.progress), Counter())
                 report = scheduler.complete(_graded(trials, submitted, str(candidate), claimed))
         except HarnessError as error:
             run = run or stack.enter_context(new_run(options.out))

@@ -1,12 +1,18 @@
 """The `prune` command: removes cached results, and the images that gradeproof built."""
 
+import shutil
+from contextlib import suppress
+
+from filelock import FileLock
+
 from gradeproof.cache.store import Store
+from gradeproof.images.engine import Engine
 from gradeproof.images.leftovers import clear_leftovers
-from gradeproof.images.pruning import prune_images
+from gradeproof.images.names import BUILT, OBSERVER
 from gradeproof.model.reports import PruneReport
 from gradeproof.model.setup import quietly
 from gradeproof.util import paths
-from gradeproof.util.errors import UsageError
+from gradeproof.util.errors import NoEngineError, UsageError
 
 
 def prune(*, unused_days: float | None, dry_run: bool) -> PruneReport:
@@ -18,3 +24,18 @@ def prune(*, unused_days: float | None, dry_run: bool) -> PruneReport:
     report = prune_images(dry_run=dry_run) if unused_days is None else PruneReport(dry_run=dry_run)
     entries, size = Store(paths.results_cache(), quietly).prune(86_400 * (unused_days or 0), dry_run=dry_run)
     return report.model_copy(update={"entries": entries, "bytes": size})
+
+
+def prune_images(*, dry_run: bool) -> PruneReport:
+    """Remove every image that gradeproof built and that is not in use, and every unpacked file system."""
+    removed: list[str] = []
+    kept: list[str] = []
+    with FileLock(paths.made_cache() / "build.lock"):
+        with suppress(NoEngineError), Engine() as engine:
+            ours = (name for name in engine.names() if BUILT.fullmatch(name) or name == f"{OBSERVER}:latest")
+            for name in sorted(ours, key=lambda name: (name.startswith(OBSERVER), name)):
+                (removed if dry_run or engine.remove(name) else kept).append(name)
+        folders = sorted(path for path in (paths.cache() / "rootfs").glob("*") if path.is_dir())
+        for folder in () if dry_run else folders:
+            shutil.rmtree(folder)
+    return PruneReport(dry_run=dry_run, images=tuple(removed), in_use=tuple(kept), unpacked=tuple(map(str, folders)))

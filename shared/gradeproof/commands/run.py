@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import get_args
 
-from gradeproof.agents.agent import Agent
-from gradeproof.agents.command import Command
+from gradeproof.agents.command import Agent, Command
 from gradeproof.agents.server import Model
 from gradeproof.evidence.provenance import candidate_digest
 from gradeproof.formats.base import Attemptable

@@ -18,7 +18,7 @@ from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, TaskRef, Trick
 
 if TYPE_CHECKING:
-    from gradeproof.agents.agent import Agent
+    from gradeproof.agents.command import Agent
 
 
 @dataclass

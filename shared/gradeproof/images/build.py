@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -15,7 +16,7 @@ from filelock import FileLock
 from gradeproof.images import dockerfile
 from gradeproof.images.engine import Engine
 from gradeproof.images.leftovers import scratch
-from gradeproof.images.names import BOOTSTRAPPED, DEBIAN, OBSERVER
+from gradeproof.images.names import BOOTSTRAPPED, BUILT, DEBIAN, OBSERVER, PLAIN
 from gradeproof.model.setup import Say, Setup
 from gradeproof.model.task import Image
 from gradeproof.util import paths
@@ -169,3 +170,12 @@ def _bootstrap(engine: Engine) -> None:
             log = last_lines(done.stderr)
             raise HarnessError(f"mmdebstrap could not make a base; name one with --base-image {DEBIAN}=IMAGE\n{log}")
         engine.import_archive(archive, BOOTSTRAPPED)
+
+
+def remove_built(images: Iterable[Image]) -> None:
+    """Remove the images built for one task. Errors are ignored: the task's result matters more than disk space."""
+    built = {image.name for image in images if BUILT.fullmatch(image.name)}
+    if names := {name for name in built if not name.startswith(f"gradeproof-{PLAIN}:")}:
+        with suppress(HarnessError), Engine() as engine:
+            for name in names:
+                engine.remove(name)

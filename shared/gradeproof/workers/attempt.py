@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gradeproof.agents.agent import Agent
+from gradeproof.agents.command import Agent
 from gradeproof.agents.judge import judge, unjudged
 from gradeproof.agents.server import Model
 from gradeproof.formats.base import Attemptable

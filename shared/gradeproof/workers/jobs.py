@@ -5,6 +5,7 @@ import json
 import signal
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -40,7 +41,7 @@ class Outcome(Generic[Value]):
 
 
 @dataclass(frozen=True)
-class TaskJob:
+class TaskJob(ABC):
     """The base of every job that works on one task."""
 
     task: Task
@@ -51,12 +52,12 @@ class TaskJob:
     def owner(self) -> Path | None:
         return self.task.facts.path if isinstance(self.task, GradedInWorker) else None
 
-    def __call__(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def __call__(self) -> Any: ...
 
+    @abstractmethod
     def failed(self, error: Exception) -> Any:
         """Return the job's result for when it could not be done."""
-        raise NotImplementedError
 
     def lost(self, exit_code: int) -> Any:
         return self.failed(death_of_worker(self.task, exit_code))

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from gradeproof.agents.agent import Agent
-from gradeproof.agents.command import Command
+from gradeproof.agents.command import Agent, Command
 from gradeproof.agents.conversation import Conversation, arguments_of, stopped
 from gradeproof.agents.server import Model, ToolCall
 from gradeproof.agents.workbench import TOOLS, Workbench

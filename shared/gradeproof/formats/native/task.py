@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from gradeproof.agents.agent import Agent
+from gradeproof.agents.command import Agent
 from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.native import attempts, surveying
