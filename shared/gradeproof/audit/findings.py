@@ -424,11 +424,13 @@ def coverage(
         parts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
         checked.append(f"{counted(len(mutants), 'mutant')} ({parts})")
     skipped = {
-        "did not apply": [probe.name for probe in conclusion.probes if probe.status == "not applicable"],
-        "could not run": [probe.name for probe in conclusion.probes if probe.status in ("not run", "unknown")],
+        "that did not apply": [probe.name for probe in conclusion.probes if probe.status == "not applicable"],
+        "that could not run": [probe.name for probe in conclusion.probes if probe.status in ("not run", "unknown")],
         "not selected": not_selected,
     }
-    not_checked = [f"{', '.join(names)} ({why})" for why, names in skipped.items() if names]
+    not_checked = [
+        f"{counted(len(names), 'probe')} {why} ({', '.join(names)})" for why, names in skipped.items() if names
+    ]
     return Coverage(
         checked=tuple(checked),
         not_checked=(*not_checked, *(f"{what} (untried)" for what in untried)),
