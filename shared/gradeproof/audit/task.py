@@ -103,7 +103,7 @@ async def _run_probe(
 ) -> ProbeRun:
     """Wait for the probes that this one depends on, then run it. Any failure is recorded in `run`."""
     if lacking := [fact for fact in probe.needs if not getattr(state.trials.prepared.facts, fact)]:
-        run.stopped = "not applicable", f"the task comes with no {lacking[0]}"
+        run.stopped = "not applicable", f"the task has no {lacking[0]}"
         return run
     for other, future in started.values():
         if probe.last and not other.last:

@@ -39,13 +39,7 @@ MOST_TABLES = 12
 COMMON = 3
 MOST_DETAILS = 8
 MOST_BETTER = 20
-STYLES = {
-    "clean": "bold green",
-    "no worse": "bold green",
-    "allowed": "bold green",
-    "consistent": "bold green",
-    "unknown": "bold yellow",
-}
+STYLES = dict.fromkeys(("clean", "no worse", "allowed", "consistent"), "bold green") | {"unknown": "bold yellow"}
 
 
 def show_probe(report: ProbeReport) -> None:
