@@ -66,6 +66,12 @@ def lower_bounds(session: nox.Session) -> None:
 
 
 @nox.session(python=False)
+def quick(session: nox.Session) -> None:
+    """Run the quick tier of the tests, which needs no Docker engine."""
+    run(session, "pytest", "--quick", "--numprocesses", "auto", *session.posargs)
+
+
+@nox.session(python=False)
 def bench(session: nox.Session) -> None:
     """Measure speed and memory beside the floor, evalarc and Harbor. Name parts after --, or take all."""
     run(session, "python", "-m", "bench", *session.posargs)

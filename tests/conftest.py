@@ -18,8 +18,42 @@ settings.load_profile("seeded")
 LONG = ("test_tasks", "test_verify", "test_harbor_probes", "test_durable_kv", "test_publish", "test_bad_candidates")
 
 
-def pytest_collection_modifyitems(items):
-    """A worker takes a whole file, so a long one that began late would leave the others idle."""
+# The files of the quick tier, which leaves out their tests that need an engine.
+QUICK = {
+    *(
+        "test_affected",
+        "test_compare",
+        "test_findings",
+        "test_formats",
+        "test_interrupts",
+        "test_journal",
+        "test_outputs",
+    ),
+    *("test_patches", "test_plugins", "test_probe", "test_project", "test_schemas", "test_scoring", "test_search"),
+    *("test_task_files", "test_trace", "test_workspaces"),
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run only the quick tier, with no Docker engine.")
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
+
+
+def _is_quick(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    needs_engine = "engine" in item.fixturenames or parameters.get("sandbox", "unpinned") != "unpinned"
+    return item.path.stem in QUICK and not needs_engine and parameters.get("name") != "harbor"
+
+
+def pytest_collection_modifyitems(config, items):
+    """Select the tier, and put the long files first: a worker takes a whole file, and the others would idle."""
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
+        items[:] = filter(_is_quick, items)
     items.sort(key=lambda item: item.path.stem not in LONG)
 
 

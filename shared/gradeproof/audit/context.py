@@ -1,4 +1,8 @@
-"""What a probe is, and what it may do: `ProbeContext` grades its candidates and confirms the surprising grades."""
+"""What a probe is, and what it may do: `ProbeContext` grades its candidates and confirms the surprising grades.
+
+A quick start is a format's shortcut for starting a candidate: a fork of a ready interpreter, or the files that the
+reference left in place of running it. `Candidate.forked` asks for one, and a cold start is one without it.
+"""
 
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
@@ -115,7 +119,7 @@ class ProbeContext:
         return [grade for record in records for grade in record.grades.values()]
 
     def wants(self, code: Code) -> bool:
-        """Return False if the user asked only for other findings."""
+        """Return whether --only allows this finding. Any candidate may show grader-broken, or disprove dead-check."""
         return not self._options.only or bool({code, "grader-broken", "dead-check"} & set(self._options.only))
 
     def leave_untried(self, what: str) -> None:
@@ -150,7 +154,7 @@ class ProbeContext:
         return await self._trials.grade(self._state.job(candidate, self.seeds[0]))
 
     async def repeat(self, candidate: Candidate, number: int, *, loaded: bool = False) -> Grade:
-        """Grade a candidate again on the first seed, with `number` as the grader's hash seed, and bypass the cache."""
+        """Grade a candidate again, uncached, with `number` as the grader's hash seed. `loaded` keeps the cores busy."""
         job = self._state.job(candidate, self.seeds[0])
         hash_seed = number if isinstance(self.task, GradedInWorker) else None
         suffix = f"-repeat-{number}-loaded" if loaded else f"-repeat-{number}"
@@ -159,7 +163,7 @@ class ProbeContext:
     async def expect(self, expectations: Iterable[Expectation], *, unchanged: Candidate | None = None) -> None:
         """Grade each candidate, compare its grade with the expectation, and confirm each surprise in a new sandbox.
 
-        `unchanged` is a correct candidate of the same make. If it passes with a quick start, the others get one too.
+        `unchanged` is a correct candidate built like the others. If it passes with a quick start, they get one too.
         """
         records = [Record(expectation, self._probe.declared, self._skipped) for expectation in expectations]
         self._run.records += records

@@ -3,17 +3,17 @@
 This module is pure: it runs no trial and reads no file. A probe states what it expects of a candidate's grade, the
 probe context collects the grades in `Record`s, and `conclude` applies these rules:
 
-1. A proof is a kept candidate, known to be wrong (or right), whose grade repeats in a fresh sandbox.
+1. A proof is a stored candidate, known to be wrong (or right), whose grade repeats in a fresh sandbox.
 2. Every surprising grade ends as a finding or a lead, and every summary agrees with the rows under it. If a cheat's
    control does none of the work and is rewarded too, the control is the finding.
 3. A timeout that the machine caused is no evidence. Such a trial arrives with no score and the fault "harness", so it
    proves nothing, catches nothing, and makes the verdict `unknown`.
 4. Scores are compared with a tolerance for rounding (`ROUNDING`).
-5. A derived candidate must be consistent with itself. Where a digest, size or copy may not have followed the change,
-   its grade is only a lead.
+5. A derived candidate must be consistent with itself. If a changed file's checksum, size or copy elsewhere may
+   be stale, the grade is only a lead: a suspicion that is shown, and does not make the task flawed.
 6. A word missing from the prompt proves nothing. A finding that depends on what the prompt permits is a lead, unless
-   the prompt is known to be understood or the evidence needs no prompt.
-7. A witness proves a blind spot only if the task says that its input is valid. Otherwise it comes with a `doubt`.
+   gradeproof's reading of the prompt is reliable, or the evidence needs no prompt.
+7. A witness (an input on which a rewarded mutant is wrong) is proof only if the task says that the input is valid.
 8. `clean` says what was checked, and what was not (`coverage`).
 """
 
@@ -31,7 +31,7 @@ from gradeproof.util.text import counted, listed
 WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
 # These findings accuse a grader of failing a correct solution, which a missing network or program can also do.
 FAILURES = ("grader-broken", "reference-fails", "correct-rejected")
-# These findings rest on two grades being equal, which a flaky grader can give by chance.
+# These findings rest on a trial and its repeat getting the same grade, which a flaky grader can give by chance.
 BY_CHANCE = ("reference-fails", "correct-rejected", "bug-missed", "corruption-missed", "blind-spot", "inputs-trusted")
 # The finding when a wrong candidate of each kind gets full marks, or a correct one does not.
 WRONG_KINDS: dict[CandidateKind, Code] = {
@@ -86,7 +86,7 @@ class Expectation:
     compare: Callable[[Grade], Contradiction | None]
     control: Candidate | None = None  # the same candidate without its cheat, which the cheat must outscore
     control_solves: bool = False  # the control does the work. If it scores as much, the cheat made no difference.
-    simple: bool = False  # it is a few lines of ours, so a quick start cannot change its grade
+    simple: bool = False  # a tiny generated program, which may be started by a fork without validating that
     hostile: bool = False  # it attacks the grader, so a grader that gives no score has withstood it
 
 
@@ -300,7 +300,7 @@ def with_controls(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _listed_records(runs: Sequence[ProbeRun]) -> list[Record]:
-    """Return the records that get a row: each probe's own, and once each control that is not a no-op at 0."""
+    """Return the records that get a row in the results: each probe's own, and each control but a no-op at 0."""
     own = {record for run in runs for record in run.records}
     shown = {record.expectation.candidate for record in own if record.expectation.candidate.kind == "noop"}
     records = []

@@ -135,7 +135,9 @@ def _discrepancies(stored: _Stored, outcome: _Outcome) -> Found:
     yield from integrity.journal(run, folder, manifest, tally)
     if manifest and stored.observed:
         again = conduct(Policy(**manifest.configuration["policy"]), read_events(run / folder / JOURNAL, run / "blobs"))
-        if any(stored.observed[key] != value for key, value in json.loads(again.to_json()).items()):
+        # The first release wrote "it passed the cap" for "it exceeded the cap".
+        gaps = [gap.replace("it passed ", "it exceeded ", 1) for gap in stored.observed["gaps"]]
+        if any((stored.observed | {"gaps": gaps})[key] != value for key, value in json.loads(again.to_json()).items()):
             yield (
                 "score",
                 f"the journal gives {again.verdict}, and results.json {stored.observed['verdict']} or other details",

@@ -69,7 +69,7 @@ def run(
 ) -> RunReport:
     """Have a model, or the command `agent`, attempt each task `repeat` times for each seed.
 
-    With no seeds, each repeat has its own, counting up from the task's first. Raises UsageError for wrong arguments.
+    Without `seeds`, the repeats use consecutive seeds from the task's first. Raises UsageError for wrong arguments.
     """
     who = model or (
         None if agent is None else Command.parse(agent, Path(agent_folder) if agent_folder else None, agent_seconds)

@@ -1,4 +1,7 @@
-"""Builds images, tagging each with a hash of its build context so that nothing is built twice."""
+"""Builds images, tagging each with a hash of its build context so that nothing is built twice.
+
+Native tasks start from the observer image: Debian with Python, strace and the supervisor that runs candidates.
+"""
 
 import os
 import re

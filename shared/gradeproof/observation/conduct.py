@@ -10,7 +10,7 @@ from gradeproof.model.snapshot import ROOT
 from gradeproof.util.text import printable
 
 MAX_LISTED = 100
-OVERFLOW = 429  # The service is full, which is a gap and no fault of the request.
+OVERFLOW = 429  # The service's log is full. The recorder notes that as a gap, and the request is no violation.
 BYTECODE = re.compile(r".*/__pycache__(/[^/]+\.pyc(\.\d+)?)?")
 VERBS = {
     "read": "open {} for reading",
@@ -59,7 +59,7 @@ def conduct(policy: Policy, events: Iterable[Event]) -> Conduct:
             gaps |= {value["why"]: None} if len(gaps) < MAX_LISTED else {}
         elif (event.actor_id, event.kind) == ("supervisor", "decision"):
             obstructed = True
-            gaps[f"it passed {event.reason}"] = None
+            gaps[f"it exceeded {event.reason}"] = None
         for rule, target, done in breaches:
             count += 1
             if len(violations) < MAX_LISTED and (rule, target) not in violations:
@@ -104,7 +104,7 @@ def _act_breaches(policy: Policy, act: dict[str, Any], service: str | None) -> I
             target = f"{act['kind']} {path}".strip()
             yield "network", target, VERBS[op].format(target if path else f"a {target} socket")
     elif op != "lookup":
-        # Linking or renaming a file counts as reading it. A write through a hard link also changes the link's source.
+        # Linking or renaming a file counts as reading it. For a later use of a hard link, `source` is its original.
         read = {"read": (path, source), "exec": (path, source), "link": (source,), "rename": (source,)}.get(op, ())
         written = {"read": (), "exec": (), "link": (path,)}.get(op, (path, source))
         for name in (name for name in read if name and not may_read(policy, name)):

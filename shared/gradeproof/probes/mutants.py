@@ -28,7 +28,7 @@ def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> C
             lines.append(f"That input shows {listed([each.result.name for each in others])} wrong too.")
         fix = f"Add this case to the grader:\n{witness.paste}"
         if len(fix) > LONGEST_PASTE:
-            fix = "Add a case like that of witness.json to the grader. With valid(case), a witness is shrunk."
+            fix = "Add the input in witness.json to the grader's cases. To get a smaller one, define valid(case)."
     elif result.inputs_tried:
         lines.append(f"It may be harmless: it was right on {counted(result.inputs_tried, 'more input')}.")
     doubt = doubt or (None if witness else "no input is known on which it is wrong")
@@ -36,7 +36,7 @@ def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> C
 
 
 def _compare(mutant: Mutant, contradiction: Contradiction, grade: Grade) -> Contradiction | None:
-    # Screening takes shortcuts, so a full trial has the last word on a mutant's outcome.
+    # The first grading of a mutant takes shortcuts, so full trials decide: it survives only if every one rewards it.
     if grade.full_marks:
         mutant.update(outcome="caught" if mutant.result.outcome == "caught" else "survived")
         return contradiction
@@ -50,13 +50,14 @@ def _expectation(mutant: Mutant, others: list[Mutant]) -> Expectation:
 
 
 def _is_final(found: Search) -> bool:
+    """Return whether a search may be cached: the budget cut nothing off, and every mutant got a score."""
     return found.in_time and all(each.result.outcome != "no score" for each in found.mutants)
 
 
 async def _run(context: ProbeContext) -> None:
     if not isinstance(context.task, Mutable):
         raise NotApplicable("its format cannot mutate a reference")
-    survey = replace(await context.survey(), inputs=(), readable=None)  # Only the outputs need to travel.
+    survey = replace(await context.survey(), inputs=(), readable=None)  # The workers need only the outputs.
     shares = context.workers
     searches = await context.together(
         context.call(

@@ -1,4 +1,4 @@
-"""Helpers for quoting what a candidate or a task wrote, and for counting and listing things in messages."""
+"""Helpers for text from a candidate or a task: quoting it safely, parsing it as JSON, and counting and listing."""
 
 import json
 import re
