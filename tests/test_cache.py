@@ -14,6 +14,7 @@ import gradeproof
 from gradeproof.cache import keys, task_results
 from gradeproof.cache.store import Store
 from gradeproof.util import paths
+from gradeproof.util.files import File
 from support import COMMAND, append, cli, cli_json, edit, eventually, grades, reproduced, running, write
 
 
@@ -199,3 +200,22 @@ def test_each_row_of_a_file_is_cached_apart(tmp_path):
         )
         assert [task.cached for task in report.tasks] == cached
     assert [task.verdict for task in report.tasks] == ["clean", "flawed"]
+
+
+def test_a_rebuilt_image_behind_copy_from_is_noticed(double, engine):
+    source = f"gradeproof-test-{uuid.uuid4().hex}:latest"
+    append(double / "Dockerfile", f"COPY --chown=0:0 --from={source} /factor /factor")
+    edit(double / "reference/main.py", "import sys", "import sys; assert open('/factor').read() == '2'")
+    built, verdicts = [], []
+    try:
+        for factor in (b"2", b"3"):
+            dockerfile = File("Dockerfile", f"FROM scratch\nLABEL test={source}\nCOPY factor /factor".encode())
+            engine.build(
+                source, [dockerfile, File("factor", factor)], afresh=False, labels={}, network=None, seconds=60
+            )
+            built.append(engine.inspect(source)["Id"])
+            verdicts.append(probe(double, only=["reference-fails"], sandbox="docker", prune=True)["verdict"])
+    finally:
+        for image in built:
+            engine.remove(image)
+    assert verdicts == ["clean", "flawed"]

@@ -12,7 +12,7 @@ from gradeproof.evidence.writer import MANIFEST
 from gradeproof.formats.base import Trial
 from gradeproof.model.grade import Grade
 from gradeproof.runs.prepared import PreparedTask
-from gradeproof.util.errors import HarnessError, log
+from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import digest, write_whole
 from gradeproof.workers.jobs import CallJob, Outcome, TrialJob
 from gradeproof.workers.scheduler import Future, Scheduler
@@ -38,6 +38,7 @@ class Trials:
         self._has_key = not environment.network and (scheduler.is_local or bool(environment.image))
         self.cacheable = self._has_key  # whether every result so far would be the same in another run
         self.outcomes: dict[str, Outcome[Grade]] = {}  # by the trial's folder
+        self._told_outside_use = False
         self._started: dict[str, Future[Grade]] = {}
 
     def grade(self, job: TrialJob, *, cache: bool = True) -> Future[Grade]:
@@ -101,8 +102,10 @@ class Trials:
             self._store.drop(self._key(job))
 
     def _may_store(self, outcome: Outcome[Any]) -> bool:
-        if outcome.outside_use:
-            log.debug("%s is not cached: its grader used %s", self.prepared.facts.name, outcome.outside_use)
+        if outcome.outside_use and not self._told_outside_use:
+            self._told_outside_use = True
+            reason = f"its grader uses {outcome.outside_use}, which the cache cannot track"
+            self.prepared.options.progress(f"{self.prepared.facts.name} is not cached: {reason}")
         return not outcome.outside_use and self.prepared.contents.is_current()
 
     def _key(self, job: TrialJob) -> str:

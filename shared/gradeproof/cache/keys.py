@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import sys
+from collections import Counter
 from contextlib import suppress
 
 from gradeproof.evidence.provenance import engine_digest
@@ -47,8 +48,22 @@ def host_part() -> object:
 def _engine() -> str:
     """Hash gradeproof, its plug-ins, Python and the installed packages, any of which a native grader may import."""
     packages = set()
-    for folder in sys.path:
+    modules = Counter(sys.stdlib_module_names)
+    for folder in {os.path.realpath(entry) for entry in sys.path}:
         with suppress(OSError):
-            packages |= {name for name in os.listdir(folder) if name.endswith(".dist-info")}
+            names = os.listdir(folder)
+            packages |= {_release(folder, name) for name in names if name.endswith(".dist-info")}
+            if folder != os.path.realpath(os.path.dirname(os.__file__)):
+                modules.update({name.removesuffix(".py") for name in names} - {"__pycache__"})
+    # A module on PYTHONPATH, or beside the calling program, can take the place of a library's.
+    shadowed = sorted(name for name, count in modules.items() if count > 1 and name.isidentifier())
     plugins = [file_digest(path) for path in plugin_sources()]
-    return hashlib.sha256(ascii([engine_digest(), sys.version, sorted(packages), plugins]).encode()).hexdigest()
+    parts = [engine_digest(), sys.version, sorted(packages), shadowed, plugins]
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _release(folder: str, name: str) -> str:
+    """Identify an installed distribution. One from a folder or a repository can change under the same version."""
+    direct = not name.startswith("gradeproof-") and os.path.exists(f"{folder}/{name}/direct_url.json")
+    record = f"{folder}/{name}/RECORD"
+    return f"{name} {file_digest(record)}" if direct and os.path.exists(record) else name

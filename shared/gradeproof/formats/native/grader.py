@@ -5,31 +5,31 @@ import importlib.util
 import json
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from gradeproof.formats.native.clock import Overrun, deadline
+from gradeproof.formats.native.isolation import Isolation
 from gradeproof.formats.native.watching import Watch
 from gradeproof.journal.view import Journal
 from gradeproof.model.grade import Case, Check
 from gradeproof.util.errors import GraderError, HarnessError
 
 CASES_VERSION = 1
-WATCHES: dict[Path, Watch] = {}  # by task folder; a watch outlives a grader that failed to import
 _serial = count()
 
 
 class Grader:
     """One task's grader. Use it in a worker's main thread, where a signal can enforce the time limit."""
 
-    def __init__(self, folder: Path, seconds: float) -> None:
+    def __init__(self, folder: Path, seconds: float, isolated: Callable[[], Any] = nullcontext) -> None:
         self._folder = folder
         self._seconds = seconds
-        self._watch = WATCHES[folder] = Watch(folder)
+        self._isolated = isolated
         with self._guarded("importing grader.py"):
             self._module = _import(folder, f"gradeproof_task_{next(_serial)}")
         for name in ("cases", "drive", "judge"):
@@ -85,9 +85,8 @@ class Grader:
 
     @contextmanager
     def _guarded(self, doing: str, more_seconds: float = 0) -> Iterator[None]:
-        self._watch.active = True
         try:
-            with deadline(self._seconds + more_seconds):
+            with deadline(self._seconds + more_seconds), self._isolated():
                 yield
         except HarnessError:
             raise
@@ -101,15 +100,27 @@ class Grader:
             absent = isinstance(error, ImportError | FileNotFoundError | PermissionError)
             message = f"{doing} raised {type(error).__name__}{where}: {error!s:.500}"
             raise GraderError(message, cause="missing file" if absent else None) from error
-        finally:
-            self._watch.active = False
 
 
 def cases_in(document: str | bytes) -> list[Case]:
     return [Case(**case) for case in json.loads(document)["cases"]]
 
 
-load_grader = functools.lru_cache(maxsize=8)(Grader)
+@functools.cache
+def load_grader(folder: Path, seconds: float) -> Grader:
+    """Return a task's grader, isolated and watched. That changes the process, which must serve no other task."""
+    return Grader(folder, seconds, _hooks(folder)[0].active)
+
+
+def outside_use(folder: Path) -> str | None:
+    return _hooks(folder)[1].used
+
+
+@functools.cache
+def _hooks(folder: Path) -> tuple[Isolation, Watch]:
+    Check.model_rebuild()  # Building a validator reads variables, which must not count as the grader's doing.
+    isolation = Isolation(folder)
+    return isolation, Watch(folder, isolation.libraries)
 
 
 def _expect_type(kind: type[Any], thing: object) -> Any:

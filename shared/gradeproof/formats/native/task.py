@@ -12,7 +12,7 @@ from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.native import attempts, surveying
 from gradeproof.formats.native.deriving import files_for, program_tricks
-from gradeproof.formats.native.grader import WATCHES, Grader, cases_in
+from gradeproof.formats.native.grader import Grader, cases_in, outside_use
 from gradeproof.formats.native.judging import POLICY_CHECK, Judging
 from gradeproof.formats.native.oracle import NativeOracle
 from gradeproof.formats.native.program import Program
@@ -88,7 +88,7 @@ class NativeTask(NativeRunner):
         return replace(self, facts=replace(self.facts, path=folder))
 
     def outside_use(self) -> str | None:
-        return WATCHES[self.facts.path].used if self.facts.path in WATCHES else None
+        return outside_use(self.facts.path)
 
     def _grade(self, submission: Program, trial: Trial) -> Grade:
         grader = self.grader
