@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradeproof.formats.oracle import Input, Source
+from gradeproof.search.mutators import python
 from gradeproof.search.mutators.python import constants_of, mutants_of
 from gradeproof.search.shrink import smaller
 from gradeproof.search.vary import LARGEST, Variety, pieces
@@ -64,6 +65,28 @@ def test_a_mutant_is_python_differs_from_every_other_and_changes_one_place(end):
     assert len(shapes) - 1 == len({mutant.name for mutant in mutants}) == len(mutants) > 80
     for mutant in mutants:
         assert sum(a != b for a, b in zip(text.split(end), mutant.text.split(end), strict=True)) == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda n: "".join(f"def f{i}(a):\n    return a + {i}\n" for i in range(n)),
+        lambda n: "def f(a):\n" + "".join(f"    if a < {i}:\n        a += 1\n" for i in range(n)),
+        lambda n: f"TABLE = {list(range(1000, 1000 + 10 * n))}\n",
+    ],
+    ids=["functions", "one function", "one line"],
+)
+def test_the_work_for_each_mutant_does_not_grow_with_the_file(source, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(python, "LONGEST_CONTEXT", 50)
+    monkeypatch.setattr(python, "_tree", lambda text: parsed.append(len(text)) or ast.parse(text))
+
+    def characters_for_each_mutant(size):
+        parsed.clear()
+        diffs = [len(mutant.diff) for mutant in mutants_of(Source("main.py", source(size)))]
+        return (sum(parsed) + sum(diffs)) / len(diffs)
+
+    assert characters_for_each_mutant(40) < 1.2 * characters_for_each_mutant(10)
 
 
 @given(st.lists(VALUES, max_size=3), st.integers(0, 99))

@@ -13,7 +13,7 @@ from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.native.shapes.functions import decode, encode
 from gradeproof.model.events import Event
 from gradeproof.model.snapshot import Entry, Snapshot
-from support import TASKS, write
+from support import TASKS, edit, write
 
 CLEANUP = (TASKS / "cancel_cleanup/reference/main.py").read_text()
 STATE = "out/state.json"
@@ -134,3 +134,14 @@ def test_links_in_a_snapshot_lead_inside_or_raise(links, path):
         assert "leads out" in str(error) or "loop" in str(error)
     else:
         assert ".." not in reached.split("/") and reached not in links
+
+
+def test_a_mutant_whose_check_is_unknown_has_no_score_and_is_not_caught(double):
+    edit(
+        double / "grader.py",
+        '"pass" if right else "fail"',
+        '"pass" if right else "unknown" if start.received else "fail"',
+    )
+    (task,) = gradeproof.verify(double, only=["blind-spot"]).tasks
+    outcomes = {mutant.diff.split("\n+")[-1].strip(): mutant.outcome for mutant in task.mutants}
+    assert outcomes["print(3 * int(line), flush=True)"] == "no score"

@@ -71,6 +71,8 @@ async def _run(context: ProbeContext) -> None:
         raise NotApplicable("the reference has no Python to mutate")
     if untried := sum(each.result.outcome == "untried" for each in mutants):
         context.leave_untried(f"{untried:,} of {counted(len(mutants), 'mutant')}")
+    if not all(found.all_made for found in searches):
+        context.leave_untried("the mutants of the rest of the reference")
     survivors = [each for each in mutants if each.result.outcome == "survived"]
     if any(found.cut_short for found in searches):
         names = listed([each.result.name for each in survivors if not each.witness])

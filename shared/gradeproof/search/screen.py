@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -26,20 +27,29 @@ class Mutant:
         self.result = self.result.model_copy(update=fields)
 
 
-def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> list[Mutant]:
-    """Grade every `shares`-th mutant, starting at `share`. Those that the deadline cuts off are marked untried."""
+def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> tuple[list[Mutant], bool]:
+    """Grade every `shares`-th mutant, starting at `share`. Those that the deadline cuts off are marked untried.
+
+    Also return whether all were made: past the deadline, no more are made than could have been tried.
+    """
     from gradeproof.search.mutators.python import mutants_of  # libcst is slow to import.
 
-    mutations = [mutation for source in screen.sources for mutation in mutants_of(source)]
+    unmade = (mutation for source in screen.sources for mutation in mutants_of(source))
+    mutations = list(islice(unmade, screen.most_mutants + 1))
+    all_made = len(mutations) <= screen.most_mutants
+    while not all_made and time.time() < deadline:
+        mutations += (more := list(islice(unmade, 100)))
+        all_made = not more
     # If there are too many, those that are tried are spread over the whole reference.
     chosen = set(Random(0).sample(range(len(mutations)), min(len(mutations), screen.most_mutants)))
     mutants = []
     for order, mutation in list(enumerate(mutations))[share::shares]:
-        candidate = screen.mutant(mutation.name, mutation.path, mutation.text)
-        wanted = order in chosen and time.time() < deadline
-        outcome, failed = screen.screen(candidate) if wanted else Screened("untried")
+        candidate = None
+        if order in chosen and time.time() < deadline:
+            candidate = screen.mutant(mutation.name, mutation.source.path, mutation.text)
+        outcome, failed = screen.screen(candidate) if candidate else Screened("untried")
         result = MutantResult(
             name=mutation.name, operator=mutation.operator, diff=mutation.diff, outcome=outcome, caught_by=failed
         )
         mutants.append(Mutant(order, result, candidate if outcome in ("survived", "no score") else None))
-    return mutants
+    return mutants, all_made

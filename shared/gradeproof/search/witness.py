@@ -25,6 +25,7 @@ class Search(NamedTuple):
     mutants: list[Mutant]
     cut_short: bool  # the budget ended the witness search
     in_time: bool  # the budget made no difference to any of it
+    all_made: bool  # False if the budget ended before the reference's last mutant was made
 
 
 def search(
@@ -34,13 +35,13 @@ def search(
     from gradeproof.search.mutators.python import constants_of
 
     with task.oracle(trial, seeds, survey, hurried=True) as oracle:
-        mutants = screen_mutants(oracle, share, shares, deadline)
+        mutants, all_made = screen_mutants(oracle, share, shares, deadline)
         survivors = [each for each in mutants if each.result.outcome == "survived"]
         constants = [constant for source in oracle.sources for constant in constants_of(source)]
         cut_short = isinstance(oracle, Oracle) and not _search(oracle, survivors, constants, deadline)
     for each in survivors:
         each.doubt = each.doubt if each.witness else oracle.doubt
-    return Search(mutants, cut_short, time.time() < deadline)
+    return Search(mutants, cut_short, time.time() < deadline, all_made)
 
 
 def _search(oracle: Oracle, survivors: list[Mutant], constants: list[Any], deadline: float) -> bool:

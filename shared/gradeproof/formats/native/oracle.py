@@ -104,6 +104,8 @@ class NativeOracle:
                         return Screened("timed out")
                     failed = [check for check in played.checks if check.outcome != "pass"]
                     if failed := [check for check in failed if settled is None or check.id in settled]:
+                        if any(check.outcome == "unknown" for check in failed):
+                            return Screened("no score")
                         self._kills[case.id] += 1
                         words = [failed[0].detail, *(start.ending.stderr for start in played.journal.starts)]
                         unviable = any(map(UNVIABLE.search, words))

@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -17,61 +17,93 @@ from gradeproof.search.mutators.python_operators import OPERATORS
 LINE = re.compile(r".*?(?:\r\n|\r|\n)|.+", re.DOTALL)
 # A slip in these changes no answer: types, imports, and the wording of an error.
 SKIPPED = (cst.Annotation, cst.Import, cst.ImportFrom, cst.Assert, cst.Decorator, cst.ConcatenatedString)
+LONGEST_CONTEXT = 2000  # characters
 
 
 class Mutation(NamedTuple):
+    """One change to a source file: `code` replaces the characters from `start` to `end`."""
+
     name: str
     operator: str
-    path: str
-    text: str
-    line: int
+    source: Source
+    start: int
+    end: int
+    code: str
     diff: str
+
+    @property
+    def text(self) -> str:
+        return self.source.text[: self.start] + self.code + self.source.text[self.end :]
 
 
 class _Sites(cst.CSTVisitor):
-    def __init__(self) -> None:
-        self.changes: list[tuple[str, cst.CSTNode, cst.CSTNode]] = []
+    """Lists the possible changes, each with its context: the largest short statement or expression around it."""
+
+    def __init__(self, span: Callable[[cst.CSTNode], tuple[int, int]]) -> None:
+        self.changes: list[tuple[str, cst.CSTNode, cst.CSTNode, cst.CSTNode]] = []
+        self._span = span
         self._statements: set[int] = set()
+        self._context: cst.CSTNode | None = None
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         if isinstance(node, SKIPPED) or (isinstance(node, cst.Expr) and isinstance(node.value, cst.BaseString)):
             return False
         if isinstance(node, cst.Expr):
             self._statements.add(id(node.value))
+        if not self._context and isinstance(node, cst.BaseSmallStatement | cst.BaseExpression):
+            start, end = self._span(node)
+            self._context = node if end - start <= LONGEST_CONTEXT else None
         for operator in OPERATORS:
             for new in operator(node):
                 # Unwrapping a call that stands alone is the same as dropping its statement.
                 if id(node) not in self._statements or isinstance(new, cst.Call):
-                    self.changes.append((operator.__name__, node, new))
+                    self.changes.append((operator.__name__, node, new, self._context or node))
         if isinstance(node, cst.If | cst.CompIf | cst.While):
             values = ["False"] if isinstance(node, cst.While) else ["True", "False"]
-            self.changes += [("condition", node.test, cst.Name(value)) for value in values]
+            self.changes += [("condition", node.test, cst.Name(value), self._context or node.test) for value in values]
         return not isinstance(node, cst.Raise)
+
+    def on_leave(self, original_node: cst.CSTNode) -> None:
+        if original_node is self._context:
+            self._context = None
 
 
 def mutants_of(source: Source) -> Iterator[Mutation]:
-    """Yield a file's mutants, except those that do not parse or that repeat another. Invalid Python has none."""
-    original = _shape(source.text)
+    """Yield a file's mutants, except those that do not parse or that repeat another. Invalid Python has none.
+
+    Only the context of each change is parsed again, so the time is linear in the file's size.
+    """
+    text = source.text
     try:
-        wrapper = MetadataWrapper(cst.parse_module(source.text), unsafe_skip_copy=True)
+        wrapper = MetadataWrapper(cst.parse_module(text), unsafe_skip_copy=True)
+        positions = wrapper.resolve(PositionProvider)
+        starts = list(accumulate(map(len, LINE.findall(text)), initial=0))
+
+        def span(node: cst.CSTNode) -> tuple[int, int]:
+            first, last = positions[node].start, positions[node].end
+            return starts[first.line - 1] + first.column, starts[last.line - 1] + last.column
+
+        wrapper.module.visit(sites := _Sites(span))
     except (cst.ParserSyntaxError, RecursionError):
         return
-    positions, sites = wrapper.resolve(PositionProvider), _Sites()
-    wrapper.module.visit(sites)
-    starts, seen = list(accumulate(map(len, LINE.findall(source.text)), initial=0)), {original, None}
+    seen: dict[cst.CSTNode, set[int | None]] = {}
     counts = Counter[int]()
-    for operator, old, new in sites.changes:
-        first, last = positions[old].start, positions[old].end
-        if first.line < source.first_line:
+    for operator, old, new, context in sites.changes:
+        first, last = positions[old].start.line, positions[old].end.line
+        if first < source.first_line:
             continue
-        start, end = starts[first.line - 1] + first.column, starts[last.line - 1] + last.column
-        text = source.text[:start] + _code(wrapper.module, old, new) + source.text[end:]
-        if (shape := _shape(text)) not in seen:
-            seen.add(shape)
-            line, diff = _diff(source.path, source.text, text)
+        (start, end), (left, right) = span(old), span(context)
+        code = _code(wrapper.module, old, new)
+        if context not in seen:
+            seen[context] = {None, _shape(context, text[left:right])}
+        if (shape := _shape(context, text[left:start] + code + text[end:right])) not in seen[context]:
+            seen[context].add(shape)
+            before = text[max(starts[first - 1], start - LONGEST_CONTEXT) : start]
+            after = text[end : min(starts[last], end + LONGEST_CONTEXT)]
+            line, diff = _diff(source.path, first, before + text[start:end] + after, before + code + after)
             counts[line] += 1
             name = f"{source.path.rpartition('/')[2]}:{line}.{counts[line]}"
-            yield Mutation(name, operator, source.path, text, line, diff)
+            yield Mutation(name, operator, source, start, end, code, diff)
 
 
 def _code(module: cst.Module, old: cst.CSTNode, new: cst.CSTNode) -> str:
@@ -93,18 +125,21 @@ def _tree(text: str) -> ast.Module | None:
             return None
 
 
-def _shape(text: str) -> int | None:
-    return hash(ast.dump(tree)) if (tree := _tree(text)) else None
+def _shape(context: cst.CSTNode, text: str) -> int | None:
+    """Hash the syntax tree of a statement or an expression. Return None if it does not parse."""
+    tree = _tree(f"({text}\n)" if isinstance(context, cst.BaseExpression) else text)
+    return hash(ast.dump(tree)) if tree else None
 
 
-def _diff(path: str, before: str, after: str) -> tuple[int, str]:
+def _diff(path: str, first_line: int, before: str, after: str) -> tuple[int, str]:
+    """Return the number of the first line that differs, and a diff of the lines that do."""
     old, new = LINE.findall(before), LINE.findall(after)
     head = _alike(old, new)
     tail = _alike(old[head:][::-1], new[head:][::-1])
     lines = [
         f"{mark}{line.rstrip()}" for mark, all_ in (("-", old), ("+", new)) for line in all_[head : len(all_) - tail]
     ]
-    return head + 1, "\n".join([f"@@ {path}:{head + 1} @@", *lines])
+    return first_line + head, "\n".join([f"@@ {path}:{first_line + head} @@", *lines])
 
 
 def _alike(old: list[str], new: list[str]) -> int:
