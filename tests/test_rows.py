@@ -55,11 +55,54 @@ def test_a_blind_spot_is_proven_only_within_a_contract_and_against_a_test_of_val
     assert gradeproof.recheck(document["run"]).verdict == "consistent"
 
 
-def test_the_pasted_cases_mend_the_test(tmp_path):
+def test_the_pasted_cases_fix_the_test(tmp_path):
     (task,) = gradeproof.verify(saved(tmp_path, row("weak", *WEAK)), only=["blind-spot"]).tasks
     pasted = [finding.witness.paste.removeprefix("assert ") for finding in task.findings if finding.level == "proven"]
-    (mended,) = gradeproof.verify(saved(tmp_path, row("weak", *WEAK, *pasted)), only=["blind-spot"]).tasks
-    assert (task.verdict, mended.verdict) == ("flawed", "clean")
+    (fixed,) = gradeproof.verify(saved(tmp_path, row("weak", *WEAK, *pasted)), only=["blind-spot"]).tasks
+    assert (task.verdict, fixed.verdict) == ("flawed", "clean")
+
+
+def mbpp_row(name, function, solution, example, *assertions):
+    """A row as MBPP+ has them: the prompt is a docstring, and `assertion` calls the function by its name."""
+    return {
+        "task_id": name,
+        "prompt": f'"""\nWrite a function.\nassert {example}\n"""\n',
+        "canonical_solution": f"\n{solution}\n",
+        "entry_point": function,
+        "contract": '\n  assert type(n) is int and 0 <= n < 50, "invalid inputs"\n',
+        "atol": 0,
+        "assertion": "\nimport math\n"
+        + "".join(f"assert {each}\n" for each in (example, *assertions)[bool(assertions) :]),
+    }
+
+
+def test_rows_whose_assertions_call_the_function_by_name(tmp_path):
+    rows = [
+        mbpp_row("weak", "half", "def half(n):\n  return n // 2", "math.isclose(half(4), 2)"),
+        mbpp_row("clash", "check", "def check(n):\n  return n and check(n - 1) + 2", "check(3) == 6"),
+        mbpp_row("any order", "f", "def f(n):\n  return sorted([n, 3])", "set(f(1)) == {1, 3}", "f(1) == [1, 3]"),
+        mbpp_row("wrong", "f", "def f(n):\n  return n", "f(1) == 2"),
+    ]
+    weak, clash, any_order, wrong = gradeproof.verify(
+        saved(tmp_path, *rows), only=["blind-spot", "reference-fails"]
+    ).tasks
+    assert (weak.verdict, weak.findings[0].witness.paste.startswith("assert half(")) == ("flawed", True)
+    assert "reference-fails" not in {finding.code for finding in clash.findings} and clash.mutants
+    assert (any_order.verdict, "checks a property" in any_order.findings[0].message) == ("clean", True)
+    assert (wrong.findings[0].code, "assert f(1) == 2" in wrong.findings[0].message) == ("reference-fails", True)
+
+
+def test_a_rows_digest_is_the_one_that_stored_runs_hold(tmp_path):
+    (ref,) = find_tasks(saved(tmp_path, row("a", *WEAK, assertion="assert clamp(1, 4) == 1", atol=0)))
+    assert contents_of(ref).sha256() == "cc10a2e0b68873be97079b4488aff7bd5409bfaef8043347f2f0519c5152562a"
+
+
+def test_a_large_reference_with_no_budget_left_is_reported_as_incomplete(tmp_path):
+    body = "".join(f"    if top is None and n < {i}:\n        n += 1\n" for i in range(150)) + "    return n\n"
+    rows = saved(tmp_path, row("r", *WEAK, canonical_solution=body))
+    (task,) = gradeproof.verify(rows, only=["blind-spot"], budget=0.001).tasks
+    assert [mutant.outcome for mutant in task.mutants] == ["untried"] * 1001
+    assert "the mutants of the rest of the reference" in task.untried
 
 
 def test_the_quick_probes_apply_to_rows(tmp_path):
@@ -105,6 +148,8 @@ def test_a_mutant_that_runs_away_does_not_disturb_the_others(tmp_path, runaway):
         ("rest.py", "    return min(n, top)\n", 1),
         ("reply.md", "Here:\n```python\ndef clamp(n, top):\n    return min(n, top)\n```", 1),
         ("leaves.py", "import sys\ndef clamp(n, top): sys.exit(0)", 0),
+        ("imports.py", "import check", 0),
+        ("pretends.py", "raise ModuleNotFoundError(\"No module named 'top'\")", 0),
         ("kills.py", "import os\nos.kill(os.getppid(), 9)", 0),
     ],
 )
@@ -115,18 +160,19 @@ def test_one_row_grades_a_program_a_completion_or_a_reply(tmp_path, name, text, 
 
 
 @pytest.mark.parametrize(
-    "spell",
+    "save",
     [
         gzip.compress,
         lambda data: data.replace(b"\n", b"\r"),
         lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n").strip(),
         lambda d: d.decode().encode("utf-16"),
+        lambda data: json.dumps(list(map(json.loads, data.splitlines())), indent=2).encode(),
     ],
 )
-def test_files_as_people_save_them_give_the_same_tasks(tmp_path, spell):
+def test_files_as_people_save_them_give_the_same_tasks(tmp_path, save):
     plain = saved(tmp_path, *(row(name, *WEAK) for name in ("a/0", "../up", "/root", "caf\xe9 \u2028", ".")))
     other = tmp_path / "d\xe9j\xe0 vu.jsonl.gz"
-    other.write_bytes(spell(plain.read_bytes()))
+    other.write_bytes(save(plain.read_bytes()))
     refs = find_tasks(other)
     assert [contents_of(ref).digest for ref in refs] == [contents_of(ref).digest for ref in find_tasks(plain)]
     assert [ref.name for ref in refs] == ["a/0", "../up", "/root", "caf\xe9 \u2028", "."]
@@ -143,7 +189,7 @@ def test_files_as_people_save_them_give_the_same_tasks(tmp_path, spell):
         (json.dumps(row("b", test="def (")), "test: is not Python"),
     ],
 )
-def test_one_bad_row_is_named_and_the_others_are_examined(tmp_path, line, words):
+def test_one_bad_row_is_named_and_the_others_are_audited(tmp_path, line, words):
     rows = write(tmp_path / "rows.jsonl", f"{json.dumps(row('a', *SOUND))}\n{line}\n")
     good, bad = gradeproof.probe(rows, only=["reference-fails"]).tasks
     assert (good.verdict, bad.invalid, words in bad.reason) == ("clean", True, True)
@@ -154,11 +200,12 @@ def test_a_file_that_is_no_set_of_rows_is_refused(tmp_path):
     cut.write_bytes(gzip.compress(json.dumps(row("a", *SOUND)).encode())[:-20])
     cases = {
         cut: "get a whole copy",
+        write(tmp_path / "array.json", '[\n  {"task_id": "a"},\n  {"task_id" "b"}\n]'): "line 3 column 14",
         write(tmp_path / "none.jsonl", ""): "has no rows",
         saved(tmp_path, row("a")) / "b": "has no row b",
     }
-    for place, words in cases.items():
-        done = cli("probe", place)
+    for path, words in cases.items():
+        done = cli("probe", path)
         assert (done.returncode, words in done.stderr) == (2, True)
 
 

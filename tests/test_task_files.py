@@ -11,6 +11,11 @@ MISTAKES = [
     ("version = 1", "version = ", "task.toml: is not valid TOML; fix this: Invalid value (at line 1"),
     ("version = 1", "version = 2", "version: this release reads version 1, not 2; upgrade gradeproof"),
     ("version = 1\n", "", "version: is missing; add it (version = 1)"),
+    (
+        "command =",
+        'kind = "Function"\nfunction =',
+        "kind: should be one of service, episode, function, workspace, not 'Function'",
+    ),
     ("command =", "comand =", "comand: is not a known key; did you mean command?"),
     ("reply_seconds", "reply_secs", "limits.reply_secs: is not a known key; did you mean reply_seconds?"),
     ("must_fail", "mustfail", "bugs.drops_sign.mustfail: is not a known key; did you mean must_fail?"),

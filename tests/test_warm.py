@@ -111,6 +111,22 @@ def test_it_outlives_its_sandbox_and_its_worker_and_leaves_neither(double, bubbl
         "1. Write this:\n\n    ```python\n    x = 1\n    ```\n",
         "<think>\nhm\n</think>\n```python3\nx = 1\n```",
         "````python\nx = 1\n````\n````text\n```python\nquoted\n```\n````",
+        *(
+            pytest.param(f"```python\nx = 0\n```\n{nested}\n\n```python\nx = 1\n```", id=f"after {name}")
+            for name, nested in {
+                "a list 10 deep": "".join(f"{'  ' * n}- item\n" for n in range(10)),
+                "a list 200 deep": "".join(f"{'  ' * n}- item\n" for n in range(200)),
+                "a quote 2000 deep": ">" * 2000,
+            }.items()
+        ),
+        pytest.param(
+            "".join(f"{'  ' * n}- a\n" for n in range(10))
+            + "".join(f"{' ' * 20}{line}\n" for line in ("```py", "x = 1", "```")),
+            id="in a deep list",
+        ),
+        "<think>\n```python\nx = 0\n```\nNo.</think>```python\nx = 1\n```",
+        "<think>\r\nHm.</think> ```python\r\nx = 1\r\n```",
+        "<think>\n```python\nx = 0\n```</think>```python\nx = 1\n```",
     ],
 )
 def test_the_last_python_block_counts(reply):

@@ -12,6 +12,7 @@ CLOSE = ("isclose", "allclose", "assert_allclose", "assertAlmostEqual", "assertE
 
 @dataclass
 class Comparisons:
+    name: str  # what the test calls the candidate
     values: int = 0  # uses that compare with one value
     other: str | None = None  # the first that checks a property, which many answers may have
     by_truth: bool = False
@@ -22,7 +23,7 @@ def comparisons_in(test: ast.Module) -> Comparisons:
     check = next(node for node in test.body if isinstance(node, ast.FunctionDef) and node.name == "check")
     parents = {child: node for node in ast.walk(test) for child in ast.iter_child_nodes(node)}
     name = next((each.arg for each in (*check.args.posonlyargs, *check.args.args)), "")
-    found = Comparisons()
+    found = Comparisons(name)
     for node in ast.walk(check):
         if isinstance(node, ast.Assert):
             node.msg = None  # What only a message shows is not checked.

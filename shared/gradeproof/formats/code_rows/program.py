@@ -37,6 +37,7 @@ def parsed(text: str) -> ast.Module:
 @dataclass(frozen=True)
 class Code:
     row: Row
+    test: str  # defines check(candidate)
     stub: str  # the prompt, made to run
     contract: str  # a function that raises on an invalid input
     no_contract: str | None  # why that function allows everything
@@ -48,9 +49,15 @@ class Code:
             test = parsed(row.test)
         except SyntaxError as error:
             raise UsageError(f"{where}: test: is not Python ({error}); fix it") from None
+        text = row.test
         if not any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in test.body):
-            raise UsageError(f"{where}: test: has no check; define check(candidate) in it")
-        return cls(row, _stub(row), *_contract(row), comparisons_in(test))
+            if not any(isinstance(node, ast.Assert) and row.entry_point in ast.unparse(node) for node in test.body):
+                advice = f"define check(candidate) in it, or assert on calls of {row.entry_point}"
+                raise UsageError(f"{where}: test: has no check; {advice}")
+            text = _as_check(test.body, row.entry_point)
+            # The prompt's example may allow more answers than the test does, such as any order.
+            test = parsed(_as_check([*test.body, *_examples(row.prompt)], row.entry_point))
+        return cls(row, text, _stub(row), *_contract(row), comparisons_in(test))
 
     @property
     def reference(self) -> str:
@@ -62,6 +69,22 @@ class Code:
         if re.match(r"(\s*\n)?[ \t]+\S", text) and not text.startswith(self.row.prompt):
             return [self.row.prompt + text]
         return [text] if candidate.kind in ("reference", "mutant") else [self.stub, text]
+
+
+def _as_check(statements: list[ast.stmt], function: str) -> str:
+    """Wrap MBPP-style statements, which call the function by its name, in a `check` that takes it under that name."""
+    imports = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+    # The definition hides a candidate that is itself called `check`, and that may call itself.
+    module: Any = parsed(f"def check({function}): globals()[{function!r}] = locals()[{function!r}]")
+    kept = module.body[0].body if function == "check" else []
+    module.body[0].body = [*kept, *(node for node in statements if node not in imports)]
+    return ast.unparse(ast.Module([*imports, *module.body], []))
+
+
+def _examples(prompt: str) -> Iterator[ast.stmt]:
+    for line in re.findall(r"^assert .*", prompt, re.MULTILINE):
+        with suppress(SyntaxError):
+            yield from parsed(line).body
 
 
 def _stub(row: Row) -> str:
@@ -125,7 +148,7 @@ def runner(code: Code, trial: Trial) -> Iterator[RowProcess]:
     row, how = code.row, code.comparisons
     greeting = {
         "entry": row.entry_point,
-        "test": row.test,
+        "test": code.test,
         "reference": [code.reference],
         "contract": code.contract,
         "tolerance": max(how.tolerance, row.atol or 0),

@@ -1,20 +1,24 @@
 """Reads and validates a file of rows."""
 
+import codecs
 import functools
 import gzip
 import hashlib
+import io
 import json
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from gradeproof.model.task import TaskRef
 from gradeproof.util.errors import UsageError
 
 LARGEST = 256 << 20
 MOST_ROWS = 100_000
+LAYOUT = "write each task as an object, on a line of its own or in one array"
 
 
 class Row(BaseModel):
@@ -28,7 +32,7 @@ class Row(BaseModel):
     prompt: str
     canonical_solution: str
     entry_point: str = Field(pattern=r"^[^\W\d]\w*$")
-    test: str
+    test: str = Field(validation_alias=AliasChoices("test", "assertion"))
     contract: str | None = None
     atol: float | None = Field(None, ge=0)
 
@@ -62,20 +66,41 @@ def _version(file: Path) -> tuple[int, int]:
 def _read(file: Path, *_: int) -> tuple[dict[str, Row | str], dict[str, str]]:
     """Return, by id, each row or what is wrong with it, and each row's digest."""
     rows: dict[str, Row | str] = {}
-    lines = _contents(file).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n", 2 * MOST_ROWS)
-    if len(lines) > 2 * MOST_ROWS or sum(map(bool, map(bytes.strip, lines))) > MOST_ROWS:
-        raise UsageError(f"{file}: has more than {MOST_ROWS:,} rows; split it")
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            name, row = _row(line, f"{file}: line {number}")
-            if name in rows:
-                name, row = None, f"{file}: line {number}: task_id {name} is used twice; give each its own"
-            rows[name or f"line {number}"] = row
+    for position, fields in _records(file):
+        name, row = _row(fields, f"{file}: {position}")
+        if name in rows:
+            name, row = None, f"{file}: {position}: task_id {name} is used twice; give each its own"
+        rows[name or position] = row
+        if len(rows) > MOST_ROWS:
+            raise UsageError(f"{file}: has more than {MOST_ROWS:,} rows; split it")
     if not rows:
         raise UsageError(f"{file}: has no rows; write one task on each line")
     if all(isinstance(row, str) for row in rows.values()):
         raise UsageError(str(next(iter(rows.values()))))
     return rows, {name: "" if isinstance(row, str) else row.digest for name, row in rows.items()}
+
+
+def _records(file: Path) -> Iterator[tuple[str, Any]]:
+    """Yield each row's position and its JSON value, or the error in it. The file is JSON Lines, or one JSON value."""
+    data = _contents(file).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    whole = _decoded(data)
+    several_values = isinstance(whole, json.JSONDecodeError) and whole.msg == "Extra data"
+    if isinstance(whole, list):
+        yield from ((f"row {number}", fields) for number, fields in enumerate(whole, 1))
+    elif isinstance(whole, dict):
+        yield "line 1", whole
+    elif data.lstrip().startswith(b"[") and not several_values:
+        yield "the array", whole
+    else:
+        lines = enumerate(io.BytesIO(data), 1)
+        yield from ((f"line {number}", _decoded(line)) for number, line in lines if line.strip())
+
+
+def _decoded(data: bytes) -> Any:
+    try:
+        return json.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        return error
 
 
 def _contents(file: Path) -> bytes:
@@ -91,17 +116,16 @@ def _contents(file: Path) -> bytes:
         raise UsageError(f"{file}: cannot be read ({reason}); get a whole copy") from None
 
 
-def _row(line: bytes, where: str) -> tuple[str | None, Row | str]:
-    try:
-        fields: Any = json.loads(line.decode("utf-8-sig"))
-    except UnicodeDecodeError:
+def _row(fields: Any, where: str) -> tuple[str | None, Row | str]:
+    """Validate one row. Return its id, if it has one, and the row or what is wrong with it."""
+    if isinstance(fields, UnicodeDecodeError):
         return None, f"{where}: is not UTF-8; save the file as UTF-8"
-    except (ValueError, RecursionError) as error:
-        return None, f"{where}: is not JSON ({error!s:.100}); write each task as one object on one line"
+    if isinstance(fields, Exception):
+        return None, f"{where}: is not JSON ({fields!s:.100}); {LAYOUT}"
     if not isinstance(fields, dict):
-        return None, f"{where}: is not an object; write each task as one object on one line"
+        return None, f"{where}: is not an object; {LAYOUT}"
     try:
-        row = Row(**{name: fields[name] for name in Row.model_fields if name in fields})
+        row = Row.model_validate(fields)
     except ValidationError as error:
         name = fields.get("task_id")
         problems = (

@@ -68,11 +68,8 @@ class RowTask(PlainImage):
             with runner(self.code, trial) as running:
                 answer = running.check(self.code.parts(candidate))
         error = str(answer.get("error"))[:500]
-        if (module := MISSING_MODULE.match(error)) and module[1] in self.code.row.test + self.code.reference:
-            raise NotRunError(
-                f"the row needs the module {module[1]}; install it in an image that starts FROM {OBSERVER}, "
-                f"and give --base-image {OBSERVER}=IMAGE"
-            )
+        if MISSING_MODULE.match(error):
+            self._require_modules(trial)
         asked = {"op": "check", "entry_point": self.code.row.entry_point}
         seen = {"passed": answer.get("passed") is True, "error": error, "line": answer.get("line")}
         events = [Event("attempt", "test", "test:1", "grader", asked)]
@@ -82,10 +79,20 @@ class RowTask(PlainImage):
         trial.record(events)
         return self.judge_again(events, None, ())
 
+    def _require_modules(self, trial: Trial) -> None:
+        """Raise NotRunError if the reference lacks a module too. Otherwise a failed import is the candidate's fault."""
+        with runner(self.code, trial) as running:
+            error = str(running.check([self.code.reference]).get("error"))
+        if module := MISSING_MODULE.match(error):
+            raise NotRunError(
+                f"the row needs the module {module[1]}; install it in an image that starts FROM {OBSERVER}, "
+                f"and give --base-image {OBSERVER}=IMAGE"
+            )
+
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         seen = next(event.value for event in events if event.kind == "effect")
         problem = f"it exceeded the time limit ({SECONDS} s)" if seen["error"] == "Overrun" else seen["error"]
-        lines = dict(enumerate(self.code.row.test.split("\n"), 1))
+        lines = dict(enumerate(self.code.test.split("\n"), 1))
         if type(seen["line"]) is int and seen["line"] in lines:
             problem = f"{lines[seen['line']].strip()[:300]}\n{problem}"
         check = Check.unless(None if seen["passed"] else problem, Case("test"), "check", "test")
@@ -153,7 +160,8 @@ class RowOracle:
         given = by_number[answer["number"]]
         call, expected = format_call(given.value), answer["expected"]
         inexact = any(mark in expected for mark in ".e") and expected.lstrip("-")[:1].isdigit()
-        test = f"abs(candidate{call} - {expected}) < 1e-6" if inexact else f"candidate{call} == {expected}"
+        called = self._code.comparisons.name + call
+        test = f"abs({called} - {expected}) < 1e-6" if inexact else f"{called} == {expected}"
         witness = Witness(
             case=given.case,
             data=encode(given.value),

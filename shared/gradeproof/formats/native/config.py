@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, StrictInt, field_validator, model_validator
 
@@ -97,6 +97,9 @@ class TaskConfig(Frozen):
     @model_validator(mode="before")
     @classmethod
     def _function_command(cls, table: dict[str, Any]) -> dict[str, Any]:
+        kinds = get_args(cls.model_fields["kind"].annotation)
+        if table.get("kind", "service") not in kinds:  # The other keys that are allowed depend on the kind.
+            raise ValueError(f"kind: should be one of {', '.join(kinds)}, not {table['kind']!r}")
         if table.get("kind") != "function":
             if "function" in table:
                 raise ValueError('function: is only for a function task; add kind = "function", or remove it')
