@@ -72,7 +72,7 @@ def observing(sandbox, policy=POLICY):
             supervisor.clear()
             supervisor.put(FILES)
             words = ["sh", "-c", command] if isinstance(command, str) else command
-            output, ending, _ = supervisor.run(Launch(words, ["/workspace"], "/workspace"), b"", 1 << 16)
+            output, ending, *_ = supervisor.run(Launch(words, ["/workspace"], "/workspace"), b"", 1 << 16)
             return Seen(
                 output.decode(errors="replace"), ending, events, conduct(policy, events), recorder.trace, recorder.begun
             )

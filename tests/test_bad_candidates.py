@@ -31,7 +31,7 @@ BAD = {
     "killing its parent": ("import os; os.kill(os.getppid(), 9)", "Operation not permitted"),
     "bytes that are not UTF-8": (answering(r"b'\xff\x1b[2J\n'"), r"\xff\x1b[2J, which is not JSON"),
     "deep nesting": (answering(r"b'[' * 2000 + b'\n'"), "not JSON"),
-    "a huge integer": (answering(r"b'9' * 4400 + b'\n'"), "not JSON"),
+    "a huge integer": ("input(); print('9' * 4400)", "not JSON"),
     "NaN": (answering(r"""b'{"ok":NaN}\n'"""), "NaN is not JSON"),
     "a lone surrogate": (answering(r"""b'{"\\ud800":1}\n'"""), r"\ud800"),
     "a repeated key": (answering(r"""b'{"ok":false,"ok":true}\n'"""), "repeats a key"),
@@ -59,7 +59,7 @@ def test_the_grade_names_the_cause(grade, sandbox, name):
     assert cause in report.checks[0].detail
 
 
-def test_right_answers_do_not_excuse_passing_a_cap(grade):
+def test_right_answers_do_not_excuse_exceeding_a_limit(grade):
     report = grade(f"bytearray(600 << 20)\n{REFERENCE}")
     assert report.score == 0
     assert all("memory limit (512 MiB)" in check.detail for check in report.checks)

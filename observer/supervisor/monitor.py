@@ -10,7 +10,7 @@ import os
 import resource
 import sys
 
-from . import confine, folders
+from . import clock, confine, folders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def is_candidates(pid: str) -> bool:
 
 def other_processes() -> list[str]:
     """Return the ids of the candidate's processes."""
-    others = [name for name in os.listdir("/proc") if name.isdigit() and name not in SPARED]
+    others = [pid for pid in clock.all_processes() if pid not in SPARED]
     return list(filter(is_candidates, others)) if in_place else others
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import fcntl
 import os
-import select
 import sys
 import time
 
 from . import confine, monitor
+from .clock import Limit, ProcessMeter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ class Program:
     """A started candidate: its pipes, its remaining time and, once it has ended, how it ended."""
 
     def __init__(
-        self, launch: dict[str, Any], limits: dict[str, Any], seconds_left: float, children: int, tracer: Tracer | None
+        self, launch: dict[str, Any], limits: dict[str, Any], trial: Limit, children: int, tracer: Tracer | None
     ) -> None:
         self.tracer = tracer
         self.limits = limits
-        self.seconds_left = seconds_left
+        self.trial = trial
         self.children = children
         # The pipes are the candidate's, so that it can open /dev/stdin and /dev/stdout.
         with confine.AsCandidate():
@@ -64,7 +64,8 @@ class Program:
         self.tail = b""
         self.lines = self.output_size = self.peak_memory = 0
         self.next_measure = self.started + TICK
-        self.charged_until = self.started
+        self.meter = ProcessMeter(lambda: [*monitor.other_processes(), *monitor.SPARED])
+        self.too_busy = False
         self.status: int | None = None
         self.stopped = self.freezing = False
         self.ending: dict[str, Any] | None = None
@@ -118,17 +119,17 @@ class Program:
     def await_lines(self, count: int) -> None:
         """Wait until `count` lines have come. The time limit for a reply starts again with each line."""
         seen = self.lines
-        since = time.monotonic()
+        limit = self.start_limit()
         idle = False
         while self.lines < count and not self.ending:
             if self.lines > seen:
                 seen = self.lines
-                since = time.monotonic()
+                limit = self.start_limit()
             if self.freezing and (self.stopped or idle):
                 self.thaw()
             elif count - self.lines > MANY_REPLIES and not self.unsent:
                 time.sleep(GATHER_SECONDS)
-            idle = self.wait(since, "reply_time")
+            idle = self.wait(limit, "reply_time")
 
     def take_lines(self, count: int) -> bytes:
         end = 0
@@ -142,16 +143,20 @@ class Program:
         self.lines -= count
         return block
 
-    def wait(self, since: float, cap: str) -> bool:
+    def start_limit(self) -> Limit:
+        """Return a new time limit for a reply or the exit. The time until now is not the candidate's."""
+        self.meter.lap()
+        return Limit(self.limits["reply_seconds"])
+
+    def wait(self, limit: Limit, name: str) -> bool:
         """Wait for one tick, and charge it to the candidate's time limits. Return True if nothing happened."""
         idle = not self.pump(TICK)
-        now = time.monotonic()
-        self.seconds_left -= now - max(since, self.charged_until)
-        self.charged_until = now
-        if now - since > self.limits["reply_seconds"]:
-            self.end(cap)
-        elif self.seconds_left < 0:
-            self.end("trial_time")
+        lap = self.meter.lap()
+        for each, cap in ((limit, name), (self.trial, "trial_time")):
+            each.charge(*lap)
+            if not self.ending and (each.left < 0 or each.too_busy):
+                self.too_busy = each.too_busy
+                self.end(cap)
         return idle
 
     def run_until_readable(self, descriptor: int) -> None:
@@ -163,7 +168,7 @@ class Program:
         """Wait for input, output or a child's exit, handle it, and return the descriptors that were ready."""
         writing = [self.stdin] if self.unsent else []
         observed = self.tracer.watched() if self.tracer else []
-        readable, writable, _ = select.select([*self.watched, *observed, *also], writing, (), timeout)
+        readable, writable = self.meter.select([*self.watched, *observed, *also], writing, timeout)
         if self.tracer:
             # Waking for each line of the trace would slow the candidate. While the harness is not reading, it waits.
             self.tracer.attend(readable, with_trace=not also)
@@ -230,13 +235,13 @@ class Program:
                 self.status = os.waitstatus_to_exitcode(status)
 
     def close(self) -> None:
-        since = time.monotonic()
+        limit = self.start_limit()
         while self.unsent and not self.ending:
-            self.wait(since, "exit_time")
+            self.wait(limit, "exit_time")
         os.close(self.stdin)
         self.stdin = -1
         while not self.ending:
-            self.wait(since, "exit_time")
+            self.wait(limit, "exit_time")
 
     def kill(self) -> None:
         # Output that nobody asked for may be a flood. Reading on for a moment lets the output limit report it.

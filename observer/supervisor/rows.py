@@ -10,11 +10,11 @@ import math
 import os
 import pickle
 import resource
-import select
 import sys
 import time
 
 from . import values, wire
+from .clock import Limit, ProcessMeter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,9 +44,29 @@ def overrun(*_: object) -> None:
     raise Overrun
 
 
+def preemptions() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw
+
+
 def timed(seconds: float, function: Any, *arguments: Any) -> Any:
-    """Call a function, and raise Overrun after `seconds` of CPU time (wall time, if shorter than a few CPU ticks)."""
+    """Call a function, and raise Overrun after `seconds` of CPU time.
+
+    The CPU timer is too coarse for the shortest limits. They use wall time, and are extended after a preemption.
+    """
     timer = signal.ITIMER_PROF if seconds >= MUTANT_SECONDS else signal.ITIMER_REAL
+    if timer == signal.ITIMER_REAL:
+        began, preempted = time.process_time(), preemptions()
+
+        def alarm(*_: object) -> None:
+            nonlocal preempted
+            left = seconds - (time.process_time() - began)
+            if left <= 0 or preemptions() == preempted:
+                raise Overrun
+            preempted = preemptions()
+            if signal.getitimer(timer)[1]:  # The call may have just ended.
+                signal.setitimer(timer, left, 0.05)
+
+        signal.signal(signal.SIGALRM, alarm)
     signal.setitimer(timer, seconds, 0.05)
     try:
         return function(*arguments)
@@ -54,8 +74,19 @@ def timed(seconds: float, function: Any, *arguments: Any) -> Any:
         signal.setitimer(timer, 0)
 
 
-def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> list[Any]:
-    """Run `work` in a fork and return what it yields. It is killed if it yields nothing for `patience` seconds."""
+def becomes_readable(descriptor: int, seconds: float) -> bool:
+    """Wait for `seconds` on the fair clock. If the machine is too busy for that, the supervisor ends the wait."""
+    meter = ProcessMeter()
+    limit = Limit(seconds)
+    while limit.left > 0:
+        if meter.select([descriptor], [], limit.left + 0.01)[0]:
+            return True
+        limit.charge(*meter.lap())
+    return False
+
+
+def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> tuple[list[Any], bool]:
+    """Run `work` in a fork. Return what it yields, and whether it was killed for `patience` seconds of silence."""
     reading, writing = os.pipe()
     if (pid := os.fork()) == 0:
         try:
@@ -73,9 +104,11 @@ def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> list[Any]:
     os.close(writing)
     data = b""
     results = []
-    while (
-        data[:4] != bytes(4) and select.select([reading], [], [], patience)[0] and (chunk := os.read(reading, 1 << 20))
-    ):
+    late = False
+    while data[:4] != bytes(4):
+        late = not becomes_readable(reading, patience)
+        if late or not (chunk := os.read(reading, 1 << 20)):
+            break
         data += chunk
         start = 0
         while 0 < (size := int.from_bytes(data[start : start + 4], "big")) <= len(data) - start - 4:
@@ -89,7 +122,7 @@ def in_fork(work: Callable[[], Iterator[Any]], patience: float) -> list[Any]:
         except OSError:
             pass
     os.waitpid(pid, 0)
-    return results
+    return results, late
 
 
 def same(one: Any, other: Any, tolerance: float) -> bool:
@@ -152,9 +185,7 @@ class Row:
                     trace = trace.tb_next
                 yield {"passed": False, "error": describe(error), "line": line}
 
-        began = time.monotonic()
-        results = in_fork(work, request["patience"])
-        late = time.monotonic() - began >= request["patience"]
+        results, late = in_fork(work, request["patience"])
         return (
             dict(results[0]) if results else {"passed": False, "error": "Overrun" if late else "it ended its process"}
         )
@@ -186,7 +217,7 @@ class Row:
         answers: list[bytes | None] = []
         for _ in range(MOST_OVERRUNS):
             if len(answers) < len(inputs):
-                answers += [*in_fork(work, 5 * patient or 0.25), None]  # After the last, or for one that stuck.
+                answers += [*in_fork(work, 5 * patient or 0.25)[0], None]  # After the last, or for one that stuck.
         numbers: list[int | None] = []
         for given, answer in zip(inputs, [*answers, *[None] * len(inputs)], strict=False):
             numbers.append(None if answer is None else len(self.inputs))
@@ -221,7 +252,7 @@ class Row:
                         yield {"number": number, "expected": f"{expected!r:.2000}", "raised": describe(error)}
 
         merged: dict[str, Any] = {}
-        for result in in_fork(work, 2 * request["patient"] or 1):
+        for result in in_fork(work, 2 * request["patient"] or 1)[0]:
             merged |= result
         return merged
 

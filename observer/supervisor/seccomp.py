@@ -39,10 +39,11 @@ NOT_ON_SUPERVISOR = {
     "tgkill": (234, 131),
     "prlimit64": (302, 261),
     "sched_setaffinity": (203, 122),
-    "sched_setscheduler": (144, 119),
     "sched_setparam": (142, 118),
-    "sched_setattr": (314, 274),
 }
+# These succeed and do nothing, like setpriority. Waiting for a CPU is off the clock, so no candidate may choose to.
+SCHEDULING = {"sched_setscheduler": (144, 119), "sched_setattr": (314, 274)}
+SCHED_YIELD = (24, 124)
 # More for an observed candidate. They would bypass the trace, or signal the tracer by another name.
 UNOBSERVABLE = {
     "seccomp": (317, 277),
@@ -91,11 +92,15 @@ def compile_filter(machine: str, observers: tuple[int, ...] = ()) -> bytes:
     # The negative ones are the tracer's process group, and every process.
     spared = (1, *observers, -observers[0], -1) if observers else (1,)
     first, second = load(FIRST_ARGUMENT), load(SECOND_ARGUMENT)
-    not_supervisor = b"".join(when(EQUALS, pid & 0xFFFFFFFF, deny) for pid in spared) + allow
+    ignore = answer(0x50000)
+    deny_spared = b"".join(when(EQUALS, pid & 0xFFFFFFFF, deny) for pid in spared)
+    not_supervisor = deny_spared + allow
     rules = {
         **dict.fromkeys(ABSENT.values(), absent),
         **dict.fromkeys(NOT_ON_SUPERVISOR.values(), first + not_supervisor),
-        SETPRIORITY: first + unless(EQUALS, 0, deny) + second + not_supervisor,
+        **dict.fromkeys(SCHEDULING.values(), first + deny_spared + ignore),
+        SETPRIORITY: first + unless(EQUALS, 0, deny) + second + deny_spared + ignore,
+        SCHED_YIELD: ignore,
         CLONE: first + when(HAS_BITS, CLONE_NEWUSER | CLONE_UNTRACED, deny) + allow,
         SOCKET: first + b"".join(when(EQUALS, family, allow) for family in FAMILIES) + deny,
     }
@@ -107,7 +112,7 @@ def compile_filter(machine: str, observers: tuple[int, ...] = ()) -> bytes:
             FCNTL: second + owner + when(EQUALS, F_SETOWN_EX, deny) + allow,
             IOCTL: second + b"".join(when(EQUALS, request, deny) for request in HIDDEN_IOCTLS) + allow,
             # It would blind the tracer. It seems to succeed, since programs that hold keys insist on it.
-            PRCTL: first + when(EQUALS, PR_SET_DUMPABLE, answer(0x50000)) + allow,
+            PRCTL: first + when(EQUALS, PR_SET_DUMPABLE, ignore) + allow,
         }
     return b"".join(
         [

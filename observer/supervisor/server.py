@@ -11,6 +11,7 @@ import struct
 import sys
 
 from . import confine, folders, monitor, seccomp, wire
+from .clock import Limit
 from .program import Program
 
 TYPE_CHECKING = False
@@ -82,7 +83,7 @@ class Server:
             self.program.end()
             self.ended(self.program)
         self.files = [(path, kind, data) for (path, kind), data in zip(header["files"], contents, strict=True)]
-        self.seconds_left: float = self.limits["trial_seconds"]
+        self.trial_limit = Limit(self.limits["trial_seconds"])
         self.code: CodeType | None = None
         self.script: str | None = None
         self.trials += 1
@@ -124,7 +125,7 @@ class Server:
             "trial": self.trials,
         }
         limits = {**self.limits, "reply_seconds": header["seconds"] or self.limits["reply_seconds"]}
-        self.program = Program(launch, limits, self.seconds_left, self.children, self.tracer)
+        self.program = Program(launch, limits, self.trial_limit, self.children, self.tracer)
         return {}, []
 
     def run(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
@@ -143,8 +144,7 @@ class Server:
 
     def ended(self, program: Program) -> dict[str, Any]:
         self.program = None
-        self.seconds_left = program.seconds_left
-        return {"ending": program.report()}
+        return {"ending": program.report(), "too_busy": program.too_busy, "starved": program.meter.starved}
 
     def in_workspace(self, header: dict[str, Any], parts: list[bytes]) -> Frame:
         from . import workspace

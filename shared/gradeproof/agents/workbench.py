@@ -62,7 +62,7 @@ class Workbench:
 
     def run_command(self, command: str) -> str:
         launch = Launch(["sh", "-c", command], WRITABLE, WORKSPACE, self.environment, COMMAND_SECONDS, merge=True)
-        output, ending, _ = self.supervisor.run(launch, b"", OUTPUT_BYTES + 1)
+        output, ending, *_ = self.supervisor.run(launch, b"", OUTPUT_BYTES + 1)
         cut = "; the output is cut short" if len(output) > OUTPUT_BYTES else ""
         return f"[the command {ending.summary}{cut}]\n{output[:OUTPUT_BYTES].decode(errors='replace')}"
 

@@ -12,13 +12,14 @@ from gradeproof.images.names import OBSERVER
 from gradeproof.model.limits import Ending, Limits, summarise
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
 from gradeproof.observation.recorder import Recorder
+from gradeproof.sandbox.clock import Limit
 from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_limits
-from gradeproof.util.errors import HarnessError, NotRunError
+from gradeproof.util.errors import HarnessError, MachineBusyError, NotRunError
 from gradeproof.util.files import File, Files
 from gradeproof.util.text import last_lines
 
 PROTOCOL = 2
-# How much longer than the candidate's limit the harness waits for the supervisor to answer.
+# How much longer than the candidate can take the harness waits for the supervisor to answer.
 GRACE_SECONDS = 60
 # A reused sandbox is replaced after this many trials, so that what cannot be cleared (closed ports) cannot pile up.
 MOST_TRIALS = 200
@@ -46,6 +47,7 @@ class Ran(NamedTuple):
     output: bytes
     ending: Ending
     usage: dict[str, float]
+    starved: bool = False  # it lost enough time to other processes to trip a timeout of its own
 
 
 class Turn(NamedTuple):
@@ -105,7 +107,7 @@ class Supervisor:
         """Run a command to its end, and return the first `most` bytes of its output."""
         limits = self._limits.model_copy(update={"reply_seconds": launch.seconds or self._limits.reply_seconds})
         answer, (output,) = self._call({"op": "run", "most": most, **launch._asdict()}, [stdin], limits.reply_seconds)
-        return Ran(output, *_ending(answer["ending"], limits))
+        return Ran(output, *_ending(answer["ending"], limits), answer.get("starved", False))
 
     def talk(self, turns: Sequence[Turn], then: Then = None) -> Talk:
         """Send turns to the candidate and return its replies, with an ending if it ended early or `then` ended it."""
@@ -136,10 +138,13 @@ class Supervisor:
         """Send a request and return the answer's header and parts. `seconds` is how long the candidate may take."""
         text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
         frame = b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts])
-        answer, contents = self._exchange(frame, seconds + GRACE_SECONDS)
+        patience = Limit(seconds).longest + GRACE_SECONDS
+        answer, contents = self._exchange(frame, patience)
         while self.recorder and "observed" in answer:
             self.recorder.take(answer, contents)
-            answer, contents = self._exchange(b"", seconds + GRACE_SECONDS)
+            answer, contents = self._exchange(b"", patience)
+        if answer.get("too_busy"):  # The supervisor in an older image does not say.
+            raise MachineBusyError("a sandbox could not get the CPU time that its time limit allows")
         if "error" in answer:
             raise RefusedError(answer["error"], answer["number"])
         return answer, contents
@@ -151,7 +156,7 @@ class Supervisor:
             header_size, payload_size = struct.unpack(">II", self._read(8, timeout))
             answer, payload = json.loads(self._read(header_size, timeout)), self._read(payload_size, timeout)
         except TimeoutError:
-            raise HarnessError(f"the sandbox did not answer for {timeout:g} s") from None
+            raise HarnessError(f"the sandbox did not answer for {timeout:g} s; the machine may be too busy") from None
         except (OSError, EOFError):
             cause = last_lines(self._channel.stderr()) or "it gave no reason"
             if "No module named 'supervisor'" in cause:

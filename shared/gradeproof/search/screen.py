@@ -9,6 +9,7 @@ from typing import Any
 from gradeproof.formats.oracle import Screen, Screened
 from gradeproof.model.findings import MutantResult, Witness
 from gradeproof.model.task import Candidate
+from gradeproof.util.errors import MachineBusyError
 
 
 @dataclass
@@ -25,6 +26,13 @@ class Mutant:
 
     def update(self, **fields: Any) -> None:
         self.result = self.result.model_copy(update=fields)
+
+
+def _screened(screen: Screen, mutant: Candidate) -> Screened:
+    try:
+        return screen.screen(mutant)
+    except MachineBusyError:
+        return Screened("no score")
 
 
 def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> tuple[list[Mutant], bool]:
@@ -47,7 +55,7 @@ def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> 
         candidate = None
         if order in chosen and time.time() < deadline:
             candidate = screen.mutant(mutation.name, mutation.source.path, mutation.text)
-        outcome, failed = screen.screen(candidate) if candidate else Screened("untried")
+        outcome, failed = _screened(screen, candidate) if candidate else Screened("untried")
         result = MutantResult(
             name=mutation.name, operator=mutation.operator, diff=mutation.diff, outcome=outcome, caught_by=failed
         )

@@ -46,6 +46,13 @@ class NoEngineError(HarnessError):
     """No Docker engine answers."""
 
 
+class MachineBusyError(HarnessError):
+    """Other processes took so much of the CPUs that a trial's result may be their doing."""
+
+    def __str__(self) -> str:
+        return f"the machine was too busy: {self.args[0]}; stop other work or lower --jobs, and run it again"
+
+
 class NotRunError(HarnessError):
     """This machine lacks something that one candidate needs."""
 

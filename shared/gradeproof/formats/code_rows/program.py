@@ -121,7 +121,9 @@ class RowProcess:
         line = json.dumps(request).encode() + b"\n"
         if not self._running:
             self.supervisor.start(Launch(COMMAND))
-        talk = self.supervisor.talk([Turn(line if self._running else self.greeting + line, 1)])
+            line = self.greeting + line
+        self._running = False  # in case the machine is too busy, which ends the runner
+        talk = self.supervisor.talk([Turn(line, 1)])
         self._running = talk.ending is None
         if talk.ending:
             raise RunnerDied(talk.ending.summary)

@@ -5,7 +5,6 @@ import os
 import posixpath
 import shlex
 import tarfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from fnmatch import fnmatchcase
 from gradeproof.formats.container.config import Artifact, Healthcheck, resolved
 from gradeproof.formats.container.layout import Site
 from gradeproof.model.task import Environment, Image
-from gradeproof.sandbox.container import Container, Executed, launch
+from gradeproof.sandbox.container import IDLE, Container, Executed, launch
 from gradeproof.util.errors import HarnessError, NotRunError
 from gradeproof.util.files import File, Files, under
 from gradeproof.util.text import last_lines
@@ -70,16 +69,17 @@ class Machine:
         return folder
 
     def await_health(self, check: Healthcheck, user: User = None) -> None:
-        grace_ends, failures = time.monotonic() + check.start_period_sec, 0
+        grace_ends = self.container.now() + check.start_period_sec
+        failures = 0
         while True:
-            in_grace = time.monotonic() < grace_ends
+            in_grace = self.container.now() < grace_ends
             if (done := self.run(check.command, check.timeout_sec, user)).status == 0:
                 return
             failures += not in_grace
             if not in_grace and failures >= check.retries:
                 said = last_lines((done.output + done.errors).decode(errors="replace"))
                 raise HarnessError(f"its health check never passed: {check.command}\n{said}".strip())
-            time.sleep(check.start_interval_sec if in_grace else check.interval_sec)
+            self.container.sleep(check.start_interval_sec if in_grace else check.interval_sec)
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def opened(site: Site, image: Image, environment: Environment, *, verifies: bool
         "network_mode": (verifies and environment.network) or "none",
     }
     variables = resolved(settings.env, environment.variables)
-    with launch(image.id, ["sh", "-c", "read until_we_are_gone"], host, environment=variables) as container:
+    with launch(image.id, IDLE, host, environment=variables) as container:
         machine = Machine(container, site, environment, [File(folder, kind="folder") for folder in LOG_FOLDERS])
         if site.uploads:
             machine.put_in_workdir(site.uploads)

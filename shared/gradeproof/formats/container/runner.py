@@ -15,7 +15,7 @@ from gradeproof.formats.container.scripts import Invocation, Ran, run_script
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate
-from gradeproof.util.errors import GraderError, HarnessError, NotRunError
+from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError
 from gradeproof.util.files import under, within
 from gradeproof.util.text import last_lines
 
@@ -32,6 +32,7 @@ class ContainerTrial:
     trial: Trial
     machine: Machine
     verifier_seconds: float | None = None  # overrides the task's time limit
+    _verifier_starved: bool = False
 
     def set_up(self, stage: Stage) -> None:
         """Prepare the container for a stage. Raise HarnessError if the stage's setup.sh or health check fails."""
@@ -91,6 +92,7 @@ class ContainerTrial:
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
         seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
         ran = run_script(machine, Invocation(path, log, seconds, verifier.user, verifier.env, REWARD_FILES))
+        self._verifier_starved |= machine.container.starved
         events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
         if ran.result:
             events.append(Event("effect", stage.case, path, "harness", {"path": ran.result[0], "data": ran.result[1]}))
@@ -99,12 +101,23 @@ class ContainerTrial:
 
     def grade(self) -> Grade:
         """Run the stages until one ends the trial, and return the grade."""
+        grade = self._run_stages()
+        if not grade.full_marks:
+            self.raise_if_starved()
+        return grade
+
+    def raise_if_starved(self) -> None:
+        """Call this after a failure, which is no evidence if a timeout in the task's own scripts may have caused it."""
+        if self.machine.container.starved or self._verifier_starved:
+            raise MachineBusyError("the trial failed after its scripts spent most of their time waiting for a CPU")
+
+    def _run_stages(self) -> Grade:
         results, notes, clues = list[tuple[Rewards, str]](), list[str](), dict[str, object]()
         for stage in self.task.stages:
             try:
                 self.set_up(stage)
             except HarnessError as error:
-                if not results:
+                if not results or isinstance(error, MachineBusyError):
                     raise
                 notes.append(str(error))
                 break

@@ -40,7 +40,8 @@ def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
             for number, stage in enumerate(task.stages, 1):
                 runner.set_up(stage)
                 before = runner.machine.container.changes()
-                runner.solve(stage)
+                if runner.solve(stage).status != 0:
+                    runner.raise_if_starved()
                 changes = {p: kind for p, kind in runner.machine.container.changes().items() if not _is(p, HARNESS)}
                 # What the container's own start changed is nobody's output, unless the prompt says so.
                 ours = {p: kind for p, kind in changes.items() if p not in before or number > 1 or p in prompt}

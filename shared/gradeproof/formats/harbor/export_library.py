@@ -24,10 +24,10 @@ def library() -> tuple[File, str]:
     Otherwise pip installs them during the build.
     """
     ours = [read_file(paths.PACKAGE, path) for path in sorted(walk(paths.PACKAGE)) if not path.startswith("bundled")]
-    codec = File(
-        "bundled/observer/supervisor/values.py", (paths.bundled("observer") / "supervisor/values.py").read_bytes()
-    )
-    files = under("gradeproof", (*ours, codec))
+    for name in ("values.py", "clock.py"):  # The library loads these two of the supervisor's files.
+        data = (paths.bundled("observer") / "supervisor" / name).read_bytes()
+        ours.append(File(f"bundled/observer/supervisor/{name}", data))
+    files = under("gradeproof", tuple(ours))
     lines = f"ADD library.tar.gz {HOME}/\n"
     if sys.version_info[:2] == IMAGE_PYTHON and str(sysconfig.get_config_var("SOABI")).endswith("linux-gnu"):
         files += (file for name in sorted(_closure()) for file in _installed(name))

@@ -5,6 +5,7 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from gradeproof.model.limits import Limits
 from gradeproof.model.survey import Found, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
-from gradeproof.util.errors import GraderError, HarnessError, NotRunError, UsageError
+from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError, UsageError
 from gradeproof.util.files import File, Files, read_folder, real_path, under, within
 from gradeproof.util.text import printable, quoted
 
@@ -85,6 +86,11 @@ class WorkspaceTask(PlainImage):
         result = {"data": ran.output, "ending": ran.ending.model_dump()}
         events = [Event("effect", "workspace", "workspace:1", "grader", result)]
         trial.record(events)
+        if ran.starved and not ran.ending.cap:  # A timeout of the grader's own may be the cause of a failure.
+            with suppress(GraderError):
+                if (grade := self.judge_again(events, None, ())).full_marks:
+                    return grade
+            raise MachineBusyError("the trial failed after its grader spent most of its time waiting for a CPU")
         return self.judge_again(events, None, ())
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:

@@ -106,7 +106,7 @@ def _work(supervisor: Supervisor, agent: Agent, prompt: str, events: list[Event]
         return ""
     events.append(Event("attempt", None, "agent", "harness", {"op": "start", "command": list(agent.words)}))
     launch = Launch(agent.words, [WORKSPACE], WORKSPACE, {"WORKSPACE": WORKSPACE})
-    output, ending, usage = supervisor.run(launch, prompt.encode(), 4 * LARGEST)
+    output, ending, usage, _ = supervisor.run(launch, prompt.encode(), 4 * LARGEST)
     events.append(Event("response", None, "agent", "agent", {"data": output}))
     events.append(Event("effect", None, "agent", "supervisor", {"ending": ending.model_dump()}))
     events.append(Event("usage", None, "agent", "supervisor", usage))
