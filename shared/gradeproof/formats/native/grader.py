@@ -13,10 +13,12 @@ from types import ModuleType
 from typing import Any
 
 from gradeproof.formats.native.clock import Overrun, deadline
-from gradeproof.formats.native.isolation import Isolation
+from gradeproof.formats.native.isolation import Isolation, foreign_modules
 from gradeproof.formats.native.watching import Watch
 from gradeproof.journal.view import Journal
-from gradeproof.model.grade import Case, Check
+from gradeproof.model.evidence import Ledger, Manifest
+from gradeproof.model.grade import Case, Check, Correctness, Grade, Latency
+from gradeproof.model.limits import Ending
 from gradeproof.util.errors import GraderError, HarnessError
 
 CASES_VERSION = 1
@@ -110,6 +112,15 @@ def cases_in(document: str | bytes) -> list[Case]:
 def load_grader(folder: Path, seconds: float) -> Grader:
     """Return a task's grader, isolated and watched. That changes the process, which must serve no other task."""
     return Grader(folder, seconds, _hooks(folder)[0].active)
+
+
+def preload() -> None:
+    """Do the start-up work of every grader's process. Each task gets new workers, and a fork inherits this work."""
+    for name in ("numpy.random", *(f"{__package__}.shapes.{shape}" for shape in ("episodes", "functions", "rounds"))):
+        importlib.import_module(name)
+    for model in (Check, Correctness, Ending, Grade, Latency, Ledger, Manifest):
+        model.model_rebuild()
+    foreign_modules()
 
 
 def outside_use(folder: Path) -> str | None:

@@ -1,5 +1,6 @@
 """Keeps a grader's imports apart from those of the program that called gradeproof, whose worker is a fork of it."""
 
+import functools
 import os
 import sys
 import sysconfig
@@ -11,21 +12,17 @@ from types import ModuleType
 
 from gradeproof.util.paths import PACKAGE
 
+_library_modules: set[str] = set()  # the names that `foreign_modules` need not look at again
+
 
 class Isolation:
     """An import hook under which a task's modules win over the calling program's modules of the same name."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        roots = (str(PACKAGE), sysconfig.get_path("stdlib"), *filter(_holds_distributions, map(str, sys.path)))
-        # The folders whose code every cache key covers: gradeproof, Python and the installed distributions.
-        self.libraries = tuple({f"{path}/" for root in roots for path in (root, os.path.realpath(root))})
+        self.libraries = _libraries(*map(str, sys.path))
         self._foreign_paths = [entry for entry in sys.path if not f"{entry}/".startswith(self.libraries)]
-        located = {name: at for name, module in list(sys.modules.items()) if (at := _location(module))}
-        # A compiled module cannot be imported twice, so its package has to stay.
-        staying = {"__main__", *(name.partition(".")[0] for name, at in located.items() if at.endswith(".so"))}
-        foreign = (name for name, at in located.items() if not at.startswith(self.libraries))
-        self._foreign_modules = {name: sys.modules[name] for name in foreign if name.partition(".")[0] not in staying}
+        self._foreign_modules = foreign_modules()
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
@@ -49,9 +46,25 @@ class Isolation:
                 sys.modules.setdefault(name, module)
 
 
-def _holds_distributions(folder: str) -> bool:
-    usual = folder.endswith(("/site-packages", "/dist-packages"))
-    return usual or (os.path.isabs(folder) and any(Path(folder).glob("*.dist-info")))
+def foreign_modules() -> dict[str, ModuleType]:
+    """Return the loaded modules that belong to the calling program, and that could be imported again."""
+    libraries = _libraries(*map(str, sys.path))
+    located = {name: _location(sys.modules.get(name)) for name in sys.modules.keys() - _library_modules}
+    foreign = {name for name, location in located.items() if location and not location.startswith(libraries)}
+    _library_modules.update(located.keys() - foreign)
+    # A compiled module cannot be imported twice, so its package has to stay.
+    staying = {"__main__", *(name.partition(".")[0] for name in foreign if located[name].endswith(".so"))}
+    return {name: sys.modules[name] for name in foreign if name.partition(".")[0] not in staying}
+
+
+@functools.cache
+def _libraries(*search_path: str) -> tuple[str, ...]:
+    """Return the folders whose code every cache key covers: gradeproof, Python and the installed distributions."""
+    roots = [str(PACKAGE), sysconfig.get_path("stdlib")]
+    for entry in filter(os.path.isabs, search_path):
+        if entry.endswith(("/site-packages", "/dist-packages")) or any(Path(entry).glob("*.dist-info")):
+            roots.append(entry)
+    return tuple({f"{path}/" for root in roots for path in (root, os.path.realpath(root))})
 
 
 def _location(module: object) -> str:
