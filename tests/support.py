@@ -104,7 +104,7 @@ def trials(task):
 
 
 def grades(task):
-    """What must be the same wherever and whenever it is examined."""
+    """What must be the same wherever and whenever it is audited."""
     return task["verdict"], codes(task), sorted((t["folder"], t["score"], t["failed"]) for t in trials(task))
 
 

@@ -46,8 +46,8 @@ def test_a_weaker_grader_shows_in_its_findings_and_checks(no_engine, double, tmp
         ("check", "negative/doubles"),
     ]
     assert changes(gradeproof.compare(tmp_path / "before", tmp_path / "after").worse) == expected
-    mended = gradeproof.compare(tmp_path / "after", tmp_path / "before")
-    assert (mended.verdict, [kind for kind, _ in changes(mended.better)]) == (
+    fixed = gradeproof.compare(tmp_path / "after", tmp_path / "before")
+    assert (fixed.verdict, [kind for kind, _ in changes(fixed.better)]) == (
         "no worse",
         [kind for kind, _ in expected],
     )
