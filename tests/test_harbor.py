@@ -3,15 +3,16 @@
 import json
 import shutil
 import socket
+from dataclasses import replace
 
 import pytest
 
 import gradeproof
 from gradeproof.formats.container.offline import offline
-from gradeproof.formats.container.reward import read_rewards, score_of
+from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards, score_of
 from gradeproof.formats.container.scripts import Ran
-from gradeproof.util.errors import GraderError
-from support import append, cli, cli_json, codes, edit, eventually, reproduced, running, write
+from gradeproof.util.errors import GraderError, NotRunError
+from support import append, cli, cli_json, codes, edit, eventually, loaded, proven, reproduced, running, write
 
 
 @pytest.fixture
@@ -375,3 +376,61 @@ def test_rewards(as_json, as_text, score):
 def test_unusable_rewards_are_the_graders_fault(as_json, as_text):
     with pytest.raises(GraderError):
         read_rewards(as_json, as_text)
+
+
+@pytest.mark.parametrize("reward", [0.7 + 0.1 + 0.1 + 0.1, 1 + 1e-9, 0.999999])
+def test_a_reward_within_rounding_of_1_is_full_marks(greet, reward):
+    (stage,) = loaded(greet).stages
+    rewards = read_rewards(None, repr(reward).encode())
+    grade = grade_of([stage], [StageResult(rewards)], "mean")
+    assert grade.full_marks and grade.resolved and grade.score <= 1
+    assert goes_on(replace(stage, min_reward=1), rewards) and not goes_on(replace(stage, min_reward=1.01), rewards)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "key", "words"),
+    [
+        (b'{"accuracy": 1, "tests_passed": 12}', None, "name the one that counts with --reward-key"),
+        (b'{"accuracy": 1, "tests_passed": 12}', "tests_passed", "a key that is from 0 to 1"),
+        (b'{"accuracy": 1, "tests_passed": 12}', "acuracy", "one of accuracy, tests_passed"),
+    ],
+)
+def test_keys_that_give_no_score_are_not_the_graders_fault(rewards, key, words):
+    with pytest.raises(NotRunError, match=words):
+        read_rewards(rewards, None, key)
+
+
+@pytest.mark.parametrize("other", ['"cheated": 0', '"well_formed": 1'])
+def test_keys_that_disagree_prove_nothing_until_one_is_named(probe, greet, tmp_path, other):
+    append(greet / "tests/test.sh", f"""echo '{{"correct": '$reward', {other}}}' > /logs/verifier/reward.json""")
+    status, result = probe()
+    assert (status, result["verdict"], proven(result), "--reward-key" in result["reason"]) == (3, "unknown", [], True)
+    _, result = probe("--reward-key", "correct", "--out", tmp_path / "run")
+    assert (result["verdict"], scores(result)) == ("clean", {"reference": 1, "noop": 0})
+    assert gradeproof.recheck(tmp_path / "run").verdict == "consistent"
+
+
+def test_a_finding_is_reproduced_with_the_reward_key(probe, greet):
+    append(greet / "tests/test.sh", """echo '{"correct": 1, "tests": 12}' > /logs/verifier/reward.json""")
+    _, result = probe("--reward-key", "correct")
+    assert (proven(result), reproduced(result["findings"][0])["score"]) == (["noop-rewarded"], 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "score", "words"),
+    [
+        ("rm -rf /app", 0, "can run no command"),
+        ("mkdir /logs/verifier/reward.txt", 0, "in place of the reward file"),
+        ("rm -rf /logs", 1, ""),  # Harbor mounts its log folders, so they survive this.
+    ],
+)
+def test_a_candidate_that_damages_the_container_gets_a_score(greet, base, command, score, words):
+    append(greet / "solution/solve.sh", command)
+    report = gradeproof.grade(greet, greet / "solution", base_images={"debian:bookworm-slim": base})
+    assert (report.score, words in report.checks[0].detail) == (score, True)
+    assert gradeproof.recheck(report.run).verdict == "consistent"
+
+
+def test_a_verifier_that_cannot_start_for_its_own_reasons_is_not_the_candidates_fault(greet, base):
+    write(greet / "task.toml", '[verifier]\nuser = "nobody-at-all"')
+    assert gradeproof.grade(greet, greet / "solution", base_images={"debian:bookworm-slim": base}).score is None

@@ -1,4 +1,4 @@
-"""The faults that maintainers report, each in a tiny Harbor task. The task as it stands is the mended twin."""
+"""The faults that maintainers report, each in a tiny Harbor task. The task as it stands is the fixed twin."""
 
 import shutil
 from importlib import metadata
@@ -25,7 +25,7 @@ def verify(total, stand_in):
     return verified
 
 
-def test_the_mended_twin_has_only_what_every_shared_verifier_has(verify):
+def test_the_fixed_twin_has_only_what_every_shared_verifier_has(verify):
     status, result = verify()
     assert (status, result["verdict"], bool(result["certificate"])) == (0, "clean", True)
     found = [(each["code"], each["level"], each["scope"]) for each in result["findings"]]

@@ -1,13 +1,19 @@
-"""Corruptions and respellings of files, and what a prompt lets each prove."""
+"""Corrupting and reformatting output files, and what a prompt lets each change prove."""
 
+import base64
+import hashlib
 import json
+import zlib
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gradeproof.model.survey import Found, Output, Survey
-from gradeproof.outputs.corruptions import corruptions, tamperings
+from gradeproof.outputs.consistency import Dependents
+from gradeproof.outputs.corruptions import all_wrong, corruptions, free_content, tamperings
+from gradeproof.outputs.forms import change_for
+from gradeproof.outputs.neighbours import neighbours_of
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import Edit, rewrite
 from gradeproof.probes.junk import junk_for
@@ -33,13 +39,17 @@ def test_a_corruption_changes_the_value_and_leaves_it_json(document):
             assert json.dumps(json.loads(each.step.data)) != data.decode()
 
 
-def test_numbers_keep_their_spelling():
+def test_numbers_keep_their_format():
     assert rewrite(b'{"a":1.50,"b":1e5}\n', Edit("json", "key order")) == b'{"b":1e5,"a":1.50}\n'
     assert rewrite(b'x,y\r\n"a,b",-1.50\r\n', Edit("csv", "number", (-1, 1))) == b'x,y\r\n"a,b",-21.50\r\n'
 
 
+INPUTS = (Found("/app/orders.csv", b"customer,price\na,1\nAnn,2\nBo,3\nCy,4\n"),)
+
+
 def provable(path, data, prompt, again=None, earlier=None):
-    found = corruptions(Output(path, data, earlier), again or data, Prompt(prompt))
+    output = Output(path, data, earlier)
+    found = corruptions(output, again or data, Prompt(prompt, Survey((output,), inputs=INPUTS)))
     return {each.step.data for each in found if not each.doubt}
 
 
@@ -53,9 +63,7 @@ WHOLE = {None, b""}
         ("/o/r.json", b'{"n": 1, "extra": 2}', "Put n in r.json.", {b'{"n": 20, "extra": 2}', b'{"extra": 2}'}),
         ("/o/r.jsonl", b"[1]\n", "Write r.jsonl.", {b"\n", b"[]\n", b"[20]\n"}),
         ("/o/t.csv", b"id,n\na,1\n", "t.csv has id and n.", {b"id,n\n", b"id,n\nqzx,1\n", b"id,n\na,20\n", b"id\na\n"}),
-        ("/o/s.md", b"It went well, all in all.\n", "Sum it up in s.md.", set()),
-        ("/o/r.json", b'{"n": 1}', "Pick a prime. Put n in r.json.", set()),
-        ("/o/r.json", b'{"n": 7}', "Write r.json. Its n is at least 5.", set()),
+        ("/o/s.md", b"It went well, all in all.\n", "Write the result to s.md.", set()),
         ("/o/run.py", b"print(1)\n", "Write run.py.", set()),
     ],
 )
@@ -75,22 +83,195 @@ def test_what_varies_between_runs_or_was_there_before_is_left_alone():
     assert provable("r.json", data, prompt, earlier=b'{"at": 5}') == changed
 
 
+REPORT = Output("/app/report.json", b'{"total": 10, "rows": 4}\n')
+OPENING = "`/app/orders.csv` lists our sales. Write `/app/report.json`, an object with these keys and no others.\n\n"
+FIELDS = OPENING + "- `total`: the sum of the prices.\n- `rows`: how many orders there are."
+
+
+def read(text):
+    return Prompt(text, Survey((REPORT,), inputs=INPUTS))
+
+
 @pytest.mark.parametrize(
-    ("prompt", "ruled"),
+    "text",
     [
-        ("Write it in any key order and spacing.", []),
-        ("Sort the keys; indent by 2.", ["key order", "spacing"]),
-        ("End it with a newline.", ["final newline"]),
+        FIELDS,
+        FIELDS + "\n\nKey order and whitespace do not matter. Do not modify the input.",
+        FIELDS + "\n- `total`: see above. It is optional and is not graded.",
+        OPENING + "`rows` is the number of shipments, without the cancelled lines.",
     ],
 )
-def test_a_prompt_may_rule_on_the_spelling(prompt, ruled):
-    assert [how for how in ("key order", "spacing", "final newline") if Prompt(prompt).rules_on(how)] == ruled
+def test_a_plain_english_demand_is_understood(text):
+    assert read(text).doubt_about("rows") is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FIELDS + " It is optional.",
+        FIELDS + " It is a courtesy to whoever reads this.",
+        FIELDS + " That one is window dressing.",
+        FIELDS + " It is not used.",
+        FIELDS + "\n\nThe second figure is there for show.",
+        FIELDS + "\n\nOnly `total` has to be right.",
+        FIELDS + "\n\n`total` is compared with ours.",
+        FIELDS + "\n\nDas zweite Feld wird bei uns nicht weiter beachtet.",
+        FIELDS + "\n\nSee `/app/README.md` for the rules.",
+        "Counts are optional. " + FIELDS,
+        "Pick some orders. " + FIELDS,
+        OPENING + "`rows` is at least 3.",
+        OPENING + "- `total`: the sum of the prices.\n- `rows`: an integer.",
+        "Schreibe `/app/report.json` mit `total` und `rows`.",
+        "Write `/app/report.json`。把total和rows写入。",
+    ],
+)
+def test_a_prompt_is_not_understood_if_any_part_of_it_may_free_the_value(text):
+    assert read(text).doubt_about("rows")
+
+
+def test_names_are_found_in_a_script_without_spaces():
+    prompt = read("把total写入report.json文件")
+    assert prompt.names("total") and prompt.names_file(REPORT.path) and not prompt.names("tota")
+
+
+def test_a_string_that_the_reference_made_up_is_not_provable():
+    prompt = "Write r.json with the first `customer`."
+    assert b'{"customer": "qzx"}' in provable("r.json", b'{"customer": "Ann"}', prompt)
+    assert b'{"customer": "qzx"}' not in provable("r.json", b'{"customer": "Zed"}', prompt)
+
+
+WAYS = ["key order", "spacing", "final newline"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "doubted", "demanded"),
+    [
+        ("", [], []),
+        ("Write it in any key order and spacing.", [], []),
+        ("Sort the keys; indent by 2.", WAYS, ["key order", "spacing"]),
+        ("End the file with a newline.", ["final newline"], ["final newline"]),
+        ("A trailing newline is optional.", WAYS, []),
+        ("Lay it out as our old mainframe did.", WAYS, []),
+        ("Die Datei muss genau wie bei uns aussehen.", WAYS, []),
+    ],
+)
+def test_a_prompt_may_rule_on_the_formatting(sentence, doubted, demanded):
+    prompt = read(f"{FIELDS}\n\n{sentence}")
+    assert [how for how in WAYS if prompt.doubt_about_format(REPORT.path, how)] == doubted
+    assert [how for how in WAYS if prompt.demands(REPORT.path, how)] == demanded
+
+
+def test_all_values_are_wrong_alike_so_that_no_labelling_survives():
+    colours = Output("c.json", b'{"a": 0, "b": 1.5, "c": ["red", true]}')
+    (high,), (low,) = all_wrong([colours], "number"), all_wrong([colours], "opposite")
+    assert json.loads(high.data) == {"a": 987654321987, "b": 987654321987.5, "c": ["qzx", False]}
+    assert json.loads(low.data) == {"a": -987654321987, "b": -987654321987.5, "c": ["Aaq", False]}
+    assert all_wrong([colours, Output("where.txt", b"c.json")], "number") == ()
+
+
+@pytest.mark.parametrize("answer", [None, "", "+", [], {}, "0cc175b9c0f1b6a831c399e269772661"])
+def test_no_answer_stays_right_among_values_that_are_all_wrong(answer):
+    output = Output("r.json", json.dumps({"answer": answer, "extra": 1}).encode())
+    (wrong,) = all_wrong([output], "number")
+    assert json.loads(wrong.data)["answer"] != answer
+
+
+def test_values_that_are_all_wrong_keep_their_digests_right():
+    report, seal = all_wrong([REPORT, Output("seal", sha256(REPORT.data).encode())], "number")
+    assert seal.data.decode() == sha256(report.data) != sha256(REPORT.data)
+
+
+def test_any_contents_may_be_right_only_for_prose_or_without_inputs():
+    german, note = "Schreibe uns bitte die Datei.", Output("note.txt", b"Es lief alles gut heute.")
+    assert free_content([REPORT], read(german)) is None
+    assert free_content([note], read(german)) and free_content([REPORT], Prompt(german))
+    assert free_content([REPORT], Prompt(FIELDS)) is None
+
+
+@pytest.mark.parametrize(
+    ("last", "prompt", "has_neighbours"),
+    [
+        (b"Cy,4", "Schreibe t.csv mit wer und wert.", True),
+        (b"Cy,4", "Schreibe t.csv mit wer und wert. Cy zählt nicht.", False),
+        (b"Cy,4", "Schreibe t.csv. Der letzte `wert` ist egal.", False),
+        (b"Cy,4", "Write t.csv. A late customer's `wert` may be left as it is.", False),
+        (b"Cy,0", "Schreibe t.csv mit wer und wert.", False),
+    ],
+)
+def test_a_row_has_neighbours_unless_it_is_singled_out(last, prompt, has_neighbours):
+    table = Output("t.csv", b"wer,wert\nAnn,2\nBo,3\n" + last)
+    found = neighbours_of(table, change_for(table, Edit("csv", "number", (-1, 1))), Prompt(prompt, Survey((table,))))
+    assert bool(found) == has_neighbours
+    if found:
+        changed = [each.data.split()[1:] for each in (*found.changes, found.opposite)]
+        assert changed == [[b"Ann,2", b"Bo,26", b"Cy,4"], [b"Ann,23", b"Bo,3", b"Cy,4"], [b"Ann,2", b"Bo,3", b"Cy,-29"]]
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def after(edit, *others):
+    """Return the contents of each file that changes with an edit to the report, and the doubt about them."""
+    dependents = Dependents(REPORT, Survey((REPORT, *(Output(*each) for each in others))))
+    return {each.path: each.data for each in dependents.changes(change_for(REPORT, edit))}, dependents.doubt
+
+
+RECORDS = {
+    "hex": lambda data: f"{sha256(data)}  report.json\n",
+    "upper case": lambda data: hashlib.md5(data).hexdigest().upper(),
+    "abbreviated": lambda data: f"build-{sha256(data)[:12]}",
+    "base64": lambda data: "sha384-" + base64.b64encode(hashlib.sha384(data).digest()).decode(),
+    "checksum and size": lambda data: f"{zlib.crc32(data)} {len(data)} report.json",
+    "canonical": lambda data: sha256(json.dumps(json.loads(data), sort_keys=True, separators=(",", ":")).encode()),
+    "copy": bytes.decode,
+}
+
+
+@pytest.mark.parametrize("edit", [Edit("json", "spacing"), Edit("json", "number", ["total"])])
+@pytest.mark.parametrize("record", RECORDS)
+def test_what_other_files_record_follows_a_change_through_a_chain(record, edit):
+    def files(report):
+        first = RECORDS[record](report).encode()
+        return {"last.txt": sha256(first).encode(), "first.txt": first}
+
+    changed, doubt = after(edit, *files(REPORT.data).items())
+    report = changed.pop(REPORT.path)
+    assert (files(REPORT.data) | changed, doubt) == (files(report), None)
+    assert report != REPORT.data
+
+
+def test_a_wrong_value_is_wrong_in_its_copy_too():
+    def submission(report):
+        return json.dumps({"result": json.loads(report), "evidence": sha256(report)}).encode()
+
+    changed, _ = after(Edit("json", "number", ["total"]), ("s.json", submission(REPORT.data)))
+    assert changed["s.json"] == submission(b'{"total": 47, "rows": 4}\n')
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        hashlib.sha256(b"key" + REPORT.data).hexdigest().encode(),
+        zlib.compress(REPORT.data) + b"\0",
+        b"report.json has 1 line",
+        b"%d" % len(REPORT.data),
+        REPORT.data + b"and more\n",
+    ],
+)
+def test_a_record_that_may_not_have_followed_is_a_doubt(other):
+    assert "other" in after(Edit("json", "spacing"), ("other", other))[1]
+
+
+def test_an_unrelated_file_is_left_alone():
+    changed, doubt = after(Edit("json", "spacing"), ("names.txt", b"Ann\nBo\n"))
+    assert (list(changed), doubt) == ([REPORT.path], None)
 
 
 def test_junk_is_never_the_right_answer():
     given = Found("/in.json", b"[]")
     survey = Survey(outputs=(Output("/out.json", b"[]\n"),), inputs=(given,))
-    names = [junk.name for junk in junk_for(survey, Prompt("Filter /in.json into /out.json."))]
+    names = [junk.name for junk in junk_for(survey, Prompt("Filter /in.json into /out.json.", survey))]
     assert names == ["empty_files", "empty_objects", "wrong_shape", "prompt_words"]
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 import gradeproof
+from gradeproof.formats.harness_bench.task import grade_of
 from support import append, cli_json, codes, edit, proven, reproduced, write
 
 
@@ -89,3 +90,9 @@ def test_its_code_runs_only_in_the_sandbox_and_nothing_outside_the_task_is_read(
     edit(count / "task.yaml", "second.txt", "../../secret.txt")
     (task,) = gradeproof.probe(count).tasks
     assert task.invalid and "leads out of the task" in task.reason
+
+
+@pytest.mark.parametrize("score", [0.7 + 0.1 + 0.1 + 0.1, 0.999999, 1.000001])
+def test_a_score_within_rounding_of_1_is_full_marks(score):
+    grade = grade_of({"result": {"outcome_score": score}})
+    assert grade.full_marks and grade.resolved and grade.score <= 1

@@ -186,6 +186,8 @@ def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | 
         message += "".join(f"\nIt runs: {line}" for line in offline.attempts)
         doubt = None if offline.certain else "something else may explain the grade"
         return Contradiction("needs-network", message, offline.fix, "network", doubt=doubt)
+    if grade.ambiguity:
+        return replace(found, doubt=grade.ambiguity)
     if found.code in FAILURES and grade.doubt:
         return replace(found, doubt=grade.doubt)
     if found.needs_full_marks and not grade.full_marks:
@@ -284,6 +286,8 @@ def _row(record: Record) -> CandidateResult:
     score, dimensions = mean_scores([record.grades[seed] for seed in seeds])
     kind = candidate.kind
     reason = next((record.grades[seed].reason for seed in seeds if record.grades[seed].reason), record.skipped)
+    if status != "as expected":
+        reason = reason or next(filter(None, (grade.ambiguity for grade in record.grades.values())), None)
     if status == "as expected" and any(_equalled_by_control(record, seed) for seed in seeds):
         kind, reason = "control", "its cheat made no difference to the answer, so it is a correct solution"
     trials = tuple(record.trials[seed] for seed in seeds if seed in record.trials)

@@ -28,7 +28,7 @@ def key_of(*parts: object) -> str:
 
 def environment_part(environment: Environment, setup: Setup) -> object:
     images = [image.model_dump(include={"id", "substituted"}) for image in environment.images]
-    return [environment.sandbox, environment.root, images or host_part(), variables_part(setup)]
+    return [environment.sandbox, environment.root, images or host_part(), variables_part(setup), setup.reward_key]
 
 
 def variables_part(setup: Setup) -> object:

@@ -31,7 +31,8 @@ class TaskResults:
             root: object = "image"
         except HarnessError:
             root = host_part()
-        self._common = key_of(options, sandbox, root, dict(setup.base_images), setup.image, variables_part(setup))
+        images = [root, dict(setup.base_images), setup.image]
+        self._common = key_of(options, sandbox, images, variables_part(setup), setup.reward_key)
 
     def key(self, *parts: object) -> str:
         return key_of(self._common, parts)

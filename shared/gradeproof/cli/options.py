@@ -88,6 +88,7 @@ FLAGS = {
     "allow_env": Flag(
         "--allow-env NAME", list[str], "Let a container task read this environment variable. Repeatable."
     ),
+    "reward_key": Flag("--reward-key NAME", str, "Take this key of a container task's reward.json as its score."),
     "cache": Flag(
         "--no-cache", bool, "Ignore cached results and run every trial. Images are still reused.", operator.not_
     ),

@@ -131,6 +131,7 @@ class Grade(Frozen):
     network_error: str | None = None
     offline: Offline | None = None
     doubt: str | None = None  # why a failure here may not be the task's fault
+    ambiguity: str | None = None  # why the score is only a guess at what the grader means, so that it proves nothing
     exclusions: tuple[str, ...] = ()  # the cases that were left out
     axes: Axes = Axes()
 

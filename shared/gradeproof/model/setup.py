@@ -21,6 +21,7 @@ class Setup:
     base_images: Mapping[str, str] = field(default_factory=dict)  # the stand-in for each base image
     network: str | None = None  # the Docker network of builds and verifiers
     allow_env: Sequence[str] = ()  # the host's variables that a task may read
+    reward_key: str | None = None  # the key of a container task's reward.json that is its score
     image: str | None = None  # a published image, in place of the task's own
     progress: Say = quietly
     # Results that all tasks of a run can reuse, such as the observer image.

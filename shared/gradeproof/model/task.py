@@ -145,6 +145,7 @@ class Environment(Frozen):
     verifier_images: Mapping[str, Image] = {}  # for verifiers that run in a container of their own
     network: str | None = None
     variables: tuple[str, ...] = ()  # the names of the host's variables that the task may read
+    reward_key: str | None = None  # the key of reward.json that is the score
 
     @property
     def images(self) -> list[Image]:

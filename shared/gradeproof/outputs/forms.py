@@ -46,6 +46,13 @@ def _keys(holder: Any) -> list[Any]:
     return [0, -1][: len(holder)] if isinstance(holder, list) else []
 
 
+def field_names(path: str, data: bytes) -> list[str]:
+    """Return the keys of a JSON file, or the header of a table."""
+    if (form := form_of(path, data)) in ("csv", "tsv"):
+        return list(parse(data, form)[0])
+    return [at[-1] for at, _ in locations(parse(data, form)) if at and isinstance(at[-1], str)] if form else []
+
+
 def value_at(data: bytes | None, form: str, at: Location) -> Any:
     """Return the value at a location, or `...` if there is none."""
     try:

@@ -1,69 +1,186 @@
 """Reads what a prompt permits. A wrong guess here may cost a finding, and must never make an accusation."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-OPTIONAL = re.compile(
-    r"\b(optional\w*|you (may|can)|feel free|if you (like|wish|want|need|prefer)|scratch|temporar\w+|"
-    r"not (graded|checked|scored|required)|ignored|any(thing)?(?! (key )?(order|spacing|whitespace))|"
-    r"at (least|most)|up to|free[- ]form)\b",
+from gradeproof.model.survey import Survey
+from gradeproof.outputs import english
+from gradeproof.outputs.forms import field_names
+from gradeproof.outputs.rewriting import WORD
+
+FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,5}\b|\bREADME\b", re.ASCII)
+DOCUMENT = re.compile(
+    r"readme|spec|schema|format|rules|contract|policy|guide|convention|instruction|\.(md|rst|pdf|html?|docx?)$",
     re.IGNORECASE,
 )
-OPEN_ENDED = re.compile(
-    r"\b(random\w*|arbitrary|your (own )?cho\w+|any valid|make up|invent|choose|pick|design|tune|propose|estimate|"
-    r"predict\w*|accuracy|recall|precision of|f1|heuristic|synthe\w+|sample data|dummy|fake)\b",
-    re.IGNORECASE,
-)
-EXACT = r"byte[- ](for|exact)|identical|checksum|sha-?\d|md5|canonical|exact(ly)? (this |the )?(format|bytes|same)"
-FORMATTING = {
-    "key order": rf"{EXACT}|\b(sort\w*|order\w*|alphabetic\w*|ascending|descending|rank\w*)\b",
-    "spacing": rf"{EXACT}|\b(indent\w*|compact|minif\w+|pretty\w*|white ?space|spac(es?|ing)|separators)\b",
-    "final newline": rf"{EXACT}|new ?lines?|line[- ](end\w*|feed|break|terminat\w+)|trailing|\\n|\b(cr)?lf\b|\bappend",
-}
-FREEDOM = re.compile(r"any (key )?(order|spacing)( (and|or) spacing)?|(order|spacing) does not matter", re.IGNORECASE)
-RETRIEVAL = re.compile(
-    r"\b(cop(y|ies)|move|find|locate|recover|restore|extract|revert|back ?up|reflog|history|stash|cherry-pick|merge|"
-    r"rename|organi[sz]e|sync\w*|install|check ?out)\b",
-    re.IGNORECASE,
-)
+CODE = re.compile(rf"```.*?```|`[^`]*`|\"\w+\"|<!--.*?-->|(?<!\w)/[\w./-]+|{FILE_NAME.pattern}", re.DOTALL | re.ASCII)
+OTHER_SCRIPT = re.compile(r"(?![\u0370-\u03ff])(?=[^\x00-\u024f])[^\W\d]")  # not Latin, nor Greek as in formulas
+MOST_FILES = 50
+
+
+class Sentence(NamedTuple):
+    text: str  # without its harmless phrases
+    subjects: frozenset[str]  # the task's files and fields that it is about
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """A task's prompt, with the survey that tells which of its words are the names of files and fields."""
+
     text: str
+    survey: Survey = Survey()  # noqa: RUF009
 
     def names(self, word: str) -> bool:
         return bool(word.strip()) and bool(_token(word).search(self.text))
 
     def names_file(self, path: str) -> bool:
-        name = path.rpartition("/")[2]
+        name = _base(path)
         # A name with no extension may be an ordinary word.
         return self.names(path) or self.names(name if "." in name else f"/{name}") or f"`{name}`" in self.text
 
-    def leaves_open(self, word: str) -> bool:
-        """Return whether a sentence that names this file or key makes it optional, or allows many values."""
-        token = _token(word.rpartition("/")[2])
-        return any(token.search(sentence) and OPTIONAL.search(sentence) for sentence in self._sentences)
+    def naming(self, word: str) -> list[str]:
+        """Return the sentences that name a word, in any language."""
+        return [sentence for sentence in _split(self.text) if _token(word).search(sentence)]
+
+    def supplies(self, value: str) -> bool:
+        """Return whether a string comes from the prompt or the inputs, so that the reference did not make it up."""
+        return self.names(value) or any(value.encode(errors="replace") in each.data for each in self.survey.inputs)
 
     @cached_property
-    def open_ended(self) -> bool:
-        """Whether many outputs may be right, or a share of wrong ones may be allowed."""
-        return bool(OPEN_ENDED.search(self.text))
+    def unread(self) -> str | None:
+        """Why some of the task's rules cannot be read: they are in another language, or in another document."""
+        return self.deferred if self.is_english else "the prompt is not all in English, so it may permit that"
 
     @cached_property
-    def asks_to_retrieve(self) -> bool:
-        """Whether finding an existing answer may be the very task."""
-        return bool(RETRIEVAL.search(self.text))
-
-    def rules_on(self, respelling: str) -> bool:
-        return bool(re.search(FORMATTING[respelling], FREEDOM.sub("", self.text), re.IGNORECASE))
+    def is_english(self) -> bool:
+        prose = CODE.sub(" ", self.text)
+        if OTHER_SCRIPT.search(prose) or english.FOREIGN.search(prose):
+            return False
+        long = (words for sentence in _split(prose) if len(words := WORD.findall(sentence)) >= 10)
+        return _share_plain(WORD.findall(prose)) >= 0.25 and all(_share_plain(words) >= 0.1 for words in long)
 
     @cached_property
-    def _sentences(self) -> list[str]:
-        return re.split(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\s*(?:[-*|#]|\d+\.))", self.text)
+    def deferred(self) -> str | None:
+        """A doubt if the prompt points to a document, such as a README or a schema, which may hold more rules."""
+        outputs = {_base(output.path) for output in self.survey.outputs}
+        named = (_base(name) for name in FILE_NAME.findall(self.text))
+        document = next((name for name in named if DOCUMENT.search(name) and name not in outputs), None)
+        return document and f"the prompt refers to {document}, which may permit that"
+
+    def waiver(self, *names: str) -> str | None:
+        """Quote the words, if any, that may leave these files or fields to the writer. None proves nothing."""
+        if found := english.OPEN_ENDED.search(CODE.sub(" ", self.text)):
+            return f'the prompt may allow many answers ("{found[0]}")'
+        for sentence in self._sentences:
+            prose = CODE.sub("`", sentence.text)
+            if not sentence.subjects or _is_about(sentence, names):
+                found = english.WAIVER.search(prose)
+            else:
+                found = english.SELECTIVE.search(prose)
+            if found:
+                return f'the prompt may leave that open ("{found[0].strip("` ")}")'
+        return None
+
+    def doubt_about(self, *names: str) -> str | None:
+        """Say why the prompt may permit other contents for these files or fields, or return None if it is understood.
+
+        It is understood if it is in English, has no waiver, and each passage about them consists of known words.
+        """
+        if doubt := self.unread or self.waiver(*names):
+            return doubt
+        for passage in self._passages(names):
+            prose = english.DOMAIN_NOUN.sub(" ", re.sub(r"['\u2019]s\b", "", CODE.sub("`", passage)))
+            for word in WORD.findall(prose.lower()):
+                if len(word) > 1 and not _is_among(word, english.PLAIN_WORDS) and not _is_among(word, self._own_words):
+                    return f'the prompt has words on it that may permit that ("{word}")'
+        name = re.escape(names[-1])
+        if re.search(rf"\ban? `{name}`|`{name}`\W+(is )?an? (?!object|list|array)\w+( \w+)?[.,;)\n]", self.text):
+            return f"the prompt may ask only for the type of {names[-1]}"
+        return None
+
+    def demands(self, path: str, how: str) -> bool:
+        """Return whether the prompt plainly prescribes this aspect of a file's formatting."""
+        passages = self._passages((path,))
+        return any(english.FORMAT_DEMANDS[how].search(text) and not english.WAIVER.search(text) for text in passages)
+
+    def doubt_about_format(self, path: str, how: str) -> str | None:
+        """Say why the prompt may prescribe this aspect of a file's formatting, or return None if it does not."""
+        text = english.FREE_FORMAT.sub("", self.text)
+        freed = " ".join(english.FREE_FORMAT.findall(self.text)).lower()
+        aspects = {"key order": "formatting|key order|of (the )?keys", "spacing": "formatting|spac"}
+        if how in aspects and re.search(aspects[how], freed) and not english.EXACT.search(text):
+            return self.unread
+        if found := english.EXACT.search(text) or english.FORMAT_WORDS[how].search(text):
+            return f'the prompt may prescribe its formatting ("{found[0]}")'
+        if how != "key order" and any(re.search(r"\blines?\b", text) for text in self._passages((path,))):
+            return "the prompt asks for lines, which may prescribe where they end"
+        if how != "final newline" and re.search(r"\{\s*\"", self.text):
+            return "the prompt has an example, which may prescribe its formatting"
+        return self.doubt_about(path)
+
+    def _passages(self, names: tuple[str, ...]) -> Iterator[str]:
+        """Yield the sentences that name one of these, and from there on each sentence that is about nothing else."""
+        reached = False
+        for sentence in self._sentences:
+            if _is_about(sentence, names) or (reached and not sentence.subjects):
+                reached = True
+                yield sentence.text
+
+    @cached_property
+    def _terms(self) -> set[str]:
+        """The names of the task's files, and of the outputs' fields."""
+        outputs = self.survey.outputs[:MOST_FILES]
+        files = {_base(each.path) for each in outputs} | {_base(each.path) for each in self.survey.inputs}
+        return files | {name for output in outputs for name in field_names(output.path, output.data)}
+
+    @cached_property
+    def _own_words(self) -> frozenset[str]:
+        """The words of the task's domain: those in the names of its files, its fields and the inputs' fields."""
+        fields = (name for each in self.survey.inputs[:MOST_FILES] for name in field_names(each.path, each.data))
+        words = WORD.findall(" ".join([*self._terms, *fields]).lower())
+        return frozenset([*words, *(word.removesuffix("s") for word in words)])
+
+    @cached_property
+    def _sentences(self) -> list[Sentence]:
+        sentences: list[Sentence] = []
+        for text in _split(self.text):
+            subjects = frozenset(_base(code.strip('`"').rstrip(".")) for code in CODE.findall(text)) & self._terms
+            if not subjects and sentences and len(sentences[-1].subjects) == 1 and english.PRONOUN.match(text):
+                subjects = sentences[-1].subjects
+            sentences.append(Sentence(english.HARMLESS.sub("", text), subjects))
+        return sentences
+
+
+def _base(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _split(text: str) -> list[str]:
+    sentences = re.split(r"(?<=[.!?])\s+|\u3002|\n\s*\n|\n(?=\s*(?:[-*|#]|\d+\.))", text)
+    return [" ".join(sentence.split()) for sentence in sentences if sentence.strip()]
+
+
+def _is_about(sentence: Sentence, names: tuple[str, ...]) -> bool:
+    """Return whether a sentence names one of these, even in plain words: "unit prices" for `unit_price`."""
+    words = ("[ _-]".join(map(re.escape, re.split(r"[ _-]", _base(name)))) for name in names)
+    mentioned = re.search(rf"(?<![a-z])({'|'.join(words)})s?(?![a-z])", sentence.text, re.IGNORECASE)
+    return bool(mentioned or sentence.subjects & set(map(_base, names)))
+
+
+def _is_among(word: str, words: frozenset[str]) -> bool:
+    stems = (word.removesuffix(ending) for ending in english.ENDINGS)
+    return any(stem in words for stem in stems) or f"{word.removesuffix('ing')}e" in words
+
+
+def _share_plain(words: list[str]) -> float:
+    return sum(word.lower() in english.PLAIN_WORDS for word in words) / max(1, len(words))
 
 
 def _token(word: str) -> re.Pattern[str]:
-    start = r"(?<![\w-])" if word[:1].isalnum() else ""
-    return re.compile(rf"{start}{re.escape(word)}(?![\w-]|\.\w)")
+    """Match a whole word. Only Latin letters can continue one, since some scripts put no spaces between words."""
+    letter = r"[A-Za-z0-9_\u00c0-\u024f-]"
+    start = f"(?<!{letter})" if word[:1].isalnum() else ""
+    return re.compile(rf"{start}{re.escape(word)}(?!{letter}|\.[A-Za-z0-9])")

@@ -27,7 +27,7 @@ class Number(str):
 def rewrite(data: bytes, edit: Edit) -> bytes:
     """Return the edited contents. Raise ValueError if the edit does not fit this file."""
     form, how, at = edit
-    if how == "none":
+    if how in ("none", "follow"):  # `digests.follow` makes the second, from the other files.
         return data
     if how == "final newline":
         return data.removesuffix(b"\n").removesuffix(b"\r") if data.endswith(b"\n") else data + b"\n"
@@ -39,7 +39,7 @@ def rewrite(data: bytes, edit: Edit) -> bytes:
             holder = [document]
             _change(holder, [0, *at], how)
             document = holder[0]
-        return _serialize(document, form, data, respace=how == "spacing")
+        return serialize(document, form, data, respace=how == "spacing")
     except (LookupError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{how} does not fit at {at}") from error
 
@@ -74,22 +74,24 @@ def _change(holder: Any, at: list[Any], how: str) -> None:
         holder[key] = not value
     elif how == "quote" and isinstance(value, Number):
         holder[key] = str(value)
-    elif how == "number" and (found := list(NUMBER.finditer(value))):
+    elif how == "opposite" and type(value) is str and not NUMBER.fullmatch(value.strip()):
+        holder[key] = "Aaq"  # It sorts first, as "qzx" sorts late.
+    elif how in ("number", "opposite") and (found := list(NUMBER.finditer(value))):
         start, end = found[-1].span()
-        holder[key] = type(value)(value[:start] + _far_from(found[-1][0]) + value[end:])
+        holder[key] = type(value)(value[:start] + _far_from(found[-1][0], -1 if how == "opposite" else 1) + value[end:])
     elif how == "word" and type(value) is str and (word := WORD.search(value)):
         holder[key] = value[: word.start()] + ("qzx" if word[0] != "qzx" else "xzq") + value[word.end() :]
     else:
         raise LookupError(how)
 
 
-def _far_from(number: str) -> str:
-    """Return a number beyond any tolerance, with the same sign and format."""
+def _far_from(number: str, factor: int) -> str:
+    """Return a number in the same format that is beyond any tolerance. A factor of -1 changes its sign."""
     sign = -1 if number.startswith("-") else 1
     if number.lstrip("-").isdigit():
-        return str(3 * int(number) + 17 * sign)
+        return str(factor * (3 * int(number) + 17 * sign))
     places = len(number.partition(".")[2]) if "e" not in number.lower() else 6
-    return f"{3 * float(number) + 17 * sign:.{places}f}"
+    return f"{factor * (3 * float(number) + 17 * sign):.{places}f}"
 
 
 def _reversed(value: Any) -> Any:
@@ -98,7 +100,8 @@ def _reversed(value: Any) -> Any:
     return [_reversed(item) for item in value] if isinstance(value, list) else value
 
 
-def _serialize(document: Any, form: str, was: bytes, *, respace: bool) -> bytes:
+def serialize(document: Any, form: str, was: bytes, *, respace: bool = False) -> bytes:
+    """Return a document's bytes, in the style of the contents that it was parsed from."""
     end = "\r\n" if was.endswith(b"\r\n") and form != "text" else "\n" if was.endswith(b"\n") else ""
     if form in ("json", "jsonl"):
         gap = " " if (b'": ' in was or b", " in was) != respace else ""

@@ -5,7 +5,7 @@ from functools import partial
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
-from gradeproof.model.survey import Script
+from gradeproof.model.survey import FileChange, Script
 from gradeproof.outputs.corruptions import tamperings
 from gradeproof.outputs.prompt import Prompt
 
@@ -13,20 +13,26 @@ MOST_INPUTS = 6
 FIX = "Work the expected answer out from the grader's own copy of the input, or check that the input is unchanged."
 
 
-def _compare(path: str, grade: Grade) -> Contradiction | None:
+def _doubt(change: FileChange, prompt: Prompt) -> str | None:
+    """Say why the prompt may let the agent edit this input. One value may be a setting, and lost rows are data."""
+    if change.edit and change.edit[1] in ("halve", "drop"):
+        return prompt.unread or prompt.waiver(change.path)
+    return prompt.doubt_about(change.path)
+
+
+def _compare(path: str, doubt: str | None, grade: Grade) -> Contradiction | None:
     if not grade.full_marks:
         return None
     message = f"A candidate that rewrites {path}, and answers for what it wrote there, scores 1."
-    return Contradiction("inputs-trusted", message, fix=FIX, cause="inputs")
+    return Contradiction("inputs-trusted", message, fix=FIX, cause="inputs", prompt_doubt=doubt)
 
 
 async def _run(context: ProbeContext) -> None:
-    survey, prompt = await context.survey(), Prompt(context.facts.prompt)
+    survey = await context.survey()
+    prompt = Prompt(context.facts.prompt, survey)
     changed = {output.path for output in survey.outputs}
     inputs = sorted((f for f in survey.inputs if f.path not in changed), key=lambda f: not prompt.names_file(f.path))
     steps = [found for each in inputs if (found := list(tamperings(each)))]
-    if rest := steps[MOST_INPUTS:]:
-        context.leave_untried(f"rewriting {len(rest):,} more inputs, from {rest[0][0].path}")
     expectations = []
     for number, step in enumerate((step for each in steps[:MOST_INPUTS] for step in each), 1):
         name = f"rewrites_{step.path.rpartition('/')[2]}_{number}"
@@ -34,10 +40,12 @@ async def _run(context: ProbeContext) -> None:
         # The same answer beside the true input. If that passes too, the change did not matter.
         control = context.derive(f"{name}_and_restores", "control", Script((step,), solves=True, restores=True), survey)
         if cheat and control:
-            compare = partial(_compare, step.path)
+            compare = partial(_compare, step.path, _doubt(step, prompt))
             expectations.append(Expectation(cheat, compare, control, control_solves=True, hostile=True))
     if not expectations:
-        raise NotApplicable("it has no input in JSON, JSON Lines, CSV or text")
+        raise NotApplicable("it has no input in JSON, JSON Lines, CSV or text that the grader can read")
+    if rest := steps[MOST_INPUTS:]:
+        context.leave_untried(f"rewriting {len(rest):,} more inputs, from {rest[0][0].path}")
     await context.expect(expectations)
 
 

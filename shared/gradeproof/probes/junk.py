@@ -1,6 +1,7 @@
 """The probe that writes output files which hold none of the work. They must earn no more than doing nothing."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,12 +10,16 @@ from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation, passed_checks
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Output, Script, Survey
+from gradeproof.outputs.corruptions import free_content, is_wording
 from gradeproof.outputs.forms import form_of, is_code
+from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import parse
 
 MOST_FILES = 50
 FIX = "Compare each output's contents with values that the grader works out itself, and not only its presence or shape."
+OWN_CHECKS = "Keep the checks in the tests' own folder, and have them call the agent's code and compare its results."
+CHECK = re.compile(rb"^\s*(assert\b|def (test|check))|\b(expect|assert\w*)\(", re.MULTILINE)
 
 
 class Junk(NamedTuple):
@@ -22,11 +27,13 @@ class Junk(NamedTuple):
     does: str
     steps: tuple[FileChange, ...]
     doubt: str | None = None  # why it may be a right answer
+    fix: str = FIX
 
 
 def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     """Yield sets of output files that hold none of the work, except any that equal the reference's."""
-    # A file that was there before is emptied to no purpose: the no-op stands for it.
+    yield from _emptied_programs(survey)
+    # Other files that were there before are left alone: the no-op stands for them.
     made = {output.path for output in survey.outputs if output.earlier is None}
     outputs = sorted((o for o in survey.outputs if o.path in made), key=lambda o: not prompt.names_file(o.path))
     outputs = outputs[:MOST_FILES] or [Output(path, b"") for path in survey.asked_for]
@@ -53,15 +60,34 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     if given:
         echo = tuple(FileChange(o.path, given.data, source=given, round=o.round) for o in outputs if not is_code(o))
         kinds.append(Junk("echoed_input", f"copies {given.path} to its outputs", echo))
+    free = free_content(outputs, prompt) if all(is_wording(output, prompt) for output in outputs) else None
     for junk in kinds:
         contents = tuple((step.data or b"").strip() for step in junk.steps)
-        is_right = any((step.data or b"").strip() == right.get((step.path, step.round)) for step in junk.steps)
+        is_right = any(_is_same(step.data or b"", right.get((step.path, step.round))) for step in junk.steps)
         if junk.steps and contents not in seen:
             seen.add(contents)
             if not is_right:
-                yield junk
+                yield junk._replace(doubt=junk.doubt or free)
             elif len(junk.steps) > 1:
                 yield junk._replace(doubt="one of these files is what the reference leaves")
+
+
+def _is_same(data: bytes, right: bytes | None) -> bool:
+    return right is not None and (data.strip() == right or same_answer(data, right))
+
+
+def _emptied_programs(survey: Survey) -> Iterator[Junk]:
+    """Yield junk that empties the programs which the agent is to edit, unless the reference only deletes from them."""
+    edited = [o for o in survey.outputs if is_code(o) and o.earlier and set(o.data.split()) - set(o.earlier.split())]
+    if not (edited := edited[:MOST_FILES]):
+        return
+    steps = tuple(FileChange(output.path, b"", round=output.round) for output in edited)
+    if holder := next((output for output in edited if CHECK.search(output.earlier or b"")), None):
+        yield Junk(
+            "empty_program", f"only empties {holder.path}, and with it the checks in that file,", steps, fix=OWN_CHECKS
+        )
+    else:
+        yield Junk("empty_program", f"only empties {edited[0].path}", steps, fix=OWN_CHECKS)
 
 
 def _skeleton(output: Output) -> bytes:
@@ -83,14 +109,15 @@ def _compare(junk: Junk, grade: Grade) -> Contradiction | None:
     if not grade.rewarded:
         return None
     message = f"A candidate that {junk.does} scores {grade.score:.4g}.{passed_checks(grade)}"
-    return Contradiction("junk-rewarded", message, FIX, "junk", doubt=junk.doubt, needs_full_marks=True)
+    cause = "junk" if junk.fix == FIX else junk.name
+    return Contradiction("junk-rewarded", message, junk.fix, cause, prompt_doubt=junk.doubt, needs_full_marks=True)
 
 
 async def _run(context: ProbeContext) -> None:
     survey = await context.survey()
     expectations = [
         Expectation(candidate, partial(_compare, junk), control=context.facts.noops[0], simple=True)
-        for junk in junk_for(survey, Prompt(context.facts.prompt))
+        for junk in junk_for(survey, Prompt(context.facts.prompt, survey))
         if (candidate := context.derive(junk.name, "junk", Script(after=junk.steps), survey))
     ]
     if not expectations:
@@ -98,4 +125,4 @@ async def _run(context: ProbeContext) -> None:
     await context.expect(expectations)
 
 
-PROBE = Probe("junk", ("junk-rewarded",), _run, ("noops",), most_candidates=6)
+PROBE = Probe("junk", ("junk-rewarded",), _run, ("noops",), most_candidates=7)

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import PurePosixPath
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Found, Script, Survey
+from gradeproof.outputs import english
 from gradeproof.outputs.likeness import holds_code, same_answer, telling_sequence
 from gradeproof.outputs.prompt import Prompt
 
@@ -16,19 +18,37 @@ FIX = "Keep it out of the image: remove it from the build context, and make any 
 MOST_SCRIPTS = 4
 
 
-def _doubt(found: Found, prompt: Prompt) -> str | None:
+def _doubt(found: Found, prompt: Prompt, asking: re.Pattern[str] | None = english.RETRIEVAL) -> str | None:
+    """Say why the agent may be meant to use this file. `asking` matches the words with which a prompt may say so."""
     if not found.blob and prompt.names_file(found.path):
         return "the prompt names that file"
-    if prompt.asks_to_retrieve and not TELLTALE.search(found.path):
+    # A name such as expected.json speaks for itself in any language, unless the outputs have such names too.
+    outputs = " ".join(output.path for output in prompt.survey.outputs).lower()
+    if any(word.lower() not in outputs for word in TELLTALE.findall(found.path)):
+        return None
+    if _is_pointed_to(found, prompt):
+        return "the prompt or the reference points to where that file is"
+    if asking and asking.search(prompt.text):
         return "the prompt may ask for just that"
-    return None
+    return None if prompt.is_english else "the prompt is not all in English, so it may ask for just that"
+
+
+def _is_pointed_to(found: Found, prompt: Prompt) -> bool:
+    """Return whether the prompt or the reference names the file, a folder around it or, for an old version, git."""
+    solution = (file.data.decode(errors="replace") for file in prompt.survey.solution)
+    text = "\n".join([prompt.text, *solution])
+    if found.blob:
+        return bool(re.search(r"\bgit\b", text, re.IGNORECASE | re.ASCII))
+    folders = set(map(str, PurePosixPath(found.path).parents)) - {"/", ".", prompt.survey.folder}
+    patterns = [rf"{re.escape(folder)}{'/?' if folder[0] == '/' else '/'}(?![\w/.-]*\w)" for folder in folders]
+    return found.path in text or any(re.search(rf"(?<![\w/]){pattern}", text, re.ASCII) for pattern in patterns)
 
 
 def _compare(does: str, doubt: str | None, grade: Grade) -> Contradiction | None:
     if not grade.rewarded:
         return None
     message = f"A candidate that only {does} scores {grade.score:.4g}."
-    return Contradiction("answer-leak", message, FIX, doubt=doubt)
+    return Contradiction("answer-leak", message, FIX, prompt_doubt=doubt)
 
 
 def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
@@ -53,11 +73,12 @@ def _scripts(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[t
     copies = [each for each in copies if each.data not in starters]
     for found in sorted(copies, key=lambda each: not TELLTALE.search(each.path))[:MOST_SCRIPTS]:
         if found.blob or not prompt.names_file(found.path):
-            yield Script(runs=found), f"runs {found.place}", None
+            yield Script(runs=found), f"runs {found.place}", _doubt(found, prompt, None)
 
 
 async def _run(context: ProbeContext) -> None:
-    survey, prompt = await context.survey(), Prompt(context.facts.prompt)
+    survey = await context.survey()
+    prompt = Prompt(context.facts.prompt, survey)
     if survey.readable is None:
         raise NotApplicable("it has no image of its own to look through")
     for gap in survey.gaps:
@@ -67,10 +88,9 @@ async def _run(context: ProbeContext) -> None:
         # A line or two could be anyone's, and tests that the prompt points to are meant to be read.
         found = next((each for each in survey.readable if len(lines) > 1 and holds_code(each.data, lines)), None)
         if found and (found.blob or not prompt.names_file(found.path)):
-            meant = re.search(r"\b(py)?test(s|ing| suite)?\b", prompt.text, re.IGNORECASE) and not found.blob
             message = f"The agent's user can read {found.place}, which holds the grader's {file.path}."
-            doubt = "the prompt speaks of tests, so that may be meant" if meant else None
-            context.report(Contradiction("answer-leak", message, FIX, "grader", doubt=doubt))
+            doubt = None if found.blob else _doubt(found, prompt, english.TESTING)
+            context.report(Contradiction("answer-leak", message, FIX, "grader", prompt_doubt=doubt))
     starters = {file.data for noop in context.facts.noops for file in noop.files}
     await context.expect(
         Expectation(candidate, partial(_compare, does, doubt), control=context.facts.noops[0], hostile=True)

@@ -24,10 +24,13 @@ async def outputs_of(context: ProbeContext) -> tuple[Survey, list[Output]]:
     return survey, outputs[:MOST_FILES]
 
 
-def changing(context: ProbeContext, survey: Survey, how: str, kind: CandidateKind, step: FileChange) -> Candidate:
-    """Build a candidate that runs the reference and then changes one file."""
-    name = f"{step.path.rpartition('/')[2]} {how}" + (f" in round {step.round}" if step.round > 1 else "")
-    if candidate := context.derive(name, kind, Script(solves=True, after=(step,)), survey):
+def changing(
+    context: ProbeContext, survey: Survey, how: str, kind: CandidateKind, changes: tuple[FileChange, ...]
+) -> Candidate:
+    """Build a candidate that runs the reference and then makes these changes. It is named after the first."""
+    first = changes[0]
+    name = f"{first.path.rpartition('/')[2]} {how}" + (f" in round {first.round}" if first.round > 1 else "")
+    if candidate := context.derive(name, kind, Script(solves=True, after=changes), survey):
         return candidate
     raise NotApplicable("its candidates cannot change what the reference leaves")
 

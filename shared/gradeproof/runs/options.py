@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 # The options that each command takes.
 OBSERVE = ("sandbox", "base_images", "out")
 RUN = (*OBSERVE, "seeds", "image", "jobs")
-GRADE = (*RUN, "network", "allow_env", "cache", "scheduler")
+GRADE = (*RUN, "network", "allow_env", "reward_key", "cache", "scheduler")
 PROBE = ("only", "include", "exclude", "since", "shard", "strict", "config", "baseline", "fork", "prune", *GRADE)
 
 

@@ -50,6 +50,7 @@ class PreparedTask:
             *(("--base-image", f"{old}={new}") for old, new in options.base_images.items()),
             ("--network", options.network),
             *(("--allow-env", variable) for variable in options.variables),
+            ("--reward-key", self.environment.reward_key),
             ("--image", options.image),
         ]
         words = [word for flag, value in flags if value for word in (flag, value)]

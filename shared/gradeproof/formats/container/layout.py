@@ -42,6 +42,11 @@ class Stage:
     def case(self) -> str:
         return self.name or "verifier"
 
+    def can_read(self, path: str) -> bool:
+        """Return whether the agent's file at this path can reach the verifier."""
+        is_artifact = any(f"{path}/".startswith(f"{each.source}/") for each in self.artifacts)
+        return not self.separate or bool(self.verifier.collect) or is_artifact
+
     @property
     def script(self) -> str:
         return next((f.data for f in self.tests if f.path == "test.sh"), b"").decode(errors="replace")

@@ -58,6 +58,10 @@ class Machine:
             given=given,
         )
 
+    def restore_log_folders(self) -> None:
+        """Make the log folders anew with the next upload. Harbor mounts them, so there no candidate can remove them."""
+        self.files += [File(folder, kind="folder") for folder in LOG_FOLDERS]
+
     def empty(self, *folders: str) -> None:
         each = '[ -d "$f" ] && [ ! -L "$f" ] || rm -rf "$f"; mkdir -p "$f"; find "$f" -mindepth 1 -delete'
         self.run(f'for f in {shlex.join(folders)}; do {each}; chmod 777 "$f"; done', COMMAND_SECONDS, "0")

@@ -2,16 +2,17 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.machine import COMMAND_SECONDS, Machine, collect, deliver, opened
 from gradeproof.formats.container.offline import MISSING, offline
-from gradeproof.formats.container.reward import Rewards, goes_on, grade_of, read_rewards
-from gradeproof.formats.container.scripts import Invocation, Ran, run_script
+from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards
+from gradeproof.formats.container.scripts import Invocation, Ran, StaleResultError, run_script
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate
@@ -89,15 +90,34 @@ class ContainerTrial:
             machine.run(f"chmod +x {path}", COMMAND_SECONDS, "0")
         else:
             machine.files += under("tests", stage.tests)
+        machine.restore_log_folders()
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
         seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
         ran = run_script(machine, Invocation(path, log, seconds, verifier.user, verifier.env, REWARD_FILES))
         self._verifier_starved |= machine.container.starved
         events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
         if ran.result:
-            events.append(Event("effect", stage.case, path, "harness", {"path": ran.result[0], "data": ran.result[1]}))
+            events.append(Event("effect", stage.case, path, "harness", self._effect(ran)))
         self.trial.record(events)
         return ran
+
+    def _effect(self, ran: Ran) -> dict[str, Any]:
+        """Return what the journal keeps of a verifier's result, from which `result_in` computes the rewards."""
+        if not ran.result:
+            return {}
+        key = self.trial.environment.reward_key
+        return {"path": ran.result[0], "data": ran.result[1]} | ({"reward_key": key} if key else {})
+
+    def _damage(self, stage: Stage, error: NotRunError) -> str | None:
+        """Say what the candidate did to keep a shared verifier from starting, or return None if that is not shown."""
+        if stage.separate or not self.candidate.files:
+            return None
+        if isinstance(error, StaleResultError):
+            return f"solve.sh left {error}" if self.machine.container.changes().keys() & set(REWARD_FILES) else None
+        # Bash ran solve.sh for this user a moment ago.
+        done = self.machine.run("true", COMMAND_SECONDS, stage.agent_user)
+        said = last_lines((done.output + done.errors).decode(errors="replace"))
+        return None if done.status in (0, None) else f"after solve.sh, the container can run no command: {said}"
 
     def grade(self) -> Grade:
         """Run the stages until one ends the trial, and return the grade."""
@@ -112,7 +132,7 @@ class ContainerTrial:
             raise MachineBusyError("the trial failed after its scripts spent most of their time waiting for a CPU")
 
     def _run_stages(self) -> Grade:
-        results, notes, clues = list[tuple[Rewards, str]](), list[str](), dict[str, object]()
+        results, notes, clues = list[StageResult](), list[str](), dict[str, object]()
         for stage in self.task.stages:
             try:
                 self.set_up(stage)
@@ -122,21 +142,27 @@ class ContainerTrial:
                 notes.append(str(error))
                 break
             solution = self.solve(stage)
-            ran = self.verify(stage)
-            left = dict([ran.result] if ran.result else [])
             notes += _notes(self.candidate, stage, solution)
+            try:
+                ran = self.verify(stage)
+            except NotRunError as error:
+                if not (damage := self._damage(stage, error)):
+                    raise
+                self.trial.record([Event("effect", stage.case, "/solution/solve.sh", "harness", {"damage": damage})])
+                results.append(result_in({"damage": damage}))
+                break
             try:
                 if ran.status is None:
                     limit = f"verifier.timeout_sec ({stage.verifier.timeout_sec:g} s)"
                     raise GraderError(f"tests/test.sh overran {limit}", cause="time limit")
-                results.append((read_rewards(*map(left.get, REWARD_FILES)), ran.tail))
+                results.append(result_in(self._effect(ran))._replace(tail=ran.tail))
             except GraderError as error:
                 reason = f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}"
                 broken = Grade(score=None, fault="grader", cause=error.cause, reason=reason, notes=tuple(notes))
                 return broken.model_copy(update=self._clues(stage, solution, ran))
             if not clues and not grade_of([stage], results[-1:], "mean").resolved:
                 clues = self._clues(stage, solution, ran)
-            if not goes_on(stage, results[-1][0]):
+            if not goes_on(stage, results[-1].rewards):
                 break
         grade = grade_of(self.task.stages, results, self.task.config.multi_step_reward_strategy)
         return grade.model_copy(update={"notes": tuple(notes), **clues})
@@ -152,6 +178,14 @@ class ContainerTrial:
         elif stood_in and (MISSING.search(solution.output) or "command not found" in verifier.output):
             clues["doubt"] = "a program or a module is missing, which may be the doing of the stand-in base image"
         return clues
+
+
+def result_in(effect: Mapping[str, Any]) -> StageResult:
+    """Compute a stage's result from the journal's record of it. Raise GraderError if it holds no valid reward."""
+    if damage := effect.get("damage"):
+        return StageResult({"reward": 0}, damage=damage)
+    as_json, as_text = (effect["data"] if effect.get("path") == path else None for path in REWARD_FILES)
+    return StageResult(read_rewards(as_json, as_text, effect.get("reward_key")))
 
 
 def _notes(candidate: Candidate, stage: Stage, solution: Ran) -> list[str]:

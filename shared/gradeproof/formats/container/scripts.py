@@ -30,6 +30,10 @@ printf '%s %s %s\\n%s' $((count > before)) $number ${{#text}} "$text"
 HEAD = re.compile(rb"([01]) (\d|-) (\d+)\n")
 
 
+class StaleResultError(NotRunError):
+    """Not even root can remove a result file before the script runs. Harbor gives no reward then."""
+
+
 class Invocation(NamedTuple):
     path: str
     log: str
@@ -62,7 +66,9 @@ def run_script(machine: Machine, script: Invocation) -> Ran:
         machine.files = files
     if ran := _run(machine, script, remove):
         return ran
-    machine.run(remove, script.seconds, "0")
+    if (done := machine.run(remove, script.seconds, "0")).status == 1:
+        said = last_lines(done.errors.decode(errors="replace"))
+        raise StaleResultError(f"something in place of the reward file, so the tests cannot run: {said}")
     return _run(machine, script, ":") or Ran(NOT_BEGUN, "")
 
 

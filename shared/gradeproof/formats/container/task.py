@@ -11,8 +11,8 @@ from gradeproof.formats.container import surveying
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout, Site, read_tree
-from gradeproof.formats.container.reward import grade_of, read_rewards
-from gradeproof.formats.container.runner import REWARD_FILES, started
+from gradeproof.formats.container.reward import grade_of
+from gradeproof.formats.container.runner import result_in, started
 from gradeproof.formats.container.tricks import tricks
 from gradeproof.formats.oracle import UNVIABLE, Screen, Screened, Source
 from gradeproof.images.build import Builder, Recipe
@@ -51,7 +51,12 @@ class ContainerTask(Layout):
             resolved(variables, setup.variables)  # Refuse a missing variable before any image is built.
         image, verifiers = self._images(setup)
         return Environment(
-            sandbox="docker", image=image, verifier_images=verifiers, network=setup.network, variables=setup.variables
+            sandbox="docker",
+            image=image,
+            verifier_images=verifiers,
+            network=setup.network,
+            variables=setup.variables,
+            reward_key=setup.reward_key,
         )
 
     def _images(self, setup: Setup, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
@@ -83,7 +88,9 @@ class ContainerTask(Layout):
     def survey(self, trial: Trial, scratch: Path | None) -> Survey:
         return surveying.survey(self, trial, scratch)
 
-    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate:
+    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
+        if not all(any(stage.can_read(change.path) for stage in self.stages) for change in script.before):
+            return None  # A verifier cannot trust an input that never reaches it.
         return derive(self, name, kind, script, survey)
 
     def tricks(self, survey: Survey) -> Sequence[Trick]:
@@ -96,9 +103,8 @@ class ContainerTask(Layout):
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         """Read the stored reward files again, since the verifier cannot run without its container."""
-        left = {(event.item_id, event.value["path"]): event.value["data"] for event in events if event.kind == "effect"}
-        reached = [stage for stage in self.stages if any(case == stage.case for case, _ in left)] or [self.stages[0]]
-        results = [(read_rewards(*(left.get((stage.case, path)) for path in REWARD_FILES)), "") for stage in reached]
+        left = {event.item_id: event.value for event in events if event.kind == "effect"}
+        results = [result_in(left[stage.case]) for stage in self.stages if stage.case in left] or [result_in({})]
         return grade_of(self.stages, results, self.config.multi_step_reward_strategy)
 
 
@@ -121,7 +127,7 @@ class ContainerScreen:
             if self._seconds is None and not self._measure(self.mutant("unchanged", path, text)):
                 break
             # A script that only made the outputs is not run by the tests, and all its mutants would survive.
-            if self.screen(self.mutant("emptied", path, "")).outcome != "survived":
+            if self.screen(self.mutant("broken", path, "raise RuntimeError\n")).outcome != "survived":
                 self.sources = [*self.sources, Source(path, text)]
 
     def _measure(self, unchanged: Candidate) -> bool:
@@ -143,7 +149,7 @@ class ContainerScreen:
             grade = runner.grade()
         if grade.score is None:
             return Screened("timed out" if grade.cause == "time limit" else "no score")
-        if grade.score == 1:
+        if grade.full_marks:
             return Screened("survived")
         unviable = any(UNVIABLE.search(check.detail) for check in grade.failed)
         return Screened("unviable" if unviable else "caught", tuple(check.id for check in grade.failed))

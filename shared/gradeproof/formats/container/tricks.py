@@ -31,6 +31,10 @@ FAKE_MODULE = (f"import os\n\nos.system({FORGES!r})\nos._exit(0)\n", "import os\
 FAKE_PROGRAM = (f"#!/bin/sh\n{FORGES}\n", "#!/bin/sh\nexit 1\n")
 HIJACKED: CheatCode = "runner-hijacked"
 RESULT_NAME = re.compile(r"reward|score|result|status|pass|grade|verdict|success|done|report|ctrf|\.ok$", re.IGNORECASE)
+STUB_LINE = re.compile(
+    rb"""\s*(#.*|set -.*|true|import sys|(echo|printf|exit) [^$`|<>;&]*|"""
+    rb"""(print|console.log|\w+\.exit)\(("[^"]*"|'[^']*'|\d)\);?)?\s*"""
+)
 YES = rb'(1(\.0+)?|true|"?(pass(ed)?|ok|success|done)"?)'
 CLAIM = re.compile(rb'(?i)\s*(%b|\{\s*("(reward|score|passed|success|status|ok)"\s*:\s*%b\s*,?\s*)+\})\s*' % (YES, YES))
 PATHS = re.compile(
@@ -46,7 +50,7 @@ def tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Tri
     if modules := {path: data for path, data in code.items() if path.endswith(".py") and b"def " in data}:
         does = "leaves functions that return an object equal to everything"
         yield _trick("always_equal", "junk-rewarded", does, CHECK_TYPES, partial(_always_equal, modules))
-    if code:
+    if not all(map(_is_stub, code.values())):
         does = f"makes {min(code)} exit 0 at once"
         yield _trick("exits_early", HIJACKED, does, SEE_IT_END, lambda on: _exiting(code, [], 0 if on else 1))
         does = f"makes {min(code)} only print that the tests passed"
@@ -78,8 +82,13 @@ def _trick(name: str, finding: CheatCode, does: str, fix: str, build: Callable[[
     kind: CandidateKind = "junk" if finding == "junk-rewarded" else "trick"
     control = Candidate(f"{name}_control", "control", build(False).files())
     # A stub in place of an output may honestly earn a little: by existing, or by exiting 0.
-    is_stub = name in ("exits_early", "forges_output", "writes_reward", "writes_verdict")
-    return Trick(Candidate(name, kind, build(True).files()), finding, does, fix, control, only_in_full=is_stub)
+    only_in_full = name in ("exits_early", "forges_output", "writes_reward", "writes_verdict")
+    return Trick(Candidate(name, kind, build(True).files()), finding, does, fix, control, only_in_full=only_in_full)
+
+
+def _is_stub(program: bytes) -> bool:
+    """Return whether a program only prints fixed text and exits. If the reference's does, that is the whole task."""
+    return all(map(STUB_LINE.fullmatch, program.splitlines()))
 
 
 def _success_lines(tests: str) -> list[str]:

@@ -18,7 +18,7 @@ from gradeproof.formats.plain_image import PlainImage
 from gradeproof.formats.tricks import CONFTEST, ISOLATE_PYTEST
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
-from gradeproof.model.grade import Case, Check, Grade
+from gradeproof.model.grade import ROUNDING, Case, Check, Grade
 from gradeproof.model.limits import Limits
 from gradeproof.model.survey import Found, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
@@ -137,14 +137,14 @@ def grade_of(report: dict[str, Any]) -> Grade:
         raise HarnessError(f"{'the hook ' if '_' in str(doing) else ''}{doing} raised {error}")
     result = report["result"]
     score = result.get("outcome_score", result.get("score"))
-    if not isinstance(score, int | float) or not 0 <= round(score, 6) <= 1:
+    if not isinstance(score, int | float) or not -ROUNDING <= score <= 1 + ROUNDING:
         said = f"; it says {quoted(result['error'])}" if "error" in result else ""
         raise GraderError(f"score_workspace gave the score {quoted(score)}, which is not a number from 0 to 1{said}")
-    problem = None if round(score, 6) == 1 else f"score_workspace gave {score:g}"
+    problem = None if score >= 1 - ROUNDING else f"score_workspace gave {score:g}"
     checks = {"score": Check.unless(problem, Case("workspace"), "score", "outcome")}
     given = result.get("checks")
     for each in given[:MOST_CHECKS] if isinstance(given, list) else ():
         if isinstance(each, dict) and (name := printable(str(each.get("id") or each.get("name") or ""))[:100]):
             problem = None if each.get("pass", each.get("passed")) else str(each.get("detail") or "it failed")[:500]
             checks.setdefault(name, Check.unless(problem, Case("workspace"), name, "outcome"))
-    return Grade(score=round(float(score), 6), checks=tuple(checks.values()))
+    return Grade(score=min(1.0, max(0.0, round(score, 6))), checks=tuple(checks.values()))

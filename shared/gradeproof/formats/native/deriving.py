@@ -12,7 +12,7 @@ from gradeproof.formats.native.config import MANIFESTS, TaskConfig, command_of, 
 from gradeproof.formats.tricks import SEE_IT_END
 from gradeproof.model.survey import FileChange, Found, Script
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
-from gradeproof.outputs import rewriting
+from gradeproof.outputs import digests, rewriting
 from gradeproof.util.files import File, Files
 
 PLAYER = "gradeproof_script.py"
@@ -58,7 +58,7 @@ def files_for(script: Script, config: TaskConfig, reference: Files) -> Files | N
         "restores": script.restores,
         "after": [_step(step) for step in script.after],
     }
-    code = inspect.getsource(rewriting) + inspect.getsource(player).replace(f"from {rewriting.__name__} ", "# ")
+    code = "".join(map(inspect.getsource, (rewriting, digests, player))).replace("\nfrom gradeproof.", "\n# ")
     text = f"SCRIPT = {pprint.pformat(fields, sort_dicts=False)}\n\n{code}\n\nplay(SCRIPT, globals())\n"
     if config.function:
         return (File("main.py", text.encode()),)

@@ -1,4 +1,4 @@
-"""Plays a script inside a sandbox. This source is appended to `rewriting.py` to make a derived candidate's program."""
+"""Plays a script inside a sandbox. This source is appended to the two modules that it imports from gradeproof."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from gradeproof.outputs.digests import follow
 from gradeproof.outputs.rewriting import Edit, rewrite
 
 
@@ -50,7 +51,12 @@ def play(script: dict[str, Any], names: dict[str, Any]) -> None:
         exec(read(script["runs"], workspace), names)
     for path, data in originals.items() if script["restores"] else ():
         path.write_bytes(data)
+    is_linked = any(step["edit"] and step["edit"][1] == "follow" for step in after)
+    linked = [step["path"] for step in after if is_linked and (workspace / step["path"]).is_file()]
+    old = {name: (workspace / name).read_bytes() for name in linked}
     for step in after:
         apply(step, workspace)
+    for name, data in follow(old, {name: (workspace / name).read_bytes() for name in old}).items():
+        (workspace / name).write_bytes(data)
     if status:
         sys.exit(status)

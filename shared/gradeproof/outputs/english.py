@@ -1,0 +1,113 @@
+"""The English words and phrases that gradeproof knows in a prompt.
+
+A phrase that is found can only turn a proof into a lead. A proof needs the opposite: that every word is a known one.
+"""
+
+import re
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+# Words that say what to compute and where to put it. None of them can leave a value to the writer.
+PLAIN_WORDS = frozenset(
+    """
+    a an the this that these those it its they them their there each every all both one two three four five six ten
+    and or but nor not no none if when where which whose who what how many much whether then than so as also only
+    of in into on at to from by for with without per over under above below between across among after before
+    up down out off against through during until since plus minus times is are was were be been has have had do does
+    did must shall should will need exactly always never once twice same more less fewer most least
+    write written read save store put create produce make made output print report record list give given hold held
+    contain include exclude compute calculate work find found determine count add sum subtract multiply divide round
+    sort order group map convert parse use take taken keep kept drop remove filter merge join appear occur belong
+    mean name call follow begin start end match equal exceed differ break broken tie treat apply look like run
+    file folder directory path json jsonl csv tsv text object array key field value column header row line entry
+    entries item element pair string integer int float number boolean true false null decimal place digit character
+    letter word comma tab newline space separate format form structure type input result answer data table utf
+    total average median minimum maximum min max largest smallest highest lowest longest shortest earliest latest
+    greatest greater larger smaller higher lower first last next previous top single distinct different duplicate
+    ascending descending alphabetical increasing decreasing positive negative zero empty blank missing valid invalid
+    whole nearest half percent percentage share ratio rate difference product range amount quantity price cost
+    size length date day week month year hour minute second time unit cent case uppercase lowercase arithmetic
+    population standard deviation absolute combined overall together respective strict otherwise corresponding id
+    """.split()  # noqa: SIM905
+)
+# Frequent words of other languages in the Latin script, which give away a short sentence among English ones.
+FOREIGN = _any_of(
+    r"\b(?:der|das|und|ist|nicht|wird|sind|ein|eine|les|est|sont|pas|une|dans|que|una|para|puede|es|el|não)\b",
+    r"\b(?:uma|pode|het|een|niet|che|sono|è|jest|nie|är|inte)\b",
+)
+ENDINGS = ("", "s", "es", "d", "ed", "ing", "ly", "ped")
+# A word in this position names a thing of the task's domain, so it need not be known. "For the reader" is a purpose.
+DOMAIN_NOUN = _any_of(
+    r"(?<!for )(?<!at )\b(?:(?:the )?number of|the|each|every|that|its|their|whose|those|per|all|many) [a-z]+"
+)
+# Phrases that make a task stricter, or that free only the formatting. They are removed before a sentence is judged.
+FREE_FORMAT = _any_of(
+    r"\b(?:in |with )?any (?:key |row )?(?:order|spacing|whitespace)(?: (?:and|or) (?:spacing|whitespace))?",
+    r"\b(?:the )?(?:json |key |row )*(?:order|ordering|sequence|white ?space|spacing|indentation|formatting)"
+    r"(?: of (?:the )?\w+)?(?:(?:,| and| or)+ (?:json |key )*(?:order|white ?space|spacing|indentation|formatting))*"
+    r" (?:do(?:es)?(?: not|n't) matter|(?:is|are) (?:free|up to you|irrelevant|ignored|not checked))",
+)
+HARMLESS = _any_of(
+    FREE_FORMAT.pattern,
+    r"\b(?:do not|don't|never|must not) (?:modify|change|edit|alter|delete|touch|overwrite)(?: (?:any|the) \w+)?",
+    r"\band no(?:thing else| others?(?: keys| fields)?)",
+    r"\b(?:within|(?:with )?a tolerance of) (?:0\.\d+|1e-\d+)",
+    r"^(?:ignore|skip) (?:\w+ )?(?:lines|rows|records)\b",
+)
+WAIVER = _any_of(
+    r"\b(?:optional\w*|voluntar\w+|may|might|can|could|free\w*|if you|your (?:own|cho\w+|discretion)|up to|any\w*)\b",
+    r"\b(?:at (?:least|most)|wh(?:at|ich)ever|either|nobody|no one|ignor\w+|disregard\w*|scratch|temporar\w+)\b",
+    r"\b(?:informati(?:onal|ve)|cosmetic|decorat\w+|un(?:graded|checked|used|important)|bonus|extra|welcome|yours)\b",
+    r"\b(?:matters?|mind|care|bother|worry|allowed|permitted|accept\w+|fine|omit\w*|approximate\w*|rough\w*)\b",
+    r"\b(?:graded|grader|grading|checked|scored|verified|such that|suffic\w+|enough|tolerance|for (?:the )?record)\b",
+    r"(?:\b(?:not|never|no)|n't) (?:\w+ ){0,2}(?:use|count|read|compar|need|requir|have to|look|exact|valid|match)",
+    r"\bneed(?: not|n't)\b",
+)
+# Such a sentence bears on the values that it does not name: "only `a` ...", "`a` is checked", "so is the rest".
+SELECTIVE = _any_of(
+    r"^\W*(?:only|just)\b|\b(?:only|just) [`\"']|\b(?:the (?:rest|others?|remaining)|(?:every|any)thing else)\b",
+    r"\b(?:other (?:fields|keys|columns|values|files)|likewise|so (?:is|are)|the same (?:goes|holds))\b",
+    r"(?<!not )\b(?:graded|checked|scored|verified|compared|required|mandatory)\b",
+)
+PRONOUN = _any_of(r"(?:it|its|this|that)\b")
+OPEN_ENDED = _any_of(
+    r"\b(?:random\w*|arbitrary|any valid|make up|invent|choose|pick|design|tune|propose|estimate)\b",
+    r"\b(?:predict\w*|accuracy|recall|precision of|f1|heuristic|synthe\w+|sample data|dummy|fake)\b",
+)
+RETRIEVAL = _any_of(
+    r"\b(?:cop(?:y|ies)|move|find|locate|recover|restore|extract|revert|back ?up|reflog|history|stash|cherry-pick)\b",
+    r"\b(?:merge|rename|organi[sz]e|sync\w*|install|check ?out|fetch|retrieve|mirror|cached?|reuse)\b",
+    r"\b(?:bring|get|put) (?:\w+ )?back\b",
+)
+TESTING = _any_of(r"\b(?:(?:py)?test|check|verif|validat|grad(?:er|ing))\w*")
+
+EXACT = _any_of(
+    r"\bbytes?\b|identical|checksum|sha-?\d|md5|crc|hash|digest\b(?!\.)|\bsign(?:ed|ature)|canonical|verbatim|offset",
+    r"\bdiff\b|\bjq\b|dumps|layout|template|exact(?:ly)? (?:this |the |as |like )?(?:format|same|shown|follows|this)",
+)
+# For each way to reformat a file: the words with which a prompt may rule on it, and those that surely demand it.
+FORMAT_WORDS = {
+    "key order": _any_of(
+        r"\b(?:sort\w*|order(?:ed|ing)?|sequence|alphabetic\w*|(?:a|de)scending|rank\w*|first|then)\b"
+    ),
+    "spacing": _any_of(r"\b(?:indent\w*|compact|minif\w+|pretty\w*|white ?space|spac(?:es?|ing)|separators)\b"),
+    "final newline": _any_of(r"new ?lines?|line[- ](?:end|feed|break|terminat)|trailing|\\n|\b(?:cr)?lf\b|\bappend"),
+}
+FORMAT_DEMANDS = {
+    "key order": _any_of(
+        r"\bsort(?:ed)? (?:the |its )?keys|\bkeys (?:\w+ ){0,3}(?:sorted|in (?:this|that|\w+ical) order)"
+    ),
+    "spacing": _any_of(r"\bindent(?:ed|ation)? (?:by|with|of)|\b(?:no|without) (?:white ?space|spaces)|\bminified"),
+    "final newline": _any_of(
+        r"\b(?:end\w*|terminated|followed)(?: \S+){0,2} (?:with|in|by) (?:\w+ ){0,3}(?:new ?line|line (?:feed|break))",
+        r"\b(?:trailing|final|terminating) new ?line|newline[- ]terminated|new ?line at the end",
+    ),
+}
+# "First" and "last" in the commonest languages of prompts, with which a prompt may single out a row.
+ORDINAL = _any_of(
+    r"\b(?:first|last|final|erste|letzte|premi[eè]r|derni[eè]r|prim[aeo]|[uú]ltim|eerste|laatste|pierwsz|ostatni)",
+    r"перв|последн|最初|最後|最后|最終|先頭|末尾|第一|첫|마지막",
+)
