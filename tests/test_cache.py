@@ -151,7 +151,8 @@ def test_a_damaged_large_file_is_not_restored_and_is_stored_again(tmp_path):
     write(tmp_path / "a/small", "x")
     write(tmp_path / "a/large", "x" * 100_000)
     store.put("key", b"value", tmp_path / "a", ["small", "large"])
-    next(store.root.glob("objects/*")).write_text("y" * 100_000)
+    (stored := next(store.root.glob("objects/*"))).write_text("y" * 100_000)
+    os.utime(stored, (time.time() + 1,) * 2)  # Two writes within one tick of the clock get the same time.
     assert not store.restore(store.get("key"), tmp_path / "b") and not list((tmp_path / "b").iterdir())
     store.put("key", b"value", tmp_path / "a", ["small", "large"])
     assert store.restore(store.get("key"), tmp_path / "b") and (tmp_path / "b/large").read_text() == "x" * 100_000

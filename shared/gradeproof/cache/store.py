@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import os
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gradeproof.model.setup import Say
-from gradeproof.util.files import read_file, write_whole
+from gradeproof.util.files import file_digest, read_file, write_whole
 
 LARGEST_INLINE = 32 << 10
 # An object this young may belong to an entry that another run is about to write.
@@ -25,7 +26,9 @@ YOUNG_SECONDS = 3600
 
 class CacheEntry(NamedTuple):
     value: bytes
-    files: list[list[Any]]  # for each file: its path, its kind, its inline size, and its object's name if it is large
+    files: list[
+        list[Any]
+    ]  # for each file: its path, kind and inline size, and if it is large its object's time and name
     data: memoryview  # the small files, concatenated
 
 
@@ -48,11 +51,11 @@ class Store:
             self.root.mkdir(parents=True, exist_ok=True, mode=0o700)  # It holds solutions and cases.
             files, parts = [], []
             for file in (read_file(run, path) for path in paths):
-                name = hashlib.sha256(file.data).hexdigest() if len(file.data) > LARGEST_INLINE else None
-                if name and not (self.root / "objects" / name).exists():
-                    write_whole(self.root / "objects" / name, file.data)
-                parts.append(b"" if name else file.data)
-                files.append([file.path, file.kind, len(parts[-1]), name])
+                if len(file.data) > LARGEST_INLINE and file.kind == "file":
+                    files.append([file.path, file.kind, 0, *self._put_object(file.data)])
+                else:
+                    files.append([file.path, file.kind, len(file.data), None, None])
+                    parts.append(file.data)
             body = b"".join([json.dumps([key, len(value), files]).encode(), b"\n", value, *parts])
             write_whole(self.root / "entries" / key, hashlib.sha256(body).digest() + body)
         except OSError as error:
@@ -69,13 +72,16 @@ class Store:
         start = 0
         make_folder = functools.cache(functools.partial(os.makedirs, exist_ok=True))
         with suppress(OSError), ExitStack() as undo:
-            for name, kind, size, stored in entry.files:
+            for name, kind, size, written, stored in entry.files:
                 path = f"{run}/{name}"
                 data = entry.data[start : (start := start + size)]
                 make_folder(path if kind == "folder" else os.path.dirname(path))
                 if not os.path.lexists(path):  # Trials share cases and blobs.
                     undo.callback(os.unlink, path)
-                    _write(path, kind, self._object(stored) if stored else bytes(data))
+                    if stored:
+                        shutil.copyfile(self._verified_object(stored, written), path)
+                    else:
+                        _write(path, kind, bytes(data))
             undo.pop_all()
             return True
         return False
@@ -102,12 +108,18 @@ class Store:
             with suppress(FileNotFoundError):
                 yield path, path.lstat()
 
-    def _object(self, name: str) -> bytes:
-        data = (path := self.root / "objects" / name).read_bytes()
-        if hashlib.sha256(data).hexdigest() != name:
-            path.unlink()  # The next `put` writes it again.
+    def _put_object(self, data: bytes) -> tuple[int, str]:
+        path = self.root / "objects" / hashlib.sha256(data).hexdigest()
+        if not (path.exists() and path.read_bytes() == data):
+            write_whole(path, data)
+        return path.stat().st_mtime_ns, path.name
+
+    def _verified_object(self, name: str, written: int) -> str:
+        """Return an object's path. Hashing all objects would slow a cached run, so only a modified one is hashed."""
+        path = f"{self.root}/objects/{name}"
+        if os.stat(path).st_mtime_ns != written and file_digest(path) != name:
             raise OSError(f"{path} is damaged")
-        return data
+        return path
 
 
 def _read(path: Path) -> CacheEntry | None:
