@@ -71,7 +71,7 @@ def mbpp_row(name, function, solution, example, *assertions):
         "entry_point": function,
         "contract": '\n  assert type(n) is int and 0 <= n < 50, "invalid inputs"\n',
         "atol": 0,
-        "assertion": "\nimport math\n"
+        "assertion": "\nimport re\n"
         + "".join(f"assert {each}\n" for each in (example, *assertions)[bool(assertions) :]),
     }
 
@@ -90,6 +90,13 @@ def test_rows_whose_assertions_call_the_function_by_name(tmp_path):
     assert "reference-fails" not in {finding.code for finding in clash.findings} and clash.mutants
     assert (any_order.verdict, "checks a property" in any_order.findings[0].message) == ("clean", True)
     assert (wrong.findings[0].code, "assert f(1) == 2" in wrong.findings[0].message) == ("reference-fails", True)
+
+
+def test_an_input_on_which_the_reference_overflows_is_no_witness(tmp_path):
+    solution = "def f(n):\n  if n > 9:\n    return 1e308 * n\n  return 1"
+    (task,) = gradeproof.verify(saved(tmp_path, mbpp_row("r", "f", solution, "f(9) == 1")), only=["blind-spot"]).tasks
+    assert any(mutant.outcome == "survived" and "-    return 1e308" in mutant.diff for mutant in task.mutants)
+    assert "inf" not in {finding.witness.expected for finding in task.findings if finding.witness}
 
 
 def test_a_rows_digest_is_the_one_that_stored_runs_hold(tmp_path):

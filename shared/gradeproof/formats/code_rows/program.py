@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import sys
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -74,11 +75,15 @@ class Code:
 def _as_check(statements: list[ast.stmt], function: str) -> str:
     """Wrap MBPP-style statements, which call the function by its name, in a `check` that takes it under that name."""
     imports = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+    # Some rows use a standard module that only their original harness imported.
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    used = {ast.unparse(node.value) for node in nodes if isinstance(node, ast.Attribute)} & sys.stdlib_module_names
+    implied = [ast.Import([ast.alias(name)]) for name in sorted(used - {function})]
     # The definition hides a candidate that is itself called `check`, and that may call itself.
     module: Any = parsed(f"def check({function}): globals()[{function!r}] = locals()[{function!r}]")
     kept = module.body[0].body if function == "check" else []
     module.body[0].body = [*kept, *(node for node in statements if node not in imports)]
-    return ast.unparse(ast.Module([*imports, *module.body], []))
+    return ast.unparse(ast.Module([*implied, *imports, *module.body], []))
 
 
 def _examples(prompt: str) -> Iterator[ast.stmt]:

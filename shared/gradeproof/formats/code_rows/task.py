@@ -158,6 +158,9 @@ class RowOracle:
         if "number" not in answer:
             return None
         given = by_number[answer["number"]]
+        if answer["expected"] in ("inf", "-inf", "nan"):  # The reference may have overflowed, so this proves nothing.
+            del self._numbers[given]
+            return None
         call, expected = format_call(given.value), answer["expected"]
         inexact = any(mark in expected for mark in ".e") and expected.lstrip("-")[:1].isdigit()
         called = self._code.comparisons.name + call
