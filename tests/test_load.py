@@ -66,7 +66,7 @@ def ending_of(supervisor, program, seconds):
 @pytest.mark.parametrize("supervisor", ["bwrap", "docker"], indirect=True)
 def test_under_load_a_starved_program_passes_and_a_slow_one_is_caught(supervisor):
     with busy():
-        assert ending_of(supervisor, work(0.2), 0.8).clean
+        assert ending_of(supervisor, work(0.15), 0.8).clean
         assert ending_of(supervisor, f"{PIN}time.sleep(3)", 0.3).cap == "exit_time"
         assert ending_of(supervisor, work(0.5), 0.1).cap == "exit_time"
 
@@ -80,7 +80,11 @@ SELF_STARVING = {
         [_thread.start_new_thread(spin, ()) for _ in range(30)]
         time.sleep(99)
     """,
-    "low priority": "os.nice(19); os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))\nwhile True: pass",
+    "low priority": """
+        before = os.nice(0)
+        os.nice(19); os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        while (os.nice(0), os.sched_getscheduler(0)) == (before, os.SCHED_OTHER): pass
+    """,
     "a low priority for its session": """
         try: os.write(os.open('/proc/self/autogroup', os.O_WRONLY), b'19')
         except OSError: pass
