@@ -1,15 +1,13 @@
-"""The supervisor's fair clock, for the time limits that the harness enforces itself."""
+"""The supervisor's fair clock (`observer/supervisor/clock.py`), for the time limits that the harness enforces."""
 
 import runpy
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from gradeproof.util.paths import bundled
 
-if TYPE_CHECKING:
-    from observer.supervisor.clock import Limit, Meter, jittered, proc_fields
-else:
-    # The file is bundled as data, so it cannot be imported.
-    _CLOCK = runpy.run_path(str(bundled("observer") / "supervisor/clock.py"))
-    Limit, Meter, jittered, proc_fields = (_CLOCK[name] for name in ("Limit", "Meter", "jittered", "proc_fields"))
-
-__all__ = ["Limit", "Meter", "jittered", "proc_fields"]
+# The file is bundled as data, so it cannot be imported.
+_CLOCK = runpy.run_path(str(bundled("observer") / "supervisor/clock.py"))
+Limit = _CLOCK["Limit"]
+Meter = _CLOCK["Meter"]
+jittered: Callable[[float], float] = _CLOCK["jittered"]
+proc_fields: Callable[[str], list[bytes]] = _CLOCK["proc_fields"]

@@ -110,7 +110,7 @@ class Stopwatch:
             raise MachineBusyError("a container could not get the CPU time that its time limit allows")
         if self._limit.left <= 0:
             raise TimeoutError
-        return max(0.001, min(self._limit.left, self._due - time.monotonic()))
+        return max(0.001, min(float(self._limit.left), self._due - time.monotonic()))
 
 
 @dataclass

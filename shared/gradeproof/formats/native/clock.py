@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from gradeproof.sandbox.clock import Limit, proc_fields
 from gradeproof.util.errors import MachineBusyError
@@ -31,7 +32,7 @@ class _Stopwatch:
     def __init__(self, seconds: float) -> None:
         self.limit = Limit(seconds)
         self.too_busy = False
-        self._unwinding: Limit | None = None
+        self._unwinding: Any = None  # the Limit for unwinding, once Overrun was raised
         self._ticked = time.monotonic() - _paused
         self._cpu, self._waited = _scheduler_times([threading.get_native_id()])
 
