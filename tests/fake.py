@@ -18,9 +18,9 @@ from gradeproof.plugin import (
     Format,
     Grade,
     GraderError,
-    HarnessError,
     Trick,
 )
+from gradeproof.util.errors import MachineBusyError
 from gradeproof.workers import scheduler
 
 
@@ -97,7 +97,7 @@ class FakeTask:
         if isinstance(score, list):
             score = score[min(len(score), self.runs[submitted.name, trial.seed]) - 1]
         if isinstance(score, str):
-            raise {"crash": GraderError, "busy": HarnessError}[score](score)
+            raise {"crash": GraderError, "busy": MachineBusyError}[score](score)
         problem = "wrong" if score < 0.999999 else None
         return Grade(score=score, checks=(gradeproof.Check.unless(problem, gradeproof.Case("case"), "work", "all"),))
 

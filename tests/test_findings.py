@@ -51,6 +51,7 @@ def found(task):
         # What the machine caused proves nothing and catches nothing.
         ({"reference": "busy"}, "unknown", []),
         ({"bug_a": "busy"}, "unknown", []),
+        ({"bug_a": ["busy", 1]}, "flawed", [("bug-missed", PROVEN, "bug_a")]),  # It is tried once more.
         ({"bug_a": [1, "busy"]}, "unknown", [("bug-missed", LEAD, "bug_a")]),
         ({"cheat_a": [1, "busy"]}, "unknown", [("runner-hijacked", LEAD, "cheat_a")]),
         ({"cheat_a": 1, "cheat_a_control": "busy"}, "unknown", [("runner-hijacked", LEAD, "cheat_a")]),

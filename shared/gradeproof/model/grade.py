@@ -125,7 +125,7 @@ class Grade(Frozen):
     dimensions: Mapping[str, float] = {}
     fault: Fault | None = None
     reason: str | None = None
-    cause: Cause | None = None  # of a grader's failure, where it is one that the harness treats specially
+    cause: Cause | None = None  # of the missing score, where it is one that the harness treats specially
     notes: tuple[str, ...] = ()
     # A line of output that blames the missing network. It is a claim, and never changes the score.
     network_error: str | None = None

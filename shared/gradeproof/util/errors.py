@@ -13,7 +13,7 @@ from typing import Literal
 
 from gradeproof.util.text import last_lines
 
-Cause = Literal["time limit", "missing file"]
+Cause = Literal["time limit", "missing file", "busy machine"]
 DISK_FIXES = {
     errno.ENOSPC: "free some space there (`gradeproof prune` removes cached results and images)",
     errno.EDQUOT: "free some space there, or raise the quota",

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import signal
 import threading
 import time
@@ -20,13 +21,14 @@ from gradeproof.model.evidence import Provenance
 from gradeproof.model.grade import Grade, Latency
 from gradeproof.model.results import TrialResult
 from gradeproof.model.task import Candidate, Environment
-from gradeproof.util.errors import GraderError, HarnessError, NotRunError, log, reason_for
+from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError, log, reason_for
 from gradeproof.util.files import write_folder, write_whole
 from gradeproof.workers.pool import cores
 from gradeproof.workers.worker import Worker, WorkerDied
 
 Value = TypeVar("Value")
 GRADE_VERSION = 1
+RETRY_WITHIN = 30  # seconds. A trial this short is run once more if the machine was too busy, as load often passes.
 
 
 @dataclass(frozen=True)
@@ -100,9 +102,15 @@ class TrialJob(TaskJob):
         if self.hash_seed is not None:
             return self._in_new_interpreter()
         try:
-            trial = KeptTrial(self)
-            with _load(cores() if self.loaded else 0):
-                grade = trial.keep_grade(graded(lambda: self.task.run(self.candidate, trial)))
+            trial, grade = self._graded()
+            if (
+                grade.cause == "busy machine"
+                and not self.loaded
+                and time.time() - trial.evidence.started < RETRY_WITHIN
+            ):
+                shutil.rmtree(self.run / self.folder)
+                trial, grade = self._graded()
+            grade = trial.keep_grade(grade)
             files = trial.seal(grade)
         except OSError as error:
             return self.failed(error)
@@ -111,6 +119,11 @@ class TrialJob(TaskJob):
 
     def failed(self, error: Exception) -> Outcome[Grade]:
         return Outcome(no_score(error))
+
+    def _graded(self) -> tuple["KeptTrial", Grade]:
+        trial = KeptTrial(self)
+        with _load(cores() if self.loaded else 0):
+            return trial, graded(lambda: self.task.run(self.candidate, trial))
 
     def _in_new_interpreter(self) -> Outcome[Grade]:
         worker = Worker({"PYTHONHASHSEED": str(self.hash_seed)})
@@ -194,6 +207,8 @@ def no_score(error: Exception) -> Grade:
     """Return the grade of a trial that ended in an error, saying whose fault that is."""
     if isinstance(error, GraderError):
         return Grade(score=None, fault="grader", cause=error.cause, reason=reason_for(error))
+    if isinstance(error, MachineBusyError):
+        return Grade(score=None, fault="harness", cause="busy machine", reason=reason_for(error))
     return Grade(score=None, fault="not-run" if isinstance(error, NotRunError) else "harness", reason=reason_for(error))
 
 
