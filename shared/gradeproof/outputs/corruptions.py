@@ -14,6 +14,7 @@ from gradeproof.outputs.rewriting import NUMBER, WORD, Edit, Number, parse, seri
 
 MOST_FOR_A_FILE = 24
 MOST_IF_UNNAMED = 2
+FAR = 987654321987
 FREE_FIELD = re.compile(
     "expla|reason|note|comment|descri|message|summary|rationale|justif|elapsed|duration|runtime|stamp|_at$|"
     "version|confidence|method|iteration|seed",
@@ -171,12 +172,18 @@ def free_content(outputs: Sequence[Output], prompt: Prompt) -> str | None:
 
 
 def all_wrong(outputs: Sequence[Output], how: str) -> tuple[FileChange, ...]:
-    """Return the outputs with every value replaced by the same nonsense: far too high or, for "opposite", too low.
+    """Return the outputs with every value replaced by the same nonsense: too high or, for "opposite", too low.
 
     Keys and headers stay, and the outputs' digests of each other follow. If a file would stay right, return nothing.
     """
-    number, word = ("-987654321987", "Aaq") if how == "opposite" else ("987654321987", "qzx")
+    word = "Aaq" if how == "opposite" else "qzx"
     names = [output.path.rpartition("/")[2] for output in outputs]
+
+    def wrong_number(text: str) -> str:
+        # A grader that checks only types often checks the sign too, so a low number keeps its sign where it can.
+        low = 1 if float(text) > 1 else 0 if float(text) > 0 else -FAR
+        whole = low if how == "opposite" else FAR
+        return f"{whole}.0" if "." in text else str(whole)
 
     def is_link(text: str) -> bool:
         data = text.encode(errors="replace")
@@ -191,10 +198,10 @@ def all_wrong(outputs: Sequence[Output], how: str) -> tuple[FileChange, ...]:
         if isinstance(value, bool):
             return not value
         if isinstance(value, Number):
-            return Number(f"{number}.5" if "." in value else number)
+            return Number(wrong_number(value))
         if value and is_link(value):
             return value
-        wrong = NUMBER.sub(number, WORD.sub(word, value or ""))
+        wrong = NUMBER.sub(lambda found: wrong_number(found[0]), WORD.sub(word, value or ""))
         return word if wrong == (value or "") else wrong
 
     changes: list[FileChange] = []
