@@ -103,11 +103,8 @@ class TrialJob(TaskJob):
             return self._in_new_interpreter()
         try:
             trial, grade = self._graded()
-            if (
-                grade.cause == "busy machine"
-                and not self.loaded
-                and time.time() - trial.evidence.started < RETRY_WITHIN
-            ):
+            is_short = time.time() - trial.evidence.started < RETRY_WITHIN
+            if grade.cause == "busy machine" and is_short and not self.loaded:
                 shutil.rmtree(self.run / self.folder)
                 trial, grade = self._graded()
             grade = trial.keep_grade(grade)
