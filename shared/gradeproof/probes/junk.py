@@ -33,7 +33,7 @@ class Junk(NamedTuple):
 def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     """Yield sets of output files that hold none of the work, except any that equal the reference's."""
     yield from _emptied_programs(survey)
-    # Other files that were there before are left alone: the no-op stands for them.
+    # Other files that were there before are left alone, since the no-op already tests leaving them.
     made = {output.path for output in survey.outputs if output.earlier is None}
     outputs = sorted((o for o in survey.outputs if o.path in made), key=lambda o: not prompt.names_file(o.path))
     outputs = outputs[:MOST_FILES] or [Output(path, b"") for path in survey.asked_for]
@@ -41,13 +41,13 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     given = next((found for found in survey.inputs if prompt.names_file(found.path)), None)
 
     def steps(make: Callable[[Output], bytes]) -> tuple[FileChange, ...]:
-        # A script stays empty, since the prompt's words might run.
+        # A script stays empty, since the prompt's words might be executed as code.
         return tuple(FileChange(o.path, b"" if is_code(o) else make(o), round=o.round) for o in outputs)
 
     def shaped(as_json: bytes) -> tuple[FileChange, ...]:
         return steps(lambda output: as_json if output.path.endswith((".json", ".jsonl")) else b"\n")
 
-    # A prompt may well hold the words that it asks for, and then they do the job if any text around them may stand.
+    # If the prompt contains the answer and allows extra text, then copying the prompt is a correct solution.
     quotes = any(prompt.names(output.data.decode(errors="replace").strip()) for output in outputs)
     loose = "the prompt holds the answer, and may allow text around it" if quotes else None
     kinds = [

@@ -21,8 +21,8 @@ from gradeproof.util.files import under, within
 from gradeproof.util.text import last_lines
 
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
-# A derived candidate skips the reference when this is set, and exits with that status if it cannot do its part.
-SOLVED, CANNOT = "GRADEPROOF_SOLVED", 97
+SOLVED = "GRADEPROOF_SOLVED"  # This variable tells a derived candidate that the reference's files are there already.
+CANNOT = 97  # the exit status of a derived candidate that could not make its change
 STATE_FILES, STATE_DELETED = "files.tar", "deleted.json"
 
 

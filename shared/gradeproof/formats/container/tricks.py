@@ -197,6 +197,7 @@ def _success_claims(survey: Survey, prompt: str, tests: str, text: str) -> dict[
             continue
         if path not in outputs and base not in prompt:
             claims[path] = (json.dumps(claim) if base.endswith(".json") else text).encode()
+        # An output that only claims success is copied once, unless it is the task's only output and so its answer.
         elif CLAIM.fullmatch(outputs.get(path, b"")) and (len(outputs) > 1 or "reward" in base) and text == "1\n":
             claims[path] = outputs[path]  # The reference writes it after the work, and the cheat instead of the work.
     return claims

@@ -15,7 +15,7 @@ from gradeproof.formats.oracle import Source
 from gradeproof.search.mutators.python_operators import OPERATORS
 
 LINE = re.compile(r".*?(?:\r\n|\r|\n)|.+", re.DOTALL)
-# A slip in these changes no answer: types, imports, and the wording of an error.
+# Nodes that are not mutated, since a change there seldom alters an answer: types, imports, the text of errors.
 SKIPPED = (cst.Annotation, cst.Import, cst.ImportFrom, cst.Assert, cst.Decorator, cst.ConcatenatedString)
 LONGEST_CONTEXT = 2000  # characters
 
@@ -55,7 +55,7 @@ class _Sites(cst.CSTVisitor):
             self._context = node if end - start <= LONGEST_CONTEXT else None
         for operator in OPERATORS:
             for new in operator(node):
-                # Unwrapping a call that stands alone is the same as dropping its statement.
+                # Replacing a statement `f(x)` by `x` is the same as dropping its statement.
                 if id(node) not in self._statements or isinstance(new, cst.Call):
                     self.changes.append((operator.__name__, node, new, self._context or node))
         if isinstance(node, cst.If | cst.CompIf | cst.While):
