@@ -1,6 +1,7 @@
 """Describes a container task as data, and reads its folders without following links out of them."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,10 @@ class Stage:
     workdir: Files
     healthcheck: Healthcheck | None
     min_reward: float | dict[str, float] | None
+    entry: str = "test.sh"  # the script among `tests` that grades
+    command: str = "/tests/test.sh"  # the shell command that runs it
+    label: str = "tests/test.sh"  # its path in the task's folder, for messages
+    parser: Callable[[str], float] | None = None  # computes the reward from its output; None: it writes a reward file
 
     @property
     def case(self) -> str:
@@ -49,7 +54,7 @@ class Stage:
 
     @property
     def script(self) -> str:
-        return next((f.data for f in self.tests if f.path == "test.sh"), b"").decode(errors="replace")
+        return next((f.data for f in self.tests if f.path == self.entry), b"").decode(errors="replace")
 
 
 @dataclass(frozen=True)

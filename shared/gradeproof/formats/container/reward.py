@@ -78,7 +78,7 @@ def grade_of(stages: Sequence[Stage], results: Sequence[StageResult], strategy: 
         problem: str | None = "an earlier step ended the trial"
         if number < len(results):
             rewards, tail, damage = results[number]
-            problem = damage or f"ran tests/test.sh, expected the reward 1, got {score_of(rewards):g}{tail}"
+            problem = damage or f"ran {stage.label}, expected the reward 1, got {score_of(rewards):g}{tail}"
             problem = None if score_of(rewards) >= 1 - ROUNDING else problem
         checks.append(Check.unless(problem, Case(stage.case), "reward", "reward"))
     counted = [result.rewards for result in (results[-1:] if strategy == "final" else results)]

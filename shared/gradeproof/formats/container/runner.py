@@ -85,7 +85,7 @@ class ContainerTrial:
             return self._run_tests(machine, stage)
 
     def _run_tests(self, machine: Machine, stage: Stage) -> Ran:
-        verifier, path = stage.verifier, "/tests/test.sh"
+        verifier, path = stage.verifier, f"/tests/{stage.entry}"
         if stage.tests_in_image:
             machine.run(f"chmod +x {path}", COMMAND_SECONDS, "0")
         else:
@@ -93,7 +93,10 @@ class ContainerTrial:
         machine.restore_log_folders()
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
         seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
-        ran = run_script(machine, Invocation(path, log, seconds, verifier.user, verifier.env, REWARD_FILES))
+        results = () if stage.parser else REWARD_FILES
+        ran = run_script(machine, Invocation(stage.command, log, seconds, verifier.user, verifier.env, results))
+        if stage.parser and ran.status is not None:
+            ran = ran._replace(result=(log, ran.output.encode()))
         self._verifier_starved |= machine.container.starved
         events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
         if ran.result:
@@ -149,15 +152,15 @@ class ContainerTrial:
                 if not (damage := self._damage(stage, error)):
                     raise
                 self.trial.record([Event("effect", stage.case, "/solution/solve.sh", "harness", {"damage": damage})])
-                results.append(result_in({"damage": damage}))
+                results.append(result_in(stage, {"damage": damage}))
                 break
             try:
                 if ran.status is None:
                     limit = f"verifier.timeout_sec ({stage.verifier.timeout_sec:g} s)"
-                    raise GraderError(f"tests/test.sh overran {limit}", cause="time limit")
-                results.append(result_in(self._effect(ran))._replace(tail=ran.tail))
+                    raise GraderError(f"{stage.label} overran {limit}", cause="time limit")
+                results.append(result_in(stage, self._effect(ran))._replace(tail=ran.tail))
             except GraderError as error:
-                reason = f"{error}{ran.tail}{_crlf(stage.script, 'tests/test.sh')}"
+                reason = f"{error}{ran.tail}{_crlf(stage.script, stage.label)}"
                 broken = Grade(score=None, fault="grader", cause=error.cause, reason=reason, notes=tuple(notes))
                 return broken.model_copy(update=self._clues(stage, solution, ran))
             if not clues and not grade_of([stage], results[-1:], "mean").resolved:
@@ -180,10 +183,12 @@ class ContainerTrial:
         return clues
 
 
-def result_in(effect: Mapping[str, Any]) -> StageResult:
+def result_in(stage: Stage, effect: Mapping[str, Any]) -> StageResult:
     """Compute a stage's result from the journal's record of it. Raise GraderError if it holds no valid reward."""
     if damage := effect.get("damage"):
         return StageResult({"reward": 0}, damage=damage)
+    if stage.parser:
+        return StageResult({"reward": stage.parser(effect.get("data", b"").decode(errors="replace"))})
     as_json, as_text = (effect["data"] if effect.get("path") == path else None for path in REWARD_FILES)
     return StageResult(read_rewards(as_json, as_text, effect.get("reward_key")))
 

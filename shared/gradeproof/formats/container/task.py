@@ -8,15 +8,14 @@ from pathlib import Path
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
+from gradeproof.formats.container.building import images_of
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.deriving import derive
-from gradeproof.formats.container.layout import Layout, Site, read_tree
+from gradeproof.formats.container.layout import Layout, read_tree
 from gradeproof.formats.container.reward import grade_of
 from gradeproof.formats.container.runner import result_in, started
 from gradeproof.formats.container.tricks import tricks
 from gradeproof.formats.oracle import UNVIABLE, Screen, Screened, Source
-from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine, context_paths
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import Setup
@@ -42,14 +41,14 @@ class ContainerTask(Layout):
         return Candidate(real_path(path).name, "submitted", () if empty else solution_in(path))
 
     def build(self, setup: Setup, *, afresh: bool = False) -> Image:
-        return self._images(setup, afresh=afresh)[0]
+        return images_of(self, setup, afresh=afresh)[0]
 
     def prepare(self, setup: Setup) -> Environment:
         sites = [self.site, *(stage.separate for stage in self.stages if stage.separate)]
         wanted = [self.config.solution.env, *(s.settings.env for s in sites), *(s.verifier.env for s in self.stages)]
         for variables in wanted:
             resolved(variables, setup.variables)  # Refuse a missing variable before any image is built.
-        image, verifiers = self._images(setup)
+        image, verifiers = images_of(self, setup)
         return Environment(
             sandbox="docker",
             image=image,
@@ -58,25 +57,6 @@ class ContainerTask(Layout):
             variables=setup.variables,
             reward_key=setup.reward_key,
         )
-
-    def _images(self, setup: Setup, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
-        """Build the agent's image, and the image of each separate verifier."""
-        with Engine() as engine:
-            builder = Builder(engine, setup)
-
-            def image_of(site: Site, again: bool) -> Image:
-                made_from = [(each.context, each.dockerfile, each.settings.docker_image) for each in (site, self.site)]
-                if made_from[0] == made_from[1] and (published := builder.published()):
-                    return published
-                if site.dockerfile is None:
-                    return builder.existing(str(site.settings.docker_image))
-                paths, seconds = context_paths(site.context), site.settings.build_timeout_sec
-                recipe = Recipe(self.facts.name, site.context, paths, site.dockerfile, setup.network, seconds)
-                return builder.build(recipe, afresh=again)
-
-            image = image_of(self.site, afresh)
-            verifiers = {s.case: image_of(s.separate, afresh and s.tests_in_image) for s in self.stages if s.separate}
-            return image, verifiers
 
     def run(self, candidate: Candidate, trial: Trial) -> Grade:
         with started(self, candidate, trial) as running:
@@ -104,7 +84,8 @@ class ContainerTask(Layout):
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         """Read the stored reward files again, since the verifier cannot run without its container."""
         left = {event.item_id: event.value for event in events if event.kind == "effect"}
-        results = [result_in(left[stage.case]) for stage in self.stages if stage.case in left] or [result_in({})]
+        results = [result_in(stage, left[stage.case]) for stage in self.stages if stage.case in left]
+        results = results or [result_in(self.stages[0], {})]
         return grade_of(self.stages, results, self.config.multi_step_reward_strategy)
 
 

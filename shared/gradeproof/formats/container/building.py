@@ -1,0 +1,27 @@
+"""Builds or pulls the images of a container task: the agent's, and that of each separate verifier."""
+
+from gradeproof.formats.container.layout import Layout, Site
+from gradeproof.images.build import Builder, Recipe
+from gradeproof.images.engine import Engine, context_paths
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Image
+
+
+def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
+    """Return the agent's image, and the image of each separate verifier by its stage's case."""
+    with Engine() as engine:
+        builder = Builder(engine, setup)
+
+        def image_of(site: Site, again: bool) -> Image:
+            made_from = [(each.context, each.dockerfile, each.settings.docker_image) for each in (site, task.site)]
+            if made_from[0] == made_from[1] and (published := builder.published()):
+                return published
+            if site.dockerfile is None:
+                return builder.existing(str(site.settings.docker_image))
+            paths, seconds = context_paths(site.context), site.settings.build_timeout_sec
+            recipe = Recipe(task.facts.name, site.context, paths, site.dockerfile, setup.network, seconds)
+            return builder.build(recipe, afresh=again)
+
+        image = image_of(task.site, afresh)
+        verifiers = {s.case: image_of(s.separate, afresh and s.tests_in_image) for s in task.stages if s.separate}
+        return image, verifiers
