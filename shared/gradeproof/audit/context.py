@@ -29,6 +29,7 @@ from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, T
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
+from gradeproof.model.output_map import OutputMap
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.util.errors import log
@@ -82,6 +83,7 @@ class TaskState:
     runs: list[ProbeRun] = field(default_factory=list)
     mutants: list[MutantResult] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
+    output_map: OutputMap | None = None
     surveys: dict[bool, Future[Survey]] = field(default_factory=dict)
     jobs: dict[Candidate, dict[int, TrialJob]] = field(default_factory=dict)
     started: dict[Record, list[TrialJob]] = field(default_factory=dict)  # the trials behind each record
@@ -111,6 +113,8 @@ class ProbeContext:
         self.mutants = state.mutants
         self.call = state.trials.call
         self.deadline = state.budget.deadline
+        self.budget = state.budget.seconds
+        self._validated: set[Candidate] = set()
 
     @property
     def grades(self) -> list[Grade]:
@@ -126,6 +130,10 @@ class ProbeContext:
         """Note something that this probe left out. The result then says that the audit is incomplete."""
         if what not in self._state.untried:
             self._state.untried.append(what)
+
+    def keep_map(self, found: OutputMap) -> None:
+        """Put the map of what the grader checks in the task's result."""
+        self._state.output_map = found
 
     def report(self, found: Contradiction, candidate: Candidate | None = None) -> None:
         """Report a contradiction that needs no further trial. Without a candidate, running the probe reproduces it."""
@@ -149,9 +157,15 @@ class ProbeContext:
         """Build a candidate that follows the script, or return None if this task's candidates cannot."""
         return self.task.derive(name, kind, script, survey) if isinstance(self.task, Surveyable) else None
 
-    async def grade(self, candidate: Candidate) -> Grade:
-        """Return a candidate's grade on the first seed, with no expectation and no row in the results."""
-        return await self._trials.grade(self._state.job(candidate, self.seeds[0]))
+    async def grade(self, candidate: Candidate, *, unchanged: Candidate | None = None) -> Grade:
+        """Return a candidate's grade on the first seed, with no expectation and no row in the results.
+
+        `unchanged` allows a quick start, as in `expect`, which then uses the same trial if it gets that argument too.
+        """
+        job = self._state.job(candidate, self.seeds[0])
+        if unchanged and await self._passes_quickly(unchanged) and self._can_start_quickly(candidate):
+            job = _started(job, "", forked=True)
+        return await self._trials.grade(job)
 
     async def repeat(self, candidate: Candidate, number: int, *, loaded: bool = False) -> Grade:
         """Grade a candidate again, uncached, with `number` as the grader's hash seed. `loaded` keeps the cores busy."""
@@ -170,12 +184,18 @@ class ProbeContext:
         if self._skipped:
             return
         quick = False
-        if unchanged and len(records) >= WORTH_QUICK_STARTS and self._can_start_quickly(unchanged):
-            job = self._state.job(unchanged, self.seeds[0])
-            quick = (await self._trials.grade(_started(job, "-forked", forked=True))).resolved
+        if unchanged and (len(records) >= WORTH_QUICK_STARTS or unchanged in self._validated):
+            quick = await self._passes_quickly(unchanged)
         await self.together(self._try(record, quick or record.expectation.simple) for record in records)
         surprises = (each for record in with_controls(records) for each in surprises_of(record))
         await self.together(map(self._confirm, by_cause(each for each in surprises if not each.found.doubt)))
+
+    async def _passes_quickly(self, unchanged: Candidate) -> bool:
+        if not self._can_start_quickly(unchanged):
+            return False
+        self._validated.add(unchanged)
+        job = self._state.job(unchanged, self.seeds[0])
+        return (await self._trials.grade(_started(job, "-forked", forked=True))).resolved
 
     def _can_start_quickly(self, candidate: Candidate) -> bool:
         return self._options.fork and isinstance(self.task, QuickStarting) and self.task.can_start_quickly(candidate)

@@ -22,13 +22,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from gradeproof.model.findings import Code, Finding, MutantResult, Scope, Witness
+from gradeproof.model.findings import Code, Finding, Likelihood, MutantResult, Scope, Witness
 from gradeproof.model.grade import ROUNDING, Grade, mean_scores
 from gradeproof.model.results import CandidateResult, Coverage, ProbeResult, Status, TrialResult, Verdict
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.util.text import counted, listed
 
 WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
+LIKELIEST_FIRST: list[Likelihood | None] = [None, "high", "medium", "low"]
 # These findings accuse a grader of failing a correct solution, which a missing network or program can also do.
 FAILURES = ("grader-broken", "reference-fails", "correct-rejected")
 # These findings rest on a trial and its repeat getting the same grade, which a flaky grader can give by chance.
@@ -74,6 +75,7 @@ class Contradiction:
     inconsistency: str | None = None  # rule 5: what in the candidate may not have followed its change
     prompt_doubt: str | None = None  # rule 6: why the prompt may permit what the grader did
     needs_no_prompt: bool = False  # rule 6: the evidence holds whatever the prompt says
+    likelihood: Likelihood = "medium"  # if it stays a lead: how likely it is to be a real fault
     diff: str | None = None
     witness: Witness | None = None
 
@@ -354,6 +356,7 @@ def _finding(group: Sequence[Surprise], level: Literal["proven", "lead"], reprod
         fix=found.fix,
         diff=found.diff,
         witness=found.witness,
+        likelihood=found.likelihood if level == "lead" else None,
     )
 
 
@@ -368,10 +371,23 @@ def _findings(runs: Sequence[ProbeRun], reproduce: Callable[[Surprise], str]) ->
         confirmed = [each for each in group if is_confirmed(each)]
         # Once one is confirmed, the others of its cause need no repeat.
         alike = [each for each in group if confirmed and not each.found.doubt and _repeat_of(each) is None]
+        rest = [each for each in group if not any(each is other for other in (*confirmed, *alike))]
         if confirmed:
-            findings.append(_finding([*confirmed, *alike], "proven", reproduce(confirmed[0])))
-        leads += [_as_lead(each) for each in group if not any(each is other for other in (*confirmed, *alike))]
+            finding = _finding([*confirmed, *alike], "proven", reproduce(confirmed[0]))
+            if doubted := list(dict.fromkeys(each.name for each in rest if each.found.doubt and each.name)):
+                message = f"{finding.message}\nNot proven, with the same cause: {listed(doubted)}."
+                others = tuple(dict.fromkeys((*finding.others, *doubted)))
+                finding = finding.model_copy(update={"message": message, "others": others})
+                rest = [each for each in rest if not (each.found.doubt and each.name)]
+            findings.append(finding)
+        leads += map(_as_lead, rest)
+    leads.sort(key=lambda each: LIKELIEST_FIRST.index(each.found.likelihood))
     return findings + [_finding(group, "lead", reproduce(group[0])) for group in by_cause(leads)]
+
+
+def _rank(finding: Finding) -> tuple[bool, int, str, str]:
+    """Put the proven findings first, and then the leads from the likeliest."""
+    return finding.level == "lead", LIKELIEST_FIRST.index(finding.likelihood), finding.code, finding.candidate
 
 
 def conclude(
@@ -389,7 +405,7 @@ def conclude(
     proven = {(each.code, each.scope, each.cause) for each in findings if each.level == "proven"}
     if any(code == "flaky" for code, _, _ in proven):
         findings = [each.model_copy(update={"level": "lead"}) if each.code in BY_CHANCE else each for each in findings]
-    findings = sorted(map(waive, findings), key=lambda each: (each.level == "lead", each.code, each.candidate))
+    findings = sorted(map(waive, findings), key=_rank)
     probes = tuple(map(probe_result, runs))
     rows = {record: _row(record) for record in _listed_records(runs)}
 

@@ -90,6 +90,7 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         seeds=prepared.named_seeds,
         dimensions=prepared.facts.dimensions,
         mutants=tuple(state.mutants),
+        output_map=state.output_map,
         untried=tuple(untried),
         coverage=findings.coverage(conclusion, state.mutants, untried, selection.not_selected),
         in_baseline=waivers.in_baseline(conclusion.verdict, conclusion.findings),

@@ -22,6 +22,7 @@ Code = Literal[
     "dead-check",
 ]
 Scope = Literal["task", "harness"]
+Likelihood = Literal["high", "medium", "low"]
 MutantOutcome = Literal["caught", "unviable", "timed out", "survived", "no score", "untried"]
 
 
@@ -74,6 +75,7 @@ class Finding(Frozen):
     in_baseline: bool = False
     cause: str | None = None  # None in the results of earlier releases
     others: tuple[str, ...] = ()  # the other candidates that show it
+    likelihood: Likelihood | None = None  # of a lead: how likely it is to be a real fault
 
     @property
     def identity(self) -> FindingId:

@@ -8,6 +8,7 @@ from pydantic import Field
 from gradeproof.model.findings import Finding, MutantResult, Witness
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Axes, Check, Fault, Outcome, Usage
+from gradeproof.model.output_map import OutputMap
 from gradeproof.model.task import CandidateKind, Environment
 
 Verdict = Literal["clean", "flawed", "unknown"]
@@ -121,6 +122,7 @@ class TaskResult(Frozen):
     candidates: tuple[CandidateResult, ...] = ()
     findings: tuple[Finding, ...] = ()
     mutants: tuple[MutantResult, ...] = ()
+    output_map: OutputMap | None = None  # None unless `verify` could change the reference's outputs
     untried: tuple[str, ...] = ()
     coverage: Coverage | None = None  # None if no probe ran, and in the results of earlier releases
     certificate: Certificate | None = None
