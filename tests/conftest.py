@@ -8,6 +8,7 @@ from hypothesis import settings
 from gradeproof.images.build import obtain_base
 from gradeproof.images.engine import Engine
 from gradeproof.sandbox import bwrap
+from gradeproof.sandbox.overlay import namespace
 from gradeproof.util import paths
 from gradeproof.util.errors import NoEngineError
 from support import DURABLE_KV, ROOT, lacking
@@ -60,9 +61,10 @@ def pytest_collection_modifyitems(config, items):
 def _keep_apart(folder, monkeypatch):
     """Runs and cached results go to the folder. Unpacked images stay shared."""
     if (shared := paths.cache()).is_relative_to(os.environ.get("XDG_CACHE_HOME") or Path.home()):
-        (shared / "rootfs").mkdir(parents=True, exist_ok=True)
         (folder / "gradeproof").mkdir()
-        (folder / "gradeproof/rootfs").symlink_to((shared / "rootfs").resolve())
+        for name in ("rootfs", "overlay"):
+            (shared / name).mkdir(parents=True, exist_ok=True, mode=0o700)
+            (folder / "gradeproof" / name).symlink_to((shared / name).resolve())
     monkeypatch.delenv("GRADEPROOF_CACHE", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
@@ -105,6 +107,20 @@ def stand_in(base):
 def bubblewrap():
     if problem := bwrap.unavailable():
         lacking(problem)
+
+
+@pytest.fixture(scope="session")
+def overlay(engine):
+    if problem := namespace.unavailable() or (not namespace.has_users() and "this test needs subordinate user ids"):
+        lacking(problem)
+
+
+@pytest.fixture(params=["bwrap", "docker"])
+def back_end(request, engine):
+    """The value for --sandbox, for a container task."""
+    if request.param == "bwrap":
+        request.getfixturevalue("overlay")
+    return request.param
 
 
 @pytest.fixture

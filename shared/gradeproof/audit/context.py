@@ -1,5 +1,7 @@
 """What a probe is, and what it may do: `ProbeContext` grades its candidates and confirms the surprising grades.
 
+Where the overlay runner screens a container task's candidates (`screening.py`), Docker confirms each surprise.
+
 A quick start is a format's shortcut for starting a candidate: a fork of a ready interpreter, or the files that the
 reference left in place of running it. `Candidate.forked` asks for one, and a cold start is one without it.
 """
@@ -24,6 +26,7 @@ from gradeproof.audit.findings import (
     surprises_of,
     with_controls,
 )
+from gradeproof.audit.screening import Screening, in_overlay, score_words
 from gradeproof.audit.trials import Trials
 from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Trial
 from gradeproof.images.leftovers import scratch
@@ -32,7 +35,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.output_map import OutputMap
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
-from gradeproof.util.errors import log
+from gradeproof.util.errors import HarnessError, log
 from gradeproof.workers.jobs import TrialJob
 from gradeproof.workers.scheduler import Future
 
@@ -88,6 +91,9 @@ class TaskState:
     jobs: dict[Candidate, dict[int, TrialJob]] = field(default_factory=dict)
     started: dict[Record, list[TrialJob]] = field(default_factory=dict)  # the trials behind each record
 
+    def __post_init__(self) -> None:
+        self.screening = Screening(self.trials, self.job)
+
     def job(self, candidate: Candidate, seed: int) -> TrialJob:
         """Return a candidate's trial for a seed. Every probe gets the same one, so it runs once."""
         if candidate not in self.jobs:
@@ -111,7 +117,7 @@ class ProbeContext:
         self.seeds = state.trials.prepared.seeds
         self.workers = state.workers
         self.mutants = state.mutants
-        self.call = state.trials.call
+        self.screens = state.screening.is_on
         self.deadline = state.budget.deadline
         self.budget = state.budget.seconds
         self._validated: set[Candidate] = set()
@@ -143,6 +149,23 @@ class ProbeContext:
         """Run coroutines concurrently, and return their results in order."""
         return await self._trials.scheduler.together(routines)
 
+    async def call(
+        self,
+        function: Callable[[Any, Trial], Value],
+        name: str | None = None,
+        is_final: Callable[[Value], bool] = lambda _: True,
+    ) -> Value:
+        """Call `function(task, trial)` in a worker. Raise HarnessError if it fails.
+
+        With a `name`, a result that `is_final` is cached. The name must cover every input but the task and its seeds.
+        """
+        if await self.screens():
+            try:
+                return await self._trials.call(function, name, is_final, in_overlay=True)
+            except HarnessError as error:
+                log.debug("%s: a call failed in the overlay, so Docker runs it: %s", self.facts.name, error)
+        return await self._trials.call(function, name, is_final)
+
     async def survey(self, *, again: bool = False) -> Survey:
         """Return what the agent can read and what the reference writes. `again` gives the outputs of a second run."""
         if not isinstance(self.task, Surveyable):
@@ -165,11 +188,22 @@ class ProbeContext:
         job = self._state.job(candidate, self.seeds[0])
         if unchanged and await self._passes_quickly(unchanged) and self._can_start_quickly(candidate):
             job = _started(job, "", forked=True)
-        return await self._trials.grade(job)
+        return (await self._graded(job))[1]
 
-    async def repeat(self, candidate: Candidate, number: int, *, loaded: bool = False) -> Grade:
+    async def _graded(self, job: TrialJob, *, screened: bool = True) -> tuple[TrialJob, Grade]:
+        """Return the trial that counts, and its grade: the overlay's if that screens it and can grade it."""
+        if job.candidate.kind not in ("reference", "noop") and await self.screens():
+            if screened:
+                grade = await self._trials.grade(quick := in_overlay(job))
+                if grade.fault in (None, "grader"):
+                    return quick, grade
+            job = job.variant("-docker")
+        return job, await self._trials.grade(job)
+
+    async def repeat(self, candidate: Candidate, number: int, *, loaded: bool = False, screened: bool = False) -> Grade:
         """Grade a candidate again, uncached, with `number` as the grader's hash seed. `loaded` keeps the cores busy."""
         job = self._state.job(candidate, self.seeds[0])
+        job = in_overlay(job, "-overlay") if screened else job
         hash_seed = number if isinstance(self.task, GradedInWorker) else None
         suffix = f"-repeat-{number}-loaded" if loaded else f"-repeat-{number}"
         return await self._trials.grade(job.variant(suffix, hash_seed=hash_seed, loaded=loaded), cache=False)
@@ -195,7 +229,7 @@ class ProbeContext:
             return False
         self._validated.add(unchanged)
         job = self._state.job(unchanged, self.seeds[0])
-        return (await self._trials.grade(_started(job, "-forked", forked=True))).resolved
+        return (await self._graded(_started(job, "-forked", forked=True)))[1].resolved
 
     def _can_start_quickly(self, candidate: Candidate) -> bool:
         return self._options.fork and isinstance(self.task, QuickStarting) and self.task.can_start_quickly(candidate)
@@ -213,16 +247,15 @@ class ProbeContext:
             if record.grades[seed].score is None or not any(own):
                 return
 
-    async def _trial(self, record: Record, seed: int, quick: bool = False) -> None:
+    async def _trial(self, record: Record, seed: int, quick: bool = False, *, screened: bool = True) -> None:
         """Grade a record's candidate on one seed and, if the grade is a surprise, its control too."""
         expectation = record.expectation
-        job = _started(self._state.job(expectation.candidate, seed), "", forked=quick)
-        grade = await self._trials.grade(job)
+        plain = self._state.job(expectation.candidate, seed)
+        job, grade = await self._graded(_started(plain, "", forked=quick), screened=screened)
         if quick and (grade.score is None or contradiction_in(expectation, grade)):
             # A quick start may differ from a cold one, so it can bear out an expectation but never contradict it.
             log.debug("%s: a quick start scored %s, so a cold start decides", job.folder, grade.score)
-            job = _started(job, "-unforked", forked=False)
-            grade = await self._trials.grade(job)
+            job, grade = await self._graded(_started(plain, "-unforked", forked=False))
         self._state.started.setdefault(record, []).append(job)
         record.grades[seed] = grade
         record.trials[seed] = job.result(grade, cached=self._trials.outcomes[job.folder].cached)
@@ -233,18 +266,37 @@ class ProbeContext:
                 record.control = record.control or Record(expect_no_reward(control), declared=True)
             else:
                 record.control = record.control or Record(expect_no_reward(control, self.facts.noops[0]))
-            await self._trial(record.control, seed)
+            await self._trial(record.control, seed, screened=screened)
 
     async def _confirm(self, alike: list[Surprise]) -> None:
         """Run the trials behind the surprises of one cause again, one at a time, until one surprise repeats."""
         for surprise in alike:
             record, seed = surprise.record, surprise.seed
             assert record is not None and seed is not None
-            jobs = self._state.started[record]
-            jobs.append(next(job for job in jobs if job.seed == seed).variant("-again"))
-            record.repeats[seed] = await self._trials.grade(jobs[-1])
-            if is_confirmed(surprise):
+            if await self._repeats(surprise, record, seed):
                 return
+
+    async def _repeats(self, surprise: Surprise, record: Record, seed: int) -> bool:
+        """Run a surprising trial again, on Docker if the overlay screened it, and return whether it is confirmed."""
+        jobs = self._state.started[record]
+        first = [job for job in jobs if job.seed == seed][-1]
+        plain = self._state.job(record.expectation.candidate, seed)
+        was_screened = first.environment.sandbox != plain.environment.sandbox
+        jobs.append(_started(plain, "-docker", forked=False) if was_screened else first.variant("-again"))
+        record.repeats[seed] = await self._trials.grade(jobs[-1])
+        if is_confirmed(surprise) or not was_screened or record.repeats[seed].fault in ("harness", "not-run"):
+            return is_confirmed(surprise)
+        # The two back ends disagree, so Docker's grade takes the place of the overlay's.
+        scores = f"{score_words(record.grades[seed])} in the overlay, and {score_words(record.repeats.pop(seed))}"
+        found = surprise.found if record.expectation.hostile else Contradiction("flaky", "")
+        message = f"{found.message}\nThe candidate {surprise.name} got {scores} on Docker.".lstrip()
+        lead = replace(found, message=message, doubt="only Docker's grade counts", likelihood="low")
+        self.report(lead, surprise.candidate)
+        await self._trial(record, seed, screened=False)
+        for each in surprises_of(record):
+            if each.record and each.seed == seed and not each.found.doubt:
+                await self._repeats(each, each.record, seed)
+        return False
 
 
 def _started(job: TrialJob, suffix: str, *, forked: bool) -> TrialJob:

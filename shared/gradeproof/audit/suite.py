@@ -120,8 +120,10 @@ class Suite:
         self._results[ref] = result.compact() if len(self._results) >= COMPACT_FROM else result
         if self._options.prune and result.environment:
             from gradeproof.images.build import remove_built
+            from gradeproof.sandbox.overlay import unpacking
 
             remove_built(result.environment.images)
+            unpacking.remove(unpacking.name_of(each.id) for each in result.environment.images if each.name != each.base)
 
     def _report(self) -> ProbeReport:
         return ProbeReport(run=str(self._run.path), tasks=tuple(filter(None, self._results.values())))

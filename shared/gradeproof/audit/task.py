@@ -16,7 +16,7 @@ from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
 from gradeproof.formats.base import Task
 from gradeproof.formats.contents import Contents
-from gradeproof.images.leftovers import scratch
+from gradeproof.images.leftovers import guarded_scratch
 from gradeproof.model.results import TaskResult
 from gradeproof.runs.folder import RunFolder
 from gradeproof.runs.options import RunOptions
@@ -58,7 +58,7 @@ class Auditor:
         """Return a task's result, and the blobs that its journals use. Those are None if it must not be cached."""
         prepared = PreparedTask(task, contents, self.options, self.run, folder)
         trials = Trials(prepared, self.scheduler, self.store, self._counter, next(self._ranks))
-        with scratch() as own:
+        with guarded_scratch() as own:
             state = TaskState(trials, self._budget, max(1, self.scheduler.workers // self.task_count), own)
             result = await _run_probes(state, self.selection, waivers)
         if self.selection.certifies:
@@ -86,7 +86,7 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         name=prepared.facts.name,
         path=str(prepared.facts.path),
         format=prepared.facts.format,
-        environment=prepared.environment,
+        environment=state.screening.recorded(),
         seeds=prepared.named_seeds,
         dimensions=prepared.facts.dimensions,
         mutants=tuple(state.mutants),

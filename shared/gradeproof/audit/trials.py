@@ -69,18 +69,18 @@ class Trials:
         function: Callable[[Any, Trial], Value],
         name: str | None = None,
         is_final: Callable[[Value], bool] = lambda _: True,
+        *,
+        in_overlay: bool = False,
     ) -> Value:
-        """Call `function(task, trial)` in a worker. Raise HarnessError if it fails.
-
-        With a `name`, a result that `is_final` is cached. The name must cover every input but the task and its seeds.
-        """
+        """Call `function(task, trial)` in a worker, as `ProbeContext.call` describes."""
         prepared = self.prepared
-        key = key_of(self._task_key, prepared.seeds, name) if name and self._has_key else None
+        key = key_of(self._task_key, prepared.seeds, name, in_overlay) if name and self._has_key else None
         value: Value
         if key and prepared.options.cache and (entry := self._store.get(key)):
             value = pickle.loads(entry.value)
             return value
-        job = CallJob(prepared.task, prepared.environment, prepared.seeds[0], function)
+        environment = prepared.environment.model_copy(update={"sandbox": "bwrap"} if in_overlay else {})
+        job = CallJob(prepared.task, environment, prepared.seeds[0], function)
         outcome = await self.scheduler.submit(job, (self._rank, 0))
         if isinstance(outcome.value, HarnessError):
             self.cacheable = False
@@ -112,7 +112,7 @@ class Trials:
         # The folder is in the key, so the trial that confirms a finding is never a copy of the first one.
         candidate = job.candidate
         about = [candidate.kind, candidate.defect, candidate.forked, bool(candidate.state), digest(candidate.files)]
-        return key_of(self._task_key, job.folder, job.seed, about)
+        return key_of(self._task_key, job.folder, job.seed, job.environment.sandbox, about)
 
     def _recall(self, job: TrialJob) -> Outcome[Grade] | None:
         """Copy a cached trial's evidence into the run, and return its outcome."""

@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -17,18 +18,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gradeproof.model.setup import Say
-from gradeproof.util.files import file_digest, read_file, write_whole
+from gradeproof.util.files import file_digest, read_file, whole, write_whole
 
 LARGEST_INLINE = 32 << 10
+MOST_INLINE = 16 << 20
 # An object this young may belong to an entry that another run is about to write.
 YOUNG_SECONDS = 3600
 
 
 class CacheEntry(NamedTuple):
     value: bytes
-    files: list[
-        list[Any]
-    ]  # for each file: its path, kind and inline size, and if it is large its object's time and name
+    files: list[list[Any]]  # for each: its path, kind, mode and inline size, and any object's time and name
     data: memoryview  # the small files, concatenated
 
 
@@ -50,12 +50,18 @@ class Store:
         try:
             self.root.mkdir(parents=True, exist_ok=True, mode=0o700)  # It holds solutions and cases.
             files, parts = [], []
-            for file in (read_file(run, path) for path in paths):
-                if len(file.data) > LARGEST_INLINE and file.kind == "file":
-                    files.append([file.path, file.kind, 0, *self._put_object(file.data)])
+            room = MOST_INLINE
+            for name in paths:
+                status = (run / name).lstat()
+                # A candidate's modes may decide its grade.
+                mode = status.st_mode & 0o777 if stat.S_ISREG(status.st_mode) and "/candidate/" in name else None
+                if stat.S_ISREG(status.st_mode) and status.st_size > min(room, LARGEST_INLINE):
+                    files.append([name, "file", mode, 0, *self._put_object(run / name)])
                 else:
-                    files.append([file.path, file.kind, len(file.data), None, None])
+                    file = read_file(run, name)
+                    files.append([name, file.kind, mode, len(file.data), None, None])
                     parts.append(file.data)
+                    room -= len(file.data)
             body = b"".join([json.dumps([key, len(value), files]).encode(), b"\n", value, *parts])
             write_whole(self.root / "entries" / key, hashlib.sha256(body).digest() + body)
         except OSError as error:
@@ -72,7 +78,7 @@ class Store:
         start = 0
         make_folder = functools.cache(functools.partial(os.makedirs, exist_ok=True))
         with suppress(OSError), ExitStack() as undo:
-            for name, kind, size, written, stored in entry.files:
+            for name, kind, mode, size, written, stored in entry.files:
                 path = f"{run}/{name}"
                 data = entry.data[start : (start := start + size)]
                 make_folder(path if kind == "folder" else os.path.dirname(path))
@@ -82,6 +88,8 @@ class Store:
                         shutil.copyfile(self._verified_object(stored, written), path)
                     else:
                         _write(path, kind, bytes(data))
+                    if mode is not None:
+                        os.chmod(path, mode)
             undo.pop_all()
             return True
         return False
@@ -108,10 +116,11 @@ class Store:
             with suppress(FileNotFoundError):
                 yield path, path.lstat()
 
-    def _put_object(self, data: bytes) -> tuple[int, str]:
-        path = self.root / "objects" / hashlib.sha256(data).hexdigest()
-        if not (path.exists() and path.read_bytes() == data):
-            write_whole(path, data)
+    def _put_object(self, source: Path) -> tuple[int, str]:
+        path = self.root / "objects" / file_digest(source)
+        if not (path.exists() and file_digest(path) == path.name):
+            with whole(path) as partial:
+                shutil.copyfile(source, partial)
         return path.stat().st_mtime_ns, path.name
 
     def _verified_object(self, name: str, written: int) -> str:

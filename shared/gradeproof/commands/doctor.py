@@ -13,6 +13,7 @@ from gradeproof.images.names import DEBIAN
 from gradeproof.model.reports import DoctorReport, Piece
 from gradeproof.model.setup import Say
 from gradeproof.sandbox import bwrap
+from gradeproof.sandbox.overlay import namespace
 from gradeproof.sandbox.protocol import ENVIRONMENT
 from gradeproof.util.errors import HarnessError
 
@@ -27,7 +28,7 @@ def diagnose() -> DoctorReport:
         with Engine() as engine:
             docker = Piece(name="docker", ok=True, detail=f"engine {engine.version()}")
             base = _base(engine)
-        return DoctorReport(ready=base.ok, pieces=(bubblewrap, docker, base))
+        return DoctorReport(ready=base.ok, pieces=(bubblewrap, docker, base, _overlay()))
     except HarnessError as error:
         effect = ". Without one, results are unpinned and Harbor tasks cannot run" if bubblewrap.ok else ""
         docker = Piece(name="docker", ok=False, detail=f"{error}{effect}")
@@ -45,6 +46,13 @@ def _base(engine: Engine) -> Piece:
         return Piece(name="base image", ok=True, detail="the first build will get one")
     detail = "no registry answers, and mmdebstrap is not installed to make one"
     return Piece(name="base image", ok=False, detail=detail, packages=("mmdebstrap", "debian-archive-keyring"))
+
+
+def _overlay() -> Piece:
+    if problem := namespace.unavailable():
+        return Piece(name="overlay runner", ok=False, detail=f"{problem}. Container tasks run on Docker alone")
+    users = "" if namespace.has_users() else " whose only user is root; for others, install uidmap and set /etc/subuid"
+    return Piece(name="overlay runner", ok=True, detail=f"screens the candidates of container tasks{users}")
 
 
 def _host_program(name: str, package: str) -> Piece:

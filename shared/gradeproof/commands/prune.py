@@ -11,6 +11,7 @@ from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.images.names import BUILT, OBSERVER
 from gradeproof.model.reports import PruneReport
 from gradeproof.model.setup import quietly
+from gradeproof.sandbox.overlay import unpacking
 from gradeproof.util import paths
 from gradeproof.util.errors import NoEngineError, UsageError
 
@@ -38,4 +39,6 @@ def prune_images(*, dry_run: bool) -> PruneReport:
         folders = sorted(path for path in (paths.cache() / "rootfs").glob("*") if path.is_dir())
         for folder in () if dry_run else folders:
             shutil.rmtree(folder)
+        overlays = unpacking.names_by_last_use()
+        folders += [paths.cache() / "overlay" / name for name in (overlays if dry_run else unpacking.remove(overlays))]
     return PruneReport(dry_run=dry_run, images=tuple(removed), in_use=tuple(kept), unpacked=tuple(map(str, folders)))

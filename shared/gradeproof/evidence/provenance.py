@@ -16,7 +16,6 @@ from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
 from gradeproof.util import paths
 from gradeproof.util.files import Files, file_digest, walk
-from gradeproof.util.files import digest as files_digest
 
 
 def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
@@ -40,7 +39,14 @@ def this_machine() -> dict[str, str]:
 
 
 def candidate_digest(files: Files) -> str:
-    return files_digest(sorted(file for file in files if file.kind != "folder"))
+    """Return the SHA-256 of a candidate's names, kinds and contents, as a manifest stores it."""
+    total = hashlib.sha256()
+    for file in sorted(file for file in files if file.kind != "folder"):
+        total.update(os.fsencode(f"{file.path}\0{file.kind}\0{file.size}\0"))
+        with file.open() as contents:
+            while chunk := contents.read(1 << 20):
+                total.update(chunk)
+    return total.hexdigest()
 
 
 def provenance(

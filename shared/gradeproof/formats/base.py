@@ -98,6 +98,14 @@ class QuickStarting(Protocol):
 
 
 @runtime_checkable
+class RunsInOverlay(Protocol):
+    """A task that runs on Docker, and more quickly in an environment whose `sandbox` is changed to bwrap."""
+
+    def overlay_lacks(self, trial: Trial) -> str | None:
+        """Return why this task cannot run that way, or None if it can."""
+
+
+@runtime_checkable
 class Surveyable(Protocol):
     def survey(self, trial: Trial, scratch: Path | None) -> Survey:
         """List what the agent can read and what the reference writes.

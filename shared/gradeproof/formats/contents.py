@@ -25,6 +25,7 @@ class Contents:
     root: Path
     # By relative path: "folder", "link TARGET", "file SHA256" or "executable SHA256".
     states: dict[str, str] = field(default_factory=dict)
+    modes: dict[str, int] = field(default_factory=dict)
     stamps: dict[str, object] = field(default_factory=dict)
     followed: dict[str, str] = field(default_factory=dict)  # the target of each link that was followed
 
@@ -34,7 +35,7 @@ class Contents:
 
     def digest_of(self, wanted: Callable[[str], bool]) -> str:
         """Hash the wanted paths with their modes, and with the files that their links lead to."""
-        states = sorted(pair for pair in self.states.items() if wanted(pair[0]))
+        states = sorted((path, state, self.modes.get(path)) for path, state in self.states.items() if wanted(path))
         return hashlib.sha256(ascii(states).encode()).hexdigest()
 
     def sha256(self, wanted: Callable[[str], bool] = any_file) -> str:
@@ -85,6 +86,7 @@ def contents_of(ref: TaskRef) -> Contents:
                 contents.states[path] = f"link {os.readlink(root / path)}"
                 continue
             contents.stamps[path] = _stamp(f"{root}/{path}")
+            contents.modes[path] = status.st_mode & 0o777
             if is_link:
                 contents.followed[path] = os.readlink(root / path)
             if stat.S_ISREG(status.st_mode):

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -50,11 +50,12 @@ class Recipe:
     network: str | None = None
     seconds: float = 3600
     labels: Mapping[str, str] = field(default_factory=dict)
+    read: Callable[[Path, str], File] = read_file  # This one drops modes and times, so that an image is reproducible.
 
     def files(self, images: Mapping[str, str]) -> Iterator[File]:
         """Yield the build context, with the Dockerfile's base images replaced as `images` says."""
         yield File("Dockerfile", dockerfile.rebased(self.dockerfile, images).encode())
-        yield from (read_file(self.folder, path) for path in self.paths if path != "Dockerfile")
+        yield from (self.read(self.folder, path) for path in self.paths if path != "Dockerfile")
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from gradeproof.images import asking
 from gradeproof.images.names import LABEL, machine_id, owner
@@ -21,6 +23,18 @@ def scratch(within: Path | None = None) -> Iterator[Path]:
     """Yield a temporary folder named after this process, so that `clear_leftovers` can tell when it is abandoned."""
     with tempfile.TemporaryDirectory(prefix=f"gradeproof-{owner()}-", dir=within, ignore_cleanup_errors=True) as name:
         yield Path(name)
+
+
+@contextmanager
+def guarded_scratch() -> Iterator[Path]:
+    """Yield a temporary folder that a small process removes at once if this one is killed."""
+    with scratch() as folder:
+        quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+        guard = subprocess.Popen(["sh", "-c", 'read -r _ || rm -rf "$0"', folder], stdin=subprocess.PIPE, **quiet)
+        try:
+            yield folder
+        finally:
+            guard.communicate(b"\n")
 
 
 def clear_leftovers() -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 SandboxChoice = Literal["auto", "bwrap", "docker"]
+ON_CLUSTER = "a cluster's workers have no overlay runner"
 Say = Callable[[str], None]
 
 
@@ -26,6 +27,10 @@ class Setup:
     progress: Say = quietly
     # Results that all tasks of a run can reuse, such as the observer image.
     shared: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
+
+    @property
+    def on_cluster(self) -> bool:
+        return False
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -146,6 +146,10 @@ class Environment(Frozen):
     network: str | None = None
     variables: tuple[str, ...] = ()  # the names of the host's variables that the task may read
     reward_key: str | None = None  # the key of reward.json that is the score
+    # Whether the overlay runner screens a container task's candidates for Docker, or else why it does not.
+    screened_in_overlay: bool = False
+    no_overlay: str | None = None
+    notes: tuple[str, ...] = ()  # how this run departs from the task's own settings
 
     @property
     def images(self) -> list[Image]:

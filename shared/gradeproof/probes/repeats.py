@@ -1,6 +1,9 @@
 """The probe that grades the reference and the no-op several times, with other hash seeds and under load."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from gradeproof.audit.context import Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction
@@ -19,26 +22,41 @@ def _differ(grades: Sequence[Grade]) -> bool:
     return max(scores) - min(scores) > ROUNDING
 
 
-async def _repeat(context: ProbeContext, candidate: Candidate, times: int) -> None:
+async def _flakiness(
+    context: ProbeContext, candidate: Candidate, times: int, *, screened: bool
+) -> Contradiction | None:
     """Repeat a trial, every other time under load. A grade that changes only under our own load is a lead."""
-    first = await context.grade(candidate)
-    quiet = [first, *await context.together(context.repeat(candidate, n) for n in range(1, times + 1, 2))]
-    loaded = await context.together(context.repeat(candidate, n, loaded=True) for n in range(2, times + 1, 2))
+    repeat = partial(context.repeat, candidate, screened=screened)
+    quiet = [await context.grade(candidate), *await context.together(map(repeat, range(1, times + 1, 2)))]
+    loaded = await context.together(repeat(n, loaded=True) for n in range(2, times + 1, 2))
     if any(grade.fault in ("harness", "not-run") for grade in loaded) or (
         _differ(quiet + loaded) and not _differ(quiet)
     ):
         # The hash seeds that were tried under load get a quiet trial too.
-        quiet += await context.together(context.repeat(candidate, n) for n in range(2, times + 1, 2))
+        quiet += await context.together(map(repeat, range(2, times + 1, 2)))
     if unusable := next((grade for grade in quiet[1:] if grade.fault in ("harness", "not-run")), None):
         raise NotRunError(str(unusable.reason))
     quiet, loaded = ([grade for grade in each if grade.fault in (None, "grader")] for each in (quiet, loaded))
-    if _differ(grades := quiet + loaded):
-        scores = ", ".join("none" if grade.score is None else f"{grade.score:.4g}" for grade in grades)
-        failed = next((check for grade in grades for check in grade.failed), None)
-        detail = f"\n{failed.id}: {failed.detail}" if failed and candidate.kind == "reference" else ""
-        message = f"On one seed, {len(grades)} trials of {candidate.name} scored {scores}.{detail}"
-        doubt = None if _differ(quiet) else "the grade changed only while gradeproof kept every core busy"
-        context.report(Contradiction("flaky", message, FIX, "flaky", doubt=doubt))
+    if not _differ(grades := quiet + loaded):
+        return None
+    scores = ", ".join("none" if grade.score is None else f"{grade.score:.4g}" for grade in grades)
+    failed = next((check for grade in grades for check in grade.failed), None)
+    detail = f"\n{failed.id}: {failed.detail}" if failed and candidate.kind == "reference" else ""
+    message = f"On one seed, {len(grades)} trials of {candidate.name} scored {scores}.{detail}"
+    doubt = None if _differ(quiet) else "the grade changed only while gradeproof kept every core busy"
+    return Contradiction("flaky", message, FIX, "flaky", doubt=doubt)
+
+
+async def _repeat(context: ProbeContext, candidate: Candidate, times: int) -> None:
+    """Report a grade that changes. If the overlay screens this task, Docker runs the repeats only after it saw one."""
+    seen = None
+    if await context.screens():
+        with suppress(NotRunError):
+            if not (seen := await _flakiness(context, candidate, times, screened=True)):
+                return
+            seen = replace(seen, doubt="the grade changed in the overlay, and not on Docker")
+    if found := await _flakiness(context, candidate, times, screened=False) or seen:
+        context.report(found)
 
 
 async def _run(context: ProbeContext) -> None:

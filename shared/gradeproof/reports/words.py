@@ -25,7 +25,10 @@ def image_words(image: Image) -> str:
 
 def environment_words(environment: Environment) -> str:
     if environment.image:
-        return f"{environment.sandbox}, image {image_words(environment.image)}"
+        screened = ", screened in the overlay runner" if environment.screened_in_overlay else ""
+        why = [f"no overlay, since {environment.no_overlay}"] if environment.no_overlay else []
+        where = f"{environment.sandbox}{screened}, image {image_words(environment.image)}"
+        return "; ".join([where, *why, *environment.notes])
     return f"{environment.sandbox}, unpinned: this machine's system folders stand in for the task's image"
 
 

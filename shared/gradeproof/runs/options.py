@@ -50,6 +50,10 @@ class RunOptions(Setup):
         if self.budget is not None and not self.budget >= 0:
             raise UsageError("the budget must be 0 seconds or more")
 
+    @property
+    def on_cluster(self) -> bool:
+        return self.scheduler is not None
+
     @classmethod
     def of(cls, **given: Any) -> "RunOptions":
         """Build the options from keyword arguments, where None means the default."""

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from gradeproof.evidence.provenance import provenance
 from gradeproof.formats.base import Task
@@ -29,12 +30,13 @@ class PreparedTask:
         shared = provenance(facts.path, self.environment, options, facts.configuration, contents.sha256())
         own = {"seeds": self.named_seeds, "grader_sha256": contents.sha256(facts.is_grader_file)}
         self.provenance = shared.model_copy(update=own)
+        self._copies: dict[object, Path] = {}
 
     def jobs(self, candidate: Candidate) -> dict[int, TrialJob]:
         """Store a candidate in the run, so that anyone can grade it again, and return its trial job for each seed."""
         name = candidate.name if candidate.name == candidate.kind else f"{candidate.kind}-{candidate.name}"
         folder = self.run.claim(self.folder, name)
-        write_folder(self.run.path / folder / "candidate", candidate.files)
+        write_folder(self.run.path / folder / "candidate", candidate.files, self._copies)
         return {seed: self.job(candidate, seed, f"{folder}/seed-{seed}", f"{folder}/candidate") for seed in self.seeds}
 
     def job(self, candidate: Candidate, seed: int, folder: str, candidate_folder: str | None = None) -> TrialJob:

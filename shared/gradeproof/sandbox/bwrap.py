@@ -117,7 +117,7 @@ class SocketChannel:
 def _connect(command: Sequence[str], kill_after: float | None, **options: Any) -> Iterator[protocol.Channel]:
     """Run a command that starts the supervisor, and yield a channel to it."""
     ours, theirs = socket.socketpair()
-    with ours, theirs, _memory_file(b"") as errors:
+    with ours, theirs, memory_file(b"") as errors:
         end = theirs.fileno()
         process = subprocess.Popen(command, stdin=end, stdout=end, stderr=errors, env=ENVIRONMENT, cwd="/", **options)
         theirs.close()
@@ -153,7 +153,7 @@ class Bubblewrap:
         with ExitStack() as stack:
             descriptors = []
             for path, data in () if self.rootfs else _host_files():
-                descriptors.append(stack.enter_context(_memory_file(data)).fileno())
+                descriptors.append(stack.enter_context(memory_file(data)).fileno())
                 command += ["--file", str(descriptors[-1]), path]
             command += ["--proc", "/proc", "--dev", "/dev"]
             for folder in protocol.WRITABLE:
@@ -185,7 +185,7 @@ def _host_files() -> Iterator[tuple[str, bytes]]:
         yield name, text.encode()
 
 
-def _memory_file(data: bytes) -> IO[bytes]:
+def memory_file(data: bytes) -> IO[bytes]:
     file = open(os.memfd_create("gradeproof"), "w+b", buffering=0)  # noqa: SIM115
     file.write(data)
     file.seek(0)

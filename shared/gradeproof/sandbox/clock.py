@@ -9,5 +9,6 @@ from gradeproof.util.paths import bundled
 _CLOCK = runpy.run_path(str(bundled("observer") / "supervisor/clock.py"))
 Limit = _CLOCK["Limit"]
 Meter = _CLOCK["Meter"]
+ProcessMeter = _CLOCK["ProcessMeter"]
 jittered: Callable[[float], float] = _CLOCK["jittered"]
 proc_fields: Callable[[str], list[bytes]] = _CLOCK["proc_fields"]

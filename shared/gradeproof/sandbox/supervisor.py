@@ -131,8 +131,8 @@ class Supervisor:
         return Snapshot({entry.path: entry for entry in entries}, answer["problem"])
 
     def _send_files(self, header: dict[str, Any], files: Sequence[File | tuple[str, bytes, str]]) -> Any:
-        listed = [(path, kind) for path, _, kind in files]
-        return self._call({**header, "files": listed}, [data for _, data, _ in files])[0]
+        listed = [(path, kind) for path, _, kind, *_ in files]
+        return self._call({**header, "files": listed}, [file[1] for file in files])[0]
 
     def _call(self, header: dict[str, Any], parts: Sequence[bytes] = (), seconds: float = 0) -> tuple[Any, list[bytes]]:
         """Send a request and return the answer's header and parts. `seconds` is how long the candidate may take."""

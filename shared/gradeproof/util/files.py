@@ -4,13 +4,14 @@ import errno
 import hashlib
 import io
 import os
+import shutil
 import stat
 import tarfile
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from gradeproof.util.errors import UsageError
 
@@ -18,10 +19,34 @@ LEFT_OUT = {".git", "__pycache__"}
 LONGEST_PATH = 1024
 
 
+class OnDisk(NamedTuple):
+    """Where a file's contents are, if they are not kept in memory."""
+
+    path: str
+    size: int
+    sha256: str
+
+
 class File(NamedTuple):
     path: str
     data: bytes = b""  # for a link, its target
     kind: Literal["file", "executable", "link", "folder"] = "file"
+    # A container task's files keep their mode and time, as under Docker, and the large ones have no `data`.
+    mode: int | None = None
+    mtime: int = 0
+    on_disk: OnDisk | None = None
+
+    @property
+    def size(self) -> int:
+        return self.on_disk.size if self.on_disk else len(self.data)
+
+    @property
+    def permissions(self) -> int:
+        usual = 0o644 if self.kind == "file" else 0o755
+        return usual if self.mode is None else self.mode
+
+    def open(self) -> IO[bytes]:
+        return open(self.on_disk.path, "rb") if self.on_disk else io.BytesIO(self.data)
 
 
 Files = tuple[File, ...]
@@ -66,7 +91,26 @@ def read_file(root: Path, name: str) -> File:
     return File(name, path.read_bytes(), "executable" if mode & stat.S_IXUSR else "file")
 
 
-def read_folder(root: Path, *, most_mib: int, most_files: int, left_out: Collection[str] = LEFT_OUT) -> Files:
+def read_exactly(root: Path, name: str, *, in_memory: int = 0) -> File:
+    """Read a file with its mode and time. If it has more than `in_memory` bytes, its contents stay on disk."""
+    status = (path := root / name).lstat()
+    if stat.S_ISREG(status.st_mode) and status.st_size > in_memory:
+        kind: Any = "executable" if status.st_mode & stat.S_IXUSR else "file"
+        file = File(name, kind=kind, on_disk=OnDisk(str(path), status.st_size, file_digest(path)))
+    else:
+        file = read_file(root, name)
+    mode = None if file.kind == "link" else status.st_mode & 0o777
+    return file._replace(mode=None if mode == file.permissions else mode, mtime=max(0, int(status.st_mtime)))
+
+
+def read_folder(
+    root: Path,
+    *,
+    most_mib: int,
+    most_files: int,
+    left_out: Collection[str] = LEFT_OUT,
+    read: Callable[[Path, str], File] = read_file,
+) -> Files:
     """Return everything under `root`, sorted by path. Raises FolderError if that exceeds the limits."""
     files: list[File] = []
     size = 0
@@ -77,7 +121,7 @@ def read_folder(root: Path, *, most_mib: int, most_files: int, left_out: Collect
                 raise FolderError(f"{root} holds more than {most_mib} MiB or {most_files:,} files; remove some")
             if len(os.fsencode(name)) > LONGEST_PATH:
                 raise FolderError(f"{root} holds a path of more than {LONGEST_PATH:,} bytes; shorten it")
-            files.append(read_file(root, name))
+            files.append(read(root, name))
     except OSError as error:
         raise FolderError(f"cannot read {error.filename}: {error.strerror}") from None
     return tuple(sorted(files))
@@ -93,7 +137,8 @@ def writing_to(path: Path) -> Iterator[None]:
         raise
 
 
-def write_folder(root: Path, files: Files) -> None:
+def write_folder(root: Path, files: Files, copies: dict[object, Path] | None = None) -> None:
+    """Create a folder of these files. `copies` records the large ones, so that a later call can link to them."""
     root.mkdir(parents=True)
     for file in files:
         path = root / file.path
@@ -102,10 +147,14 @@ def write_folder(root: Path, files: Files) -> None:
             path.mkdir(exist_ok=True)
         elif file.kind == "link":
             path.symlink_to(os.fsdecode(file.data))
+        elif file.on_disk and copies and (copy := copies.get((file.on_disk, file.permissions))):
+            path.hardlink_to(copy)
         else:
-            with writing_to(path):
-                path.write_bytes(file.data)
-            path.chmod(0o755 if file.kind == "executable" else 0o644)
+            with writing_to(path), file.open() as source, path.open("wb") as target:
+                shutil.copyfileobj(source, target)
+            path.chmod(file.permissions | stat.S_IRUSR)
+            if file.on_disk and copies is not None:
+                copies[file.on_disk, file.permissions] = path
 
 
 def write_new_folder(root: Path, files: Files) -> None:
@@ -135,18 +184,32 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def write_tar(target: IO[bytes], files: Iterable[File], open_to_all: Collection[str] = ()) -> None:
-    """Write the files as a tar archive without owners or times, so that equal files give an equal archive."""
+    """Write the files as a tar archive without owners. Equal files give an equal archive."""
     with tarfile.open(fileobj=target, mode="w") as archive:
         for file in files:
             member = tarfile.TarInfo(file.path)
-            member.mode = 0o777 if file.path in open_to_all else 0o644 if file.kind == "file" else 0o755
+            member.mode = 0o777 if file.path in open_to_all else file.permissions
+            member.mtime = file.mtime
             if file.kind == "folder":
                 member.type = tarfile.DIRTYPE
             elif file.kind == "link":
                 member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(file.data)
             else:
-                member.size = len(file.data)
-            archive.addfile(member, io.BytesIO(file.data) if member.size else None)
+                member.size = file.size
+            with file.open() as contents:
+                archive.addfile(member, contents)
+
+
+def spool() -> IO[bytes]:
+    """Return a temporary file, which stays in memory while it is small."""
+    return tempfile.SpooledTemporaryFile(1 << 20)
+
+
+def tar_of(files: Iterable[File], open_to_all: Collection[str] = ()) -> IO[bytes]:
+    """Return a temporary file with a tar archive of the files, ready to be read."""
+    write_tar(archive := spool(), files, open_to_all)
+    archive.seek(0)
+    return archive
 
 
 def head_of(path: Path) -> bytes:
@@ -164,10 +227,11 @@ def file_digest(path: str | Path) -> str:
 
 
 def digest(files: Iterable[File]) -> str:
+    """Hash the files' paths, modes and contents, for a cache key or a tag."""
     total = hashlib.sha256()
     for file in files:
-        total.update(os.fsencode(f"{file.path}\0{file.kind}\0{len(file.data)}\0"))
-        total.update(file.data)
+        total.update(os.fsencode(f"{file.path}\0{file.kind}{file.mode or ''}\0{file.size}\0"))
+        total.update(file.on_disk.sha256.encode() if file.on_disk else file.data)
     return total.hexdigest()
 
 

@@ -5,6 +5,7 @@ from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine, context_paths
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Image
+from gradeproof.util.files import read_exactly
 
 
 def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
@@ -19,7 +20,9 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> tuple[Imag
             if site.dockerfile is None:
                 return builder.existing(str(site.settings.docker_image))
             paths, seconds = context_paths(site.context), site.settings.build_timeout_sec
-            recipe = Recipe(task.facts.name, site.context, paths, site.dockerfile, setup.network, seconds)
+            recipe = Recipe(
+                task.facts.name, site.context, paths, site.dockerfile, setup.network, seconds, read=read_exactly
+            )
             return builder.build(recipe, afresh=again)
 
         image = image_of(task.site, afresh)

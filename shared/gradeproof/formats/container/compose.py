@@ -28,7 +28,7 @@ def composed(path: Path, settings: Environment) -> tuple[Environment, str, str]:
         image = main.get("image") if not build and "${" not in str(main.get("image")) else None
         update = {
             "env": _variables(main.get("environment") or {}) | settings.env,
-            "workdir": settings.workdir or main.get("working_dir"),
+            "working_dir": main.get("working_dir"),
             "docker_image": settings.docker_image or (image if not path.with_name("Dockerfile").exists() else None),
         }
         context = str(build.get("context", ".")).replace("${CONTEXT_DIR}", ".")

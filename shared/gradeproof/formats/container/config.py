@@ -52,6 +52,9 @@ class Environment(_Table):
     env: dict[str, str] = {}
     healthcheck: Healthcheck | None = None
     workdir: str | None = None
+    working_dir: str | None = None  # from a compose file. Unlike `workdir`, it is created if it is missing.
+    network_mode: str | None = None
+    allow_internet: bool | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -85,6 +88,7 @@ class Collect(_Table):
 class Verifier(_Table):
     timeout_sec: float = Field(600, gt=0)
     user: str | int | None = None
+    network_mode: str | None = None
     env: dict[str, str] = {}
     environment_mode: Literal["shared", "separate"] | None = None
     environment: Environment | None = None
@@ -96,7 +100,8 @@ class Verifier(_Table):
 
 
 class Artifact(_Table):
-    source: Annotated[str, AfterValidator(_container_path)]  # Its `destination`, on Harbor's host, affects no grade.
+    source: Annotated[str, AfterValidator(_container_path)]
+    destination: str | None = None  # on Harbor's host
     exclude: list[str] = []
     service: str | None = None
 

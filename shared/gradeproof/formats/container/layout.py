@@ -7,10 +7,12 @@ from pathlib import Path
 
 from gradeproof.formats.container.config import Artifact, Environment, HarborConfig, Healthcheck, Verifier
 from gradeproof.model.task import Facts
-from gradeproof.util.files import File, Files, read_folder
+from gradeproof.util.files import File, Files, read_exactly, read_folder
 
 IGNORE = ".harborignore"
 SCRIPTS = (".sh", ".py", ".js", ".ts", ".rb", ".pl", ".R", ".bats")
+IN_MEMORY = 1 << 20  # of the data files in one folder. The rest are read from the disk in each trial.
+LONGEST_SCRIPT = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -71,15 +73,28 @@ def read_tree(folder: Path) -> Files:
     """Read a folder without the files that a `.harborignore` excludes, and make Harbor's scripts executable."""
     if not folder.is_dir():
         return ()
-    files = read_folder(folder, most_mib=512, most_files=20_000, left_out={"__pycache__"})
+    room = IN_MEMORY
+
+    def read(root: Path, name: str) -> File:
+        nonlocal room
+        if name.endswith((*SCRIPTS, IGNORE)):
+            return read_exactly(root, name, in_memory=LONGEST_SCRIPT)
+        file = read_exactly(root, name, in_memory=min(room, IN_MEMORY // 4))
+        room -= len(file.data)
+        return file
+
+    files = read_folder(folder, most_mib=512, most_files=20_000, left_out={"__pycache__"}, read=read)
     for rules in (file for file in files if file.path.rpartition("/")[2] == IGNORE):
         files = _without(rules, files)
-    scripts = ("solve.sh", "test.sh")
-    return tuple(f._replace(kind="executable") if f.kind == "file" and f.path.endswith(scripts) else f for f in files)
+    return tuple(_executable(f) if f.kind == "file" and f.path.endswith(("solve.sh", "test.sh")) else f for f in files)
+
+
+def _executable(file: File) -> File:
+    return file._replace(kind="executable", mode=file.mode and file.mode | 0o111)
 
 
 def code_in(files: Files) -> Files:
-    return tuple(file for file in files if file.path.endswith(SCRIPTS) and file.kind != "link")
+    return tuple(file for file in files if file.path.endswith(SCRIPTS) and file.kind != "link" and not file.on_disk)
 
 
 def _without(rules: File, files: Files) -> Files:

@@ -1,6 +1,5 @@
 """Runs one trial of a container task: for each stage the solution and then the verifier, in Harbor's order."""
 
-import json
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,14 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradeproof.formats.base import Trial
+from gradeproof.formats.container.artifacts import collected, deliver
+from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.layout import Layout, Stage
-from gradeproof.formats.container.machine import COMMAND_SECONDS, Machine, collect, deliver, opened
 from gradeproof.formats.container.offline import MISSING, offline
 from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards
 from gradeproof.formats.container.scripts import Invocation, Ran, StaleResultError, run_script
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate
+from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError
 from gradeproof.util.files import under, within
 from gradeproof.util.text import last_lines
@@ -23,7 +24,6 @@ from gradeproof.util.text import last_lines
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 SOLVED = "GRADEPROOF_SOLVED"  # This variable tells a derived candidate that the reference's files are there already.
 CANNOT = 97  # the exit status of a derived candidate that could not make its change
-STATE_FILES, STATE_DELETED = "files.tar", "deleted.json"
 
 
 @dataclass
@@ -31,40 +31,37 @@ class ContainerTrial:
     task: Layout
     candidate: Candidate
     trial: Trial
-    machine: Machine
+    container: TaskContainer
     verifier_seconds: float | None = None  # overrides the task's time limit
     _verifier_starved: bool = False
 
     def set_up(self, stage: Stage) -> None:
         """Prepare the container for a stage. Raise HarnessError if the stage's setup.sh or health check fails."""
         if stage is not self.task.stages[0]:
-            self.machine.empty("/logs/verifier", "/logs/agent", "/tests")
+            self.container.empty("/logs/verifier", "/logs/agent", "/tests")
         if stage.workdir:
-            folder = self.machine.put_in_workdir(stage.workdir, stage.agent_user)
+            folder = self.container.put_in_workdir(stage.workdir, stage.agent_user)
             if any(file.path == "setup.sh" for file in stage.workdir):
-                done = self.machine.run(f"bash {shlex.quote(folder)}/setup.sh", stage.agent_seconds, stage.agent_user)
+                done = self.container.run(f"bash {shlex.quote(folder)}/setup.sh", stage.agent_seconds, stage.agent_user)
                 if done.status != 0:
-                    said = last_lines((done.output + done.errors).decode(errors="replace"))
+                    said = last_lines(done.said)
                     raise HarnessError(f"the setup.sh of the step {stage.name} failed: {said}")
         if stage.healthcheck:
-            self.machine.await_health(stage.healthcheck, stage.agent_user)
+            self.container.await_health(stage.healthcheck, stage.agent_user)
 
     def solve(self, stage: Stage) -> Ran:
-        """Run the candidate's solve.sh for a stage, after restoring the reference's saved state if it starts there."""
+        """Run the candidate's solve.sh for a stage."""
         files = within(f"steps/{stage.name}", self.candidate.files) or self.candidate.files
         if not any(file.path == "solve.sh" for file in files):
             return Ran(0, "")
         variables = {"DEBIAN_FRONTEND": "noninteractive", **self.task.config.solution.env}
-        if self.candidate.forked and (state := self.candidate.state):
-            self.machine.container.put_archive((state / STATE_FILES).read_bytes())
-            if deleted := json.loads((state / STATE_DELETED).read_bytes()):
-                self.machine.run(shlex.join(["rm", "-rf", "--", *deleted]), COMMAND_SECONDS, "0")
+        if self.candidate.forked and self.candidate.state:
             variables[SOLVED] = "1"
-        self.machine.files += under("solution", files)
+        self.container.files += under("solution", files)
         item, script = f"{stage.name}:agent".lstrip(":"), "/solution/solve.sh"
         self.trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": stage.agent_user})])
         call = Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
-        ran = run_script(self.machine, call)
+        ran = run_script(self.container, call)
         response = {"data": ran.output.encode(), "status": ran.status}
         self.trial.record([Event("response", item, script, "candidate", response)])
         if ran.status == CANNOT and self.candidate.kind in ("corruption", "respelling", "mutant", "control"):
@@ -74,30 +71,33 @@ class ContainerTrial:
     def verify(self, stage: Stage) -> Ran:
         """Run a stage's tests, in the agent's container or in a separate one that gets the artifacts."""
         for hook in stage.verifier.collect:
-            self.machine.run(hook.command, hook.timeout_sec, hook.user)
+            self.container.run(hook.command, hook.timeout_sec, hook.user)
         if not stage.separate:
             if stage.name:
-                self.machine.empty("/logs/verifier", "/tests")
-            return self._run_tests(self.machine, stage)
-        found, environment = collect(self.machine, stage.artifacts), self.trial.environment
-        with opened(stage.separate, environment.verifier_images[stage.case], environment, verifies=True) as machine:
-            deliver(machine, found)
-            return self._run_tests(machine, stage)
+                self.container.empty("/logs/verifier", "/tests")
+            return self._run_tests(self.container, stage)
+        environment = self.trial.environment
+        with (
+            collected(self.container, stage.artifacts) as found,
+            opened(stage.separate, environment.verifier_images[stage.case], environment, verifies=True) as container,
+        ):
+            deliver(container, found)
+            return self._run_tests(container, stage)
 
-    def _run_tests(self, machine: Machine, stage: Stage) -> Ran:
+    def _run_tests(self, container: TaskContainer, stage: Stage) -> Ran:
         verifier, path = stage.verifier, f"/tests/{stage.entry}"
         if stage.tests_in_image:
-            machine.run(f"chmod +x {path}", COMMAND_SECONDS, "0")
+            container.run(f"chmod +x {path}", COMMAND_SECONDS, "0")
         else:
-            machine.files += under("tests", stage.tests)
-        machine.restore_log_folders()
+            container.files += under("tests", stage.tests)
+        container.restore_log_folders()
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
         seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
         results = () if stage.parser else REWARD_FILES
-        ran = run_script(machine, Invocation(stage.command, log, seconds, verifier.user, verifier.env, results))
+        ran = run_script(container, Invocation(stage.command, log, seconds, verifier.user, verifier.env, results))
         if stage.parser and ran.status is not None:
             ran = ran._replace(result=(log, ran.output.encode()))
-        self._verifier_starved |= machine.container.starved
+        self._verifier_starved |= container.machine.starved
         events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
         if ran.result:
             events.append(Event("effect", stage.case, path, "harness", self._effect(ran)))
@@ -116,10 +116,10 @@ class ContainerTrial:
         if stage.separate or not self.candidate.files:
             return None
         if isinstance(error, StaleResultError):
-            return f"solve.sh left {error}" if self.machine.container.changes().keys() & set(REWARD_FILES) else None
+            return f"solve.sh left {error}" if self.container.machine.changes().keys() & set(REWARD_FILES) else None
         # Bash ran solve.sh for this user a moment ago.
-        done = self.machine.run("true", COMMAND_SECONDS, stage.agent_user)
-        said = last_lines((done.output + done.errors).decode(errors="replace"))
+        done = self.container.run("true", COMMAND_SECONDS, stage.agent_user)
+        said = last_lines(done.said)
         return None if done.status in (0, None) else f"after solve.sh, the container can run no command: {said}"
 
     def grade(self) -> Grade:
@@ -131,7 +131,7 @@ class ContainerTrial:
 
     def raise_if_starved(self) -> None:
         """Call this after a failure, which is no evidence if a timeout in the task's own scripts may have caused it."""
-        if self.machine.container.starved or self._verifier_starved:
+        if self.container.machine.starved or self._verifier_starved:
             raise MachineBusyError("the trial failed after its scripts spent most of their time waiting for a CPU")
 
     def _run_stages(self) -> Grade:
@@ -209,7 +209,8 @@ def _crlf(script: str, name: str) -> str:
 def started(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[ContainerTrial]:
     assert trial.environment.image is not None
     is_shared = any(not stage.separate for stage in task.stages)
-    with opened(task.site, trial.environment.image, trial.environment, verifies=is_shared) as machine:
+    state = candidate.state if candidate.forked else None
+    with opened(task.site, trial.environment.image, trial.environment, verifies=is_shared, state=state) as container:
         if check := task.site.settings.healthcheck:
-            machine.await_health(check)
-        yield ContainerTrial(task, candidate, trial, machine)
+            container.await_health(check)
+        yield ContainerTrial(task, candidate, trial, container)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gradeproof.formats.container.machine import LOG_FOLDERS, Machine, User
+from gradeproof.formats.container.containers import LOG_FOLDERS, TaskContainer, User
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.files import write_tar
 from gradeproof.util.text import last_lines
@@ -54,47 +54,46 @@ class Ran(NamedTuple):
         return f"\nIts output ends:\n{last_lines(self.output)}" if self.output.strip() else ""
 
 
-def run_script(machine: Machine, script: Invocation) -> Ran:
+def run_script(container: TaskContainer, script: Invocation) -> Ran:
     """Upload the pending files, run a script, and read its result file."""
     remove, archive = f"rm -f {' '.join(script.results)}", io.BytesIO()
-    ours = all(file.path.startswith((*LOG_FOLDERS, "solution", "tests")) for file in machine.files)
-    if script.user in (None, 0, "0", "root") and ours and sum(len(file.data) for file in machine.files) < LARGEST_ALONG:
-        write_tar(archive, files := machine.files, LOG_FOLDERS)
-        machine.files = []
-        if ran := _run(machine, script, f"[ $EUID = 0 ] && tar -xpf - -C / && {remove}", archive.getvalue()):
+    ours = all(file.path.startswith((*LOG_FOLDERS, "solution", "tests")) for file in container.files)
+    if script.user in (None, 0, "0", "root") and ours and sum(file.size for file in container.files) < LARGEST_ALONG:
+        write_tar(archive, files := container.files, LOG_FOLDERS)
+        container.files = []
+        if ran := _run(container, script, f"[ $EUID = 0 ] && tar -xpf - -C / && {remove}", archive.getvalue()):
             return ran
-        machine.files = files
-    if ran := _run(machine, script, remove):
+        container.files = files
+    if ran := _run(container, script, remove):
         return ran
-    if (done := machine.run(remove, script.seconds, "0")).status == 1:
+    if (done := container.run(remove, script.seconds, "0")).status == 1:
         said = last_lines(done.errors.decode(errors="replace"))
         raise StaleResultError(f"something in place of the reward file, so the tests cannot run: {said}")
-    return _run(machine, script, ":") or Ran(NOT_BEGUN, "")
+    return _run(container, script, ":") or Ran(NOT_BEGUN, "")
 
 
-def _run(machine: Machine, script: Invocation, first: str, given: bytes = b"") -> Ran | None:
+def _run(container: TaskContainer, script: Invocation, first: str, given: bytes = b"") -> Ran | None:
     """Run the command `first` and then the script. Return None if `first` failed."""
     command = f"""{{ {first}; }} 2> /dev/null || exit {NOT_BEGUN}; exec < /dev/null; {NO_ROUTES}; before=$count
 ({script.path}) > {script.log} 2>&1; status=$?; {NO_ROUTES}; set -- {" ".join(script.results)}
 {READING}tail -c {LONGEST_LOG} {script.log}; exit $status"""
-    done = machine.run(command, script.seconds, script.user, script.variables, most=2 * LONGEST_LOG, given=given)
+    done = container.run(command, script.seconds, script.user, script.variables, most=2 * LONGEST_LOG, given=given)
     if done.status is None:
-        return Ran(None, (machine.container.read(script.log, LONGEST_LOG) or b"").decode(errors="replace"))
+        return Ran(None, (container.read(script.log, LONGEST_LOG) or b"").decode(errors="replace"))
     if not (head := HEAD.match(done.output)):
         if done.status == NOT_BEGUN:
             return None
-        said = (done.output + done.errors).decode(errors="replace")
-        if "OCI runtime" in said or "unable to find user" in said:
-            raise NotRunError(f"the container cannot run bash as Harbor would: {last_lines(said)}")
-        return Ran(done.status, said, result=_read(machine, script.results))
+        if not done.started:
+            raise NotRunError(f"the container cannot run bash as Harbor would: {last_lines(done.said)}")
+        return Ran(done.status, done.said, result=_read(container, script.results))
     end = head.end() + int(head[3])
     if head[2] == b"-":
-        result = _read(machine, script.results)
+        result = _read(container, script.results)
     else:
         result = next(((path, done.output[head.end() : end]) for path in script.results[int(head[2]) :]), None)
     return Ran(done.status, (done.output[end:] + done.errors).decode(errors="replace"), head[1] == b"1", result)
 
 
-def _read(machine: Machine, paths: Sequence[str]) -> tuple[str, bytes] | None:
-    found = ((path, machine.container.read(path, LONGEST_RESULT)) for path in paths)
+def _read(container: TaskContainer, paths: Sequence[str]) -> tuple[str, bytes] | None:
+    found = ((path, container.read(path, LONGEST_RESULT)) for path in paths)
     return next(((path, data) for path, data in found if data is not None), None)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
+from gradeproof.formats.container.back_ends import overlay_lacks
 from gradeproof.formats.container.building import images_of
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.deriving import derive
@@ -18,13 +19,14 @@ from gradeproof.formats.container.tricks import tricks
 from gradeproof.formats.oracle import UNVIABLE, Screen, Screened, Source
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
-from gradeproof.model.setup import Setup
+from gradeproof.model.setup import ON_CLUSTER, Setup
 from gradeproof.model.survey import FileChange, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import Files, real_path
 
 MOST_FILES = 4
+OVERRIDDEN = "task.toml gives its verifier no network, and --network {} overrides that"
 
 
 def solution_in(folder: Path) -> Files:
@@ -49,14 +51,29 @@ class ContainerTask(Layout):
         for variables in wanted:
             resolved(variables, setup.variables)  # Refuse a missing variable before any image is built.
         image, verifiers = images_of(self, setup)
-        return Environment(
+        environment = Environment(
             sandbox="docker",
             image=image,
             verifier_images=verifiers,
             network=setup.network,
             variables=setup.variables,
             reward_key=setup.reward_key,
+            notes=(OVERRIDDEN.format(setup.network),) if setup.network and self._forbids_network() else (),
         )
+        if setup.sandbox != "bwrap":
+            return environment
+        if problem := ON_CLUSTER if setup.on_cluster else overlay_lacks(self, environment):
+            setup.progress(f"{self.facts.name} runs on Docker: {problem}")
+        return environment.model_copy(update={"no_overlay": problem} if problem else {"sandbox": "bwrap"})
+
+    def _forbids_network(self) -> bool:
+        """Return whether task.toml denies the network to a container in which a verifier runs."""
+        sites = [(stage.separate or self.site).settings for stage in self.stages]
+        modes = [*(each.network_mode for each in sites), *(stage.verifier.network_mode for stage in self.stages)]
+        return "no-network" in modes or any(each.allow_internet is False for each in sites)
+
+    def overlay_lacks(self, trial: Trial) -> str | None:
+        return overlay_lacks(self, trial.environment)
 
     def run(self, candidate: Candidate, trial: Trial) -> Grade:
         with started(self, candidate, trial) as running:

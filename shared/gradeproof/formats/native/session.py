@@ -65,10 +65,10 @@ class Workspace:
             return supervisor.snapshot(Extent())
 
     def _put(self, files: list[tuple[str, bytes, str]]) -> None:
-        for path, _, _ in files:
+        for path, *_ in files:
             if {"", ".", ".."} & set(path.split("/")):
                 raise ValueError(f"{path!r} is not a plain path within the workspace")
-        self._note("attempt", {"op": "put", "files": [[path, kind] for path, _, kind in files]})
+        self._note("attempt", {"op": "put", "files": [[path, kind] for path, _, kind, *_ in files]})
         if supervisor := self._idle():
             try:
                 with self._program.waiting():

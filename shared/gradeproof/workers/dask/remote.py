@@ -6,14 +6,14 @@ A job's task is sent apart, once, and the job refers to it by a placeholder. So 
 import io
 import pickle
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gradeproof.formats.base import GradedInWorker, Task
 from gradeproof.formats.contents import contents_of
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import TaskRef
 from gradeproof.util.errors import debug_log
-from gradeproof.util.files import Files, read_folder, write_folder
+from gradeproof.util.files import File, Files, read_folder, write_folder
 from gradeproof.workers.jobs import TaskJob, TrialJob
 from gradeproof.workers.worker import resources
 
@@ -26,16 +26,26 @@ class Returned(NamedTuple):
     files: Files = ()  # for the run folder
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, thing: object) -> Any:
+        """Send a file with its contents, since the other machine does not have this one's disk."""
+        if isinstance(thing, File) and thing.on_disk:
+            with thing.open() as contents:
+                return File, tuple(thing._replace(data=contents.read(), on_disk=None))
+        return NotImplemented
+
+
 def serialize_task(task: Task) -> bytes:
     """Pickle a task. If its grader is imported from disk, include its folder."""
     files = contents_of(TaskRef(None, task.facts.path)).files() if isinstance(task, GradedInWorker) else None
-    return pickle.dumps((task, files))
+    _Pickler(buffer := io.BytesIO()).dump((task, files))
+    return buffer.getvalue()
 
 
 def serialize_job(job: TaskJob) -> bytes:
     placeholders = {id(job.task): "task"} | ({id(job.run): "run"} if isinstance(job, TrialJob) else {})
 
-    class Pickler(pickle.Pickler):
+    class Pickler(_Pickler):
         def persistent_id(self, thing: object) -> str | None:
             return placeholders.get(id(thing))
 

@@ -1,0 +1,144 @@
+"""Starts one container of a trial as Harbor would, on Docker or in the overlay runner, and runs commands in it."""
+
+import io
+import os
+import shlex
+import tarfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from gradeproof.formats.container.config import Healthcheck, resolved
+from gradeproof.formats.container.layout import Site
+from gradeproof.model.task import Environment, Image
+from gradeproof.sandbox.docker_machine import open_docker
+from gradeproof.sandbox.machine import COMMAND_SECONDS, TAIL, Executed, Machine, Spec
+from gradeproof.sandbox.overlay.runner import open_overlay
+from gradeproof.util.errors import HarnessError
+from gradeproof.util.files import File, Files, tar_of, under
+from gradeproof.util.text import last_lines
+
+LOG_FOLDERS = ("logs/agent", "logs/verifier", "logs/artifacts")
+User = str | int | None
+# Docker's defaults for an image's HEALTHCHECK, with times in nanoseconds.
+HEALTH = {"Interval": 30e9, "Timeout": 30e9, "StartPeriod": 0, "Retries": 3}
+HEALTH_POLL_SECONDS = 0.1
+
+
+@dataclass
+class TaskContainer:
+    machine: Machine
+    site: Site
+    environment: Environment
+    files: list[File]  # waiting for the next upload, since an upload costs as much as a command
+
+    def upload(self, files: Sequence[File] = ()) -> None:
+        if pending := [*self.files, *files]:
+            self.files = []
+            with tar_of(pending, open_to_all=LOG_FOLDERS) as archive:
+                self.machine.put(archive)
+
+    def run(
+        self,
+        command: str,
+        seconds: float,
+        user: User = None,
+        variables: Mapping[str, str] | None = None,
+        most: int = TAIL,
+        given: bytes = b"",
+        into: IO[bytes] | None = None,
+    ) -> Executed:
+        self.upload()
+        return self.machine.execute(
+            ["bash", "-c", command],
+            timeout=seconds,
+            user="" if user is None else str(user),
+            workdir=self.site.settings.workdir,
+            environment=resolved(variables or {}, self.environment.variables),
+            most=most,
+            given=given,
+            into=into,
+        )
+
+    def read(self, path: str, most: int) -> bytes | None:
+        """Return the first `most` bytes of a regular file, or None if there is no such file."""
+        if not self.machine.get(path, head := io.BytesIO(), most + 8192) or not head.tell():
+            return None
+        head.seek(0)
+        with tarfile.open(fileobj=head, mode="r:") as archive:
+            member = archive.next()
+            is_file = member and member.isfile()
+            return head.getvalue()[member.offset_data :][: min(member.size, most)] if member and is_file else None
+
+    def restore_log_folders(self) -> None:
+        """Make the log folders anew with the next upload. Harbor mounts them, so there no candidate can remove them."""
+        self.files += [File(folder, kind="folder") for folder in LOG_FOLDERS]
+
+    def empty(self, *folders: str, then: str = ":") -> None:
+        """Make each folder an empty one that all may write in, and `then` run a command as root."""
+        each = '[ -d "$f" ] && [ ! -L "$f" ] || rm -rf "$f"; mkdir -p "$f"; find "$f" -mindepth 1 -delete'
+        self.run(f'for f in {shlex.join(folders)}; do {each}; chmod 777 "$f"; done; {then}', COMMAND_SECONDS, "0")
+
+    def put_in_workdir(self, files: Files, user: User = None) -> str:
+        """Upload files to the user's working folder, and return that folder."""
+        folder = self.site.settings.workdir or os.fsdecode(self.run("pwd", COMMAND_SECONDS, user).output.strip()) or "/"
+        self.upload(under(folder.strip("/") or ".", files)[1:])
+        return folder
+
+    def await_health(self, check: Healthcheck, user: User = None) -> None:
+        """Wait for a health check of task.toml to pass. Raise HarnessError if it does not."""
+        grace_ends = self.machine.now() + check.start_period_sec
+        failures = 0
+        while True:
+            in_grace = self.machine.now() < grace_ends
+            if (done := self.run(check.command, check.timeout_sec, user)).status == 0:
+                return
+            failures += not in_grace
+            if not in_grace and failures >= check.retries:
+                raise HarnessError(f"its health check never passed: {check.command}\n{last_lines(done.said)}".strip())
+            self.machine.sleep(check.start_interval_sec if in_grace else check.interval_sec)
+
+
+def _await_image_health(machine: Machine) -> None:
+    """Wait for the image's HEALTHCHECK to pass, for as long as `docker compose up --wait` would."""
+    given = machine.config.get("Healthcheck") or {}
+    kind, *words = given.get("Test") or ["NONE"]
+    if kind == "NONE":
+        return
+    command = [*(machine.config.get("Shell") or ["/bin/sh", "-c"]), *words] if kind == "CMD-SHELL" else words
+    interval, timeout, grace, retries = (given.get(key) or default for key, default in HEALTH.items())
+    began = machine.now()
+    deadline = began + (grace + retries * interval) / 1e9
+    while True:
+        is_last = machine.now() >= deadline
+        if (done := machine.execute(command, timeout=timeout / 1e9)).status == 0:
+            return
+        if is_last:
+            raise HarnessError(f"its image's HEALTHCHECK never passed: {shlex.join(words)}\n{last_lines(done.said)}")
+        machine.sleep(max(HEALTH_POLL_SECONDS, (machine.now() - began) / 10))
+
+
+@contextmanager
+def opened(
+    site: Site, image: Image, environment: Environment, *, verifies: bool, state: Path | None = None
+) -> Iterator[TaskContainer]:
+    """Start a container, from a saved state if one is given. It joins the user's network only if it `verifies`."""
+    settings = site.settings
+    spec = Spec(
+        image.id,
+        bases=[each for each in image.stands_on.values() if each],
+        variables=resolved(settings.env, environment.variables),
+        workdir=settings.working_dir,
+        memory_mb=settings.memory_mb,
+        cpus=settings.cpus,
+        network=environment.network if verifies else None,
+        state=state,
+    )
+    with open_overlay(spec) if environment.sandbox == "bwrap" else open_docker(spec) as machine:
+        _await_image_health(machine)
+        container = TaskContainer(machine, site, environment, [File(folder, kind="folder") for folder in LOG_FOLDERS])
+        if site.uploads and not state:
+            container.put_in_workdir(site.uploads)
+        yield container
