@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from bench.measuring import GRADEPROOF, say
-from gradeproof.images.asking import labelled_containers
+from gradeproof.images.engine import Engine
 from gradeproof.images.names import LABEL
 
 MOMENTS = (0.8, 1.5, 2.2, 3.1, 4.5)
@@ -34,4 +34,5 @@ def _stop(sandbox: str, how: int, moment: float, temporary: Path) -> tuple[float
 
 def _alive() -> set[str]:
     found = subprocess.run(["pgrep", "--full", "gradeproof|main\\.(py|js)"], capture_output=True, text=True).stdout
-    return {*found.split(), *labelled_containers(LABEL)}
+    with Engine() as engine:
+        return {*found.split(), *engine.labelled_containers(LABEL)}

@@ -11,10 +11,12 @@ import uuid
 import pytest
 
 import gradeproof
-from gradeproof.cache import keys, task_results
+from gradeproof.cache import keys
 from gradeproof.cache.store import Store
+from gradeproof.images import present
+from gradeproof.images.engine import Build
 from gradeproof.util import paths
-from gradeproof.util.files import File
+from gradeproof.util.files import File, tar_of
 from support import COMMAND, append, cli, cli_json, edit, eventually, grades, reproduced, running, write
 
 
@@ -51,7 +53,7 @@ def test_a_second_run_does_nothing_and_is_whole(double, tmp_path):
 
 @pytest.mark.parametrize("most", [0, 30])
 def test_an_image_that_was_built_anew_under_its_name_is_noticed(double, engine, monkeypatch, most):
-    monkeypatch.setattr(task_results, "MOST_ASKED_SINGLY", most)
+    monkeypatch.setattr(present, "MOST_ASKED_SINGLY", most)
     append(double / "Dockerfile", f"RUN date +%N > /{uuid.uuid4().hex}")
     options = {"only": ["reference-fails"], "sandbox": "docker"}
     assert [probe(double, **options)["cached"] for _ in range(2)] == [False, True]
@@ -211,9 +213,7 @@ def test_a_rebuilt_image_behind_copy_from_is_noticed(double, engine):
     try:
         for factor in (b"2", b"3"):
             dockerfile = File("Dockerfile", f"FROM scratch\nLABEL test={source}\nCOPY factor /factor".encode())
-            engine.build(
-                source, [dockerfile, File("factor", factor)], afresh=False, labels={}, network=None, seconds=60
-            )
+            engine.build(Build(source, None, 60, False, {}), tar_of([dockerfile, File("factor", factor)]))
             built.append(engine.inspect(source)["Id"])
             verdicts.append(probe(double, only=["reference-fails"], sandbox="docker", prune=True)["verdict"])
     finally:

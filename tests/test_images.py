@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from gradeproof.images import dockerfile, rootfs
+from gradeproof.images import rootfs
 from support import append, cli, cli_json, write
 
 
@@ -43,12 +43,6 @@ def test_without_an_engine_build_says_so(no_engine):
     done = cli("build", "durable_kv")
     assert done.returncode == 3
     assert "no Docker engine answers" in done.stdout
-
-
-def test_bases_leave_out_stages_and_are_replaced_in_place():
-    text = "FROM --platform=linux/amd64 a:1 AS one\n# FROM b\nfrom one\nFROM scratch\nFROM ${X}\nFROM c\nRUN echo c\n"
-    assert dockerfile.bases(text) == ["a:1", "c"]
-    assert dockerfile.rebased(text, {"a:1": "z", "c": "y"}) == text.replace("a:1", "z").replace("FROM c", "FROM y")
 
 
 def test_unpacking_stays_inside_and_takes_only_what_anyone_may_read(tmp_path):

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from gradeproof.images.asking import labelled_containers
 from gradeproof.images.names import LABEL
 from gradeproof.util.signals import stoppable
 from support import edit, write
@@ -51,4 +50,4 @@ def test_one_that_comes_before_a_containers_id_leaves_no_container(engine, base,
             pytest.fail("it went on")
     finally:
         signal.signal(signal.SIGINT, before)
-    assert made[0]["Id"] not in labelled_containers(LABEL)
+    assert made[0]["Id"] not in engine.labelled_containers(LABEL)

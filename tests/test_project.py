@@ -60,8 +60,8 @@ def test_every_package_that_the_library_imports_is_declared_with_a_lower_bound()
     assert all(">=" in str(each.specifier) for each in declared)
     modules = {name.partition(".")[0] for path in ROOT.glob("shared/gradeproof/**/*.py") for name in imported(path)}
     providers = metadata.packages_distributions()
-    # Only code that is copied into a task's own image imports pytest.
-    for module in modules - sys.stdlib_module_names - {"gradeproof", "pytest"}:
+    # Only code that is copied into a task's own image imports pytest, and only Python 3.14 imports compression.
+    for module in modules - sys.stdlib_module_names - {"gradeproof", "pytest", "compression"}:
         assert set(map(canonicalize_name, providers[module])) & {each.name for each in declared}, module
 
 

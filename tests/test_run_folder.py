@@ -9,13 +9,18 @@ import pytest
 
 import gradeproof
 from gradeproof.formats.native.grader import Grader
-from gradeproof.images.asking import labelled_containers
+from gradeproof.images.engine import Engine
 from gradeproof.images.names import LABEL, owner
 from gradeproof.journal.store import read_events
 from gradeproof.model.grade import Grade
 from support import COMMAND, ROOT, cli, edit, eventually, running, write
 
 SAMPLES = ROOT / "tests/samples"
+
+
+def labelled_containers():
+    with Engine() as engine:
+        return engine.labelled_containers(LABEL)
 
 
 def assert_judged_the_same_again(run, task):
@@ -78,17 +83,13 @@ def test_an_interrupted_run_keeps_what_it_finished_and_leaves_nothing_running(
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert eventually(lambda: running(marker), 300)
         owners = [owner().rpartition("-")[0] + f"-{each}" for each in running(str(out))]
-        assert any(temporary.iterdir()) and (
-            sandbox != "docker" or set(owners) & set(labelled_containers(LABEL).values())
-        )
+        assert any(temporary.iterdir()) and (sandbox != "docker" or set(owners) & set(labelled_containers().values()))
         process.send_signal(how)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == (-9 if how == signal.SIGKILL else 130)
     assert eventually(lambda: not running(marker) and not running(str(out)), 20)
     if sandbox == "docker":
-        assert eventually(
-            lambda: not set(owners) & set(labelled_containers(LABEL).values()), 20 * (how == signal.SIGKILL)
-        )
+        assert eventually(lambda: not set(owners) & set(labelled_containers().values()), 20 * (how == signal.SIGKILL))
     assert any(temporary.iterdir()) == (how == signal.SIGKILL)
     assert json.loads((out / "run.json").read_text())["finished"] is None
     finished = {path.parts[-3]: json.loads(path.read_text())["score"] for path in out.rglob("grade.json")}
@@ -109,7 +110,7 @@ def test_the_next_run_clears_what_a_killed_one_left_and_only_that(engine, base, 
         monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
         assert cli("probe", double, "--only", "noop-rewarded").returncode == 0
         assert [who for who, folder in folders.items() if not folder.exists()] == ["killed"]
-        assert [who for who, each in containers.items() if each not in labelled_containers(LABEL)] == ["killed"]
+        assert [who for who, each in containers.items() if each not in labelled_containers()] == ["killed"]
     finally:
         for each in containers.values():
             engine.remove_container(each)

@@ -58,7 +58,7 @@ class Suite:
         return self._report()
 
     def _loop(self, waiting: deque[_Waiting], probes: "Selection") -> None:
-        """Load the next task only when a worker has room, so that memory does not grow with the number of tasks."""
+        """Load only a few tasks ahead, so that their builds overlap with trials and memory does not grow."""
         # A fully cached run is spared these imports.
         from gradeproof.audit.task import Auditor
         from gradeproof.workers.scheduler import Future, Scheduler
@@ -68,7 +68,7 @@ class Suite:
         with Scheduler(self._options.jobs, self._options.scheduler) as scheduler:
             auditor = Auditor(self._run, self._options, probes, scheduler, self._store, len(waiting))
             while waiting or running:
-                if waiting and scheduler.has_room:
+                if waiting and scheduler.can_build and (scheduler.has_room or len(running) <= scheduler.workers):
                     task = waiting.popleft()
                     running[task.ref] = scheduler.spawn(self._audit(task, auditor))
                 scheduler.turn()

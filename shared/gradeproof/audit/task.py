@@ -14,7 +14,7 @@ from gradeproof.audit.findings import ProbeRun, Surprise
 from gradeproof.audit.trials import Trials
 from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
-from gradeproof.formats.base import Task
+from gradeproof.formats.base import Buildable, Task
 from gradeproof.formats.contents import Contents
 from gradeproof.images.leftovers import guarded_scratch
 from gradeproof.model.results import TaskResult
@@ -56,8 +56,12 @@ class Auditor:
         self, task: Task, contents: Contents, folder: str, waivers: Waivers
     ) -> tuple[TaskResult, list[str] | None]:
         """Return a task's result, and the blobs that its journals use. Those are None if it must not be cached."""
-        prepared = PreparedTask(task, contents, self.options, self.run, folder)
-        trials = Trials(prepared, self.scheduler, self.store, self._counter, next(self._ranks))
+        rank = next(self._ranks)
+        # With one task there is nothing for a build to overlap with.
+        builds_apart = isinstance(task, Buildable) and self.task_count > 1
+        environment = await self.scheduler.prepare(task, self.options) if builds_apart else None
+        prepared = PreparedTask(task, contents, self.options, self.run, folder, environment)
+        trials = Trials(prepared, self.scheduler, self.store, self._counter, rank)
         with guarded_scratch() as own:
             state = TaskState(trials, self._budget, max(1, self.scheduler.workers // self.task_count), own)
             result = await _run_probes(state, self.selection, waivers)

@@ -1,6 +1,5 @@
 """Caches the result of a whole task, so that an unchanged task is neither loaded nor built."""
 
-import functools
 import json
 import shlex
 from collections.abc import Iterable
@@ -8,29 +7,21 @@ from pathlib import Path
 
 from gradeproof.cache.keys import host_part, key_of, variables_part
 from gradeproof.cache.store import Store
-from gradeproof.images import asking
-from gradeproof.images.names import BUILT, DEBIAN
+from gradeproof.images.names import BUILT
+from gradeproof.images.present import PresentImages
 from gradeproof.model.results import TaskResult
 from gradeproof.model.setup import Setup
 from gradeproof.sandbox import bwrap
 from gradeproof.util.errors import HarnessError
-
-# Listing all images takes about as long as this many requests for single ones.
-MOST_ASKED_SINGLY = 30
 
 
 class TaskResults:
     def __init__(self, store: Store, setup: Setup, run: Path, options: object) -> None:
         """`options` is a JSON value that holds the run's other options."""
         self._store, self._run = store, run
-        self._image_id = functools.cache(asking.image_id)
-        self._image_ids = functools.cache(asking.image_ids)
+        self._images = PresentImages()
         sandbox = [setup.sandbox, setup.sandbox == "docker" or bool(bwrap.unavailable_for(setup))]
-        try:
-            self._image_id(DEBIAN)
-            root: object = "image"
-        except HarnessError:
-            root = host_part()
+        root = "image" if self._images.engine else host_part()
         images = [root, dict(setup.base_images), setup.image]
         self._common = key_of(options, sandbox, images, variables_part(setup), setup.reward_key)
 
@@ -62,12 +53,7 @@ class TaskResults:
     def _unchanged(self, images: dict[str, str | None]) -> bool:
         """Return whether each image still has its recorded id. One that we built may have been pruned since."""
         try:
-            now = {name: self._id_of(name) for name in images}
+            now = {name: self._images.id_of(name) for name in images}
         except HarnessError:
             return False
         return all(now[name] == then or (not now[name] and BUILT.fullmatch(name)) for name, then in images.items())
-
-    def _id_of(self, name: str) -> str | None:
-        if BUILT.fullmatch(name) and self._image_id.cache_info().currsize >= MOST_ASKED_SINGLY:
-            return self._image_ids().get(name)
-        return self._image_id(name)

@@ -126,7 +126,7 @@ class _Publisher:
         if dry_run:
             return PublishedImage(**names, digest=None, state="would be pushed")
         labels = labels_of(target, self._facts(target.image.id)["Created"])
-        recipe = Recipe(target.name, Path(), (), f"FROM {target.image.id}\n", labels=labels)
+        recipe = Recipe(target.name, Path(), (), f"FROM {target.image.name}\n", labels=labels)
         labelled = Builder(self._engine, Setup()).build(recipe)
         if self._content(labelled.id) != self._content(target.image.id):
             raise UsageError(f"the image of {target.name} changes when it is built on; remove its ONBUILD lines")

@@ -7,24 +7,24 @@ import os
 import re
 import shutil
 import subprocess
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
-from gradeproof.images import dockerfile
-from gradeproof.images.engine import Engine
+from gradeproof.images import buildkit, dockerfile
+from gradeproof.images.engine import Build, Engine
 from gradeproof.images.leftovers import scratch
-from gradeproof.images.names import BOOTSTRAPPED, BUILT, DEBIAN, OBSERVER, PLAIN
+from gradeproof.images.names import BOOTSTRAPPED, BUILT, DEBIAN, OBSERVER, PLAIN, matching_names
 from gradeproof.model.setup import Say, Setup
 from gradeproof.model.task import Image
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
-from gradeproof.util.files import File, digest, read_file, walk
+from gradeproof.util.files import File, digest, read_file, tar_of, walk
 from gradeproof.util.text import last_lines
 
 BOOTSTRAP = [
@@ -52,9 +52,9 @@ class Recipe:
     labels: Mapping[str, str] = field(default_factory=dict)
     read: Callable[[Path, str], File] = read_file  # This one drops modes and times, so that an image is reproducible.
 
-    def files(self, images: Mapping[str, str]) -> Iterator[File]:
-        """Yield the build context, with the Dockerfile's base images replaced as `images` says."""
-        yield File("Dockerfile", dockerfile.rebased(self.dockerfile, images).encode())
+    def files(self, dockerfile: str) -> Iterator[File]:
+        """Yield the build context, with this text as its Dockerfile."""
+        yield File("Dockerfile", dockerfile.encode())
         yield from (self.read(self.folder, path) for path in self.paths if path != "Dockerfile")
 
 
@@ -67,21 +67,24 @@ class Builder:
 
     def build(self, recipe: Recipe, *, afresh: bool = False) -> Image:
         """Return the recipe's image, after getting its bases and building it if the engine lacks it."""
-        with FileLock(paths.made_cache() / "build.lock"):
-            bases = {name: self._base_image(name) for name in dockerfile.bases(recipe.dockerfile)}
+        uses = dockerfile.uses(recipe.dockerfile, self.engine.platform())
+        bases = {}
+        for use in sorted(uses, key=lambda use: use.instruction.name == "FROM"):  # The last base is the image's own.
+            bases[use.image] = self._base_image(use.image, use.platform)
         return self._build(recipe, bases, afresh=afresh)
 
     def published(self) -> Image | None:
         """Return the image that --image names in place of the task's own, or None without that option."""
         return self.existing(self.setup.image, "Check --image, and `docker login`") if self.setup.image else None
 
-    def existing(self, reference: str, advice: str | None = None) -> Image:
+    def existing(self, reference: str, advice: str | None = None, platform: str | None = None) -> Image:
         """Return an image that gradeproof does not build, after pulling it if the engine lacks it."""
-        name = self.setup.base_images.get(reference, reference)
+        stand_in = self._stand_in(reference)
+        name = stand_in or reference
         if not self.engine.inspect(name):
             self.setup.progress(f"pulling {name}")
             try:
-                self.engine.pull(name)
+                self.engine.pull(name, platform)
             except HarnessError as error:
                 advice = advice or f"Name a stand-in with --base-image {reference}=IMAGE"
                 raise HarnessError(f"{error}\n{advice}") from None
@@ -92,13 +95,20 @@ class Builder:
             id=facts["Id"],
             base=name,
             base_digest=digests[0] if digests else facts["Id"],
-            substituted={reference: name} if reference in self.setup.base_images else {},
+            substituted={reference: name} if stand_in else {},
         )
 
-    def _base_image(self, reference: str) -> Image:
-        if reference.removesuffix(":latest") == OBSERVER and reference not in self.setup.base_images:
-            return self.observer()
-        return self.existing(reference)
+    def _stand_in(self, reference: str) -> str | None:
+        """Return what --base-image gives for an image. `NAME:TAG` also stands for `NAME:TAG@DIGEST`."""
+        given = {matching_names(old)[0]: new for old, new in self.setup.base_images.items()}
+        return next((given[name] for name in matching_names(reference) if name in given), None)
+
+    def _base_image(self, reference: str, platform: str | None) -> Image:
+        if reference.removesuffix(":latest") == OBSERVER and not self._stand_in(reference):
+            with FileLock(paths.made_cache() / "build.lock"):
+                return self.observer()
+        with _lock("base", matching_names(reference)[0]):
+            return self.existing(reference, platform=platform)
 
     def observer(self) -> Image:
         if OBSERVER not in self.setup.shared:
@@ -109,7 +119,7 @@ class Builder:
     def _build_observer(self) -> Image:
         folder = paths.bundled("observer")
         recipe = Recipe("observer", folder, sorted(walk(folder)), (folder / "Dockerfile").read_text("utf-8"))
-        name = DEBIAN if DEBIAN in self.setup.base_images else obtain_base(self.engine, self.setup.progress)
+        name = DEBIAN if self._stand_in(DEBIAN) else obtain_base(self.engine, self.setup.progress)
         base = self.existing(name)
         # The build may have to install packages, and an engine without a bridge gives builds no network.
         network = None if self.engine.has_bridge() else "host"
@@ -123,14 +133,15 @@ class Builder:
     def _build(self, recipe: Recipe, bases: Mapping[str, Image], *, afresh: bool) -> Image:
         ids = {reference: image.id for reference, image in bases.items()}
         repository = "-".join(["gradeproof", *re.findall("[a-z0-9]+", recipe.name.lower()[:100])])
-        labels = (File(key, os.fsencode(text)) for key, text in recipe.labels.items())
-        tag = digest(chain(recipe.files(ids), labels))[:16]
-        name = f"{repository}:{tag}"
-        with FileLock(paths.made_cache() / f"build-{tag[0]}.lock"):  # Two builds of one image would give two ids.
+        labels = [File(key, os.fsencode(text)) for key, text in recipe.labels.items()]
+        # The legacy builder may once have made a wrong image of such a Dockerfile, under the tag without this mark.
+        marks = [File("BuildKit")] if any(dockerfile.buildkit_features(recipe.dockerfile)) else []
+        by_id = dockerfile.rebased(recipe.dockerfile, ids, self.engine.platform())
+        name = f"{repository}:{digest(chain(recipe.files(by_id), labels, marks))[:16]}"
+        with _lock("build", name):  # Two builds of one image would give two ids.
             if afresh or not self.engine.inspect(name):
                 self.setup.progress(f"building {name}")
-                limits: dict[str, Any] = {"network": recipe.network, "seconds": recipe.seconds}
-                self.engine.build(name, recipe.files(ids), afresh=afresh, labels=recipe.labels, **limits)
+                self._run_builder(Build(name, recipe.network, recipe.seconds, afresh, recipe.labels), recipe, bases)
         built = self.existing(name)
         last = [built, *bases.values()][-1]
         return Image(
@@ -141,6 +152,34 @@ class Builder:
             substituted={old: new for image in bases.values() for old, new in image.substituted.items()},
             stands_on=dict(pair for image in bases.values() for pair in image.lineage.items()),
         )
+
+    def _run_builder(self, wanted: Build, recipe: Recipe, bases: Mapping[str, Image]) -> None:
+        """Build with BuildKit if there is one. Otherwise use the legacy builder, unless it would build wrongly."""
+        engine = self.engine
+        if not (no_buildkit := buildkit.lacking(engine, recipe.network)):
+            names = {reference: self._local_name(image) for reference, image in bases.items()}
+            text = dockerfile.rebased(buildkit.for_engine(engine, recipe.dockerfile), names, engine.platform())
+            with tar_of(recipe.read(recipe.folder, path) for path in recipe.paths) as context:
+                buildkit.build(engine, wanted, text, context)
+        elif feature := next(dockerfile.buildkit_features(recipe.dockerfile), None):
+            raise HarnessError(f"the Dockerfile has {feature.description}, which needs BuildKit, and {no_buildkit}")
+        else:
+            ids = {reference: image.id for reference, image in bases.items()}
+            with tar_of(recipe.files(dockerfile.rebased(recipe.dockerfile, ids, engine.platform()))) as context:
+                engine.build(wanted, context)
+
+    def _local_name(self, image: Image) -> str:
+        """Return a name under which BuildKit finds an image in the engine. It takes an id for a registry's name."""
+        digits = image.id.removeprefix("sha256:")
+        if "@" not in image.name and not digits.startswith(image.name.removeprefix("sha256:")):
+            return image.name
+        self.engine.tag(image.id, name := f"gradeproof-pinned:{digits[:16]}")
+        return name
+
+
+def _lock(kind: str, name: str) -> FileLock:
+    """Return the lock for work on one image. There are 256 of a kind, so that lock files do not pile up."""
+    return FileLock(paths.made_cache() / "locks" / f"{kind}-{zlib.crc32(os.fsencode(name)) % 256}")
 
 
 def present_base(engine: Engine) -> str | None:

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from gradeproof.images import asking
 from gradeproof.images.names import LABEL, machine_id, owner
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
@@ -44,13 +43,12 @@ def clear_leftovers() -> None:
             for path in folder.glob("gradeproof-*"):
                 if (name := OWNED.fullmatch(path.name)) and _is_gone(name[1]) and path.lstat().st_uid == os.geteuid():
                     shutil.rmtree(path, ignore_errors=True)
-    with suppress(HarnessError):
-        if orphans := [identifier for identifier, name in asking.labelled_containers(LABEL).items() if _is_gone(name)]:
-            from gradeproof.images.engine import Engine
+    from gradeproof.images.engine import Engine  # Most users of `scratch` have no need of the Docker client.
 
-            with Engine() as engine:
-                for identifier in orphans:
-                    engine.remove_container(identifier)
+    with suppress(HarnessError), Engine() as engine:
+        for identifier, who in engine.labelled_containers(LABEL).items():
+            if _is_gone(who):
+                engine.remove_container(identifier)
 
 
 def _is_gone(name: str) -> bool:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import docker
 
-from gradeproof.images.engine import Engine, explained
+from gradeproof.images.engine import Engine, error_in, explained
 from gradeproof.util.errors import HarnessError
 
 # Some registries say "denied" of a repository that is not there yet. Whoever may not read it cannot push to it either.
@@ -29,8 +29,8 @@ def push(engine: Engine, reference: str) -> str:
     digest = None
     with explained(f"push {reference}"), closing(engine.api.push(reference, stream=True, decode=True)) as messages:
         for message in messages:
-            if error := message.get("error") or message.get("errorDetail"):
-                raise _failure("push", reference, str(error))
+            if error := error_in(message):
+                raise _failure("push", reference, error)
             status = message.get("status") or ""
             if status.startswith("Retrying in 1 second"):
                 _require_alive(engine, reference)  # Otherwise the engine would keep retrying for a minute.

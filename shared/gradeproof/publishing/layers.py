@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import posixpath
+import sys
 import tarfile
 import tempfile
 import zipfile
@@ -25,9 +26,16 @@ from gradeproof.outputs.likeness import holds_code
 from gradeproof.publishing.secrets import MIN_BYTES, Index, Secret
 from gradeproof.util.errors import HarnessError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 MAX_DEPTH = 3
 MAX_BYTES = 128 << 20
 STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+ZSTD = b"\x28\xb5\x2f\xfd"
+STREAMS[ZSTD] = zstd.open
 
 
 class _Copy(NamedTuple):
@@ -76,7 +84,9 @@ def _member(archive: tarfile.TarFile, name: str | tarfile.TarInfo) -> IO[bytes]:
 def _scan_layer(source: IO[bytes], index: Index) -> _Layer:
     """Find the copies of secrets in one layer, and the paths that it overwrites or deletes (`.wh.` whiteouts)."""
     layer = _Layer()
-    with tarfile.open(fileobj=source) as archive:
+    is_zstd = source.read(len(ZSTD)) == ZSTD  # The containerd store keeps a layer compressed as it was pulled.
+    source.seek(0)
+    with tarfile.open(fileobj=STREAMS[ZSTD](source) if is_zstd else source, mode="r|*") as archive:
         for member in archive:
             folder, name = posixpath.split(path := posixpath.normpath(f"/{member.name}"))
             if name.startswith(".wh."):

@@ -7,7 +7,7 @@ from pathlib import Path
 from gradeproof.evidence.provenance import provenance
 from gradeproof.formats.base import Task
 from gradeproof.formats.contents import Contents
-from gradeproof.model.task import Candidate
+from gradeproof.model.task import Candidate, Environment
 from gradeproof.runs.folder import RunFolder
 from gradeproof.runs.options import RunOptions
 from gradeproof.util.files import write_folder
@@ -16,15 +16,26 @@ from gradeproof.workers.jobs import TrialJob
 
 
 class PreparedTask:
-    def __init__(self, task: Task, contents: Contents, options: RunOptions, run: RunFolder, folder: str) -> None:
-        """Prepare the task. `contents` was hashed before it was loaded, and `folder` is its folder within the run."""
+    def __init__(
+        self,
+        task: Task,
+        contents: Contents,
+        options: RunOptions,
+        run: RunFolder,
+        folder: str,
+        environment: Environment | None = None,
+    ) -> None:
+        """Prepare the task, unless that gave `environment` already.
+
+        `contents` was hashed before the task was loaded, and `folder` is its folder within the run.
+        """
         self.task = task
         self.facts = facts = task.facts
         self.contents = contents
         self.options = options
         self.run = run
         self.folder = folder
-        self.environment = task.prepare(options)
+        self.environment = environment or task.prepare(options)
         self.named_seeds = tuple(dict.fromkeys(options.seeds or facts.seeds)) if facts.seeds else ()
         self.seeds = self.named_seeds or (0,)  # A grader that takes no seed still gets one trial.
         shared = provenance(facts.path, self.environment, options, facts.configuration, contents.sha256())

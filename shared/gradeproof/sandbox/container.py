@@ -34,7 +34,9 @@ class Stream:
         self._socket.settimeout(timeout)
         with suppress(ConnectionError):  # The process may exit without reading all its input.
             self._socket.sendall(data)
-            self._socket.shutdown(socket.SHUT_WR)
+            # A TLS socket's own `shutdown` also stops decrypting, and the reply is still to come.
+            plain = socket.socket if isinstance(self._socket, socket.socket) else type(self._socket)
+            plain.shutdown(self._socket, socket.SHUT_WR)
 
     def receive(self, timeout: float) -> bytes:
         self._socket.settimeout(timeout)

@@ -6,8 +6,8 @@ crash its process.
 
 import os
 import time
-from collections.abc import Hashable, Iterable, Iterator
-from multiprocessing.connection import wait
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol, TypeVar
 
 from gradeproof.images.leftovers import clear_leftovers
@@ -64,9 +64,9 @@ class Pool:
         self._running[worker] = job
         worker.send(job)
 
-    def finished(self) -> Iterator[tuple[Job[Any], Any]]:
-        """Wait until at least one job has ended, and yield each such job with its result."""
-        ready = wait([worker.connection for worker in self._running])
+    def finished(self, others: Sequence[Connection] = ()) -> Iterator[tuple[Job[Any], Any]]:
+        """Wait until a job has ended or one of `others` can be read, and yield each ended job with its result."""
+        ready = wait([*(worker.connection for worker in self._running), *others])
         for worker in [each for each in self._running if each.connection in ready]:
             job = self._running.pop(worker)
             try:

@@ -5,14 +5,20 @@ asyncio would not do: the library must work when its caller has an event loop ru
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
+from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, Protocol, Self, TypeVar
 
+from gradeproof.formats.base import Task
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Environment
 from gradeproof.util.errors import UsageError
+from gradeproof.workers.builds import BuildJob, Builds
 from gradeproof.workers.jobs import TaskJob
 from gradeproof.workers.pool import Pool, cores
+from gradeproof.workers.worker import ForkedWorker, Worker
 
 Result = TypeVar("Result")
 
@@ -30,7 +36,7 @@ class Workers(Protocol):
 
     def submit(self, job: TaskJob) -> None: ...
 
-    def finished(self) -> Iterator[tuple[Any, Any]]: ...
+    def finished(self, others: Sequence[Connection]) -> Iterator[tuple[Any, Any]]: ...
 
     def close(self) -> None: ...
 
@@ -70,6 +76,8 @@ class Scheduler:
         self.is_local = address is None
         self._pool: Workers = Pool(jobs or cores()) if address is None else _cluster(address, jobs)
         self.workers = self._pool.size
+        # A Dask client has threads, so this process must not fork.
+        self._builds = Builds(jobs or cores(), ForkedWorker if self.is_local else Worker)
         self._queue: list[tuple[tuple[int, ...], int, TaskJob]] = []
         self._results: dict[int, Future[Any]] = {}
         self._ready: deque[Callable[[], None]] = deque()
@@ -80,6 +88,7 @@ class Scheduler:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._builds.close()
         self._pool.close()
         for routine in self._routines:
             routine.close()
@@ -87,6 +96,15 @@ class Scheduler:
     @property
     def has_room(self) -> bool:
         return not self._ready and not self._queue and self._pool.has_room
+
+    @property
+    def can_build(self) -> bool:
+        return not self._ready and self._builds.has_room
+
+    def prepare(self, task: Task, setup: Setup) -> Future[Environment]:
+        """Start building a task's images, on this machine. Call this only after `can_build`."""
+        self._builds.submit(job := BuildJob.of(task, setup), setup.progress)
+        return self._results.setdefault(id(job), Future())
 
     def submit(self, job: TaskJob, rank: tuple[int, ...]) -> Future[Any]:
         """Queue a job. The job with the lowest rank goes first."""
@@ -130,11 +148,17 @@ class Scheduler:
     def turn(self) -> None:
         """Advance every coroutine that can go on. If none can, wait for a worker first."""
         if not self._ready and not self._pool.idle:
-            for job, value in self._pool.finished():
+            for job, value in self._pool.finished(self._builds.connections):
                 future = self._results.pop(id(job))
                 future.value = value
                 self._settle(future)
                 self._feed()
+        elif not self._ready and self._builds.connections:
+            wait(self._builds.connections)
+        for build, result in self._builds.finished():
+            future = self._results.pop(id(build))
+            future.value, future.error = (None, result) if isinstance(result, Exception) else (result, None)
+            self._settle(future)
         while self._ready:
             self._ready.popleft()()
         self._feed()

@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gradeproof.util.errors import DebugLog, log
 
@@ -25,6 +25,18 @@ SECONDS_TO_CLEAN_UP = 2
 START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as worker; worker.main()"
 # In a worker: what its calls keep open from one call to the next. It is closed when the worker stops.
 resources = ExitStack()
+_to_parent: list[Connection] = []
+
+
+class Told(NamedTuple):
+    """A progress message, which a worker may send before its result."""
+
+    message: str
+
+
+def tell(message: str) -> None:
+    """In a worker: send a progress message to the parent, which must expect one."""
+    _to_parent[0].send(Told(message))
 
 
 class WorkerDied(Exception):
@@ -111,6 +123,7 @@ def main() -> None:
 
 
 def _serve(connection: Connection, parent: int) -> None:
+    _to_parent[:] = [connection]
     try:
         # The parent decides when to stop, and SIGTERM unwinds through the sandbox's clean-up.
         signal.signal(signal.SIGINT, lambda *_: None)

@@ -12,7 +12,7 @@ from pathlib import Path
 from gradeproof.util import paths
 from gradeproof.util.files import File, read_file, under, walk, write_tar
 
-NEEDED = ("docker", "filelock", "numpy", "platformdirs", "pydantic", "tomli", "unidiff")
+NEEDED = ("docker", "e2b-dockerfile-utils", "filelock", "numpy", "platformdirs", "pydantic", "tomli", "unidiff")
 IMAGE_PYTHON = (3, 11)
 HOME = "/tests/library"
 

@@ -14,8 +14,10 @@ def _claims(path: Path, names: Set[str]) -> bool:
 
 
 def _load(ref: TaskRef) -> Task:
+    from gradeproof.formats.native.grader import preload
     from gradeproof.formats.native.loader import load_native
 
+    preload()
     return load_native(ref.source)
 
 

@@ -10,8 +10,7 @@ from unidiff.patch import Hunk, PatchSet
 from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of
 from gradeproof.formats.native.task import NativeTask, is_grader_file
 from gradeproof.formats.native.watching import UNHASHED
-from gradeproof.images.dockerfile import FROM
-from gradeproof.images.names import OBSERVER
+from gradeproof.images.dockerfile import problem_in
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Cheat, Facts, Rubric
 from gradeproof.util.config_files import decode, parse_toml, read_text
 from gradeproof.util.errors import UsageError
@@ -36,8 +35,8 @@ def load_native(folder: Path) -> NativeTask:
     for name in ("TASK.md", "Dockerfile", "grader.py"):
         with problems.collected():
             texts[name] = read_text(folder / name)
-    if "Dockerfile" in texts and not FROM.search(texts["Dockerfile"]):
-        problems.append(f"{folder / 'Dockerfile'}: has no FROM line; start it with FROM {OBSERVER}")
+    if "Dockerfile" in texts and (problem := problem_in(texts["Dockerfile"])):
+        problems.append(f"{folder / 'Dockerfile'}: {problem}")
     with problems.collected():
         config = parse_toml(read_text(folder / "task.toml"), folder / "task.toml", TaskConfig)
     if config is None:

@@ -11,7 +11,7 @@ from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.native import attempts, surveying
 from gradeproof.formats.native.deriving import files_for, program_tricks
-from gradeproof.formats.native.grader import Grader, cases_in, outside_use, preload
+from gradeproof.formats.native.grader import Grader, cases_in, outside_use
 from gradeproof.formats.native.judging import POLICY_CHECK, Judging
 from gradeproof.formats.native.oracle import NativeOracle
 from gradeproof.formats.native.program import Program
@@ -72,7 +72,6 @@ class NativeTask(NativeRunner):
             return Builder(engine, setup).build(self.recipe(), afresh=afresh)
 
     def prepare(self, setup: Setup) -> Environment:
-        preload()
         return choose_environment(self.recipe(), setup)
 
     def run(self, candidate: Candidate, trial: Trial) -> Grade:

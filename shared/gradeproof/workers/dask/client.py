@@ -7,11 +7,12 @@ import tempfile
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
@@ -89,8 +90,8 @@ class Cluster:
     def submit(self, job: TaskJob) -> None:
         self._send(_Sent(job))
 
-    def finished(self) -> Iterator[tuple[TaskJob, Any]]:
-        while not self._failed:
+    def finished(self, others: Sequence[Connection] = ()) -> Iterator[tuple[TaskJob, Any]]:
+        while not self._failed and not wait(others, 0):
             if time.monotonic() - self._looked > 2:
                 self._look()
             if self._problem:

@@ -59,6 +59,7 @@ class _Lease:
 _lock = threading.Lock()
 _leases: list[_Lease] = []
 _dismissed: set[str] = set()
+_local_ids: dict[str, str] = {}  # the id in this machine's engine of each image that a client named
 
 
 def build() -> str:
@@ -82,7 +83,8 @@ def carry_out(order: Order, task: bytes, archive: Sequence[bytes]) -> Returned |
     try:
         new_task = task if lease.task != order.task else None
         lease.task = order.task
-        return lease.worker.call(partial(run_job, new_task, order.job))
+        ids = {image.id: _local_ids.get(image.id, image.id) for image in environment.images}
+        return lease.worker.call(partial(run_job, new_task, order.job, ids if environment.sandbox == "docker" else {}))
     except WorkerDied as died:
         return Returned(None, died.exit_code)
     finally:
@@ -135,6 +137,18 @@ def _missing_image(environment: Environment, sent: str | None, archive: Sequence
             unpack(sent, lambda target: target.writelines(archive))
         return next((each for each in ids if not paths.rootfs(each).is_dir()), None)
     with Engine() as engine:
-        if sent and not engine.inspect(sent):
-            engine.load(archive)
-        return next((each for each in ids if not engine.inspect(each)), None)
+        if sent and not _find(engine, sent) and (loaded := engine.load(archive)) and loaded != sent:
+            engine.tag(loaded, _alias(sent))
+        found = {each: _find(engine, each) for each in ids}
+    _local_ids.update({each: here for each, here in found.items() if here})
+    return next((each for each, here in found.items() if not here), None)
+
+
+def _alias(image_id: str) -> str:
+    """Return the tag for an image that has another id here. Docker's two image stores hash different things."""
+    return f"gradeproof-sent:{image_id.removeprefix('sha256:')[:16]}"
+
+
+def _find(engine: Engine, image_id: str) -> str | None:
+    facts = engine.inspect(image_id) or engine.inspect(_alias(image_id))
+    return facts["Id"] if facts else None

@@ -6,12 +6,14 @@ A job's task is sent apart, once, and the job refers to it by a placeholder. So 
 import io
 import pickle
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gradeproof.formats.base import GradedInWorker, Task
 from gradeproof.formats.contents import contents_of
 from gradeproof.images.leftovers import scratch
-from gradeproof.model.task import TaskRef
+from gradeproof.model.task import Environment, Image, TaskRef
 from gradeproof.util.errors import debug_log
 from gradeproof.util.files import File, Files, read_folder, write_folder
 from gradeproof.workers.jobs import TaskJob, TrialJob
@@ -53,8 +55,11 @@ def serialize_job(job: TaskJob) -> bytes:
     return buffer.getvalue()
 
 
-def run_job(new_task: bytes | None, job: bytes) -> Returned:
-    """Run a serialized job in this worker, and return its result with the files that it wrote."""
+def run_job(new_task: bytes | None, job: bytes, image_ids: Mapping[str, str]) -> Returned:
+    """Run a serialized job in this worker, and return its result with the files that it wrote.
+
+    `image_ids` gives the ids that the job's images have in this machine's engine.
+    """
     if new_task:
         task, files = pickle.loads(new_task)
         if files is not None:
@@ -68,6 +73,16 @@ def run_job(new_task: bytes | None, job: bytes) -> Returned:
 
     with scratch() as run:
         with debug_log(run):
-            result = pickle.dumps(Unpickler(io.BytesIO(job)).load()())
+            sent = Unpickler(io.BytesIO(job)).load()
+            result = pickle.dumps(replace(sent, environment=_with_ids(sent.environment, image_ids))())
         written = read_folder(run, most_mib=1 << 20, most_files=sys.maxsize, left_out=())
     return Returned(result, files=tuple(file for file in written if file.kind != "folder"))
+
+
+def _with_ids(environment: Environment, ids: Mapping[str, str]) -> Environment:
+    def here(image: Image) -> Image:
+        return image.model_copy(update={"id": ids.get(image.id, image.id)})
+
+    verifiers = {case: here(image) for case, image in environment.verifier_images.items()}
+    image = environment.image and here(environment.image)
+    return environment.model_copy(update={"image": image, "verifier_images": verifiers})
