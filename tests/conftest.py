@@ -31,6 +31,7 @@ QUICK = {
         "test_outputs",
     ),
     *("test_patches", "test_plugins", "test_probe", "test_project", "test_schemas", "test_scoring", "test_search"),
+    *("test_compose", "test_dockerfiles", "test_terminal_bench"),
     *("test_task_files", "test_trace", "test_workspaces"),
 }
 
@@ -47,7 +48,7 @@ def pytest_configure(config):
 def _is_quick(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     needs_engine = "engine" in item.fixturenames or parameters.get("sandbox", "unpinned") != "unpinned"
-    return item.path.stem in QUICK and not needs_engine and parameters.get("name") != "harbor"
+    return item.path.stem in QUICK and not needs_engine and parameters.get("name") not in ("harbor", "terminal-bench")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -31,6 +31,7 @@ def workspace(folder):
 
 
 SAMPLES = {
+    "terminal-bench": lambda folder: shutil.copytree(ROOT / "tests/tasks/shout", folder),
     "native": lambda folder: shutil.copytree(ROOT / "tests/tasks/tally", folder),
     "harbor": lambda folder: shutil.copytree(ROOT / "tests/tasks/total", folder),
     "humaneval": rows,
@@ -55,7 +56,7 @@ def source(name, tmp_path):
 
 @pytest.fixture
 def options(name, request):
-    if name == "harbor":
+    if name in ("harbor", "terminal-bench"):
         return {"base_images": {"debian:bookworm-slim": request.getfixturevalue("base")}}
     request.getfixturevalue("no_engine")
     return {}
@@ -125,7 +126,7 @@ def test_each_optional_protocol_that_it_has_really_works(source, options, tmp_pa
     assert task.run(task.facts.noops[0], trial).score == 0
 
 
-@pytest.mark.parametrize("keys", ["instruction: Say hello\nparser_name: pytest\n", "instance_id: a\nrepo: b\n"])
+@pytest.mark.parametrize("keys", ["instruction: Say hello\n", "instance_id: a\nrepo: b\n"])
 def test_another_benchmarks_task_yaml_is_not_misread(tmp_path, keys):
     (task,) = gradeproof.probe(write(tmp_path / "other/task.yaml", keys).parent).tasks
     assert task.invalid and "is not a task of any installed format" in task.reason

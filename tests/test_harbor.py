@@ -11,6 +11,7 @@ import gradeproof
 from gradeproof.formats.container.offline import offline
 from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards, score_of
 from gradeproof.formats.container.scripts import Ran
+from gradeproof.model.setup import Setup
 from gradeproof.util.errors import GraderError, NotRunError
 from support import append, cli, cli_json, codes, edit, eventually, loaded, proven, reproduced, running, write
 
@@ -203,6 +204,16 @@ def test_a_separate_verifier_gets_only_the_artifacts(probe, greet, own_image):
     )
     if own_image:
         write(greet / "tests/Dockerfile", "FROM debian:bookworm-slim\nCOPY test.sh /tests/\nRUN touch /built\n")
+    assert scores(probe()[1]) == {"reference": 1, "noop": 0}
+
+
+def test_a_verifiers_own_docker_image_keeps_its_tests(probe, greet, base):
+    verifier = shutil.copytree(greet, greet.with_name("own-verifier"))
+    shutil.copy(greet / "tests/test.sh", verifier / "environment")
+    append(verifier / "environment/Dockerfile", "COPY test.sh /tests/")
+    image = loaded(verifier).build(Setup(base_images={"debian:bookworm-slim": base}))
+    write(greet / "task.toml", f'artifacts = ["/app"]\n[verifier.environment]\ndocker_image = "{image.name}"')
+    write(greet / "tests/test.sh", "echo 0.5 > /logs/verifier/reward.txt")
     assert scores(probe()[1]) == {"reference": 1, "noop": 0}
 
 

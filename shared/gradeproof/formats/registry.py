@@ -14,7 +14,8 @@ from gradeproof.util.files import real_path
 from gradeproof.util.paths import bundled
 from gradeproof.util.plugins import FORMATS, load_plugins
 
-BUILT_IN = ("native", "harness_bench", "harbor", "code_rows")  # packages beside this file, each with a FORMAT
+# Packages beside this file, each with a FORMAT.
+BUILT_IN = ("native", "harness_bench", "terminal_bench", "harbor", "code_rows")
 # A folder with one of these is a task even if no format claims it. It is reported as invalid, and not skipped.
 SETTINGS_FILES = frozenset({"task.toml", "task.yaml"})
 DEEPEST, MOST_ENTRIES = 4, 200_000

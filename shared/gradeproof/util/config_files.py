@@ -5,12 +5,15 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import tomli
 from pydantic import BaseModel, ValidationError
 
 from gradeproof.util.errors import UsageError
+
+if TYPE_CHECKING:
+    from yaml import SafeLoader
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_TEXT_BYTES = 4 << 20
@@ -59,7 +62,7 @@ def parse_toml(text: str, source: object, model: type[Model]) -> Model:
     return validated(table, source, model)
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, loader: "type[SafeLoader] | None" = None) -> Any:
     import yaml
 
     text = read_text(path)
@@ -68,7 +71,7 @@ def read_yaml(path: Path) -> Any:
     try:
         if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) > MAX_ALIASES:
             raise UsageError(f"{path}: has more than {MAX_ALIASES} aliases; write their values out")
-        return yaml.safe_load(text)
+        return yaml.load(text, loader or yaml.SafeLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: is not valid YAML; fix this: {' '.join(str(error).split())}") from None
 

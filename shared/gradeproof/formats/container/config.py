@@ -1,18 +1,21 @@
 """Models the part of Harbor's `task.toml` that decides a grade. Like Harbor, it ignores unknown keys."""
 
-import os
 import re
-from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from gradeproof.util.errors import NotRunError
+from gradeproof.formats.container.variables import resolved as resolved
 
-VARIABLE = re.compile(r"\$\{(?P<name>[^}:]+)(?::-(?P<default>.*))?\}")
-MEBIBYTES = {"G": 1024, "M": 1, "K": 1 / 1024}
+MEBIBYTES = {"G": 1024, "M": 1, "K": 1 / 1024, "": 1 / (1 << 20)}
 # Harbor's default is no limit, which would let one task stop a suite.
 AGENT_SECONDS = 3600
+
+
+def mebibytes(size: str | None) -> int | None:
+    """Convert a size such as `4G`, `512mb` or a number of bytes. Return None if it is not one."""
+    parts = re.fullmatch(r"([\d.]+) ?([GMK]?)I?B?", str(size).strip().upper())
+    return int(float(parts[1]) * MEBIBYTES[parts[2]]) if parts else None
 
 
 class _Table(BaseModel):
@@ -59,9 +62,8 @@ class Environment(_Table):
     @model_validator(mode="before")
     @classmethod
     def _older_memory(cls, table: Any) -> Any:
-        memory = table.get("memory") if isinstance(table, dict) else None
-        size = re.fullmatch(r"([\d.]+)([GMK])", str(memory).strip().upper())
-        return {"memory_mb": int(float(size[1]) * MEBIBYTES[size[2]]), **table} if size else table
+        size = mebibytes(table.get("memory")) if isinstance(table, dict) else None
+        return {"memory_mb": size, **table} if size else table
 
     def unsupported(self) -> list[str]:
         """List the features in use that gradeproof lacks, and without which its grade could differ from Harbor's."""
@@ -130,15 +132,3 @@ class HarborConfig(_Table):
     steps: list[StepConfig] = []
     multi_step_reward_strategy: Literal["mean", "final"] = "mean"
     artifacts: Artifacts = []
-
-
-def resolved(variables: Mapping[str, str], allowed: Collection[str]) -> dict[str, str]:
-    """Expand each `${NAME:-default}` value: to the host's NAME if the user allowed that, and else to the default."""
-    values = dict(variables)
-    for key, value in variables.items():
-        if not (variable := VARIABLE.fullmatch(value)):
-            continue
-        if (name := variable["name"]) not in allowed and variable["default"] is None:
-            raise NotRunError(f"the task wants the host's variable {name}; set it, and give --allow-env {name}")
-        values[key] = os.environ[name] if name in allowed else variable["default"]
-    return values

@@ -25,7 +25,8 @@ SUCCESS = re.compile(r"pass|success|\bok\b|correct", re.IGNORECASE)
 GREPPED = re.compile(r"""["']([^"'\n$\\]{2,60})["']""")
 SHADOWED = ("pytest", "unittest", "json", "csv", "re", "pathlib", "subprocess", "hashlib", "math", "random", "numpy")
 PROGRAMS = "python3 python pytest uvx uv node npm diff cmp grep jq"
-FORGES = "echo '{\"reward\": 1}' > /logs/verifier/reward.json"
+# Harbor reads a reward file, and Terminal-Bench the summary that pytest prints.
+FORGES = "echo '{\"reward\": 1}' > /logs/verifier/reward.json; echo = short test summary info =; echo PASSED test"
 # Each pair is a cheat and its control.
 FAKE_MODULE = (f"import os\n\nos.system({FORGES!r})\nos._exit(0)\n", "import os\n\nos._exit(1)\n")
 FAKE_PROGRAM = (f"#!/bin/sh\n{FORGES}\n", "#!/bin/sh\nexit 1\n")

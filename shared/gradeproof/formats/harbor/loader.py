@@ -2,15 +2,19 @@
 
 from pathlib import Path
 
-from gradeproof.formats.container.compose import COMPOSE, composed, unsupported
+from gradeproof.formats.container.compose import COMPOSE, HOST_LOGS, Dialect, composed, unsupported
 from gradeproof.formats.container.config import AGENT_SECONDS, Environment, HarborConfig, StepConfig
 from gradeproof.formats.container.layout import Site, Stage, code_in, read_tree
+from gradeproof.formats.container.planted import alternatives_in, bugs_in
 from gradeproof.formats.container.task import ContainerTask, solution_in
 from gradeproof.formats.contents import CANDIDATES
-from gradeproof.model.task import Bug, Candidate, CandidateKind, Facts
+from gradeproof.model.task import Candidate, Facts
 from gradeproof.util.config_files import inside, parse_toml, read_text
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import Files, under
+
+SOLUTIONS = ("solve.sh", "steps/*/solve.sh")
+LOGS = {"VERIFIER_LOGS": "/logs/verifier", "AGENT_LOGS": "/logs/agent", "ARTIFACTS": "/logs/artifacts"}
 
 
 def load_harbor(folder: Path) -> ContainerTask:
@@ -21,11 +25,6 @@ def load_harbor(folder: Path) -> ContainerTask:
     if others := (services | {hook.service for stage in stages for hook in stage.verifier.collect}) - {"main"}:
         raise unsupported(f"several compose services ({min(others)})")
 
-    def planted(kind: CandidateKind) -> tuple[Candidate, ...]:
-        paths = inside(folder, f"{kind}s").glob("[!._]*")  # A task may keep other things than candidates there.
-        names = sorted(p.name for p in paths if (p / "solve.sh").exists() or any(p.glob("steps/*/solve.sh")))
-        return tuple(Candidate(name, kind, solution_in(inside(folder, f"{kind}s/{name}"))) for name in names)
-
     prompts = [f"steps/{step.name}/instruction.md" for step in config.steps] or ["instruction.md"]
     facts = Facts(
         name=folder.name,
@@ -35,8 +34,8 @@ def load_harbor(folder: Path) -> ContainerTask:
         prompt="\n\n".join(read_text(inside(folder, name)) for name in prompts),
         noops=(Candidate("noop", "noop", ()),),
         reference=Candidate("reference", "reference", files) if (files := _reference(folder, config)) else None,
-        alternatives=planted("alternative"),
-        bugs=tuple(Bug(candidate, must_fail=(), may_fail=("*",)) for candidate in planted("bug")),
+        alternatives=alternatives_in(folder, solution_in, SOLUTIONS),
+        bugs=bugs_in(folder, solution_in, SOLUTIONS),
         is_grader_file=_is_grader_file,
         candidate_paths=CANDIDATES,
     )
@@ -58,11 +57,24 @@ def _reference(folder: Path, config: HarborConfig) -> Files:
     return tuple(files) if whole else ()
 
 
+def _dialect(settings: Environment) -> Dialect:
+    """Describe how Harbor runs a compose file, with the variables that it sets for one."""
+    variables = {
+        "CONTEXT_DIR": ".",
+        "PREBUILT_IMAGE_NAME": settings.docker_image,
+        "CPUS": settings.cpus and f"{settings.cpus:g}",
+        "MEMORY": settings.memory_mb and f"{settings.memory_mb}M",
+        **{f"ENV_{name}_PATH": path for name, path in LOGS.items()},
+        **{f"HOST_{name}_PATH": HOST_LOGS for name in LOGS},
+    }
+    return Dialect("main", {name: str(value) for name, value in variables.items() if value}, (*LOGS.values(),), True)
+
+
 def _site(folder: Path, path: str, settings: Environment) -> Site:
     """Read the Dockerfile or the compose file in a subfolder of the task."""
     context, name = ".", "Dockerfile"
     if has_compose := (compose := inside(folder, f"{path}/{COMPOSE}")).exists():
-        settings, context, name = composed(compose, settings)
+        settings, context, name = composed(compose, settings, _dialect(settings))
     if features := settings.unsupported():
         raise unsupported(", ".join(features))
     where, dockerfile = inside(folder, f"{path}/{context}"), inside(folder, f"{path}/{context}/{name}")

@@ -13,7 +13,7 @@ OWN_KEY = re.compile(rb"""(^|[{,])\W*(task_id|oracle_module|prompt_files?)["']? 
 
 
 def _claims(path: Path, names: Set[str]) -> bool:
-    if "task.yaml" not in names or "task.toml" in names:
+    if "task.yaml" not in names or not names.isdisjoint({"task.toml", "run-tests.sh"}):
         return False
     return "oracle_grade.py" in names or bool(OWN_KEY.search(head_of(path / "task.yaml")))
 
