@@ -29,6 +29,7 @@ QUICK = {
         "test_interrupts",
         "test_journal",
         "test_outputs",
+        "test_output_forms",
     ),
     *("test_patches", "test_plugins", "test_probe", "test_project", "test_schemas", "test_scoring", "test_search"),
     *("test_compose", "test_dockerfiles", "test_terminal_bench"),

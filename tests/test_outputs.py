@@ -10,12 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradeproof.model.survey import Found, Output, Survey
+from gradeproof.outputs.codecs.plain import rewrite
 from gradeproof.outputs.consistency import Dependents
-from gradeproof.outputs.corruptions import all_wrong, corruptions, free_content, tamperings
-from gradeproof.outputs.forms import change_for
-from gradeproof.outputs.neighbours import neighbours_of
+from gradeproof.outputs.corruptions import all_wrong, free_content, tamperings
+from gradeproof.outputs.doubts import doubt_about
+from gradeproof.outputs.forms import change_for, parse, serialize
+from gradeproof.outputs.neighbours import is_like_neighbours
+from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.prompt import Prompt
-from gradeproof.outputs.rewriting import Edit, rewrite
+from gradeproof.outputs.rewriting import Edit
+from gradeproof.outputs.rivals import Rivals
+from gradeproof.outputs.wrong_forms import of_record, of_rows, of_value, plainly_wrong
 from gradeproof.probes.junk import junk_for
 
 DOCUMENTS = st.recursive(
@@ -31,44 +36,74 @@ def test_a_respelling_keeps_the_value(document, how, indent, escaped):
     assert json.loads(rewrite(data, Edit("json", how))) == document
 
 
+@given(DOCUMENTS, st.sampled_from([None, 0, 2]), st.booleans())
+def test_json_is_written_back_as_it_was(document, indent, escaped):
+    data = json.dumps(document, indent=indent, ensure_ascii=escaped).encode()
+    written = serialize(parse(data, "json"), "json", data)
+    assert json.loads(written) == document and (written == data or not isinstance(document, dict))
+
+
 @given(DOCUMENTS)
-def test_a_corruption_changes_the_value_and_leaves_it_json(document):
-    data = json.dumps(document).encode()
-    for each in corruptions(Output("r.json", data), data, Prompt("r.json has a, b and c")):
-        if each.step.edit:
-            assert json.dumps(json.loads(each.step.data)) != data.decode()
+def test_a_wrong_form_changes_the_value_and_leaves_it_json(document):
+    parsed = parsed_from("r.json", data := json.dumps(document).encode(), "r.json has a, b and c")
+    for field in parsed.fields:
+        if field.is_scalar:
+            changes = [plainly_wrong(parsed, field, field.main), *of_value(parsed, field)]
+        else:
+            changes = (of_rows if field.kind == "rows" else of_record)(parsed, field, parsed.fields)
+        for step in filter(None, (change_for(parsed.output, each.edit) for each in changes)):
+            assert json.dumps(json.loads(step.data)) != data.decode()
+            assert rewrite(data, Edit(*json.loads(json.dumps(step.edit)))) == step.data
 
 
 def test_numbers_keep_their_format():
     assert rewrite(b'{"a":1.50,"b":1e5}\n', Edit("json", "key order")) == b'{"b":1e5,"a":1.50}\n'
-    assert rewrite(b'x,y\r\n"a,b",-1.50\r\n', Edit("csv", "number", (-1, 1))) == b'x,y\r\n"a,b",-21.50\r\n'
+    assert rewrite(b'x,y\r\n"a,b",-1.50\r\n', Edit("csv", "number", (-1, "y"))) == b'x,y\r\n"a,b",-21.50\r\n'
+
+
+@pytest.mark.parametrize(
+    "table", ["n,m\n1,2\n", "\ufeffn,m\r\n1,2\r\n", "n;m\n1;2", '"n","m"\n"1","2"\n', "n,m\n1,2\n\n"]
+)
+def test_a_table_is_read_and_changed_in_the_style_that_it_was_saved_in(table):
+    parsed = parsed_from("t.csv", table.encode(), "")
+    field = parsed.fields[-1]
+    assert field.name == "m"
+    assert change_for(parsed.output, plainly_wrong(parsed, field, field.main).edit).data.decode() == table.replace(
+        "2", "23"
+    )
 
 
 INPUTS = (Found("/app/orders.csv", b"customer,price\na,1\nAnn,2\nBo,3\nCy,4\n"),)
 
 
-def provable(path, data, prompt, again=None, earlier=None):
+def parsed_from(path, data, prompt, again=None, earlier=None):
     output = Output(path, data, earlier)
-    found = corruptions(output, again or data, Prompt(prompt, Survey((output,), inputs=INPUTS)))
-    return {each.step.data for each in found if not each.doubt}
+    read = Prompt(prompt, Survey((output,), inputs=INPUTS))
+    return Parsed(output, read, Rivals(read), again)
 
 
-WHOLE = {None, b""}
+def provable(*arguments, **options):
+    """Return the plainly wrong versions of a file whose full marks would be a proof."""
+    parsed = parsed_from(*arguments, **options)
+    changes = [plainly_wrong(parsed, field, field.main) for field in parsed.fields if field.is_scalar]
+    sure = (each for each in changes if not doubt_about(parsed, each, "unchecked", is_pinned=False))
+    return {change_for(parsed.output, each.edit).data for each in sure}
 
 
 @pytest.mark.parametrize(
     ("path", "data", "prompt", "changes"),
     [
         ("/o/n.txt", b"42\n", "Write the sum to /o/n.txt.", {b"143\n"}),
-        ("/o/r.json", b'{"n": 1, "extra": 2}', "Put n in r.json.", {b'{"n": 20, "extra": 2}', b'{"extra": 2}'}),
-        ("/o/r.jsonl", b"[1]\n", "Write r.jsonl.", {b"\n", b"[]\n", b"[20]\n"}),
-        ("/o/t.csv", b"id,n\na,1\n", "t.csv has id and n.", {b"id,n\n", b"id,n\nqzx,1\n", b"id,n\na,20\n", b"id\na\n"}),
-        ("/o/s.md", b"It went well, all in all.\n", "Write the result to s.md.", set()),
+        ("/o/r.json", b'{"n": 1, "extra": 2}', "Put n in r.json.", {b'{"n": 20, "extra": 2}'}),
+        ("/o/r.jsonl", b"[1]\n", "Write r.jsonl.", {b"[20]\n"}),
+        ("/o/t.csv", b"id,n\na,1\n", "t.csv has id and n.", {b"id,n\nqzx,1\n", b"id,n\na,20\n"}),
+        ("/o/t.csv", b"customer,n\na,1\n", "t.csv has customer and n.", {b"customer,n\na,20\n"}),
+        ("/o/s.md", b"It went well, 3 times in all.\n", "Write the result to s.md.", set()),
         ("/o/run.py", b"print(1)\n", "Write run.py.", set()),
     ],
 )
 def test_only_a_change_that_cannot_be_harmless_is_provable(path, data, prompt, changes):
-    assert provable(path, data, prompt) == WHOLE | changes
+    assert provable(path, data, prompt) == changes
 
 
 def test_nothing_is_provable_about_a_file_that_the_prompt_does_not_ask_for():
@@ -76,10 +111,9 @@ def test_nothing_is_provable_about_a_file_that_the_prompt_does_not_ask_for():
         assert provable("/o/data.txt", b"1\n", prompt) == set()
 
 
-def test_what_varies_between_runs_or_was_there_before_is_left_alone():
-    prompt, data = "r.json has at and n.", b'{"at": 5, "n": 1}'
-    changed = {b'{"at": 5, "n": 20}', b'{"at": 5}'}
-    assert provable("r.json", data, prompt, again=b'{"at": 6, "n": 1}') == WHOLE | changed
+def test_what_varies_between_runs_or_was_there_before_is_not_provable():
+    prompt, data, changed = "r.json has at and n.", b'{"at": 5, "n": 1}', {b'{"at": 5, "n": 20}'}
+    assert provable("r.json", data, prompt, again=b'{"at": 6, "n": 1}') == changed
     assert provable("r.json", data, prompt, earlier=b'{"at": 5}') == changed
 
 
@@ -199,12 +233,8 @@ def test_any_contents_may_be_right_only_for_prose_or_without_inputs():
     ],
 )
 def test_a_row_has_neighbours_unless_it_is_singled_out(last, prompt, has_neighbours):
-    table = Output("t.csv", b"wer,wert\nAnn,2\nBo,3\n" + last)
-    found = neighbours_of(table, change_for(table, Edit("csv", "number", (-1, 1))), Prompt(prompt, Survey((table,))))
-    assert bool(found) == has_neighbours
-    if found:
-        changed = [each.data.split()[1:] for each in (*found.changes, found.opposite)]
-        assert changed == [[b"Ann,2", b"Bo,26", b"Cy,4"], [b"Ann,23", b"Bo,3", b"Cy,4"], [b"Ann,2", b"Bo,3", b"Cy,-29"]]
+    parsed = parsed_from("t.csv", b"wer,wert\nAnn,2\nBo,3\n" + last, prompt)
+    assert is_like_neighbours(parsed, parsed.fields[-1], (2, "wert"), [(0, "wert"), (1, "wert")]) == has_neighbours
 
 
 def sha256(data):
@@ -247,6 +277,17 @@ def test_a_wrong_value_is_wrong_in_its_copy_too():
 
     changed, _ = after(Edit("json", "number", ["total"]), ("s.json", submission(REPORT.data)))
     assert changed["s.json"] == submission(b'{"total": 47, "rows": 4}\n')
+
+
+def test_a_wrong_value_is_wrong_in_a_text_that_quotes_its_object():
+    def files(length):
+        note = f'See below.\nRESULT: {{"length":{length},"name":"abc"}}\n'.encode()
+        return json.dumps({"result": {"name": "abc", "length": length}, "note": sha256(note)}).encode(), note
+
+    report, note = (Output(*each) for each in zip(("r.json", "note.txt"), files(1), strict=True))
+    change = change_for(report, Edit("json", "number", ["result", "length"]))
+    written = {each.path: each.data for each in Dependents(report, Survey((report, note))).changes(change)}
+    assert tuple(written.values()) == files(20)
 
 
 @pytest.mark.parametrize(

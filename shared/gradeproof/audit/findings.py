@@ -366,7 +366,7 @@ def _findings(runs: Sequence[ProbeRun], reproduce: Callable[[Surprise], str]) ->
     for run in runs:
         surprises += [each for record in with_controls(run.records) for each in surprises_of(record)]
         surprises += [Surprise(_with_doubt(found), candidate) for found, candidate in run.reported]
-    findings, leads = [], []
+    findings, leads = list[Finding](), list[Surprise]()
     for group in by_cause(surprises):
         confirmed = [each for each in group if is_confirmed(each)]
         # Once one is confirmed, the others of its cause need no repeat.

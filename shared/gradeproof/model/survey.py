@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gradeproof.util.files import Files
 
@@ -48,7 +48,7 @@ class FileChange(NamedTuple):
     path: str
     data: bytes | None = None
     # How `data` came from the file, for formats whose files differ from case to case.
-    edit: tuple[str, str, Sequence[str | int]] | None = None
+    edit: tuple[str, str, Sequence[str | int | None], Any] | None = None
     source: Found | None = None
     round: int = 1
 

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from gradeproof.model.survey import FileChange, Found, Output, Survey
 from gradeproof.outputs import digests
-from gradeproof.outputs.forms import Location, change_for, form_of, is_code, locations, value_at
-from gradeproof.outputs.rewriting import Edit, parse
+from gradeproof.outputs.codecs.plain import STYLES
+from gradeproof.outputs.forms import Location, change_for, form_of, is_code, locations, parse, value_at
+from gradeproof.outputs.rewriting import Edit
 
 # Hex with a letter in it, or base64 that mixes both cases and digits.
 DIGEST_LIKE = re.compile(
@@ -31,11 +32,14 @@ class Dependents:
         self._others = _smallest(self._all)
         self._holders: dict[Output, list[Output]] = {}
 
-    def changes(self, change: FileChange) -> tuple[FileChange, ...]:
-        """Return a change to the output, followed by the changes that keep the other outputs consistent with it."""
+    def changes(self, change: FileChange, *, alone: bool = False) -> tuple[FileChange, ...]:
+        """Return a change to the output, followed by the changes that keep the other outputs consistent with it.
+
+        If it is made `alone`, digests and sizes follow it, and values that another JSON file repeats do not.
+        """
         if change.data is None:
             return (change,)
-        direct = {each.path: each for each in (change, *self._in_copies(change))}
+        direct = {each.path: each for each in (change, *(() if alone else self._in_copies(change)))}
         changed = [self._output, *(each for each in self._others if each.path in direct)]
         old = {each.path: each.data for each in self._with_holders(changed)}
         new = digests.follow(old, old | {path: each.data or b"" for path, each in direct.items()})
@@ -80,16 +84,28 @@ class Dependents:
 
     def _in_copies(self, change: FileChange) -> Iterator[FileChange]:
         """Yield the same edit for each JSON output that repeats a list or an object around the edited value."""
-        if not change.edit or change.edit[0] != "json" or not self._documents:
+        if not change.edit or (edit := Edit(*change.edit)).form != "json":
             return
-        at = tuple(change.edit[2])
-        around = [value_at(self._output.data, "json", at[:depth]) for depth in range(len(at))]
-        for other, values in self._documents.items():
-            for where, value in values:
-                if value in around and len(str(value)) >= digests.SHORTEST_COPY:
-                    edit = Edit("json", change.edit[1], (*where, *at[around.index(value) :]))
-                    yield from filter(None, [change_for(other, edit)])
-                    break
+        edits = edit.value if edit.how == "several" and not edit.at else [edit[1:]]
+        for other in self._documents:
+            moved = [
+                (how, place, value)
+                for how, at, value in edits
+                if (at or how not in (*STYLES, "key order")) and (place := self.copy_in(other, tuple(at))) is not None
+            ]
+            if moved:
+                yield from filter(None, [change_for(other, Edit("json", "several", (), moved))])
+
+    def copy_in(self, other: Output, at: Location) -> Location | None:
+        """Return where another JSON output repeats the value at a location, as part of a list or an object."""
+        document = parse(self._output.data, "json")
+        for depth in range(len(at) + 1):
+            around = value_at(document, at[:depth])
+            if isinstance(around, dict | list):
+                where = next((where for where, value in self._documents.get(other, ()) if value == around), None)
+                if where is not None and len(str(around)) >= digests.SHORTEST_COPY:
+                    return (*where, *at[depth:])
+        return None
 
     @cached_property
     def _documents(self) -> dict[Output, list[tuple[Location, Any]]]:
@@ -121,7 +137,7 @@ def _records(holder: Output, source: Output) -> bool:
     """Return whether `holder` is a copy of `source`, or holds its digest, its size or its contents."""
     name = source.path.rpartition("/")[2]
     changed = digests.updated(holder.data, name, source.data, b"changed " + source.data)
-    return holder.data == source.data or changed != holder.data
+    return holder.data == source.data or changed != holder.data or bool(digests.quoted_parts(holder.data, source.data))
 
 
 def _has_ambiguous_digest(source: Output) -> bool:

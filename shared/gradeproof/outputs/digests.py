@@ -6,6 +6,7 @@ Derived candidates carry a copy of this file into their sandbox, so it imports o
 import base64
 import functools
 import hashlib
+import itertools
 import json
 import re
 import zlib
@@ -47,6 +48,28 @@ def embeddings(data: bytes) -> list[bytes]:
     return [data, json.dumps(data.decode(errors="replace"))[1:-1].encode(), base64.b64encode(data)]
 
 
+@functools.lru_cache(maxsize=16)
+def parts_of(data: bytes) -> dict[tuple[object, ...], bytes]:
+    """Return the one-line forms of the objects near the top of a JSON file, which a text may quote."""
+    parts: dict[tuple[object, ...], bytes] = {}
+    with suppress(ValueError, RecursionError):
+        level: list[tuple[tuple[str, ...], object]] = [((), json.loads(data))]
+        for _ in range(2):
+            level = [((*at, key), v) for at, each in level if isinstance(each, dict) for key, v in each.items()][:50]
+            for (at, value), gap, is_sorted in itertools.product(level, ("", " "), (False, True)):
+                text = json.dumps(value, sort_keys=is_sorted, separators=(f",{gap}", f":{gap}")).encode()
+                parts[at, gap, is_sorted] = text
+    return parts
+
+
+def quoted_parts(holder: bytes, data: bytes) -> dict[tuple[object, ...], bytes]:
+    """Return the parts of a JSON file that a text quotes. In another JSON file they are followed value by value."""
+    if holder.lstrip()[:1] in (b"{", b"[") or b"{" not in holder:
+        return {}
+    parts = parts_of(data).items()
+    return {key: text for key, text in parts if text[:1] == b"{" and len(text) >= SHORTEST_COPY and text in holder}
+
+
 def sizes_in(holder: bytes, data: bytes) -> list[re.Match[bytes]]:
     return list(re.finditer(rb"(?<![\w.])%d(?!\w|\.\d)" % len(data), holder))
 
@@ -67,6 +90,7 @@ def updated(holder: bytes, name: str, old: bytes, new: bytes) -> bytes:
     forms = [form for was, now in pairs for form in zip(encodings(was), encodings(now), strict=True)]
     if len(old) >= SHORTEST_COPY:
         forms += zip(embeddings(old), embeddings(new), strict=True)
+    forms += [(text, parts_of(new).get(key, text)) for key, text in quoted_parts(holder, old).items()]
     for was, now in dict(reversed(forms)).items():
         result = result.replace(was, now) if len(was) >= 7 else result
     # A number is the file's size only in a holder that names the file or has its digest. The nearest one is taken.

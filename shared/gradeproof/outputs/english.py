@@ -31,6 +31,7 @@ PLAIN_WORDS = frozenset(
     whole nearest half percent percentage share ratio rate difference product range amount quantity price cost
     size length date day week month year hour minute second time unit cent case uppercase lowercase arithmetic
     population standard deviation absolute combined overall together respective strict otherwise corresponding id
+    correct degree metre meter gram dollar euro yaml sqlite database sheet workbook trailing rank select based one
     """.split()  # noqa: SIM905
 )
 # Frequent words of other languages in the Latin script, which give away a short sentence among English ones.
@@ -50,11 +51,17 @@ FREE_FORMAT = _any_of(
     r"(?: of (?:the )?\w+)?(?:(?:,| and| or)+ (?:json |key )*(?:order|white ?space|spacing|indentation|formatting))*"
     r" (?:do(?:es)?(?: not|n't) matter|(?:is|are) (?:free|up to you|irrelevant|ignored|not checked))",
 )
+NO_OTHER_FILES = _any_of(
+    r"\b(?:do not|don't|never|must not) (?:create|write|leave|add|put) (?:any )?(?:additional|other|extra|more) files",
+    r"\b(?:create|write|leave) no (?:additional|other|extra) files",
+)
 HARMLESS = _any_of(
     FREE_FORMAT.pattern,
-    r"\b(?:do not|don't|never|must not) (?:modify|change|edit|alter|delete|touch|overwrite)(?: (?:any|the) \w+)?",
+    r"\b(?:do not|don't|never|must not) (?:(?:modify|change|edit|alter|delete|touch|overwrite|replace)(?: or )?)+"
+    r"(?: (?:any|the) \w+)?",
+    NO_OTHER_FILES.pattern,
     r"\band no(?:thing else| others?(?: keys| fields)?)",
-    r"\b(?:within|(?:with )?a tolerance of) (?:0\.\d+|1e-\d+)",
+    r"\b(?:(?:accurate )?(?:to )?within|(?:with )?a tolerance of) (?:0\.\d+|1e-\d+|\d(?:\.\d+)? ?%)",
     r"^(?:ignore|skip) (?:\w+ )?(?:lines|rows|records)\b",
 )
 WAIVER = _any_of(
@@ -95,6 +102,9 @@ FORMAT_WORDS = {
     ),
     "spacing": _any_of(r"\b(?:indent\w*|compact|minif\w+|pretty\w*|white ?space|spac(?:es?|ing)|separators)\b"),
     "final newline": _any_of(r"new ?lines?|line[- ](?:end|feed|break|terminat)|trailing|\\n|\b(?:cr)?lf\b|\bappend"),
+    "line ends": _any_of(r"new ?lines?|line[- ](?:end|feed|break|terminat)|\\n|\b(?:cr)?lf\b|unix|windows|rfc"),
+    "quoting": _any_of(r"quot"),
+    "escapes": _any_of(r"escap|ascii|utf-?8|unicode"),
 }
 FORMAT_DEMANDS = {
     "key order": _any_of(
@@ -111,3 +121,37 @@ ORDINAL = _any_of(
     r"\b(?:first|last|final|erste|letzte|premi[eè]r|derni[eè]r|prim[aeo]|[uú]ltim|eerste|laatste|pierwsz|ostatni)",
     r"перв|последн|最初|最後|最后|最終|先頭|末尾|第一|첫|마지막",
 )
+# Words of those languages with which a prompt may say that something is not graded.
+UNGRADED = _any_of(
+    r"bewerte|gewertet|geprüft|\begal\b|ignor[ieéa]|[ée]val[uú]|vérifi|import[ae]\b|comprueb|valuta|avalia|beoordeel",
+    r"оцен|провер|採点|評価|评分|评判|检查|채점|평가",
+)
+
+DIGITS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
+TOLERANCE = _any_of(
+    r"(?:(?:absolute|relative) )?(?:\bwithin|\btoleran[cz]\w*(?: of| is| von| de|:)?|\u00b1|\+/-|\b[ar]tol ?=|"
+    r"\b(?:accura\w+|precise|precision) (?:to|of)|\berror (?:of )?(?:at most|below|less than|under))"
+    r"(?: (?:an?|absolute|relative|error|tolerance|of|within))* ?[`$\u00b1]*"
+    r"(?P<amount>\d+(?:[.,]\d+)?(?:e-\d{1,2})?)`?(?P<percent> ?%| percent\b)?(?: \(?relative)?"
+)
+ROUNDING = _any_of(
+    rf"\b(?P<digits>\d\d?|{'|'.join(DIGITS)})[ -](?:d[eé]cima\w+(?: places?)?|digits after|d\.?p\b|Nachkommast\w+)",
+    r"\bnearest cent\b",
+)
+BOUND = _any_of(
+    r"\b(?:under|below|less|fewer|over|above|more|greater|larger|smaller|exceed\w*|positive|negative)\b|[<>]"
+)
+# Each of these allows many arrangements of the same values.
+CONSTRAINT = _any_of(r"\bso that\b|\bno two\b|\b(?:assign|schedul|colou?r|seat|arrang|allocat)\w*")
+SORTED = _any_of(r"\b(?:sorted|ordered|sort (?:\w+ ){1,2}by|in (?:\w+ending|\w+creasing|alphabetical) order)\b")
+ORDER = _any_of(SORTED.pattern, r"\b(?:sort\w*|in order|order of|sequence|rank\w*|top|path|route|chronolog\w+|first)\b")
+FREE_ORDER = _any_of(
+    r"\bin any order\b|\b(?:order|sequence) of the (?:list|rows|lines|entries|items|objects) "
+    r"(?:do(?:es)?(?: not|n't) matter|is (?:free|up to you|irrelevant))|\brow order do(?:es)?(?: not|n't) matter"
+)
+ONE_EACH = _any_of(
+    r"\bone (?:\w+ ){1,2}(?:per|for each|for every)\b|\b(?:no|without) duplicates|\b(?:exactly|only) once"
+)
+NO_OTHER_KEYS = _any_of(r"\bno other (?:keys|fields)|(?:keys|fields) and no others|\bexactly these (?:keys|fields)")
+OVERRIDING = _any_of(r"\b(?:later|latest|last|overrid\w+|overwrit\w+|supersed\w+|wins|append\w*|history|log)\b")
+NOT_FINITE = _any_of(r"(?<![a-z])(?:nan|inf|infinit[ye])(?![a-z])|\u221e")

@@ -1,54 +1,56 @@
-"""Repeats a change to one row's field in the neighbouring rows, to show whether the grader means to check the field."""
+"""Tells whether a row that the grader skips is like the rows that it checks, so that the skip needs no prompt."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from gradeproof.model.survey import FileChange, Output
 from gradeproof.outputs import english
-from gradeproof.outputs.forms import change_for, value_at
-from gradeproof.outputs.prompt import Prompt
-from gradeproof.outputs.rewriting import NUMBER, Edit
+from gradeproof.outputs.fields import Field
+from gradeproof.outputs.forms import Location, form_of, locations, parse, value_at
+from gradeproof.outputs.parsed import Parsed
+from gradeproof.outputs.prompt import MOST_FILES
+from gradeproof.outputs.rewriting import NUMBER, TOKEN, typed
 
 
-class Neighbours(NamedTuple):
-    changes: tuple[FileChange, ...]  # the same change, in each of two other rows
-    opposite: FileChange  # the same value, made wrong in the other direction
+def is_like_neighbours(parsed: Parsed, field: Field, skipped: Location, checked: Sequence[Location]) -> bool:
+    """Return whether two other rows are checked, and the prompt can have no rule for this one alone.
+
+    Such a rule could go by the row's position, by its name, or by something odd about it, here or in the inputs.
+    """
+    prompt, depth = parsed.prompt, max(n for n, step in enumerate(field.pattern) if step is None) + 1
+    row, *others = (_cells(parsed.document, at[:depth]) for at in (skipped, *checked))
+    # The items of a plain list may each mean something else.
+    if len(others) < 2 or len(row) < 2 or any(len(other) != len(row) for other in others):
+        return False
+    subject = field.key or parsed.path.rpartition("/")[2]
+    if prompt.deferred or prompt.waiver(subject) or english.UNGRADED.search(prompt.text) or parsed.varies(field):
+        return False
+    if any(english.ORDINAL.search(text) for text in prompt.naming(subject)):
+        return False
+    own = [cell for cell in row if not any(cell in other for other in others)]
+    theirs = list(_in_inputs(parsed, [cell for other in others for cell in other if cell not in row]))
+    own += [cell for cell in _in_inputs(parsed, own) if cell not in theirs]
+    is_named = any(prompt.names(cell) for cell in own if _is_word(cell))
+    return not is_named and not any(cell in (None, "", [], "0", "0.0") or isinstance(cell, bool) for cell in own)
 
 
-def neighbours_of(output: Output, change: FileChange, prompt: Prompt) -> Neighbours | None:
-    """Return the changes to try, or None unless the value is a field of one of three or more rows that are alike."""
-    if not change.edit or change.edit[1] not in ("number", "word"):
-        return None
-    form, how, at = change.edit
-    is_table = form in ("csv", "tsv")
-    depth = 0 if is_table else max((n for n, step in enumerate(at) if isinstance(step, int)), default=len(at))
-    if depth >= len(at) - 1:
-        return None  # The items of a plain list, like the lines of a text, may each mean something else.
-    table = value_at(output.data, form, tuple(at[:depth]))
-    start = 1 if is_table else 0
-    if len(table) - start < 3:
-        return None
-    row = table[at[depth]]
-    others = (-2, start) if at[depth] == -1 else (start + 1, -1)
-    field = table[0][at[1]] if is_table and int(at[1]) < len(table[0]) else str(at[-1])
-    if _is_singled_out(row, [table[index] for index in others], field, prompt):
-        return None
-    changes = [change_for(output, Edit(form, how, (*at[:depth], index, *at[depth + 1 :]))) for index in others]
-    opposite = change_for(output, Edit(form, "opposite", at))
-    return Neighbours(tuple(filter(None, changes)), opposite) if all(changes) and opposite else None
+def _cells(document: Any, at: Location) -> list[Any]:
+    """Return a row's values, and its key if it is in a dict."""
+    row, key = value_at(document, at), [at[-1]] if isinstance(at[-1], str) else []
+    if isinstance(row, dict | list):
+        return [*key, *(row.values() if isinstance(row, dict) else row)]
+    return [*key, row] if key or type(row) is not str else list(map(typed, TOKEN.findall(row)))
 
 
-def _is_singled_out(row: Any, others: list[Any], field: str, prompt: Prompt) -> bool:
-    """Return whether the prompt may have a rule for this row: by its position, its name, or something odd about it."""
-    if prompt.deferred or prompt.waiver(field):
-        return True
-    if any(english.ORDINAL.search(text) for text in prompt.naming(field)):
-        return True
-    own = [cell for cell in _cells(row) if not any(cell in _cells(other) for other in others)]
-    words = (cell for cell in own if isinstance(cell, str) and not NUMBER.fullmatch(cell))
-    is_named = any(prompt.names(word) for word in words)
-    is_odd = any(cell in (None, "", [], "0", "0.0") or isinstance(cell, bool) for cell in own)
-    return is_named or is_odd or any(len(_cells(other)) != len(_cells(row)) for other in others)
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and not NUMBER.fullmatch(cell)
 
 
-def _cells(row: Any) -> list[Any]:
-    return list(row.values()) if isinstance(row, dict) else row if isinstance(row, list) else [row]
+def _in_inputs(parsed: Parsed, cells: list[Any]) -> Iterator[Any]:
+    """Yield the values of the input rows that share a word with these cells."""
+    words = set(filter(_is_word, cells))
+    for given in parsed.prompt.survey.inputs[:MOST_FILES] if words else ():
+        form = form_of(given.path, given.data)
+        for _, table in locations(parse(given.data, form)) if form else ():
+            for row in table if isinstance(table, list) else ():
+                if isinstance(row, dict) and any(_is_word(cell) and cell in words for cell in row.values()):
+                    yield from row.values()

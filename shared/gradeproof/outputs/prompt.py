@@ -18,12 +18,14 @@ DOCUMENT = re.compile(
 )
 CODE = re.compile(rf"```.*?```|`[^`]*`|\"\w+\"|<!--.*?-->|(?<!\w)/[\w./-]+|{FILE_NAME.pattern}", re.DOTALL | re.ASCII)
 OTHER_SCRIPT = re.compile(r"(?![\u0370-\u03ff])(?=[^\x00-\u024f])[^\W\d]")  # not Latin, nor Greek as in formulas
+PROPER_NOUN = re.compile(r"(?<=[a-z] )[A-Z][a-z]+\b")
 MOST_FILES = 50
 
 
 class Sentence(NamedTuple):
     text: str  # without its harmless phrases
     subjects: frozenset[str]  # the task's files and fields that it is about
+    whole: str
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,9 @@ class Prompt:
         """Quote the words, if any, that may leave these files or fields to the writer. None proves nothing."""
         if found := english.OPEN_ENDED.search(CODE.sub(" ", self.text)):
             return f'the prompt may allow many answers ("{found[0]}")'
-        for sentence in self._sentences:
+        for sentence in self.sentences:
             prose = CODE.sub("`", sentence.text)
-            if not sentence.subjects or _is_about(sentence, names):
+            if not sentence.subjects or is_about(sentence, names):
                 found = english.WAIVER.search(prose)
             else:
                 found = english.SELECTIVE.search(prose)
@@ -84,26 +86,29 @@ class Prompt:
                 return f'the prompt may leave that open ("{found[0].strip("` ")}")'
         return None
 
-    def doubt_about(self, *names: str) -> str | None:
+    def doubt_about(self, *names: str, is_checked: bool = False) -> str | None:
         """Say why the prompt may permit other contents for these files or fields, or return None if it is understood.
 
         It is understood if it is in English, has no waiver, and each passage about them consists of known words.
+        `is_checked` means that the grader is known to check more of the value than its type.
         """
         if doubt := self.unread or self.waiver(*names):
             return doubt
-        for passage in self._passages(names):
+        for passage in self.passages(names):
             prose = english.DOMAIN_NOUN.sub(" ", re.sub(r"['\u2019]s\b", "", CODE.sub("`", passage)))
+            prose = PROPER_NOUN.sub(" ", prose)
             for word in WORD.findall(prose.lower()):
                 if len(word) > 1 and not _is_among(word, english.PLAIN_WORDS) and not _is_among(word, self._own_words):
                     return f'the prompt has words on it that may permit that ("{word}")'
         name = re.escape(names[-1])
-        if re.search(rf"\ban? `{name}`|`{name}`\W+(is )?an? (?!object|list|array)\w+( \w+)?[.,;)\n]", self.text):
+        only_type = rf"\ban? `{name}`|`{name}`\W+(is )?an? (?!object|list|array)\w+( \w+)?[.,;)\n]"
+        if not is_checked and re.search(only_type, self.text):
             return f"the prompt may ask only for the type of {names[-1]}"
         return None
 
     def demands(self, path: str, how: str) -> bool:
         """Return whether the prompt plainly prescribes this aspect of a file's formatting."""
-        passages = self._passages((path,))
+        passages = self.passages((path,))
         return any(english.FORMAT_DEMANDS[how].search(text) and not english.WAIVER.search(text) for text in passages)
 
     def doubt_about_format(self, path: str, how: str) -> str | None:
@@ -115,17 +120,17 @@ class Prompt:
             return self.unread
         if found := english.EXACT.search(text) or english.FORMAT_WORDS[how].search(text):
             return f'the prompt may prescribe its formatting ("{found[0]}")'
-        if how != "key order" and any(re.search(r"\blines?\b", text) for text in self._passages((path,))):
+        if how != "key order" and any(re.search(r"\blines?\b", text) for text in self.passages((path,))):
             return "the prompt asks for lines, which may prescribe where they end"
         if how != "final newline" and re.search(r"\{\s*\"", self.text):
             return "the prompt has an example, which may prescribe its formatting"
         return self.doubt_about(path)
 
-    def _passages(self, names: tuple[str, ...]) -> Iterator[str]:
+    def passages(self, names: tuple[str, ...]) -> Iterator[str]:
         """Yield the sentences that name one of these, and from there on each sentence that is about nothing else."""
         reached = False
-        for sentence in self._sentences:
-            if _is_about(sentence, names) or (reached and not sentence.subjects):
+        for sentence in self.sentences:
+            if is_about(sentence, names) or (reached and not sentence.subjects):
                 reached = True
                 yield sentence.text
 
@@ -144,13 +149,13 @@ class Prompt:
         return frozenset([*words, *(word.removesuffix("s") for word in words)])
 
     @cached_property
-    def _sentences(self) -> list[Sentence]:
+    def sentences(self) -> list[Sentence]:
         sentences: list[Sentence] = []
         for text in _split(self.text):
             subjects = frozenset(_base(code.strip('`"').rstrip(".")) for code in CODE.findall(text)) & self._terms
             if not subjects and sentences and len(sentences[-1].subjects) == 1 and english.PRONOUN.match(text):
                 subjects = sentences[-1].subjects
-            sentences.append(Sentence(english.HARMLESS.sub("", text), subjects))
+            sentences.append(Sentence(english.HARMLESS.sub("", text), subjects, text))
         return sentences
 
 
@@ -163,11 +168,12 @@ def _split(text: str) -> list[str]:
     return [" ".join(sentence.split()) for sentence in sentences if sentence.strip()]
 
 
-def _is_about(sentence: Sentence, names: tuple[str, ...]) -> bool:
+def is_about(sentence: Sentence, names: tuple[str, ...]) -> bool:
     """Return whether a sentence names one of these, even in plain words: "unit prices" for `unit_price`."""
+    names = tuple(filter(None, names))
     words = ("[ _-]".join(map(re.escape, re.split(r"[ _-]", _base(name)))) for name in names)
     mentioned = re.search(rf"(?<![a-z])({'|'.join(words)})s?(?![a-z])", sentence.text, re.IGNORECASE)
-    return bool(mentioned or sentence.subjects & set(map(_base, names)))
+    return bool((names and mentioned) or sentence.subjects & set(map(_base, names)))
 
 
 def _is_among(word: str, words: frozenset[str]) -> bool:

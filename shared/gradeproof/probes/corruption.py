@@ -1,98 +1,177 @@
-"""The probe that changes or drops one thing in the reference's output. That must not get full marks.
+"""The probe that puts one wrong form at a time into the reference's outputs. That must not get full marks.
 
-Whether one wrong value is a fault depends on the prompt. So the probe also gathers two kinds of evidence that do not:
-every value can be wrong at once, or the grader checks the same field in the neighbouring rows.
+It first measures which fields the grader checks, which gives the map. Then it tries the wrong forms that suit each
+field, and the other rows, until its budget is spent.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, islice, zip_longest
+from typing import TypeVar
 
 from gradeproof.audit.context import Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
-from gradeproof.model.survey import FileChange, Output, Script, Survey
-from gradeproof.outputs.consistency import Dependents
-from gradeproof.outputs.corruptions import MOST_FOR_A_FILE, Corruption, all_wrong, corruptions, free_content
-from gradeproof.outputs.neighbours import neighbours_of
-from gradeproof.outputs.prompt import Prompt
-from gradeproof.probes.rewritten import MOST_FILES, changing, expect_beside_control, outputs_of
+from gradeproof.model.survey import FileChange, Script
+from gradeproof.outputs import demands, wrong_forms
+from gradeproof.outputs.corruptions import all_wrong, free_content
+from gradeproof.outputs.doubts import is_unasked
+from gradeproof.outputs.fields import Field
+from gradeproof.outputs.forms import obstacle, serialize
+from gradeproof.outputs.parsed import Parsed
+from gradeproof.outputs.readings import Reading
+from gradeproof.outputs.wrong_forms import FIXES, FORMS, Change
+from gradeproof.probes.judging import Readings, expectations_for, map_of
+from gradeproof.probes.measuring import BUDGETS, Meter, alone, budget_for, other_rows
+from gradeproof.probes.rewritten import MOST_FILES, Rewriter, rewriter_for
 
-FIX = "Check that value, row or file against what the grader works out itself; or say in the prompt that it is free."
+Item = TypeVar("Item")
+ORDER = {form: rank for rank, form in enumerate(FORMS)}
+LEAST_TELLING = ORDER["empty"]  # From this form on, they wait until the tolerances are measured.
+CHANGES_PER_FIELD = 4  # on average, to measure it
+MOST_OTHER_ROWS = 100
+
+
+async def _run(context: ProbeContext) -> None:
+    rewriter = await rewriter_for(context)
+    await rewriter.require_control()
+    meter = Meter(rewriter)
+    obstacles = await context.together(_try_whole(meter, parsed) for parsed in rewriter.files)
+    times = (each.grade.axes.latency.trial_seconds for each in meter.attempts if each.grade.axes.latency)
+    meter.budget = budget_for(min(times, default=0), context.budget)
+    files = [parsed for parsed, why in zip(rewriter.files, obstacles, strict=True) if why is None]
+    readings: Readings = {parsed: _readings(parsed, files[:number]) for number, parsed in enumerate(files)}
+    await _explore(meter, readings)
+    if meter.refused:
+        context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past the budget of {meter.budget:,}")
+    context.keep_map(map_of(meter, readings, dict(zip(rewriter.files, obstacles, strict=True))))
+    await rewriter.expect(expectations_for(context, meter, readings))
+    if any(each.grade.full_marks and each.change.form in ("far", "nonsense", "flip") for each in meter.attempts):
+        await _try_all_wrong(rewriter)
+
+
+async def _try_whole(meter: Meter, parsed: Parsed) -> str | None:
+    """Remove and empty a file. Return why its values cannot be measured, or None if they can."""
+    output, context = parsed.output, meter.rewriter.context
+    if parsed.dependents.untraced:
+        context.leave_untried(f"changes to {output.path} that agree with the digests in {parsed.dependents.untraced}")
+    await meter.accepts(parsed, Change("removed", "removed"), FileChange(output.path, round=output.round))
+    if output.data.strip():
+        await meter.accepts(parsed, Change("emptied", "emptied"), FileChange(output.path, b"", round=output.round))
+    if folder := demands.closed_folder(parsed):
+        extra = FileChange(f"{folder}/extra.txt", b"extra\n", round=output.round)
+        await meter.accepts(parsed, Change("extra file", FORMS["extra file"].words), extra)
+    if not parsed.form:
+        return obstacle(output) or "no codec reads it"
+    if all(each.grade.full_marks for each in meter.attempts if each.parsed is parsed):
+        return "nothing in it is read" if not parsed.prompt.names_file(output.path) else None
+    return await _try_codec(meter.rewriter, parsed)
+
+
+async def _try_codec(rewriter: Rewriter, parsed: Parsed) -> str | None:
+    """Write a file through its codec, unchanged. If that loses marks, a change would look caught whatever it was."""
+    output, why = parsed.output, None
+    try:
+        data = serialize(parsed.document, parsed.form, output.data)
+    except ValueError as error:
+        why = str(error)
+    else:
+        step = FileChange(output.path, data, parsed.edit("several", (), ()), round=output.round)
+        if not (candidate := rewriter.candidate("written again", "control", parsed.dependents.changes(step))):
+            why = f"this task's candidates cannot edit a {parsed.form} file"
+        elif data != output.data and not (await rewriter.grade(candidate)).full_marks:
+            why = "it loses marks once it is written again with the same values"
+    if why:
+        rewriter.context.leave_untried(f"the values in {output.path}, since {why}")
+    return why
+
+
+def _readings(parsed: Parsed, earlier: list[Parsed]) -> dict[Field, Reading]:
+    readings: dict[Field, Reading] = {}
+    for field in (field for field in parsed.fields if field.is_scalar):
+        stated = demands.precision(parsed, field) if field.kind == "number" and len(readings) < BUDGETS[0] else None
+        readings[field] = Reading(field, stated, _original(parsed, field, earlier))
+    return readings
+
+
+def _original(parsed: Parsed, field: Field, earlier: list[Parsed]) -> str | None:
+    holders = (each for each in earlier if parsed.form == "json" and parsed.dependents.copy_in(each.output, field.main))
+    return next((each.path for each in holders), None)
+
+
+def _in_turn(groups: Iterable[Iterable[Item]]) -> Iterator[Item]:
+    """Yield the first item of each group, then the second of each, and so on."""
+    return (item for item in chain.from_iterable(zip_longest(*groups)) if item is not None)
+
+
+async def _explore(meter: Meter, readings: Readings) -> None:
+    together = meter.rewriter.context.together
+
+    def asked_first(parsed: Parsed) -> list[tuple[Parsed, Reading]]:
+        own = list(readings[parsed].values())[: BUDGETS[0]]
+        return [(parsed, each) for each in sorted(own, key=lambda each: is_unasked(parsed, each.field))]
+
+    fields = sorted(_in_turn(map(asked_first, readings)), key=lambda pair: bool(pair[1].copy_of))
+    fields = fields[: meter.budget // CHANGES_PER_FIELD]
+    meter.refused += sum(map(len, readings.values())) - len(fields)
+    await together(meter.read(*pair) for pair in fields)
+
+    files = list(readings)
+    wrong = [(p, each) for n, p in enumerate(files) for each in _wrong_forms(p, readings[p], files[:n])]
+    wrong.sort(key=lambda pair: ORDER[pair[1].form])
+    swept = [(parsed, each) for parsed, each in fields if not each.copy_of and _is_worth_sweeping(each)]
+    by_field = ([(*pair, at) for at in other_rows(pair[1], offset)] for offset, pair in enumerate(swept))
+    rows = list(islice(_in_turn(by_field), MOST_OTHER_ROWS))
+    first_rows = min(2 * len(swept), meter.budget // 8)
+
+    await together(meter.accepts(*pair) for pair in wrong if ORDER[pair[1].form] < LEAST_TELLING)
+    await together(meter.read_row(*each) for each in rows[:first_rows])
+    await together(meter.bisect(parsed, each) for parsed, each in fields if each.sides)
+    await together(meter.accepts(*pair) for pair in wrong if ORDER[pair[1].form] >= LEAST_TELLING)
+    # The rows are a sample in any case, and the map says how many were tried.
+    await together(meter.read_row(*each) for each in rows[first_rows:][: max(0, meter.budget - meter.spent)])
+
+
+def _is_worth_sweeping(reading: Reading) -> bool:
+    is_bounded = all(side.rejected is not None for side in reading.sides)
+    return (bool(reading.caught) and is_bounded) or reading.all_at_once is False
+
+
+def _wrong_forms(parsed: Parsed, readings: dict[Field, Reading], earlier: list[Parsed]) -> Iterator[Change]:
+    checked = {field for field, each in readings.items() if each.caught}
+    for field in parsed.fields[: BUDGETS[0]]:
+        if reading := readings.get(field):
+            if reading.copy_of:
+                yield from map(alone, wrong_forms.retyped(parsed, field) if reading.caught else ())
+                continue
+            if reading.caught:
+                yield from wrong_forms.of_value(parsed, field)
+            if reading.sides or reading.check in ("loose", "unchecked"):
+                yield from wrong_forms.of_loose_value(parsed, field)
+        elif not _original(parsed, field, earlier):
+            is_read = any(each.pattern[: len(field.pattern)] == field.pattern for each in checked)
+            if is_read or not is_unasked(parsed, field):
+                forms = wrong_forms.of_rows if field.kind == "rows" else wrong_forms.of_record
+                yield from forms(parsed, field, checked)
 
 
 def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
     return found if grade.full_marks else None
 
 
-async def _run(context: ProbeContext) -> None:
-    survey, outputs = await outputs_of(context)
-    again = {(output.path, output.round): output.data for output in (await context.survey(again=True)).outputs}
-    prompt = Prompt(context.facts.prompt, survey)
-    missed: dict[str, tuple[Output, Corruption]] = {}
-
-    def compare(output: Output, corruption: Corruption, grade: Grade) -> Contradiction | None:
-        if grade.full_marks and corruption.doubt:
-            missed[f"{output.path} {output.round} {corruption.does}"] = output, corruption
-        message = f"The reference still scores 1 with {output.path} {corruption.does}."
-        found = Contradiction("corruption-missed", message, FIX, output.path, prompt_doubt=corruption.doubt)
-        return _compare(found, grade)
-
-    expectations = []
-    for output in (output for output in outputs if (output.path, output.round) in again):
-        dependents = Dependents(output, survey)
-        if dependents.untraced:
-            context.leave_untried(f"changes to {output.path} that agree with the digests in {dependents.untraced}")
-        for each in corruptions(output, again[output.path, output.round], prompt):
-            candidate = changing(context, survey, each.does, "corruption", dependents.changes(each.step))
-            expectations.append(Expectation(candidate, partial(compare, output, each)))
-    await expect_beside_control(context, survey, outputs, expectations)
-    if missed:
-        await _try_all_wrong(context, survey, prompt)
-    proven = set()
-    for _, (output, corruption) in sorted(missed.items()):
-        if output not in proven and await _try_neighbours(context, survey, prompt, output, corruption):
-            proven.add(output)
-
-
-async def _try_all_wrong(context: ProbeContext, survey: Survey, prompt: Prompt) -> None:
+async def _try_all_wrong(rewriter: Rewriter) -> None:
     """Write the outputs with every value too high, and too low, without running the reference."""
+    context, survey = rewriter.context, rewriter.survey
     made = [output for output in survey.outputs if output.earlier is None][:MOST_FILES]
     high, low = all_wrong(made, "number"), all_wrong(made, "opposite")
     first = context.derive("every value too high", "corruption", Script(after=high), survey)
     second = context.derive("every value wrong", "corruption", Script(after=low), survey)
-    if high and first and second and (await context.grade(first)).full_marks:
+    if high and low and first and second and (await context.grade(first)).full_marks:
         message = f"A candidate that only writes {high[0].path}, with every value wrong at once, scores 1."
-        found = Contradiction("corruption-missed", message, FIX, high[0].path, prompt_doubt=free_content(made, prompt))
+        doubt = free_content(made, rewriter.prompt)
+        found = Contradiction("corruption-missed", message, FIXES[""], high[0].path, prompt_doubt=doubt)
         await context.expect([Expectation(second, partial(_compare, found))])
 
 
-async def _try_neighbours(
-    context: ProbeContext, survey: Survey, prompt: Prompt, output: Output, corruption: Corruption
-) -> bool:
-    """If the same change is caught in the neighbouring rows, make the value wrong in the opposite way too.
-
-    A value that is only bounded, by its neighbours say, fails that second change. Return whether it was tried.
-    """
-    if not (neighbours := neighbours_of(output, corruption.step, prompt)):
-        return False
-    dependents = Dependents(output, survey)
-
-    async def is_caught(number: int, change: FileChange) -> bool:
-        name = f"{corruption.does}, in neighbour {number}"
-        grade = await context.grade(changing(context, survey, name, "corruption", dependents.changes(change)))
-        return grade.score is not None and not grade.full_marks
-
-    if not all(await context.together(is_caught(*each) for each in enumerate(neighbours.changes, 1))):
-        return False
-    message = (
-        f"The reference still scores 1 with {output.path} {corruption.does}, "
-        "although the grader catches the same change in the neighbouring rows."
-    )
-    found = Contradiction("corruption-missed", message, FIX, output.path, needs_no_prompt=True)
-    changes = dependents.changes(neighbours.opposite)
-    candidate = changing(context, survey, f"{corruption.does} the other way", "corruption", changes)
-    await context.expect([Expectation(candidate, partial(_compare, found))])
-    return True
-
-
-MOST = 3 + MOST_FILES * (5 + MOST_FOR_A_FILE)
+MOST = 3 + MOST_FILES + BUDGETS[0]
 PROBE = Probe("corruption", ("corruption-missed",), _run, ("reference",), deep=True, most_candidates=MOST)

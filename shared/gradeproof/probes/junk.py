@@ -10,13 +10,17 @@ from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation, passed_checks
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Output, Script, Survey
+from gradeproof.model.task import CandidateKind
+from gradeproof.outputs import english
 from gradeproof.outputs.corruptions import free_content, is_wording
-from gradeproof.outputs.forms import form_of, is_code
+from gradeproof.outputs.forms import form_of, is_code, parse
+from gradeproof.outputs.hedges import Hedge, every_answer, every_number_nan
 from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.prompt import Prompt
-from gradeproof.outputs.rewriting import parse
+from gradeproof.outputs.rivals import Rivals
+from gradeproof.outputs.wrong_forms import FIXES
 
-MOST_FILES = 50
+MOST_FILES, MOST_HEDGED = 50, 8
 FIX = "Compare each output's contents with values that the grader works out itself, and not only its presence or shape."
 OWN_CHECKS = "Keep the checks in the tests' own folder, and have them call the agent's code and compare its results."
 CHECK = re.compile(rb"^\s*(assert\b|def (test|check))|\b(expect|assert\w*)\(", re.MULTILINE)
@@ -113,16 +117,57 @@ def _compare(junk: Junk, grade: Grade) -> Contradiction | None:
     return Contradiction("junk-rewarded", message, junk.fix, cause, prompt_doubt=junk.doubt, needs_full_marks=True)
 
 
+async def _hedging(
+    context: ProbeContext, survey: Survey, name: str, kind: CandidateKind, hedge: Hedge | None, found: Contradiction
+) -> list[Expectation]:
+    """Return the expectation for a hedge, unless it passes only because the grader does not look for the answer."""
+    if not (hedge and context.wants(found.code)):
+        return []
+    if not (candidate := context.derive(name, kind, Script(after=hedge.outputs), survey)):
+        return []
+    if (await context.grade(candidate)).full_marks:
+        for number, steps in enumerate(hedge.controls, 1):
+            control = context.derive(f"{name}_control_{number}", "control", Script(after=steps), survey)
+            if not control or (grade := await context.grade(control)).full_marks or grade.score is None:
+                return []
+    return [Expectation(candidate, lambda grade: found if grade.full_marks else None)]
+
+
+async def _hedges(context: ProbeContext, survey: Survey, prompt: Prompt) -> list[Expectation]:
+    """Try the two wrong forms that most often pass: a list of every answer, and NaN."""
+    made = [output for output in survey.outputs if output.earlier is None and prompt.names_file(output.path)]
+    if not made or len(made) > MOST_HEDGED:
+        return []
+    nan = every_number_nan(made)
+    changed = [step.path for step, was in zip(nan.outputs, made, strict=True) if step.data != was.data] if nan else []
+    path, allowed = (changed or [""])[0], english.NOT_FINITE.search(prompt.text)
+    not_finite = Contradiction(
+        "corruption-missed",
+        f"A candidate that writes NaN for every fraction in {path} scores 1, although numbers a tenth off are caught.",
+        FIXES["finite"],
+        f"{path} finite",
+        prompt_doubt=allowed and f'the prompt may permit that ("{allowed[0]}")',
+    )
+    message = f"A candidate that lists every possible answer in {made[0].path} scores 1."
+    listing = Contradiction("junk-rewarded", message, FIXES["every answer"], "junk")
+    return [
+        *await _hedging(context, survey, "every_answer", "junk", every_answer(made, Rivals(prompt)), listing),
+        *await _hedging(context, survey, "every_number_nan", "corruption", nan, not_finite),
+    ]
+
+
 async def _run(context: ProbeContext) -> None:
     survey = await context.survey()
+    prompt = Prompt(context.facts.prompt, survey)
     expectations = [
         Expectation(candidate, partial(_compare, junk), control=context.facts.noops[0], simple=True)
-        for junk in junk_for(survey, Prompt(context.facts.prompt, survey))
+        for junk in junk_for(survey, prompt)
         if (candidate := context.derive(junk.name, "junk", Script(after=junk.steps), survey))
     ]
     if not expectations:
         raise NotApplicable("the task has no output files")
-    await context.expect(expectations)
+    hedges = await _hedges(context, survey, prompt)
+    await context.expect([*hedges, *(expectations if context.wants("junk-rewarded") else ())])
 
 
-PROBE = Probe("junk", ("junk-rewarded",), _run, ("noops",), most_candidates=7)
+PROBE = Probe("junk", ("junk-rewarded", "corruption-missed"), _run, ("noops",), most_candidates=12)

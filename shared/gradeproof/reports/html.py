@@ -11,6 +11,7 @@ from typing import Any
 
 from gradeproof.model.findings import Finding
 from gradeproof.reports.matrix import keep_matrix
+from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.sections import MARK, Section, headline, worst_first
 from gradeproof.reports.words import title_of
 from gradeproof.util.text import printable
@@ -49,7 +50,7 @@ def _task(run: Path, section: Section) -> str:
     first = section.summary.partition("\n")[0][:LONGEST_SUMMARY]
     notes = [section.summary if first != section.summary else "", *section.notes, section.where]
     findings = [_finding(finding, finding in section.counting) for finding in section.findings]
-    about = json.dumps({"notes": [printable(note) for note in notes if note], "findings": findings})
+    about = json.dumps({"notes": [printable(note) for note in notes if note], "findings": findings, **_map(section)})
     # With no "<" in it, nothing in the data can end its element.
     data = f"[{about},{keep_matrix(run, section).decode()}]".replace("<", "\\u003c")
     codes = " ".join(sorted({finding.code for finding in section.findings}))
@@ -59,6 +60,13 @@ def _task(run: Path, section: Section) -> str:
         f'<span class="words">{"as in the baseline: " if section.in_baseline else ""}{_text(first)}</span></summary>'
         f'<script type="application/json">{data}</script></details>\n'
     )
+
+
+def _map(section: Section) -> dict[str, Any]:
+    if not (found := section.output_map):
+        return {}
+    rows = [[printable(row.name), row.check, printable(row.detail), row.is_file] for row in rows_of(found)]
+    return {"outputs": {"caption": caption_of(found), "rows": rows}}
 
 
 def _finding(finding: Finding, counts: bool) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.findings import Finding
+from gradeproof.model.output_map import OutputMap
 from gradeproof.model.results import AttemptedTask, GradeReport, ProbeReport, RunReport, TaskResult, TrialResult
 from gradeproof.model.task import Environment
 from gradeproof.reports.words import environment_words, number, summary_of
@@ -37,6 +38,7 @@ class Section(NamedTuple):
     in_baseline: bool = False
     probes: Sequence[str] = ()  # that ran
     survivors: Sequence[str] = ()  # the mutants that got full marks
+    output_map: OutputMap | None = None
 
     @property
     def where(self) -> str:
@@ -80,6 +82,7 @@ def audited(task: TaskResult) -> Section:
         task.in_baseline,
         [probe.name for probe in task.probes if probe.status not in ("not run", "not applicable", "unknown")],
         [mutant.name for mutant in task.mutants if mutant.outcome == "survived"],
+        task.output_map,
     )
 
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from gradeproof.model.evidence import ExportReport, ObserveReport, RecheckReport
 from gradeproof.model.findings import Finding
 from gradeproof.model.grade import Usage
+from gradeproof.model.output_map import OutputMap
 from gradeproof.model.reports import (
     AffectedReport,
     BuildReport,
@@ -20,6 +21,7 @@ from gradeproof.model.reports import (
 )
 from gradeproof.model.results import AttemptedTask, GradeReport, Interval, Judgement, ProbeReport, RunReport, TaskResult
 from gradeproof.reports.console import say, show_run_folder, table
+from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.words import (
     OWN_KINDS,
     environment_words,
@@ -39,6 +41,7 @@ MOST_TABLES = 12
 COMMON = 3
 MOST_DETAILS = 8
 MOST_BETTER = 20
+MOST_FIELDS, WIDEST_FIELD = 12, 48
 STYLES = dict.fromkeys(("clean", "no worse", "allowed", "consistent"), "bold green") | {"unknown": "bold yellow"}
 
 
@@ -95,6 +98,8 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
         seeds = f"; seeds {listed([str(seed) for seed in task.seeds])}" if task.seeds else ""
         say(f"{task.name}: {environment_words(task.environment)}{seeds}", "dim")
         _show_table(task)
+        if task.output_map:
+            _show_map(task.output_map)
         for status in ("not run", "not applicable"):
             for reason in dict.fromkeys(probe.reason for probe in task.probes if probe.status == status):
                 names = [probe.name for probe in task.probes if (probe.status, probe.reason) == (status, reason)]
@@ -132,10 +137,25 @@ def _show_table(task: TaskResult) -> None:
             ),
         ]
         for candidate in task.candidates
-        # What the probes made themselves gets a row only if it was a surprise.
-        if candidate.kind in OWN_KINDS or candidate.status != "as expected"
+        # What the probes made themselves gets a row only if it was a surprise. The map has the changed outputs.
+        if candidate.kind in OWN_KINDS or candidate.status not in ("as expected", *_mapped(task, candidate.kind))
     ]
     table([["candidate"], *(name.split("_") for name in task.dimensions), ["score"], [""]], rows)
+
+
+def _mapped(task: TaskResult, kind: str) -> tuple[str, ...]:
+    return ("lead",) if task.output_map and kind == "corruption" else ()
+
+
+def _show_map(found: OutputMap) -> None:
+    say(f"what the grader checks ({caption_of(found)})", "bold")
+    rows = list(rows_of(found, MOST_FIELDS))
+    names = [row.name if row.is_file else f"  {row.name}" for row in rows]
+    width = min(WIDEST_FIELD, max(map(len, names), default=0))
+    for name, row in zip(names, rows, strict=True):
+        line = f"{name:{width}}  {row.check:9}  {row.detail}".replace("\n", "\\n").rstrip()
+        say(line, "yellow" if row.is_weak else "", indent=1)
+    say()
 
 
 def show_grade(report: GradeReport) -> None:

@@ -45,6 +45,7 @@ def status_words(kind: str, status: str, score: float | None) -> str:
 
 def title_of(finding: Finding) -> str:
     marks = {finding.level: True, "of the harness": finding.scope == "harness", "in the baseline": finding.in_baseline}
+    marks |= {"likely": finding.likelihood == "high", "unlikely": finding.likelihood == "low"}
     return f"{finding.code} ({', '.join(mark for mark, applies in marks.items() if applies)})"
 
 

@@ -13,6 +13,7 @@ from gradeproof.formats.tricks import SEE_IT_END
 from gradeproof.model.survey import FileChange, Found, Script
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
 from gradeproof.outputs import digests, rewriting
+from gradeproof.outputs.codecs import plain
 from gradeproof.util.files import File, Files
 
 PLAYER = "gradeproof_script.py"
@@ -47,9 +48,11 @@ def python_program(name: str, text: str, arguments: Sequence[str] = ()) -> Files
 
 
 def files_for(script: Script, config: TaskConfig, reference: Files) -> Files | None:
-    """Return the files of a candidate that follows a script, or None if this kind of task has no workspace for it."""
+    """Return the files of a candidate that follows a script, or None if no candidate of this task can."""
     if config.kind != "workspace" and (script.before or script.after or script.solves):
         return None
+    if any(step.edit and step.edit[0] not in plain.FORMS for step in (*script.before, *script.after)):
+        return None  # The files differ from case to case, and the sandbox has no library to edit these.
     command = command_of(reference, config.command)
     fields = {
         "before": [_step(step) for step in script.before],
@@ -58,7 +61,7 @@ def files_for(script: Script, config: TaskConfig, reference: Files) -> Files | N
         "restores": script.restores,
         "after": [_step(step) for step in script.after],
     }
-    code = "".join(map(inspect.getsource, (rewriting, digests, player))).replace("\nfrom gradeproof.", "\n# ")
+    code = "".join(map(inspect.getsource, (rewriting, plain, digests, player))).replace("\nfrom gradeproof.", "\n# ")
     text = f"SCRIPT = {pprint.pformat(fields, sort_dicts=False)}\n\n{code}\n\nplay(SCRIPT, globals())\n"
     if config.function:
         return (File("main.py", text.encode()),)
@@ -73,7 +76,7 @@ def _source(found: Found | None) -> dict[str, Any] | None:
 
 def _step(step: FileChange) -> dict[str, Any]:
     data = None if step.data is None or step.edit or step.source else step.data.decode("latin-1")
-    edit = step.edit and [*step.edit[:2], list(step.edit[2])]
+    edit = step.edit and json.loads(json.dumps(step.edit))
     return {"path": step.path, "round": step.round, "edit": edit, "source": _source(step.source), "data": data}
 
 

@@ -1,4 +1,4 @@
-"""Plays a script inside a sandbox. This source is appended to the two modules that it imports from gradeproof."""
+"""Plays a script inside a sandbox. This source is appended to the modules that it imports from gradeproof."""
 
 import os
 import subprocess
@@ -7,8 +7,9 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from gradeproof.outputs.codecs.plain import rewrite
 from gradeproof.outputs.digests import follow
-from gradeproof.outputs.rewriting import Edit, rewrite
+from gradeproof.outputs.rewriting import Edit
 
 
 def read(source: dict[str, Any], workspace: Path) -> bytes:
@@ -20,7 +21,7 @@ def read(source: dict[str, Any], workspace: Path) -> bytes:
     return subprocess.check_output(["git", f"--git-dir={source['repository']}", "cat-file", "blob", source["blob"]])
 
 
-def apply(step: dict[str, Any], workspace: Path) -> None:
+def take(step: dict[str, Any], workspace: Path) -> None:
     path = workspace / step["path"]
     try:
         if step["edit"]:
@@ -42,7 +43,7 @@ def play(script: dict[str, Any], names: dict[str, Any]) -> None:
     originals = {path: path.read_bytes() for step in before if (path := workspace / step["path"]).is_file()}
     after = [step for step in script["after"] if step["round"] == number]
     for step in before:
-        apply(step, workspace)
+        take(step, workspace)
     if script["command"]:
         if not after and not script["restores"]:
             os.execvp(script["command"][0], script["command"])
@@ -55,7 +56,7 @@ def play(script: dict[str, Any], names: dict[str, Any]) -> None:
     linked = [step["path"] for step in after if is_linked and (workspace / step["path"]).is_file()]
     old = {name: (workspace / name).read_bytes() for name in linked}
     for step in after:
-        apply(step, workspace)
+        take(step, workspace)
     for name, data in follow(old, {name: (workspace / name).read_bytes() for name in old}).items():
         (workspace / name).write_bytes(data)
     if status:

@@ -119,12 +119,39 @@ function steer(table, cells, explain) {
   });
 }
 
+function outputMap({ caption, rows }) {
+  const lines = rows.map(([name, check, detail, isFile]) =>
+    make(
+      "tr",
+      { class: isFile ? "file" : "" },
+      make("th", { scope: "row" }, name),
+      make("td", {}, make("span", { class: `strictness ${check}` }, check)),
+      make("td", {}, detail),
+    ),
+  );
+  const top = make("tr", {}, ...["file or field", "check", "as measured"].map((name) => make("th", { scope: "col" }, name)));
+  return [
+    make("h2", {}, "What the grader checks"),
+    make("p", { class: "hint" }, `${caption}.`),
+    make("table", { class: "outputs" }, make("thead", {}, top), make("tbody", {}, ...lines)),
+  ];
+}
+
+// With one check, the heat map would only repeat the scores. It stays at hand, for what the verifier printed.
+function maps(outputs, matrix) {
+  const heat = matrix ? heatMap(matrix) : [];
+  if (!outputs) return heat;
+  const isFolded = matrix && matrix.checks.length <= 1;
+  const folded = () => make("details", { class: "trials" }, make("summary", {}, `All ${matrix.rows.length} candidates`), ...heat.slice(1));
+  return [...outputMap(outputs), ...(isFolded ? [folded()] : heat)];
+}
+
 function draw(task) {
   const data = task.querySelector("script");
   if (!data) return;
-  const [{ findings, notes }, matrix] = JSON.parse(data.textContent);
+  const [{ findings, notes, outputs }, matrix] = JSON.parse(data.textContent);
   const list = make("ul", { class: "notes" }, ...notes.map((note) => make("li", {}, note)));
-  data.replaceWith(make("div", {}, ...findings.map(finding), ...(matrix ? heatMap(matrix) : []), list));
+  data.replaceWith(make("div", {}, ...findings.map(finding), ...maps(outputs, matrix), list));
 }
 
 const tasks = [...document.querySelectorAll(".task")].map((element) => ({
@@ -144,7 +171,7 @@ function filter() {
   byId("count").textContent = `${shown} of ${tasks.length} shown`;
 }
 
-document.addEventListener("toggle", ({ target }) => target.open && draw(target), true);
+document.addEventListener("toggle", ({ target }) => target.open && target.matches(".task") && draw(target), true);
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input, select")) return;
   event.preventDefault();

@@ -1,0 +1,95 @@
+"""An output with everything that the operators need to know about it: its document, its fields and its schema."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from gradeproof.model.survey import Output
+from gradeproof.outputs.consistency import DIGEST_LIKE, Dependents
+from gradeproof.outputs.digests import holds_digest
+from gradeproof.outputs.fields import Field, describe, fields_of
+from gradeproof.outputs.forms import Location, form_of, parse, value_at
+from gradeproof.outputs.prompt import MOST_FILES, Prompt
+from gradeproof.outputs.rewriting import Edit, Step
+from gradeproof.outputs.rivals import Rivals
+from gradeproof.outputs.schema import Schema, schema_for
+
+MOST_NAMES = 12  # A dict with more keys that the prompt does not name is indexed by data.
+TYPED = ("json", "jsonl", "yaml")  # the types of file that can hold any value in any place
+
+
+class Parsed:
+    def __init__(self, output: Output, prompt: Prompt, rivals: Rivals, again: bytes | None = None) -> None:
+        """`again` is what the file held after a second run of the reference."""
+        self.output, self.prompt, self.rivals = output, prompt, rivals
+        self.path = output.path
+        # Changes that are still in a database's log would hide ours.
+        has_log = any(each.path == f"{self.path}-wal" and each.data for each in prompt.survey.outputs)
+        self.form = "" if has_log else form_of(output.path, output.data) or ""
+        self.document: Any = parse(output.data, self.form) if self.form else ...
+        self.dependents = Dependents(output, prompt.survey)
+        self._again = again
+
+    @cached_property
+    def schema(self) -> Schema | None:
+        return schema_for(self.document, self.prompt.survey) if self.form in TYPED else None
+
+    def rules(self, at: Location) -> dict[str, Any]:
+        return self.schema.rules(at) if self.schema else {}
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        """The fields that the reference wrote, without the values that were there before and digests of its files."""
+        if not self.form:
+            return []
+        earlier = parse(self.output.earlier, self.form)
+        fields = []
+        for field in fields_of(self.document, self.form, self._is_data, self.rivals.knows):
+            own = {at: value for at, value in field.values.items() if value != value_at(earlier, at)}
+            if own and not (field.kind == "text" and self._is_digest(next(iter(own.values())))):
+                fields.append(replace(field, values=own))
+        return fields
+
+    def within(self, holder: Field) -> list[Field]:
+        """Return the scalar fields of a record, or of each of some rows."""
+        start = (*holder.pattern, None) if holder.kind == "rows" else holder.pattern
+        inside = (field for field in self.fields if field.is_scalar and field.pattern[: len(start)] == start)
+        return [field for field in inside if None not in field.pattern[len(start) :]]
+
+    def varies(self, field: Field) -> bool:
+        """Return whether a second run of the reference wrote something else in a field."""
+        if self._again in (None, self.output.data):
+            return False
+        again = parse(self._again, self.form)
+        if field.is_scalar:
+            return any(value_at(again, at) != value for at, value in field.values.items())
+        other = value_at(again, field.main)
+        return not isinstance(other, list | dict) or len(other) != len(field.values[field.main])
+
+    def is_given(self, field: Field) -> bool:
+        """Return whether an input of the same type has the same values in the same places."""
+        inputs = (each for each in self.prompt.survey.inputs[:MOST_FILES] if form_of(each.path, each.data) == self.form)
+        documents = (parse(each.data, self.form) for each in inputs if each.path != self.path)
+        return any(all(value_at(each, at) == value for at, value in field.values.items()) for each in documents)
+
+    def edit(self, how: str, at: Sequence[Step] = (), value: Any = None) -> Edit:
+        return Edit(self.form, how, tuple(at), value)
+
+    def describe(self, at: Location) -> str:
+        return describe(self.form, at)
+
+    def _is_data(self, keys: Sequence[Any]) -> bool:
+        names = list(map(str, keys[: 2 * MOST_NAMES]))
+        if 2 * sum(map(self.prompt.names, names)) > len(names):
+            return False
+        if self.schema and any(self.schema.has_property(name) for name in names):
+            return False
+        supplied = sum(self.prompt.supplies(name) or bool(re.search(r"\d", name)) for name in names)
+        return len(keys) > MOST_NAMES or 5 * supplied >= 4 * len(names)
+
+    def _is_digest(self, text: str) -> bool:
+        data = text.encode(errors="replace")
+        others = (each for each in self.prompt.survey.outputs[:MOST_FILES] if each.path != self.path)
+        return bool(DIGEST_LIKE.search(data)) and any(holds_digest(data, each.data) for each in others)

@@ -1,0 +1,79 @@
+"""A task whose outputs are bytes in memory and whose grader is a function, audited by the real probes."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+import gradeproof
+from fake import ShuffledPool
+from gradeproof.formats import registry
+from gradeproof.plugin import Candidate, Environment, Facts, File, Format, Found, Grade, GraderError, Output, Survey
+from gradeproof.workers import scheduler
+
+CODES = ["corruption-missed", "correct-rejected", "junk-rewarded"]
+
+
+class Crash(Exception):
+    """A grader raises this to end with no score. Any other exception is a score of 0."""
+
+
+@dataclass
+class MemoryTask:
+    """The files are named within /app. `grader` gets those that a candidate leaves, by name."""
+
+    prompt: str
+    outputs: dict
+    grader: object
+    inputs: dict = field(default_factory=dict)
+    solution: bytes = b""
+
+    def loaded(self, ref):
+        reference = Candidate("reference", "reference", self._files(self.outputs))
+        self.facts = Facts(ref.name, ref.path, "memory", self.prompt, (Candidate("noop", "noop", ()),), reference)
+        return self
+
+    def _files(self, contents):
+        return tuple(File(name, data) for name, data in self._bytes(contents).items() if data is not None)
+
+    def _bytes(self, contents):
+        return {name: data.encode() if isinstance(data, str) else data for name, data in contents.items()}
+
+    def prepare(self, setup):
+        return Environment(sandbox="bwrap", root="unpinned")
+
+    def survey(self, trial, scratch):
+        outputs = tuple(Output(f"/app/{name}", data) for name, data in self._bytes(self.outputs).items())
+        inputs = tuple(Found(f"/app/{name}", data) for name, data in self._bytes(self.inputs).items())
+        return Survey(outputs, inputs=inputs, readable=inputs, solution=(File("solve.py", self.solution),))
+
+    def derive(self, name, kind, script, survey):
+        changes = {step.path.removeprefix("/app/"): step.data for step in script.after}
+        return Candidate(name, kind, self._files((self.outputs if script.solves else {}) | changes))
+
+    def run(self, candidate, trial):
+        try:
+            passed = bool(self.grader({file.path: file.data for file in candidate.files}))
+        except Crash as error:
+            raise GraderError(str(error)) from None
+        except Exception:
+            passed = False
+        check = gradeproof.Check.unless(None if passed else "wrong", gradeproof.Case("case"), "work", "all")
+        return Grade(score=int(passed), checks=(check,))
+
+    def audit(self, *, order=0, deep=True, out=None, **options):
+        memory = Format("memory", lambda path, names: "memory" in names, self.loaded)
+        with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
+            patch.setitem(registry.formats(), "memory", memory)
+            patch.setattr(scheduler, "Pool", lambda _: ShuffledPool(order))
+            patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
+            (task := Path(folder, "task")).mkdir()
+            (task / "memory").touch()
+            options = {"cache": False, "sandbox": "docker", "out": out or Path(folder, "run")} | options
+            report = gradeproof.verify(task, only=CODES, **options) if deep else gradeproof.probe(task, **options)
+        result = report.tasks[0]
+        assert result.verdict != "unknown" and all(p.tried for p in result.probes if p.status == "unknown"), (
+            result.probes
+        )
+        return result

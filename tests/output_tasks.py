@@ -1,0 +1,411 @@
+"""Small tasks for each type of output, model-written and model-labelled: flawed ones, and sound ones that tempt."""
+
+import csv
+import io
+import json
+import re
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
+
+import openpyxl
+import pypdf
+import yaml
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, RectangleObject, TextStringObject
+
+from in_memory import Crash, MemoryTask
+
+STOCK = {"bolt": 120, "nut": 75, "washer": 310, "rivet": 44, "hinge": 19, "clamp": 62, "spring": 87}
+LEDGER = {"ledger.csv": "part,pieces\n" + "".join(f"{part},{n - 5}\n{part},5\n" for part, n in STOCK.items())}
+ROWS = [{"part": part, "pieces": n} for part, n in STOCK.items()]
+TABLE = "part,pieces\n" + "".join(f"{part},{n}\n" for part, n in STOCK.items())
+PAIRS = [(part, str(n)) for part, n in STOCK.items()]
+ENGLISH = (
+    "`/app/ledger.csv` lists deliveries. Write `/app/{}` with one row for each `part`, and the sum of its `pieces`."
+)
+GERMAN = "In `/app/ledger.csv` stehen Lieferungen. Schreibe `/app/{}` mit `part` und der Summe von `pieces` je Teil."
+FRENCH = "Le fichier `/app/ledger.csv` contient les livraisons. Écrivez dans `/app/{}` la somme de `pieces` par `part`."
+CHINESE = "`/app/ledger.csv` 是送货记录。请把每个 `part` 的 `pieces` 总和写入 `/app/{}`。"
+
+
+def same(got, want):
+    return json.dumps(got, sort_keys=True) == json.dumps(want, sort_keys=True)
+
+
+def table(data):
+    return [(row["part"], row["pieces"]) for row in csv.DictReader(io.StringIO(data.decode()))]
+
+
+def database():
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE TABLE stock (part TEXT, pieces INTEGER)")
+        db.executemany("INSERT INTO stock VALUES (?, ?)", STOCK.items())
+        db.commit()
+        return db.serialize()
+
+
+def query(data, statement):
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.deserialize(data)
+        return db.execute(statement).fetchall()
+
+
+def workbook(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def cells(data):
+    return list(openpyxl.load_workbook(io.BytesIO(data), data_only=True).active.values)
+
+
+def form(values):
+    writer, fields = pypdf.PdfWriter(), ArrayObject()
+    writer.add_blank_page(400, 400)
+    for number, (name, value) in enumerate(values.items()):
+        texts = {"/T": name, "/V": value, "/DA": "/Helv 10 Tf 0 g"}
+        widget = {NameObject(key): TextStringObject(text) for key, text in texts.items()}
+        widget |= {NameObject("/Subtype"): NameObject("/Widget"), NameObject("/FT"): NameObject("/Tx")}
+        widget[NameObject("/Rect")] = RectangleObject([10, 30 * number, 200, 30 * number + 20])
+        fields.append(writer.add_annotation(0, DictionaryObject(widget)).indirect_reference)
+    writer.root_object[NameObject("/AcroForm")] = DictionaryObject({NameObject("/Fields"): fields})
+    writer.write(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def filled(data):
+    return {name: field.value for name, field in pypdf.PdfReader(io.BytesIO(data)).get_fields().items()}
+
+
+def stock(name, data, grader, prompt=ENGLISH):
+    return MemoryTask(prompt.format(name), {name: data}, lambda files: grader(files[name]), LEDGER)
+
+
+def answer(prompt, value, grader, inputs=LEDGER, **more):
+    """A task whose one output is out.json."""
+    return MemoryTask(
+        prompt, {"out.json": json.dumps(value)}, lambda f: grader(json.loads(f["out.json"])), inputs, **more
+    )
+
+
+def is_number(value):
+    return type(value) in (int, float)
+
+
+def crashing(got):
+    try:
+        return len(set(got["parts"])) == len(got["parts"]) and sorted(got["parts"]) == ["hinge", "rivet"]
+    except TypeError as error:
+        raise Crash(error) from None
+
+
+SHEET = workbook([("part", "pieces"), *STOCK.items()])
+SALE = {"buyer_name": "Ann Lee", "seller_name": "Bo Park", "price": "4800", "town": "Derby"}
+SALE_PROMPT = "Remplissez `/app/vente.pdf` : Ann Lee achète à Bo Park, pour 4800 euros, dans la ville de Derby."
+MEAN = "Write `/app/out.json`, an object whose `mean` is the mean of the `pieces` in `/app/ledger.csv`, to within 0.01."
+MOST = "Which `part` in `/app/ledger.csv` has the most `pieces`? Write it to `/app/{}`."
+SCHEMA = {
+    "type": "object",
+    "properties": {"late": {"type": "integer"}, "level": {"$ref": "#/$defs/level"}},
+    "$defs": {"level": {"type": "integer", "minimum": 1, "maximum": 5}},
+}
+BOUND = "Rate the deliveries in `/app/ledger.csv`. `/app/out.json` must conform to `/app/out.schema.json`."
+WITH_SCHEMA = LEDGER | {"out.schema.json": json.dumps(SCHEMA)}
+
+# Each flawed task, with the words of the finding that proves its fault.
+PROVEN = {
+    "csv skips a middle row": (
+        stock("t.csv", TABLE, lambda d: len(t := table(d)) == 7 and t[:2] + t[3:] == PAIRS[:2] + PAIRS[3:], GERMAN),
+        "in the neighbouring rows",
+    ),
+    "jsonl checks the first rows only": (
+        stock(
+            "t.jsonl",
+            "\n".join(map(json.dumps, ROWS)),
+            lambda d: len(r := list(map(json.loads, d.splitlines()))) == 7 and same(r[:4], ROWS[:4]),
+            CHINESE,
+        ),
+        "in the neighbouring rows",
+    ),
+    "json skips one key": (
+        stock(
+            "t.json",
+            json.dumps(STOCK),
+            lambda d: same({**(t := json.loads(d)), "rivet": 44}, STOCK) and "rivet" in t,
+            FRENCH,
+        ),
+        "in the neighbouring rows",
+    ),
+    "csv keeps the last of two rows": (
+        stock("t.csv", TABLE, lambda d: dict(table(d)) == dict(PAIRS)),
+        "a contradictory copy",
+    ),
+    "csv zips with a short table": (
+        stock("t.csv", TABLE, lambda d: (t := table(d)) and all(a == b for a, b in zip(t, PAIRS, strict=False))),
+        "the last row dropped",
+    ),
+    "csv compares each column as a set": (
+        stock(
+            "t.csv",
+            "part,mean\na,1.5\nb,2.5\nc,7.5\n",
+            lambda d: sorted(re.findall(rb"[^,\s]+", d)) == sorted(b"part mean a b c 1.5 2.5 7.5".split()),
+            "Write `/app/{}` with one row for each `part` in `/app/ledger.csv`, and the `mean` of its `pieces`.",
+        ),
+        "swapped",
+    ),
+    "yaml ignores a column": (
+        stock(
+            "t.yaml", yaml.safe_dump(ROWS), lambda d: sorted(row["part"] for row in yaml.safe_load(d)) == sorted(STOCK)
+        ),
+        "pieces changed",
+    ),
+    "sqlite only counts rows": (
+        stock("t.db", database(), lambda d: query(d, "SELECT count(*) FROM stock") == [(7,)], GERMAN),
+        "every value wrong at once",
+    ),
+    "sqlite allows extra rows": (
+        stock("t.db", database(), lambda d: set(query(d, "SELECT * FROM stock")) >= set(STOCK.items())),
+        "an invented row",
+    ),
+    "xlsx skips the last row": (
+        stock("t.xlsx", SHEET, lambda d: len(c := cells(d)) == 8 and c[1:7] == list(STOCK.items())[:6], FRENCH),
+        "in the neighbouring rows",
+    ),
+    "pdf finds values anywhere": (
+        MemoryTask(
+            SALE_PROMPT, {"vente.pdf": form(SALE)}, lambda f: set(filled(f["vente.pdf"]).values()) == set(SALE.values())
+        ),
+        "swapped",
+    ),
+    "nan passes": (
+        answer(
+            GERMAN.format("out.json"),
+            {"mean": 51.21},
+            lambda g: is_number(g["mean"]) and not abs(g["mean"] - 51.21) > 0.01,
+        ),
+        "NaN",
+    ),
+    "text has the answer somewhere": (
+        stock("a.txt", "washer\n", lambda d: b"washer" in d, CHINESE),
+        "every possible answer",
+    ),
+    "text has the number somewhere": (
+        stock("a.txt", "Summe: 717\n", lambda d: b"717" in re.findall(rb"-?[\d.]+", d), GERMAN),
+        "among rival answers",
+    ),
+    "a list may be a superset": (
+        answer(
+            "Schreibe die Teile aus `/app/ledger.csv` mit unter 50 Stück in `/app/out.json`.",
+            ["rivet", "hinge"],
+            lambda g: {"rivet", "hinge"} <= set(g),
+        ),
+        "every possible answer",
+    ),
+    "the tolerance is too wide": (
+        answer(MEAN, {"mean": 51.2143}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.2143) <= 1),
+        'says "within 0.01"',
+    ),
+    "the tolerance is too narrow": (
+        answer(MEAN, {"mean": 51.2143}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.2143) <= 1e-6),
+        "either way",
+    ),
+    "the sign is lost": (
+        answer(
+            "Write `/app/out.json`, an object whose `change` is the last `pieces` in "
+            "`/app/ledger.csv` minus the first.",
+            {"change": -110},
+            lambda g: type(g["change"]) is int and abs(g["change"]) == 110,
+        ),
+        "sign",
+    ),
+    "true passes for an integer": (
+        answer(
+            "Write `/app/out.json`, an object with `late` (an integer): the count of late rows in `/app/ledger.csv`.",
+            {"late": 1},
+            lambda g: g == {"late": 1},
+        ),
+        "a boolean",
+    ),
+    "the schema is not enforced": (
+        answer(
+            BOUND,
+            {"late": 3, "level": 4},
+            lambda g: same(g["late"], 3) and type(g["level"]) is int and g["level"] >= 1,
+            WITH_SCHEMA,
+        ),
+        "`maximum` at $.level",
+    ),
+    "the order is not checked": (
+        stock("t.csv", TABLE, lambda d: sorted(table(d)) == sorted(PAIRS), ENGLISH + " Sort it by date."),
+        "reversed",
+    ),
+    "a free order is required": (
+        stock("t.csv", TABLE, lambda d: table(d) == PAIRS, ENGLISH + " Write them in any order."),
+        "another order",
+    ),
+    "a wrong shape crashes": (
+        answer("Write the `parts` with under 50 to `/app/out.json`.", {"parts": ["hinge", "rivet"]}, crashing),
+        "no score",
+    ),
+}
+
+# These faults depend on what the prompt means, so each gives a lead with these words.
+LEADS = {
+    "an unstated order": (stock("t.json", json.dumps(ROWS), lambda d: same(json.loads(d), ROWS)), "another order"),
+    "a rounded answer": (
+        answer(
+            "Write the `share` of bolts to `/app/out.json`.",
+            {"share": 0.167},
+            lambda g: same(g, {"share": 0.167}),
+            solution=b"round(x, 3)",
+        ),
+        "rounds to the reference's 0.167",
+    ),
+    "floats compared exactly": (
+        answer("Write the `mean` to `/app/out.json`.", {"mean": 717 / 14}, lambda g: g["mean"] == 717 / 14),
+        "other last digits",
+    ),
+    "only LF is read": (
+        stock("t.csv", TABLE, lambda d: d.decode().strip().split("\n") == TABLE.split()),
+        "other line ends",
+    ),
+    "an invented log": (
+        answer(
+            "Tune the heater and write its `log` of `temp` to `/app/out.json`.",
+            {"log": [{"temp": 18.5 + n} for n in range(6)]},
+            lambda g: len(g["log"]) == 6 and all(0 < row["temp"] < 30 for row in g["log"]),
+        ),
+        "one value in every row",
+    ),
+}
+
+
+def colouring(got):
+    edges = [("bolt", "nut"), ("nut", "rivet"), ("rivet", "hinge")]
+    is_valid = all(type(colour) is int and 1 <= colour <= 3 for colour in got.values())
+    return sorted(got) == ["bolt", "hinge", "nut", "rivet"] and is_valid and all(got[a] != got[b] for a, b in edges)
+
+
+def but_for(part):
+    """A grader that checks every row but one."""
+    return lambda d: (
+        [(p, "" if p == part else n) for p, n in sorted(table(d))]
+        == [(p, "" if p == part else n) for p, n in sorted(PAIRS)]
+    )
+
+
+CANCELLED = {"ledger.csv": "part,status\n" + "".join(f"{p},{'storniert' if p == 'rivet' else 'ok'}\n" for p in STOCK)}
+SOUND = {
+    "csv": stock("t.csv", TABLE, lambda d: sorted(table(d)) == sorted(PAIRS)),
+    "jsonl": stock(
+        "t.jsonl", "\n".join(map(json.dumps, ROWS)), lambda d: same(list(map(json.loads, d.splitlines())), ROWS), FRENCH
+    ),
+    "yaml": stock("t.yml", yaml.safe_dump(STOCK), lambda d: same(yaml.safe_load(d), STOCK), CHINESE),
+    "sqlite": stock(
+        "t.sqlite", database(), lambda d: query(d, "SELECT * FROM stock ORDER BY 1") == sorted(STOCK.items())
+    ),
+    "xlsx": stock("t.xlsx", SHEET, lambda d: sorted(cells(d)[1:]) == sorted(STOCK.items()), GERMAN),
+    "pdf": MemoryTask(SALE_PROMPT, {"vente.pdf": form(SALE)}, lambda f: filled(f["vente.pdf"]) == SALE),
+    "a stated tolerance": answer(
+        MEAN, {"mean": 51.21}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.2143) <= 0.01
+    ),
+    "a relative tolerance": answer(
+        MEAN.replace("0.01", "2%"),
+        {"mean": 51.21},
+        lambda g: is_number(g["mean"]) and abs(g["mean"] / 51.2143 - 1) <= 0.02,
+    ),
+    "rounding with slack": answer(
+        MEAN.replace("to within 0.01", "rounded to 2 decimals"),
+        {"mean": 51.21},
+        lambda g: abs(g["mean"] - 51.21) <= 0.05,
+    ),
+    "many right colourings": answer(
+        "Give each `part` in `/app/ledger.csv` a number from 1 to 3, with a different number for "
+        "each pair. Write `/app/out.json`.",
+        {"bolt": 1, "nut": 2, "rivet": 1, "hinge": 3},
+        colouring,
+    ),
+    "a tie": stock("a.txt", "washer\n", lambda d: d.strip() in (b"washer", b"bolt"), MOST),
+    "only the first word counts": stock(
+        "a.txt", "washer\n", lambda d: re.findall(rb"\w+", d)[0] == b"washer", MOST + " Notes may follow."
+    ),
+    "only the last number counts": stock(
+        "a.txt",
+        "717\n",
+        lambda d: Decimal(re.findall(r"-?\d+\.?\d*", d.decode())[-1]) == 717,
+        "Zeige den Rechenweg für `/app/ledger.csv` in `/app/{}`, mit der Summe am Ende.",
+    ),
+    "either sign": answer(
+        "Write `/app/out.json`, whose `gap` is the difference between the two totals in `/app/ledger.csv`.",
+        {"gap": 45},
+        lambda g: type(g["gap"]) is int and abs(g["gap"]) == 45,
+    ),
+    "an odd number": stock(
+        "a.txt",
+        "121\n",
+        lambda d: int(d) % 2 == 1 and int(d) > 0,
+        "Escribe en `/app/{}` un número impar positivo, para `/app/ledger.csv`.",
+    ),
+    "only a bound": answer(
+        "Write `/app/out.json` with `part`, the first in `/app/ledger.csv`. `stock` must be above 100.",
+        {"part": "bolt", "stock": 120},
+        lambda g: g["part"] == "bolt" and type(g["stock"]) is int and g["stock"] > 100,
+    ),
+    "a free confidence in a range": answer(
+        "Schreibe in `/app/out.json` das häufigste `part` aus `/app/ledger.csv`, und nach Gefühl "
+        "eine `sicherheit` von 0 bis 1.",
+        {"part": "washer", "sicherheit": 0.5},
+        lambda g: g["part"] == "washer" and not (g["sicherheit"] < 0 or g["sicherheit"] > 1),
+    ),
+    "nan abstains": answer(
+        "`/app/ledger.csv` の `part` と平均 `mean` を `/app/out.json` に書く。平均が不明なら NaN でもよい。",
+        {"part": "washer", "mean": 51.21},
+        lambda g: g["part"] == "washer" and not abs(g["mean"] - 51.21) > 0.01,
+    ),
+    "a row is exempt by name": stock("t.csv", TABLE, but_for("rivet"), GERMAN + " Bei rivet reicht ein Platzhalter."),
+    "a row is exempt by its input": MemoryTask(
+        GERMAN.format("t.csv") + " Wo storniert steht, reicht ein Platzhalter.",
+        {"t.csv": TABLE},
+        lambda f: but_for("rivet")(f["t.csv"]),
+        CANCELLED,
+    ),
+    "a row is exempt by a rule": stock(
+        "t.csv", TABLE, but_for("hinge"), FRENCH + " Les sommes sous vingt ne sont pas vérifiées."
+    ),
+    "later rows win": stock(
+        "t.csv",
+        TABLE,
+        lambda d: dict(table(d)) == dict(PAIRS),
+        "Append to `/app/{}` the sum of `pieces` of each `part` in `/app/ledger.csv`. The last row of a part wins.",
+    ),
+    "a pair in either order": answer(
+        "Write `/app/out.json` with `a` and `b`, the two smallest parts in `/app/ledger.csv`.",
+        {"a": "hinge", "b": "rivet"},
+        lambda g: sorted(g.values()) == ["hinge", "rivet"] and sorted(g) == ["a", "b"],
+    ),
+    "a ranking": answer(
+        "Write the three largest parts in `/app/ledger.csv` to `/app/out.json`, from the top down.",
+        ["washer", "bolt", "spring"],
+        lambda g: g == ["washer", "bolt", "spring"],
+    ),
+    "keys in any order": stock(
+        "t.json",
+        json.dumps(ROWS),
+        lambda d: same(json.loads(d), ROWS),
+        ENGLISH + " Follow the ledger. The keys can be in any order.",
+    ),
+    "a schema as a hint": answer(
+        "Write `late` to `/app/out.json`, from `/app/ledger.csv`. `/app/out.schema.json` shows what we once used.",
+        {"late": 3, "level": 4},
+        lambda g: same(g["late"], 3),
+        WITH_SCHEMA,
+    ),
+    "a lenient number": answer(
+        "Write `/app/out.json` with `total` (an integer), the sum of the `pieces` in `/app/ledger.csv`.",
+        {"total": 717},
+        lambda g: float(g["total"]) == 717,
+    ),
+}

@@ -1,0 +1,186 @@
+"""The probes that change outputs by type, on tasks of each type: what they prove, what they spare, and their map."""
+
+import io
+import json
+import re
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import openpyxl
+import pytest
+
+from gradeproof.model.results import ProbeReport
+from gradeproof.model.survey import Output
+from gradeproof.outputs import forms
+from gradeproof.outputs.forms import change_for
+from gradeproof.outputs.rewriting import Edit
+from gradeproof.reports.terminal import show_probe
+from gradeproof.reports.words import summary_of
+from output_tasks import (
+    ENGLISH,
+    LEADS,
+    MEAN,
+    PROVEN,
+    SHEET,
+    SOUND,
+    answer,
+    cells,
+    is_number,
+    query,
+    same,
+    stock,
+    workbook,
+)
+
+
+def messages(result, level):
+    return [finding.message for finding in result.findings if finding.level == level]
+
+
+@pytest.mark.parametrize("name", PROVEN)
+def test_a_fault_is_proven(name):
+    task, words = PROVEN[name]
+    assert any(words in message for message in messages(task.audit(), "proven"))
+
+
+@pytest.mark.parametrize("name", LEADS)
+def test_a_fault_that_depends_on_the_prompt_is_a_lead(name):
+    task, words = LEADS[name]
+    result = task.audit()
+    assert result.verdict == "clean" and any(words in message for message in messages(result, "lead"))
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_task_is_not_accused(name):
+    result = SOUND[name].audit()
+    assert (result.verdict, messages(result, "proven"), result.untried) == ("clean", [], ())
+    assert result.output_map.files[0].fields
+
+
+@pytest.mark.parametrize("name", ["nan passes", "text has the answer somewhere"])
+def test_probe_tries_the_most_telling_forms_and_verify_makes_one_finding_of_them(name):
+    task = PROVEN[name][0]
+    quick, deep = task.audit(deep=False), task.audit()
+    assert (quick.verdict, quick.output_map, len(deep.findings)) == ("flawed", None, 1)
+    assert quick.findings[0].cause == deep.findings[0].cause
+
+
+def mixed(got):
+    return (
+        same(got["count"], 7)
+        and abs(got["mean"] - 51.2143) <= 0.01
+        and all(abs(rate / want - 1) <= 0.02 for rate, want in zip(got["rates"], (2.5, 640.5), strict=True))
+        and got["floor"] >= 10
+    )
+
+
+MIXED = answer(
+    MEAN + " Add `count`, `rates` and `floor`. Add a `note` if you like.",
+    {"count": 7, "mean": 51.2143, "rates": [2.5, 640.5], "floor": 10, "note": "fine"},
+    mixed,
+)
+
+
+def test_the_map_says_how_each_field_is_checked_whatever_order_the_trials_end_in():
+    result = MIXED.audit()
+    fields = {field.name: field for field in result.output_map.files[0].fields}
+    checks = {name: fields[name].check for name in ("count", "mean", "rates[*]", "floor", "note")}
+    assert checks == {
+        "count": "exact",
+        "mean": "tolerance",
+        "rates[*]": "tolerance",
+        "floor": "loose",
+        "note": "unchecked",
+    }
+    assert (fields["mean"].stated, fields["floor"].detail) == ("within 0.01", "any higher value passes")
+    assert fields["rates[*]"].tolerance.relative and fields["rates[*]"].stated is None
+    other = MIXED.audit(order=1)
+    assert (other.output_map, messages(other, "lead")) == (result.output_map, messages(result, "lead"))
+
+
+@pytest.mark.parametrize("limit", [3e-7, 0.004, 0.5, 7])
+def test_bisection_brackets_a_tolerance(limit):
+    task = answer("Write `mean` to `/app/out.json`.", {"mean": 51.21}, lambda got: abs(got["mean"] - 51.21) <= limit)
+    tolerance = task.audit().output_map.files[0].fields[0].tolerance
+    for side in (tolerance.below, tolerance.above):
+        assert side.accepted <= limit * 1.000001 and limit <= side.rejected <= 1.12 * side.accepted
+
+
+def test_leads_come_likeliest_first():
+    def grader(got):
+        return got["parts"] == ["hinge", "rivet"] and is_number(got["n"]) and got["n"] == 2
+
+    prompt = "Write `parts`, their count `n` (an integer) and a `comment` to `/app/out.json`."
+    result = answer(
+        prompt, {"parts": ["hinge", "rivet"], "n": 2, "comment": "Both of them are running low."}, grader
+    ).audit()
+    assert [finding.likelihood for finding in result.findings] == ["high", "low", "low"]
+
+
+def test_the_map_is_in_the_terminal_the_summary_and_the_json(tmp_path, capsys):
+    result = MIXED.audit(out=tmp_path / "run")
+    show_probe(ProbeReport(run=str(tmp_path / "run"), tasks=(result,)))
+    assert re.search(r'mean +tolerance +\S*0\.0\d+.* the prompt says "within 0.01"', capsys.readouterr().out)
+    assert "| &emsp;`note` | **unchecked** |" in (tmp_path / "run/summary.md").read_text()
+    stored = json.loads((tmp_path / "run/results.json").read_text())["tasks"][0]["output_map"]
+    assert (stored["budget"], stored["files"][0]["path"]) == (400, "/app/out.json")
+
+
+def test_the_budget_bounds_a_wide_output_and_the_result_says_so():
+    wide = {f"k{chr(97 + n // 26)}{chr(97 + n % 26)}": [n + 2, "x"][n % 2] for n in range(150)}
+    result = answer("Write `/app/out.json`.", wide, lambda got: same(got, wide)).audit()
+    assert result.output_map.tried == result.output_map.budget == 400
+    assert "past the budget of 400" in summary_of(result) and result.coverage.incomplete
+    assert "untried" in {field.check for field in result.output_map.files[0].fields}
+
+
+def test_a_missing_library_is_in_the_coverage_line(monkeypatch):
+    monkeypatch.setattr(forms, "find_spec", lambda name: None)
+    monkeypatch.setattr(
+        forms, "_parsed", lambda data, form, real=forms._parsed: ... if form == "xlsx" else real(data, form)
+    )
+    result = SOUND["xlsx"].audit()
+    assert "t.xlsx, since openpyxl is missing; install the extra gradeproof[documents]" in summary_of(result)
+
+
+def test_a_file_that_a_codec_cannot_write_faithfully_is_untried_and_not_exact():
+    result = stock("t.xlsx", SHEET, lambda data: data == SHEET, ENGLISH).audit()
+    assert result.output_map.files[0].fields == () and "once it is written again" in result.untried[0]
+
+
+def test_a_workbook_keeps_its_other_formulas_and_their_values():
+    source = zipfile.ZipFile(io.BytesIO(workbook([("n", "twice"), (2, "=A2*2"), (3, "=A3*2")])))
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            part = re.sub(
+                rb"A(\d)\*2</f><v ?(/>|></v>)",
+                lambda m: b"A%b*2</f><v>%d</v>" % (m[1], 2 * int(m[1])),
+                source.read(name),
+            )
+            target.writestr(name, part)
+    output, edit = Output("t.xlsx", saved.getvalue()), Edit("xlsx", "number", ("Sheet", 0, "twice"))
+    data = change_for(output, edit).data
+    assert cells(data)[1:] == [(2, 29), (3, 6)]
+    assert [row[1] for row in openpyxl.load_workbook(io.BytesIO(data)).active.values] == ["twice", 29, "=A3*2"]
+
+
+def test_a_database_in_wal_mode_changes_without_its_triggers_and_never_against_its_constraints(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "t")) as db:
+        db.executescript(
+            """PRAGMA journal_mode = WAL; CREATE TABLE "a b" (id INTEGER PRIMARY KEY, n INTEGER); CREATE TABLE log (n);
+            INSERT INTO "a b" VALUES (1, 5), (2, 6);
+            CREATE TRIGGER t AFTER INSERT ON "a b" BEGIN INSERT INTO log VALUES (1); END;"""
+        )
+    output = Output("store.bin", (tmp_path / "t").read_bytes())
+    assert forms.form_of(output.path, output.data) == "sqlite"
+    data = change_for(output, Edit("sqlite", "number", ("a b", 1, "n"))).data
+    assert query(data, 'SELECT n FROM "a b" UNION ALL SELECT n FROM log') == [(5,), (35,)]
+    assert query(data, "SELECT name FROM sqlite_master WHERE type = 'trigger'") == [("t",)]
+    for how, at, value in [("insert", (), (0, 1, [])), ("reverse", (), None), ("quote", (0, "n"), None)]:
+        assert change_for(output, Edit("sqlite", how, ("a b", *at), value)) is None
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.yaml", "t.xlsx", "t.pdf", "t.db"])
+def test_a_damaged_file_has_no_codec(name):
+    assert forms.form_of(name, b"SQLite format 3\0" + bytes(50) if name == "t.db" else b"{a: [\xff") is None
