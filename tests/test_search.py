@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradeproof.formats.oracle import Input, Source
-from gradeproof.search.mutators import python
-from gradeproof.search.mutators.python import constants_of, mutants_of
+from gradeproof.search.mutators import constants_of, mutants_of, python
 from gradeproof.search.shrink import smaller
 from gradeproof.search.vary import LARGEST, Variety, pieces
 from support import TASKS
@@ -54,7 +53,7 @@ def test_what_was_given_and_what_cannot_change_an_answer_is_left_alone():
     assert changed("a = 1\nb = 5\n", first_line=2) == {"b = 4", "b = 6", "pass"}
     assert changed('import os\ndef f(a: "x" | 1):\n    """Doc 1."""\n    assert a > 1\n') == set()
     assert changed("def (") == set()
-    assert constants_of(Source("", '"""Doc."""\nf(3, "a", True, 0.5)')) == [3, "a", 0.5]
+    assert constants_of(Source("main.py", '"""Doc."""\nf(3, "a", True, 0.5)')) == [3, "a", 0.5]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
@@ -79,6 +78,7 @@ def test_a_mutant_is_python_differs_from_every_other_and_changes_one_place(end):
 def test_the_work_for_each_mutant_does_not_grow_with_the_file(source, monkeypatch):
     parsed = []
     monkeypatch.setattr(python, "LONGEST_CONTEXT", 50)
+    monkeypatch.setattr("gradeproof.search.mutators.source.WIDEST_DIFF", 50)
     monkeypatch.setattr(python, "_tree", lambda text: parsed.append(len(text)) or ast.parse(text))
 
     def characters_for_each_mutant(size):

@@ -9,15 +9,22 @@ from gradeproof.model.findings import MutantOutcome, Witness
 from gradeproof.model.task import Candidate
 
 # A mutant that ends with one of these errors never ran far enough to give a wrong answer.
-UNVIABLE = re.compile(r"\b(NameError|UnboundLocalError|SyntaxError|IndentationError|ImportError)\b")
+UNVIABLE = re.compile(
+    r"\b(NameError|UnboundLocalError|SyntaxError|IndentationError|ImportError|ReferenceError)\b"  # Python, JavaScript
+    r"|: (syntax error|unbound variable)|\bSyntax error: "  # shell
+    r"|\bsyntax error at or near\b|\b(no such (column|function)|ambiguous column name|misuse of aggregate)\b"  # SQL
+    r"|\.[ch]:\d+(:\d+)?: (fatal )?error: |\bundefined reference to\b"  # C
+)
 
 
 class Source(NamedTuple):
-    """A Python file of the reference. The lines before `first_line` were given to the agent, and are not mutated."""
+    """A file of the reference. The lines before `first_line` were given to the agent, and are not mutated."""
 
     path: str
     text: str
     first_line: int = 1
+    # The file before the reference edited it. Then only the changed lines are mutated, and each hunk is reverted.
+    earlier: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +70,14 @@ class Oracle(Screen, Protocol):
     """A Screen that can also compare a mutant with the reference on new inputs."""
 
     effort: int  # how many varied inputs are worth trying
+    # Whether `accepted` applies the task's own rule for valid inputs. If not, the search infers one from `recorded`.
+    knows_validity: bool
 
     def recorded(self) -> list[Input]:
         """Return the inputs that the grader uses."""
 
     def drawn(self, number: int) -> list[Input]:
-        """Return the inputs of one more seed, which are valid since the grader drew them. Empty after the last."""
+        """Return more inputs that are known to be valid: another seed's, or the prompt's. Empty after the last."""
 
     def accepted(self, inputs: Sequence[Input]) -> list[Input]:
         """Return the inputs that the task does not call invalid, and on which the reference is right."""

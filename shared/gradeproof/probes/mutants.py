@@ -68,7 +68,7 @@ async def _run(context: ProbeContext) -> None:
         for share in range(shares)
     )
     if not (mutants := sorted((each for found in searches for each in found.mutants), key=lambda each: each.order)):
-        raise NotApplicable("the reference has no Python to mutate")
+        raise NotApplicable("the reference has no code to mutate")
     if untried := sum(each.result.outcome == "untried" for each in mutants):
         context.leave_untried(f"{untried:,} of {counted(len(mutants), 'mutant')}")
     if not all(found.all_made for found in searches):

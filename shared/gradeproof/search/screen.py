@@ -9,6 +9,7 @@ from typing import Any
 from gradeproof.formats.oracle import Screen, Screened
 from gradeproof.model.findings import MutantResult, Witness
 from gradeproof.model.task import Candidate
+from gradeproof.search.mutators import mutants_of
 from gradeproof.util.errors import MachineBusyError
 
 
@@ -40,8 +41,6 @@ def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> 
 
     Also return whether all were made: past the deadline, no more are made than could have been tried.
     """
-    from gradeproof.search.mutators.python import mutants_of  # libcst is slow to import.
-
     unmade = (mutation for source in screen.sources for mutation in mutants_of(source))
     mutations = list(islice(unmade, screen.most_mutants + 1))
     all_made = len(mutations) <= screen.most_mutants

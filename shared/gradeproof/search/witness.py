@@ -12,6 +12,7 @@ from gradeproof.model.findings import Witness
 from gradeproof.model.results import WitnessResult
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate
+from gradeproof.search.mutators import constants_of
 from gradeproof.search.screen import Mutant, screen_mutants
 from gradeproof.search.shrink import shrunk
 from gradeproof.search.vary import Variety, pieces
@@ -32,8 +33,6 @@ def search(
     share: int, shares: int, seeds: Sequence[int], deadline: float, survey: Survey, task: Mutable, trial: Trial
 ) -> Search:
     """Screen one share of the reference's mutants, then search for a witness against each survivor."""
-    from gradeproof.search.mutators.python import constants_of
-
     with task.oracle(trial, seeds, survey, hurried=True) as oracle:
         mutants, all_made = screen_mutants(oracle, share, shares, deadline)
         survivors = [each for each in mutants if each.result.outcome == "survived"]

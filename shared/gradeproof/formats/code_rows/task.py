@@ -120,6 +120,7 @@ class RowOracle:
         self.sources: Sequence[Source] = [Source("main.py", code.reference, code.row.prompt.count("\n") + 1)]
         other = code.comparisons.other and f"the test checks a property and not a value ({code.comparisons.other})"
         self.doubt = other or code.no_contract
+        self.knows_validity = not code.no_contract
         self._baseline: dict[str, Any] = runner.check([code.reference], record=True) if hurried else {"passed": True}
         if not self._baseline.get("passed"):
             raise HarnessError(f"the reference failed when it was run again: {self._baseline.get('error')}")

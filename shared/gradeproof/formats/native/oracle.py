@@ -62,6 +62,7 @@ class NativeOracle:
             Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files
         ]
         self.doubt = None if grader.has_valid else NO_VALID
+        self.knows_validity = grader.has_valid
         # A call is cheap, a start is not, and a traced one even less.
         self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 120
         self._cases = [case for seed in seeds for case in grader.cases(seed)[0]] if hurried and self.sources else []
