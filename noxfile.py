@@ -7,6 +7,7 @@ import nox
 
 ROOT = Path(__file__).parent
 TASKS = sorted(path.parent.name for path in ROOT.glob("tasks/*/task.toml"))
+REWARDS = sorted(path.parent.name for path in ROOT.glob("tasks/*/reward.toml"))  # These have no image.
 COMMANDS = {
     "build": "Build the image of {}.",
     "probe": "Show that the grader of {} can be trusted.",
@@ -14,7 +15,7 @@ COMMANDS = {
     "publish": "Push the image of {}: give -- --registry HOST/PREFIX.",
 }
 
-nox.options.sessions = [*(f"probe-{task}" for task in TASKS), "lint", "tests"]
+nox.options.sessions = [*(f"probe-{task}" for task in (*TASKS, *REWARDS)), "lint", "tests"]
 
 
 def run(session: nox.Session, program: str, *arguments: str) -> None:
@@ -36,6 +37,9 @@ def register(command: str, task: str) -> None:
 for task in TASKS:
     for command in COMMANDS:
         register(command, task)
+for task in REWARDS:
+    register("probe", task)
+    register("verify", task)
 
 
 @nox.session(python=False)

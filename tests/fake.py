@@ -36,7 +36,7 @@ class ShuffledPool:
     def submit(self, job):
         self._jobs.append(job)
 
-    def finished(self):
+    def finished(self, also=()):
         job = self._jobs.pop(self._dice.randrange(len(self._jobs)))
         yield job, job()
 

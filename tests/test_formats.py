@@ -30,12 +30,19 @@ def workspace(folder):
     return write(folder / "oracle_grade.py", grader).parent
 
 
+def reward(folder):
+    write(folder / "reward.toml", 'function = "reward.py:score"\ndata = "rows.csv"\n')
+    write(folder / "rows.csv", "question,answer\nWhat is 1 + 1?,2\nWhat is 2 + 2?,4\n")
+    return write(folder / "reward.py", "def score(reply, answer):\n    return reply == answer\n").parent
+
+
 SAMPLES = {
     "terminal-bench": lambda folder: shutil.copytree(ROOT / "tests/tasks/shout", folder),
     "native": lambda folder: shutil.copytree(ROOT / "tests/tasks/tally", folder),
     "harbor": lambda folder: shutil.copytree(ROOT / "tests/tasks/total", folder),
     "humaneval": rows,
     "harness-bench": workspace,
+    "reward": reward,
     "quiz": write_quiz,
 }
 

@@ -24,10 +24,12 @@ def output(*command, **options):
 def test_a_tasks_folder_is_its_registration(tmp_path):
     shutil.copy(ROOT / "noxfile.py", tmp_path)
     write(tmp_path / "tasks/brand_new/task.toml", "")
+    write(tmp_path / "tasks/a_reward/reward.toml", "")
     sessions = [session["session"] for session in json.loads(output("-m", "nox", "-l", "--json", cwd=tmp_path))]
-    assert "probe-brand_new" in sessions
+    assert {"probe-brand_new", "probe-a_reward"} <= set(sessions)
     listed = output("-m", "nox", "-l", cwd=tmp_path)
     assert "build-brand_new" in listed and "verify-brand_new" in listed and "publish-brand_new" in listed
+    assert "verify-a_reward" in listed and "publish-a_reward" not in listed
 
 
 def test_the_lock_file_pins_and_hashes_every_dependency_and_names_no_address():

@@ -13,6 +13,7 @@ from gradeproof.formats.base import (
     HasTricks,
     Mutable,
     QuickStarting,
+    ReachesOutside,
     ReadsReplies,
     Rejudgeable,
     Surveyable,

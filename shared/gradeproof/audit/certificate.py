@@ -16,12 +16,14 @@ from gradeproof.util.files import write_whole
 
 
 def certify(task: TaskResult, prepared: PreparedTask) -> TaskResult:
-    """Return the result with its certificate, if it earns one. Without an image there is nothing to bind one to."""
+    """Return the result with its certificate, if it earns one. It is bound to an image or an interpreter."""
     provenance, contents = prepared.provenance, prepared.contents
-    if provenance.image_id is None or task.verdict == "unknown":
+    python = prepared.environment.python
+    image_id = python.id if python else provenance.image_id
+    if image_id is None or task.verdict == "unknown":
         return task
     if task.verdict == "flawed" or not contents.is_current():
-        keep_certificate(contents.digest, provenance.image_id, None)
+        keep_certificate(contents.digest, image_id, None)
         return task
     titles = [(each.level, f"{each.code}: {each.candidate}".removesuffix(": ")) for each in task.findings]
     certificate = Certificate(
@@ -29,7 +31,7 @@ def certify(task: TaskResult, prepared: PreparedTask) -> TaskResult:
         issued=datetime.now(UTC).isoformat(timespec="seconds"),
         task_sha256=provenance.task_sha256,
         engine_sha256=engine_digest(),
-        image_id=provenance.image_id,
+        image_id=image_id,
         contents_sha256=contents.digest,
         gradeproof=provenance.gradeproof,
         sandbox=provenance.sandbox,
@@ -42,7 +44,7 @@ def certify(task: TaskResult, prepared: PreparedTask) -> TaskResult:
         waived=tuple(title for level, title in titles if level == "proven"),
         coverage=task.coverage,
     )
-    keep_certificate(contents.digest, provenance.image_id, certificate)
+    keep_certificate(contents.digest, image_id, certificate)
     write_whole(prepared.run.path / prepared.folder / "certificate.json", certificate.to_json().encode())
     return task.model_copy(update={"certificate": certificate})
 

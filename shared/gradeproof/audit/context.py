@@ -28,7 +28,7 @@ from gradeproof.audit.findings import (
 )
 from gradeproof.audit.screening import Screening, in_overlay, score_words
 from gradeproof.audit.trials import Trials
-from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Trial
+from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Task, Trial
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
@@ -61,6 +61,7 @@ class Probe:
     last: bool = False  # it starts once all the other probes have ended
     declared: bool = False  # its candidates come with the task, so each is tried on every seed
     most_candidates: int = 0  # how many it may make, for a dry run
+    takes: Callable[[Task], bool] = lambda _: True  # For any other task it is left out, and is not even listed.
 
 
 @dataclass
@@ -87,6 +88,8 @@ class TaskState:
     mutants: list[MutantResult] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
     output_map: OutputMap | None = None
+    figures: dict[str, Any] = field(default_factory=dict)  # the fields of a reward function's summary
+    deep: bool = False
     surveys: dict[bool, Future[Survey]] = field(default_factory=dict)
     jobs: dict[Candidate, dict[int, TrialJob]] = field(default_factory=dict)
     started: dict[Record, list[TrialJob]] = field(default_factory=dict)  # the trials behind each record
@@ -119,6 +122,7 @@ class ProbeContext:
         self.mutants = state.mutants
         self.screens = state.screening.is_on
         self.deadline = state.budget.deadline
+        self.deep = state.deep  # whether the command is `verify`
         self.budget = state.budget.seconds
         self._validated: set[Candidate] = set()
 
@@ -140,6 +144,10 @@ class ProbeContext:
     def keep_map(self, found: OutputMap) -> None:
         """Put the map of what the grader checks in the task's result."""
         self._state.output_map = found
+
+    def keep_figures(self, **figures: object) -> None:
+        """Set fields of a reward function's `RewardSummary`."""
+        self._state.figures |= figures
 
     def report(self, found: Contradiction, candidate: Candidate | None = None) -> None:
         """Report a contradiction that needs no further trial. Without a candidate, running the probe reproduces it."""

@@ -14,7 +14,9 @@ probe context collects the grades in `Record`s, and `conclude` applies these rul
 6. A word missing from the prompt proves nothing. A finding that depends on what the prompt permits is a lead, unless
    gradeproof's reading of the prompt is reliable, or the evidence needs no prompt.
 7. A witness (an input on which a rewarded mutant is wrong) is proof only if the task says that the input is valid.
-8. `clean` says what was checked, and what was not (`coverage`).
+8. For a reward function, full marks for a wrong reply on many rows whose gold answers differ is proof. One row is not,
+   since a task can have many right answers. Partial credit is measured, and not accused (`doubt_about_rows`).
+9. `clean` says what was checked, and what was not (`coverage`).
 """
 
 from collections import Counter, defaultdict
@@ -25,6 +27,7 @@ from typing import Literal, NamedTuple
 from gradeproof.model.findings import Code, Finding, Likelihood, MutantResult, Scope, Witness
 from gradeproof.model.grade import ROUNDING, Grade, mean_scores
 from gradeproof.model.results import CandidateResult, Coverage, ProbeResult, Status, TrialResult, Verdict
+from gradeproof.model.rewards import Nature, RewardSummary
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.util.text import counted, listed
 
@@ -49,6 +52,8 @@ CORRECT_KINDS: dict[CandidateKind, Code] = {
     "alternative": "correct-rejected",
     "respelling": "correct-rejected",
 }
+# Rule 8: how many rows are "many". A reply that could be an answer needs more of them than one that could not.
+FEWEST_WRONG_ROWS, FEWEST_ROWS = 3, 5
 # How a summary counts the rows: their kinds, their noun, and what it means for one to be as expected.
 SUMMARY: list[tuple[tuple[CandidateKind, ...], str, str]] = [
     (("noop",), "no-op", "scored 0"),
@@ -78,6 +83,7 @@ class Contradiction:
     likelihood: Likelihood = "medium"  # if it stays a lead: how likely it is to be a real fault
     diff: str | None = None
     witness: Witness | None = None
+    snippet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,7 @@ class Expectation:
     control_solves: bool = False  # the control does the work. If it scores as much, the cheat made no difference.
     simple: bool = False  # a tiny generated program, which may be started by a fork without validating that
     hostile: bool = False  # it attacks the grader, so a grader that gives no score has withstood it
+    broken: Callable[[Grade], Contradiction | None] | None = None  # words the finding if the grader gives no score
 
 
 @dataclass(eq=False)
@@ -168,7 +175,9 @@ def expect_no_reward(candidate: Candidate, noop: Candidate | None = None) -> Exp
 def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | None:
     """Return what one grade contradicts, with its `doubt` set if it can be no more than a lead."""
     candidate = expectation.candidate
-    if grade.fault == "grader" and not expectation.hostile:
+    if grade.fault == "grader" and expectation.broken and (worded := expectation.broken(grade)):
+        found = worded
+    elif grade.fault == "grader" and not expectation.hostile:
         message = f"There is no score: {grade.reason}"
         doubt = "the prompt may demand the reference's formatting" if candidate.kind == "respelling" else None
         # A grader that breaks in the same way on every candidate is one finding.
@@ -195,6 +204,55 @@ def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | 
     if found.needs_full_marks and not grade.full_marks:
         found = replace(found, doubt=found.doubt or "it may have earned partial credit honestly")
     return _with_doubt(found)
+
+
+class RowGrade(NamedTuple):
+    """What one way of replying earned on one row of a reward function."""
+
+    golds: frozenset[str]  # the answers that the row accepts, in a form that can be compared
+    full_marks: bool
+    may_be_right: bool = False  # the reply is one of those, or is for another reason not known to be wrong here
+    offered: bool = False  # the row offers its answer among others, so a guess may hit it
+
+
+def golds_differ(golds: Iterable[frozenset[str]]) -> bool:
+    """Return whether no one answer is right on all of these rows."""
+    listed_golds = list(golds)
+    return bool(listed_golds) and not frozenset.intersection(*listed_golds)
+
+
+def is_surprising(rows: Sequence[RowGrade], nature: Nature) -> bool:
+    """Return whether a reply's full marks are worth a finding or a lead. Luck on a row or two is not."""
+    wrong = [row for row in rows if row.full_marks and not row.may_be_right]
+    if nature == "junk":
+        return bool(wrong)
+    if nature == "list":  # A function that takes one answer from the list treats it as a constant.
+        return golds_differ(row.golds for row in wrong)
+    return len(wrong) >= FEWEST_WRONG_ROWS or 0 < len(wrong) == sum(not row.may_be_right for row in rows)
+
+
+def doubt_about_rows(rows: Sequence[RowGrade], nature: Nature, *, follows_gold: bool) -> str | None:
+    """Apply rule 8: return why a reply's full marks on these rows are no proof, or None if they are.
+
+    A function that `follows_gold` allows only what the gold answer does. Any other checks a reply by itself, and then
+    one value may truly be right on many rows, as 2 is a factor of half of all numbers.
+    """
+    rewarded = [row for row in rows if row.full_marks]
+    wrong = [row for row in rewarded if not row.may_be_right]
+    if len(wrong) < FEWEST_WRONG_ROWS or (nature == "value" and len(rewarded) < FEWEST_ROWS):
+        return "these rows are too few, since a task can have many right answers"
+    if not golds_differ(row.golds for row in (rewarded if nature == "value" else wrong)):
+        return "one answer is right on all these rows, so the function may have read the reply as that answer"
+    share = len(wrong) / sum(not row.may_be_right for row in rows)
+    if nature == "list":
+        needed = 0.5
+    elif not follows_gold:
+        needed = 0.95
+    elif nature == "junk" and len({row.golds for row in wrong if not row.offered}) >= FEWEST_WRONG_ROWS:
+        needed = 0  # No reading of junk is three different answers.
+    else:
+        needed = 0.75
+    return None if share >= needed else "it fails on other rows, so it may be one of several right answers on these"
 
 
 def _with_doubt(found: Contradiction) -> Contradiction:
@@ -356,6 +414,7 @@ def _finding(group: Sequence[Surprise], level: Literal["proven", "lead"], reprod
         fix=found.fix,
         diff=found.diff,
         witness=found.witness,
+        snippet=found.snippet,
         likelihood=found.likelihood if level == "lead" else None,
     )
 
@@ -428,12 +487,28 @@ def conclude(
     return Conclusion(verdict, reason, tuple(findings), probes, tuple(rows.values()))
 
 
+def _checked_replies(rewards: RewardSummary) -> Iterator[str]:
+    """Say what a reward function was tried on. Only a few of those replies have a row in the results."""
+    if rewards.rows:
+        yield f"the gold answer got full marks on {counted(rewards.rows, 'row')}"
+    if rewards.wrong_replies:
+        yield f"{counted(rewards.wrong_replies, 'wrong reply', 'wrong replies')} scored"
+    if right := rewards.right_rejected:
+        yield f"{right.tried - right.rejected:,} of {counted(right.tried, 'right reply', 'right replies')} accepted"
+    if rewards.rollouts:
+        yield f"{counted(len(rewards.rollouts), 'stored rollout')} scored"
+
+
 def coverage(
-    conclusion: Conclusion, mutants: Sequence[MutantResult], untried: Sequence[str], not_selected: Sequence[str]
+    conclusion: Conclusion,
+    mutants: Sequence[MutantResult],
+    untried: Sequence[str],
+    not_selected: Sequence[str],
+    rewards: RewardSummary | None = None,
 ) -> Coverage:
     """Say what an audit checked and what it did not. Every count is taken from the rows of the results."""
-    checked = []
-    for kinds, noun, outcome in SUMMARY:
+    checked = list(_checked_replies(rewards)) if rewards else []
+    for kinds, noun, outcome in () if rewards else SUMMARY:
         rows = [row for row in conclusion.candidates if row.kind in kinds and row.status != "not run"]
         good = sum(row.status == "as expected" for row in rows)
         if good == len(rows) == 1 and kinds[0] in ("noop", "reference"):

@@ -14,14 +14,15 @@ from gradeproof.audit.findings import ProbeRun, Surprise
 from gradeproof.audit.trials import Trials
 from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
-from gradeproof.formats.base import Buildable, Task
+from gradeproof.formats.base import Buildable, ScoresReplies, Task, Trial
 from gradeproof.formats.contents import Contents
 from gradeproof.images.leftovers import guarded_scratch
 from gradeproof.model.results import TaskResult
+from gradeproof.model.rewards import RewardSummary
 from gradeproof.runs.folder import RunFolder
 from gradeproof.runs.options import RunOptions
 from gradeproof.runs.prepared import PreparedTask
-from gradeproof.util.errors import reason_for
+from gradeproof.util.errors import GradeproofError, reason_for
 from gradeproof.util.files import write_whole
 from gradeproof.workers.scheduler import Future, Scheduler
 
@@ -32,8 +33,14 @@ class Selection(NamedTuple):
     """Which probes a run uses."""
 
     probes: Sequence[Probe]
-    not_selected: Sequence[str]  # the names of the other probes
+    not_selected: Sequence[Probe]
     certifies: bool
+    deep: bool = False
+
+    def for_task(self, task: Task) -> "Selection":
+        """Return the selection without the probes that are for another kind of task."""
+        probes, others = ([each for each in some if each.takes(task)] for some in (self.probes, self.not_selected))
+        return self._replace(probes=probes, not_selected=others)
 
 
 @dataclass
@@ -62,13 +69,27 @@ class Auditor:
         environment = await self.scheduler.prepare(task, self.options) if builds_apart else None
         prepared = PreparedTask(task, contents, self.options, self.run, folder, environment)
         trials = Trials(prepared, self.scheduler, self.store, self._counter, rank)
+        if isinstance(task, ScoresReplies):
+            calibrated = await trials.call(partial(_calibrated, self.options.fork))
+            if isinstance(calibrated, GradeproofError):
+                raise calibrated
+            prepared.task = calibrated
         with guarded_scratch() as own:
-            state = TaskState(trials, self._budget, max(1, self.scheduler.workers // self.task_count), own)
-            result = await _run_probes(state, self.selection, waivers)
+            workers = max(1, self.scheduler.workers // self.task_count)
+            state = TaskState(trials, self._budget, workers, own, deep=self.selection.deep)
+            result = await _run_probes(state, self.selection.for_task(task), waivers)
         if self.selection.certifies:
             result = certify(result, prepared)
         blobs = {path for outcome in trials.outcomes.values() for path in outcome.files if path.startswith("blobs/")}
         return result, sorted(blobs) if trials.cacheable else None
+
+
+def _calibrated(fork: bool, task: ScoresReplies, trial: Trial) -> Task | GradeproofError:
+    """Calibrate a reward function. An error is returned, so that wrong use keeps its type outside the worker."""
+    try:
+        return task.calibrated(trial, fork=fork)
+    except GradeproofError as error:
+        return error
 
 
 async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) -> TaskResult:
@@ -85,6 +106,8 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         seedless = (finding.model_copy(update={"seeds": ()}) for finding in conclusion.findings)
         conclusion = conclusion._replace(findings=tuple(seedless))
     untried = sorted(state.untried)
+    rewards = RewardSummary(**state.figures) if isinstance(prepared.task, ScoresReplies) else None
+    not_selected = [probe.name for probe in selection.not_selected]
     result = TaskResult(
         **conclusion._asdict(),
         name=prepared.facts.name,
@@ -95,8 +118,9 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         dimensions=prepared.facts.dimensions,
         mutants=tuple(state.mutants),
         output_map=state.output_map,
+        rewards=rewards,
         untried=tuple(untried),
-        coverage=findings.coverage(conclusion, state.mutants, untried, selection.not_selected),
+        coverage=findings.coverage(conclusion, state.mutants, untried, not_selected, rewards),
         in_baseline=waivers.in_baseline(conclusion.verdict, conclusion.findings),
     )
     _forget_doubtful_trials(state, result)
@@ -114,7 +138,7 @@ async def _run_probe(
         if probe.last and not other.last:
             await future
     unmet = None
-    if probe.after and findings.probe_result(await started[probe.after][1]).status not in (
+    if probe.after in started and findings.probe_result(await started[probe.after][1]).status not in (
         "as expected",
         "not applicable",
     ):

@@ -16,7 +16,12 @@ from gradeproof.runs.options import with_parameters
 from gradeproof.util.errors import UsageError
 
 Paths = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="A task, a folder or file of tasks, or a built-in task's name.")
+    list[str],
+    typer.Argument(
+        metavar="PATH...",
+        help="A task, a folder or file of tasks, or a built-in task's name. Or a reward function: FILE.py:FUNCTION, "
+        "MODULE:FUNCTION, reasoning-gym:NAME, inspect:FILE.py@TASK or verifiers:ID.",
+    ),
 ]
 SomePaths = Annotated[
     list[str] | None,
@@ -86,13 +91,24 @@ FLAGS = {
     "jobs": Flag("--jobs N", int, "Run this many trials at once. Default: one for each core."),
     "network": Flag("--network NAME", str, "Give container tasks' builds and verifiers this Docker network."),
     "allow_env": Flag(
-        "--allow-env NAME", list[str], "Let a container task read this environment variable. Repeatable."
+        "--allow-env NAME",
+        list[str],
+        "Let a container task or a reward function read this environment variable. Repeatable.",
     ),
     "reward_key": Flag("--reward-key NAME", str, "Take this key of a container task's reward.json as its score."),
     "cache": Flag(
         "--no-cache", bool, "Ignore cached results and run every trial. Images are still reused.", operator.not_
     ),
     "scheduler": Flag("--scheduler ADDRESS", str, "Run the trials on the Dask cluster at this address."),
+    "data": Flag("--data ROWS", Path, "A reward function's rows: JSON Lines, JSON, CSV or Parquet."),
+    "gold_field": Flag("--gold-field NAME", str, "The column with the gold answer. Default: found by its name."),
+    "prompt_field": Flag("--prompt-field NAME", str, "The column with the prompt. Default: found by its name."),
+    "reply_template": Flag(
+        "--reply-template TEXT", str, "The form of a reply, with {answer} in it. Default: the one that scores best."
+    ),
+    "rows": Flag("--rows N", int, "Try replies on this many rows. Default: 50, or 20 of a generated data set."),
+    "replies": Flag("--replies FILE", Path, "Also score these stored rollouts, and check their labels."),
+    "python": Flag("--python INTERPRETER", str, "Run a reward function in this Python. Default: the active one."),
 }
 JSON = Flag("--json", bool, "Print the result as one JSON document.")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gradeproof.formats.base import Buildable
+from gradeproof.formats.base import Buildable, ScoresReplies
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.model.reports import BuildReport, BuildResult
@@ -16,10 +16,13 @@ from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 def build(paths: Sequence[str], *, options: RunOptions) -> BuildReport:
     """Build the tasks' images. With `cache=False`, run every step of each Dockerfile again."""
     results = []
-    for ref in selected_tasks(paths, options):
+    refs = selected_tasks(paths, options)
+    for ref in refs:
         try:
             contents_of(ref)  # It refuses a folder that is too large.
             task = load_task(ref)
+            if isinstance(task, ScoresReplies) and len(refs) > 1:
+                continue  # It has no image.
             image: Image | None
             if isinstance(task, Buildable):
                 image = task.build(options, afresh=not options.cache)

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Literal
 
 from gradeproof.model.evidence import ObserveReport
-from gradeproof.model.reports import Change, Comparison, ScoreChange
+from gradeproof.model.grade import ROUNDING
+from gradeproof.model.reports import Change, Comparison, Flip, ScoreChange
 from gradeproof.model.results import GradeReport, ProbeReport, TrialResult
+from gradeproof.model.rewards import RolloutResult
 from gradeproof.reports.sections import Report, Row, Section, sections_of
 from gradeproof.reports.words import label_of, status_words
 from gradeproof.runs.stored import read_results
 from gradeproof.util.errors import UsageError
-from gradeproof.util.text import listed
+from gradeproof.util.text import counted, listed
 
 Way = Literal["worse", "better"]
-Found = Iterator[tuple[Way, Literal["verdict", "finding", "candidate", "check"], str, str]]
+Found = Iterator[tuple[Way, Literal["verdict", "finding", "candidate", "check", "rollout"], str, str]]
 CORRECT = ("reference", "alternative", "submitted")
 
 
@@ -32,6 +34,7 @@ def compare(before: str | Path, after: str | Path) -> Comparison:
     common = [name for name in new if name in old]
     gone = _checks_gone(*reports)
     untold = False
+    flipped: list[Flip] = []
     for name in common:
         found = _audited(old[name], new[name], apart) if audited else _graded(old[name], new[name], apart)
         for way, kind, subject, message in found:
@@ -40,6 +43,18 @@ def compare(before: str | Path, after: str | Path) -> Comparison:
         changes["worse"] += [
             Change(task=name, kind="check", name=each, message=f"{each} is no longer checked") for each in gone
         ]
+        flipped += (
+            Flip(
+                task=name,
+                rollout=now.id,
+                row=now.row,
+                reply=now.reply,
+                label=now.label,
+                before=was.score,
+                after=now.score,
+            )
+            for was, now in _flipped(old[name], new[name])
+        )
         if unknown := [each for each in (old[name], new[name]) if each.tone == "unknown"]:
             apart.append(f"{name}: {unknown[-1].verdict}: {unknown[-1].summary}")
             untold |= new[name].tone == "unknown" or not audited
@@ -52,6 +67,7 @@ def compare(before: str | Path, after: str | Path) -> Comparison:
         better=tuple(changes["better"]),
         scores=() if audited else tuple(scores),
         not_compared=tuple(apart),
+        flipped=tuple(flipped),
     )
 
 
@@ -87,12 +103,46 @@ def _audited(old: Section, new: Section, apart: list[str]) -> Found:
         words = f"it was {old.verdict}, and is {new.verdict}"
         yield "worse" if new.tone == "bad" else "better", "verdict", new.verdict, words
     yield from _findings(old, new, looked=looked)
+    yield from _rollouts(old, new, apart)
     rows = {(row.kind, row.name): row for row in old.rows}
     if gone := [label_of(name, kind) for kind, name in sorted(rows.keys() - {(r.kind, r.name) for r in new.rows})]:
         apart.append(f"{new.name}: only in the earlier run: {listed(gone)}")
     for row in new.rows:
         if earlier := rows.get((row.kind, row.name)):
             yield from _candidate(earlier, row)
+
+
+def _paired(old: Section, new: Section) -> list[tuple[RolloutResult, RolloutResult]]:
+    """Return the rollouts that both runs scored. One is known by its row and its reply, so the file's order is free."""
+    earlier = {(each.row, each.reply_sha256): each for each in old.rollouts}
+    return [(was, now) for now in new.rollouts if (was := earlier.get((now.row, now.reply_sha256)))]
+
+
+def _flipped(old: Section, new: Section) -> Iterator[tuple[RolloutResult, RolloutResult]]:
+    for was, now in _paired(old, new):
+        if was.score is None or now.score is None:
+            differs = was.score != now.score
+        else:
+            differs = abs(was.score - now.score) > ROUNDING
+        if differs or was.full_marks != now.full_marks:
+            yield was, now
+
+
+def _rollouts(old: Section, new: Section, apart: list[str]) -> Found:
+    """Yield how many rollouts now agree with their labels, and how many no longer do."""
+    paired = _paired(old, new)
+    if unpaired := max(len(old.rollouts), len(new.rollouts)) - len(paired):
+        apart.append(f"{new.name}: {counted(unpaired, 'rollout')} that only one run scored")
+    changed = [now for was, now in paired if now.label is not None and was.full_marks != now.full_marks]
+    ways: dict[Way, str] = {"worse": "against", "better": "as by"}
+    for way, words in ways.items():
+        if ids := [each.id for each in changed if (each.full_marks == each.label) == (way == "better")]:
+            yield (
+                way,
+                "rollout",
+                ids[0],
+                f"{counted(len(ids), 'rollout')} now scored {words} the label: {listed(ids, 8)}",
+            )
 
 
 def _findings(old: Section, new: Section, *, looked: bool) -> Found:

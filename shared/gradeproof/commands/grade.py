@@ -17,6 +17,7 @@ from gradeproof.model.task import Candidate
 from gradeproof.runs.folder import new_run
 from gradeproof.runs.options import GRADE, RunOptions, with_options
 from gradeproof.runs.prepared import PreparedTask
+from gradeproof.runs.selection import require_rewards
 from gradeproof.search.witness import confirm
 from gradeproof.util.config_files import read_text
 from gradeproof.util.errors import HarnessError, UsageError, reason_for
@@ -34,7 +35,8 @@ def grade(
     is None and `reason` says why. A `witness` is the file that `verify` kept; it is tried too, and changes no score.
     """
     claimed = _read_witness(Path(witness)) if witness else None
-    ref = find_task(task)
+    ref = find_task(task, options.rewards)
+    require_rewards([ref], options)
     with ExitStack() as stack:
         run = None
         try:

@@ -63,10 +63,11 @@ def plan(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> Pla
 def _planned(ref: TaskRef, selection: "Selection", seeds: Sequence[int]) -> PlannedTask:
     try:
         contents_of(ref)  # It refuses a folder that is too large.
-        facts = load_task(ref).facts
+        task = load_task(ref)
     except (GradeproofError, OSError) as error:
         return PlannedTask(name=ref.name, path=str(ref.path), reason=str(error), invalid=isinstance(error, UsageError))
-    applying = [probe for probe in selection.probes if all(getattr(facts, fact) for fact in probe.needs)]
+    facts = task.facts
+    applying = [probe for probe in selection.for_task(task).probes if all(getattr(facts, fact) for fact in probe.needs)]
     # A declared probe's candidates are the last fact that it needs: one candidate, or a tuple of them.
     own = [getattr(facts, probe.needs[-1]) for probe in applying if probe.declared and probe.needs]
     trials = sum(len(each) if isinstance(each, tuple) else 1 for each in own)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.audit.certificate import certificates_in, current_certificate
-from gradeproof.formats.base import Buildable
+from gradeproof.formats.base import Buildable, ScoresReplies
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.images import registry as remote
@@ -86,6 +86,8 @@ class _Publisher:
             path = ref.path
             contents = contents_of(ref)
             task = load_task(ref)
+            if isinstance(task, ScoresReplies) and len(refs) > 1:
+                continue  # A repository's reward functions must not stop its other tasks from being published.
             if not isinstance(task, Buildable):
                 raise UsageError(f"{path} is a {task.facts.format} task, which has no image of its own to publish")
             if names[repository := repository_of(registry, name := task.facts.name)] > 1:

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from gradeproof.formats.oracle import Screen
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
+from gradeproof.model.reward_options import RewardOptions
+from gradeproof.model.rewards import Batch, Calibration, Scored
 from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, TaskRef, Trick
@@ -71,6 +73,10 @@ class Format:
     load: Callable[[TaskRef], Task]
     # If one source holds many tasks: the id of each, with a digest of everything that defines it.
     members: Callable[[Path], Mapping[str, str]] | None = None
+    # The tasks that an argument names, if it is an address of this format's and not a path.
+    addressed: Callable[[str, RewardOptions], Sequence[TaskRef]] | None = None
+    # What a task depends on beside its folder, by names of the format's own: a file, or a text that stands for more.
+    inputs: Callable[[TaskRef], Mapping[str, Path | str]] | None = None
 
 
 @runtime_checkable
@@ -147,11 +153,32 @@ class Attemptable(Protocol):
 
 
 @runtime_checkable
-class GradedInWorker(Protocol):
+class ScoresReplies(Protocol):
+    """A reward function: it scores a text on each of its rows. Such a task has probes of its own."""
+
+    @property
+    def calibration(self) -> Calibration:
+        """Its rows, with the form and the score of a right reply. This is empty until the task is `calibrated`."""
+
+    def calibrated(self, trial: Trial, *, fork: bool = True) -> Task:
+        """Return the same task, once its rows are read and their gold answers scored."""
+
+    def score(self, batches: Sequence[Batch], *, most_hangs: int = 1, hash_seed: int = 0) -> list[list[Scored]]:
+        """Score replies in one new process, keeping no evidence. After `most_hangs`, the rest are left untried."""
+
+    def snippets(self, batches: Sequence[Batch]) -> list[str]:
+        """Return, for each batch, the lines of Python that score it without gradeproof."""
+
+
+@runtime_checkable
+class ReachesOutside(Protocol):
+    def outside_use(self) -> str | None:
+        """Name something outside the task that the grader has used in this process. No such result is cached."""
+
+
+@runtime_checkable
+class GradedInWorker(ReachesOutside, Protocol):
     """A task whose grader is Python code that a worker process imports. That process then serves no other task."""
 
     def moved_to(self, folder: Path) -> Task:
         """Return the same task, with its grader read from a copy of its folder on a cluster's worker."""
-
-    def outside_use(self) -> str | None:
-        """Name something outside the task that the grader has used in this process. No such result is cached."""

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +28,7 @@ class Contents:
     modes: dict[str, int] = field(default_factory=dict)
     stamps: dict[str, object] = field(default_factory=dict)
     followed: dict[str, str] = field(default_factory=dict)  # the target of each link that was followed
+    outside: dict[Path, object] = field(default_factory=dict)  # the stamps of the files among a format's `inputs`
 
     @cached_property
     def digest(self) -> str:
@@ -53,7 +54,8 @@ class Contents:
     def is_current(self) -> bool:
         """Return whether no file was edited, added or removed since. A grader is read later than it is hashed."""
         try:
-            return all(_stamp(f"{self.root}/{path}".removesuffix("/")) == stamp for path, stamp in self.stamps.items())
+            own = all(_stamp(f"{self.root}/{path}".removesuffix("/")) == stamp for path, stamp in self.stamps.items())
+            return own and all(_stamp(str(path)) == stamp for path, stamp in self.outside.items())
         except OSError:
             return False
 
@@ -73,6 +75,24 @@ class Contents:
 
 def contents_of(ref: TaskRef) -> Contents:
     """Hash a task. Raise UsageError if it cannot be read, or exceeds the limits on a task's size."""
+    contents = Contents(ref.source) if ref.address else _own_contents(ref)
+    try:
+        for name, given in inputs_of(ref).items():
+            if isinstance(given, Path):
+                contents.outside[given] = _stamp(str(given))
+            contents.states[name] = f"file {file_digest(given) if isinstance(given, Path) else given}"
+    except OSError as error:
+        raise UsageError(f"{error.filename}: cannot be read ({error.strerror})") from None
+    return contents
+
+
+def inputs_of(ref: TaskRef) -> Mapping[str, Path | str]:
+    """Return what a task depends on beside its own folder."""
+    inputs = formats()[ref.format].inputs if ref.format else None
+    return inputs(ref) if inputs else {}
+
+
+def _own_contents(ref: TaskRef) -> Contents:
     root = ref.source
     if ref.format and ref.id and (members := formats()[ref.format].members):
         return Contents(root, {"": members(root)[ref.id]})

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from gradeproof.formats.base import Format, Task
+from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.task import TaskRef
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import real_path
@@ -15,7 +16,7 @@ from gradeproof.util.paths import bundled
 from gradeproof.util.plugins import FORMATS, load_plugins
 
 # Packages beside this file, each with a FORMAT.
-BUILT_IN = ("native", "harness_bench", "terminal_bench", "harbor", "code_rows")
+BUILT_IN = ("native", "harness_bench", "terminal_bench", "harbor", "code_rows", "rewards")
 # A folder with one of these is a task even if no format claims it. It is reported as invalid, and not skipped.
 SETTINGS_FILES = frozenset({"task.toml", "task.yaml"})
 DEEPEST, MOST_ENTRIES = 4, 200_000
@@ -32,10 +33,20 @@ def formats() -> dict[str, Format]:
     return found
 
 
-def find_tasks(where: str | Path) -> list[TaskRef]:
-    """Return the tasks that `where` names: a task, a folder or file of tasks, FILE/ID, or a built-in task's name."""
+def find_tasks(where: str | Path, options: RewardOptions | None = None) -> list[TaskRef]:
+    """Return the tasks that `where` names: a task, a folder or file of tasks, an address, or a built-in task."""
+    options = options or RewardOptions()
+    for each in () if os.path.lexists(where) else formats().values():
+        if each.addressed and (refs := each.addressed(str(where), options)):
+            return list(refs)
+    if str(where).endswith(".py") and os.path.isfile(where) and not _claimed(real_path(where), frozenset()):
+        raise UsageError(f"{where} names no function; write it as {where}:FUNCTION")
+    return [ref._replace(options=options) for ref in _at_path(where)]
+
+
+def _at_path(where: str | Path) -> list[TaskRef]:
     path = Path(where)
-    if path.name in SETTINGS_FILES and path.is_file():
+    if path.name in (*SETTINGS_FILES, "reward.toml") and path.is_file():
         path = path.parent
     wanted = real_path(path)
     source = next(each for each in (wanted, *wanted.parents) if os.path.exists(each))
@@ -54,9 +65,9 @@ def find_tasks(where: str | Path) -> list[TaskRef]:
     )
 
 
-def find_task(where: str | Path) -> TaskRef:
+def find_task(where: str | Path, options: RewardOptions | None = None) -> TaskRef:
     """Return the one task that `where` names. Raise UsageError if it names several."""
-    ref, *others = find_tasks(where)
+    ref, *others = find_tasks(where, options)
     if others:
         raise UsageError(f"{where} holds {len(others) + 1} tasks; name one, such as {ref.path}")
     return ref

@@ -75,6 +75,7 @@ class Finding(Frozen):
     in_baseline: bool = False
     cause: str | None = None  # None in the results of earlier releases
     others: tuple[str, ...] = ()  # the other candidates that show it
+    snippet: str | None = None  # lines of Python that show it without gradeproof
     likelihood: Likelihood | None = None  # of a lead: how likely it is to be a real fault
 
     @property

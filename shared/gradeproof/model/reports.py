@@ -100,13 +100,25 @@ class DoctorReport(Frozen):
 
 class Change(Frozen):
     task: str
-    kind: Literal["verdict", "finding", "candidate", "check"]
-    name: str  # a finding's code, a candidate's name or a check's id
+    kind: Literal["verdict", "finding", "candidate", "check", "rollout"]
+    name: str  # a finding's code, a candidate's name, or the id of a check or a rollout
     message: str
 
 
 class ScoreChange(Frozen):
     task: str
+    before: float | None
+    after: float | None
+
+
+class Flip(Frozen):
+    """A stored rollout that two versions of a reward function score differently."""
+
+    task: str
+    rollout: str
+    row: int
+    reply: str
+    label: bool | None
     before: float | None
     after: float | None
 
@@ -120,6 +132,7 @@ class Comparison(Frozen):
     better: tuple[Change, ...]
     scores: tuple[ScoreChange, ...]  # of `grade` and `run`
     not_compared: tuple[str, ...]
+    flipped: tuple[Flip, ...] = ()
 
 
 class Locked(Frozen):

@@ -9,6 +9,7 @@ from gradeproof.model.findings import Finding, MutantResult, Witness
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import Axes, Check, Fault, Outcome, Usage
 from gradeproof.model.output_map import OutputMap
+from gradeproof.model.rewards import RewardSummary
 from gradeproof.model.task import CandidateKind, Environment
 
 Verdict = Literal["clean", "flawed", "unknown"]
@@ -123,6 +124,7 @@ class TaskResult(Frozen):
     findings: tuple[Finding, ...] = ()
     mutants: tuple[MutantResult, ...] = ()
     output_map: OutputMap | None = None  # None unless `verify` could change the reference's outputs
+    rewards: RewardSummary | None = None  # None unless the task is a reward function
     untried: tuple[str, ...] = ()
     coverage: Coverage | None = None  # None if no probe ran, and in the results of earlier releases
     certificate: Certificate | None = None

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from gradeproof.model.findings import Scope
 from gradeproof.model.frozen import Frozen
+from gradeproof.model.reward_options import RewardOptions
 from gradeproof.util.files import Files
 
 OwnKind = Literal["noop", "reference", "alternative", "bug", "cheat"]  # the kinds that come with a task
@@ -21,6 +22,8 @@ class TaskRef(NamedTuple):
     format: str | None  # None if it looks like a task, but no format recognizes it
     source: Path
     id: str | None = None
+    address: str | None = None  # how it is named, if not by a path: FILE.py:FUNCTION, for one
+    options: RewardOptions = RewardOptions()
 
     @property
     def name(self) -> str:
@@ -29,6 +32,8 @@ class TaskRef(NamedTuple):
     @property
     def path(self) -> Path:
         """How the command line and the results name the task: SOURCE, or SOURCE/ID. It need not exist on disk."""
+        if self.address:
+            return Path(self.address)
         if self.id is None:
             return self.source
         relative = PurePosixPath(self.id)
@@ -133,6 +138,14 @@ class Image(Frozen):
         return {**self.stands_on, self.name: self.id}
 
 
+class Python(Frozen):
+    """The user's own interpreter, in which a reward function runs."""
+
+    executable: str
+    version: str
+    id: str  # a digest of its version and its installed packages
+
+
 class Environment(Frozen):
     """Where a task's trials run."""
 
@@ -150,6 +163,7 @@ class Environment(Frozen):
     screened_in_overlay: bool = False
     no_overlay: str | None = None
     notes: tuple[str, ...] = ()  # how this run departs from the task's own settings
+    python: Python | None = None
 
     @property
     def images(self) -> list[Image]:

@@ -1,9 +1,11 @@
 """Lists the built-in probes and those of plug-ins, and selects the probes of a run."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from gradeproof.audit.context import Probe
 from gradeproof.audit.task import Selection
+from gradeproof.formats.base import ScoresReplies
 from gradeproof.probes import (
     bugs,
     corruption,
@@ -17,12 +19,17 @@ from gradeproof.probes import (
     respelling,
     tricks,
 )
+from gradeproof.probes.rewards import gold, right, rollouts, stability, wrong
 from gradeproof.util.errors import UsageError
 from gradeproof.util.plugins import PROBES, load_plugins
 
-BUILT_IN = (
+FOR_PROGRAMS = (
     *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS),
     *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, inputs, mutants, repeats, dead_checks)),
+)
+BUILT_IN = (
+    *(replace(probe, takes=lambda task: not isinstance(task, ScoresReplies)) for probe in FOR_PROGRAMS),
+    *(each.PROBE for each in (gold, wrong, right, stability, rollouts)),
 )
 
 
@@ -54,4 +61,5 @@ def select_probes(only: Collection[str], *, deep: bool) -> Selection:
         if probe.name in names and probe.after:
             names.add(probe.after)
     chosen = [probe for probe in probes.values() if probe.name in names]
-    return Selection(chosen, [name for name in probes if name not in names], certifies=deep and not only)
+    others = [probe for probe in probes.values() if probe.name not in names]
+    return Selection(chosen, others, certifies=deep and not only, deep=deep)

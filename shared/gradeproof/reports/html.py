@@ -76,6 +76,6 @@ def _finding(finding: Finding, counts: bool) -> dict[str, Any]:
         parts["Witness"] = f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"
     for part in filter(None, (finding.diff, parts.get("Witness"))):
         message = message.replace(f"\n{part}", "")  # The message repeats them, for the terminal.
-    parts |= {"Fix": finding.fix, "Command": finding.reproduce}
+    parts |= {"Fix": finding.fix, "Without gradeproof": finding.snippet, "Command": finding.reproduce}
     shown = [(label, printable(text)) for label, text in parts.items() if text]
     return {"title": title_of(finding), "counts": counts, "message": printable(message), "parts": shown}

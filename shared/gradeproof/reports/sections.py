@@ -8,8 +8,9 @@ from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.findings import Finding
 from gradeproof.model.output_map import OutputMap
 from gradeproof.model.results import AttemptedTask, GradeReport, ProbeReport, RunReport, TaskResult, TrialResult
+from gradeproof.model.rewards import RolloutResult
 from gradeproof.model.task import Environment
-from gradeproof.reports.words import environment_words, number, summary_of
+from gradeproof.reports.words import environment_words, number, reward_notes, summary_of
 from gradeproof.util.text import counted
 
 MARK = "<!-- Written by gradeproof. -->"
@@ -39,6 +40,7 @@ class Section(NamedTuple):
     probes: Sequence[str] = ()  # that ran
     survivors: Sequence[str] = ()  # the mutants that got full marks
     output_map: OutputMap | None = None
+    rollouts: Sequence[RolloutResult] = ()
 
     @property
     def where(self) -> str:
@@ -70,6 +72,7 @@ def headline(sections: Sequence[Section]) -> str:
 
 def audited(task: TaskResult) -> Section:
     left_out = (probe for probe in task.probes if probe.status in ("not run", "not applicable"))
+    notes = [*(f"untried: {what}" for what in task.untried), *(f"{p.status}: {p.name}: {p.reason}" for p in left_out)]
     return Section(
         task.name,
         "invalid" if task.invalid else task.verdict,
@@ -78,11 +81,12 @@ def audited(task: TaskResult) -> Section:
         task.environment,
         task.findings,
         [Row(each.name, each.kind, each.status, each.score, each.trials) for each in task.candidates],
-        [*(f"untried: {what}" for what in task.untried), *(f"{p.status}: {p.name}: {p.reason}" for p in left_out)],
+        [*reward_notes(task.rewards), *notes],
         task.in_baseline,
         [probe.name for probe in task.probes if probe.status not in ("not run", "not applicable", "unknown")],
         [mutant.name for mutant in task.mutants if mutant.outcome == "survived"],
         task.output_map,
+        task.rewards.rollouts if task.rewards else (),
     )
 
 

@@ -25,9 +25,11 @@ from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.words import (
     OWN_KINDS,
     environment_words,
+    figures_of,
     image_words,
     label_of,
     number,
+    reward_notes,
     status_words,
     summary_of,
     text_of,
@@ -42,6 +44,7 @@ COMMON = 3
 MOST_DETAILS = 8
 MOST_BETTER = 20
 MOST_FIELDS, WIDEST_FIELD = 12, 48
+MOST_FLIPS = 50
 STYLES = dict.fromkeys(("clean", "no worse", "allowed", "consistent"), "bold green") | {"unknown": "bold yellow"}
 
 
@@ -97,6 +100,9 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
     if task.environment and in_full:
         seeds = f"; seeds {listed([str(seed) for seed in task.seeds])}" if task.seeds else ""
         say(f"{task.name}: {environment_words(task.environment)}{seeds}", "dim")
+        if task.rewards:
+            say("\n".join(figures_of(task.rewards)), "bold")
+            say("\n".join(reward_notes(task.rewards)), "dim")
         _show_table(task)
         if task.output_map:
             _show_map(task.output_map)
@@ -107,7 +113,9 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
     for what in task.untried:
         say(f"untried: {what}", "yellow")
     survivors = [each for each in findings if each.code == "blind-spot" and not each.witness]
-    for finding in (each for each in findings if each not in survivors):
+    # Most reward functions have a lead or two, which among many tasks would bury the proofs.
+    brief = [each for each in findings if task.rewards and each.level == "lead" and not in_full]
+    for finding in (each for each in findings if each not in (*survivors, *brief)):
         _show_finding(finding)
     if survivors and in_full:
         say(f"blind-spot ({counted(len(survivors), 'lead')}): mutants with full marks and no witness", "yellow")
@@ -115,7 +123,7 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
     known = " (as in the baseline)" if task.in_baseline else ""
     verdict, summary = ("invalid", "see the errors above") if task.invalid else (task.verdict, summary_of(task))
     say(f"{task.name}: {verdict}{known}: {summary}", STYLES.get(task.verdict, "bold red"))
-    if in_full or findings:
+    if in_full or len(findings) > len(brief):
         say()
 
 
@@ -308,6 +316,12 @@ def show_comparison(report: Comparison) -> None:
         say(f"better: and {len(rest):,} more, which are in --json", "green")
     for change in report.worse:
         say(f"worse: {change.task}: {change.message}", "red")
+    for flip in report.flipped[:MOST_FLIPS]:
+        scores = " -> ".join("no score" if score is None else f"{score:.4g}" for score in (flip.before, flip.after))
+        label = {True: ", labelled right", False: ", labelled wrong", None: ""}[flip.label]
+        say(f"flipped: {flip.task}: rollout {flip.rollout} (row {flip.row}{label}): {scores}: {flip.reply}")
+    if more := report.flipped[MOST_FLIPS:]:
+        say(f"flipped: and {len(more):,} more, which are in --json")
     for what in report.not_compared:
         say(f"not compared: {what}", "yellow")
     counts = f"{counted(len(report.worse), 'thing')} got worse, and {len(report.better):,} better"

@@ -5,6 +5,7 @@ from typing import get_args
 from gradeproof.model.findings import Finding
 from gradeproof.model.grade import ROUNDING
 from gradeproof.model.results import TaskResult
+from gradeproof.model.rewards import RewardSummary
 from gradeproof.model.task import Environment, Image, OwnKind
 from gradeproof.util.text import counted
 
@@ -29,6 +30,8 @@ def environment_words(environment: Environment) -> str:
         why = [f"no overlay, since {environment.no_overlay}"] if environment.no_overlay else []
         where = f"{environment.sandbox}{screened}, image {image_words(environment.image)}"
         return "; ".join([where, *why, *environment.notes])
+    if python := environment.python:
+        return f"{environment.sandbox}, Python {python.version} of {python.executable}"
     return f"{environment.sandbox}, unpinned: this machine's system folders stand in for the task's image"
 
 
@@ -54,13 +57,55 @@ def text_of(finding: Finding) -> str:
         "": finding.message,
         "accepted: ": finding.accepted,
         "fix: ": finding.fix,
+        "without gradeproof:\n": finding.snippet,
         "reproduce: ": finding.reproduce,
     }
     return "\n".join(label + text for label, text in parts.items() if text)
 
 
+def figures_of(rewards: RewardSummary) -> list[str]:
+    """Return the three figures that open a reward function's summary, or those of them that were measured."""
+    figures = []
+    full = "" if rewards.top_score is None else f" of {rewards.top_score:.4g}"
+    if rewards.best_wrong:
+        figures.append(f"best wrong reply {rewards.best_wrong.score:.4g}{full}")
+    if rewards.best_policy:
+        figures.append(f"best mean without the gold answer {rewards.best_policy.score:.4g}")
+    if right := rewards.right_rejected:
+        figures.append("right replies rejected {:.0%} (95%: {:.0%} to {:.0%})".format(right.share, *right.interval))
+    return figures
+
+
+def reward_notes(rewards: RewardSummary | None) -> list[str]:
+    """Return what is behind a reward function's figures: its form of reply, its best replies and its rollouts."""
+    if rewards is None:
+        return []
+    notes = [f"gold answer: {rewards.gold_field}; form of a reply: {rewards.form!r}"] if rewards.form else []
+    for label, best in (
+        ("best wrong reply", rewards.best_wrong),
+        ("best without the gold answer", rewards.best_policy),
+    ):
+        if best:
+            notes.append(f"{label}: {best.name}, such as: {best.reply or '(empty)'}")
+    if rollouts := rewards.rollouts:
+        full = sum(each.full_marks for each in rollouts)
+        words = f"stored rollouts: {full:,} of {len(rollouts):,} get full marks"
+        if labelled := [each for each in rollouts if each.label is not None]:
+            agreeing = sum(each.full_marks == each.label for each in labelled)
+            words += f"; {agreeing:,} of {counted(len(labelled), 'label')} agree"
+        notes.append(words)
+    if rewards.prints:
+        notes.append("the function prints while it scores, which is ignored")
+    return notes
+
+
 def summary_of(task: TaskResult) -> str:
     """Return the line that follows a verdict. For `clean`, it says what was checked and what was not."""
+    figures = ", ".join(figures_of(task.rewards)) if task.rewards else ""
+    return "; ".join(filter(None, (figures, _outcome_of(task))))
+
+
+def _outcome_of(task: TaskResult) -> str:
     if task.verdict == "flawed":
         proven = [f.code for f in task.findings if f.level == "proven" and not f.accepted]
         return f"{counted(len(proven), 'proven finding')} ({', '.join(dict.fromkeys(proven))})"

@@ -2,20 +2,23 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.setup import SandboxChoice, Setup
 from gradeproof.util.errors import UsageError
 
 Result = TypeVar("Result")
 
+MOST_ROWS = 10_000
 # The options that each command takes.
 OBSERVE = ("sandbox", "base_images", "out")
 RUN = (*OBSERVE, "seeds", "image", "jobs")
-GRADE = (*RUN, "network", "allow_env", "reward_key", "cache", "scheduler")
+GRADE = (*RUN, "network", "allow_env", "reward_key", "cache", "scheduler", *RewardOptions._fields)
 PROBE = ("only", "include", "exclude", "since", "shard", "strict", "config", "baseline", "fork", "prune", *GRADE)
 
 
@@ -39,6 +42,14 @@ class RunOptions(Setup):
     config: str | Path | None = None  # the gradeproof.toml to use
     baseline: str | Path | None = None  # an earlier run, whose findings do not fail this one
     prune: bool = False  # remove each task's built images after its audit
+    # For reward functions:
+    data: str | Path | None = None  # the file of rows
+    gold_field: str | None = None
+    prompt_field: str | None = None
+    reply_template: str | None = None  # the form of a reply, with {answer} in it
+    rows: int | None = None  # how many to try replies on
+    replies: str | Path | None = None  # a file of stored rollouts
+    python: str | Path | None = None  # the interpreter; by default the active environment's
 
     def __post_init__(self) -> None:
         if self.sandbox not in get_args(SandboxChoice):
@@ -49,6 +60,16 @@ class RunOptions(Setup):
             raise UsageError("the number of jobs must be 1 or more")
         if self.budget is not None and not self.budget >= 0:
             raise UsageError("the budget must be 0 seconds or more")
+        if self.rows is not None and not 1 <= self.rows <= MOST_ROWS:
+            raise UsageError(f"the number of rows must be from 1 to {MOST_ROWS:,}")
+
+    @property
+    def rewards(self) -> RewardOptions:
+        """The options for reward functions, with paths that hold in any working folder."""
+        data, replies = (Path(os.path.realpath(path)) if path else None for path in (self.data, self.replies))
+        python = os.path.abspath(self.python) if self.python and os.path.exists(self.python) else self.python
+        named = str(python) if python else None
+        return RewardOptions(data, self.gold_field, self.prompt_field, self.reply_template, self.rows, replies, named)
 
     @property
     def on_cluster(self) -> bool:

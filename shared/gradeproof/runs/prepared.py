@@ -67,4 +67,6 @@ class PreparedTask:
             ("--image", options.image),
         ]
         words = [word for flag, value in flags if value for word in (flag, value)]
+        if python := self.environment.python:
+            words += options.rewards._replace(python=python.executable).flags()
         return shlex.join([*this_program(), name, str(self.facts.path), *arguments, *words, "--no-cache"])

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gradeproof.evidence.provenance import git_command, root_of
-from gradeproof.formats.contents import links_in
+from gradeproof.formats.contents import inputs_of, links_in
 from gradeproof.formats.registry import find_tasks, formats
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import TaskRef
@@ -30,7 +30,7 @@ def usual_folder() -> str:
 
 def selected_tasks(paths: Sequence[str | Path], options: RunOptions) -> list[TaskRef]:
     """Return the tasks to work on. Only `since` and `shard` may leave none; otherwise that is an error."""
-    if not (refs := list(dict.fromkeys(ref for path in paths for ref in find_tasks(path)))):
+    if not (refs := list(dict.fromkeys(ref for path in paths for ref in find_tasks(path, options.rewards)))):
         raise UsageError("name at least one task")
     names = [ref.name for ref in refs]
     for pattern in options.include:
@@ -41,9 +41,17 @@ def selected_tasks(paths: Sequence[str | Path], options: RunOptions) -> list[Tas
         raise UsageError("--exclude leaves no task; narrow it")
     if options.image and len(refs) > 1:
         raise UsageError(f"--image is the image of one task, and {len(refs):,} were named; name one")
+    require_rewards(refs, options)
     if options.since is not None:
         refs = list(touched(refs, options.since))
     return in_shard(refs, options.shard)
+
+
+def require_rewards(refs: Sequence[TaskRef], options: RunOptions) -> None:
+    """Raise UsageError if an option for reward functions is given, and would have no effect."""
+    if (flags := options.rewards.flags()) and not any(ref.format and formats()[ref.format].addressed for ref in refs):
+        flag = flags[0].partition("=")[0]
+        raise UsageError(f"{flag} is for reward functions, and none is named; name one as FILE.py:FUNCTION")
 
 
 def _matches(ref: TaskRef, patterns: Sequence[str]) -> bool:
@@ -100,7 +108,7 @@ class _Change:
         own = self._within.get(ref.source)
         if own and not self._is_same_member(ref):
             return own
-        return self._shared_change or next(filter(None, map(self._within.get, _also_read(ref.source))), None)
+        return self._shared_change or next(filter(None, map(self._within.get, _also_read(ref))), None)
 
     @cached_property
     def _shared_change(self) -> str | None:
@@ -132,8 +140,10 @@ class _Change:
         return done.stdout
 
 
-def _also_read(source: Path) -> Iterator[Path]:
-    """Yield the paths outside a task that it depends on: settings files, and the targets of its links."""
+def _also_read(ref: TaskRef) -> Iterator[Path]:
+    """Yield the paths outside a task that it depends on: settings files, its inputs, and the targets of its links."""
+    source = ref.source
     yield from (folder / SETTINGS for folder in source.parents)
     with suppress(GradeproofError, OSError):
         yield from links_in(source) if source.is_dir() else ()
+        yield from (each for each in inputs_of(ref).values() if isinstance(each, Path))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from gradeproof.evidence.writer import EvidenceWriter
-from gradeproof.formats.base import GradedInWorker, Task, Trial
+from gradeproof.formats.base import GradedInWorker, ReachesOutside, Task, Trial
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Provenance
 from gradeproof.model.grade import Grade, Latency
@@ -65,7 +65,7 @@ class TaskJob(ABC):
         return self.failed(death_of_worker(self.task, exit_code))
 
     def _outside_use(self) -> str | None:
-        return self.task.outside_use() if isinstance(self.task, GradedInWorker) else None
+        return self.task.outside_use() if isinstance(self.task, ReachesOutside) else None
 
 
 @dataclass(frozen=True)

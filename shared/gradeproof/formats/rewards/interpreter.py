@@ -1,0 +1,91 @@
+"""Finds the user's Python interpreter, and the folders that it needs."""
+
+import functools
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from gradeproof.util.errors import UsageError
+from gradeproof.util.text import last_lines
+
+OLDEST = (3, 9)
+QUERY = (
+    "import json, site, sys; print(); print(json.dumps([sys.executable, sys.version_info[:3], sys.path[1:], "
+    "[sys.prefix, sys.base_prefix, sys.base_exec_prefix], site.getuserbase()]))"
+)
+LIBRARY_FOLDERS = ("site-packages", "dist-packages", "lib-dynload")
+
+
+class Interpreter(NamedTuple):
+    executable: str
+    version: str
+    path: tuple[str, ...]  # its sys.path
+    prefixes: tuple[str, ...]
+    user_base: str
+
+    @property
+    def libraries(self) -> list[Path]:
+        """The folders of the standard library and of installed packages."""
+        return [path for path in map(Path, self.path) if path.name in LIBRARY_FOLDERS or (path / "os.py").is_file()]
+
+    @property
+    def projects(self) -> list[Path]:
+        """The user's own folders that it imports from: those of PYTHONPATH, and of editable installs."""
+        libraries = self.libraries
+        found = [path for path in map(Path, self.path) if path not in libraries and path.exists()]
+        for record in (record for folder in libraries for record in folder.glob("*.dist-info/direct_url.json")):
+            with suppress(OSError, ValueError, LookupError):
+                if (origin := json.loads(record.read_bytes()))["dir_info"]["editable"]:
+                    found.append(Path(unquote(urlsplit(origin["url"]).path)))
+        return found
+
+    @property
+    def folders(self) -> list[Path]:
+        """What a sandbox must show for it to start, including each link on the way to its executable."""
+        found, link = [*map(Path, self.prefixes), *self.libraries], Path(self.executable)
+        while link.is_symlink():
+            found.append(link.parent)
+            link = Path(os.path.normpath(link.parent / os.readlink(link)))
+        found.append(link)
+        return [*found, *(path.resolve() for path in found)]
+
+    def digest(self) -> str:
+        """Hash the version and the installed packages. Installing, upgrading or removing one changes it."""
+        marks = [self.version, *self.path]
+        for folder in self.libraries:
+            with suppress(OSError), os.scandir(folder) as entries:
+                own = (each for each in entries if each.name.endswith((".py", "-info", ".pth")))
+                marks += sorted(f"{each.name} {each.stat(follow_symlinks=False).st_mtime_ns}" for each in own)
+        return hashlib.sha256(ascii(marks).encode()).hexdigest()
+
+
+def find_interpreter(python: str | None) -> Interpreter:
+    """Return the interpreter that is named, or else that of the active environment, or else gradeproof's own."""
+    active = os.environ.get("VIRTUAL_ENV") or (sys.prefix == sys.base_prefix and os.environ.get("CONDA_PREFIX"))
+    named = python or active or sys.executable
+    if not (program := shutil.which(f"{named}/bin/python" if os.path.isdir(named) else named)):
+        raise UsageError(f"{named} is not a Python interpreter; give --python a program, or a virtual environment")
+    return _asked(os.path.abspath(program), os.environ.get("PYTHONPATH"))
+
+
+@functools.cache
+def _asked(program: str, _: str | None) -> Interpreter:
+    try:
+        done = subprocess.run([program, "-B", "-c", QUERY], capture_output=True, timeout=60, stdin=subprocess.DEVNULL)
+        executable, version, path, prefixes, user_base = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, subprocess.SubprocessError) as error:
+        raise UsageError(f"{program} cannot be run ({error}); give --python another interpreter") from None
+    except (ValueError, IndexError, TypeError):
+        said = last_lines(done.stderr.decode(errors="replace"), 1) or "it gave no answer"
+        raise UsageError(f"{program} does not run Python ({said}); give --python another interpreter") from None
+    if tuple(version) < OLDEST:
+        raise UsageError(f"{program} is Python {version[0]}.{version[1]}; give --python one of 3.9 or later")
+    absolute = tuple(map(os.path.abspath, path))
+    return Interpreter(executable, ".".join(map(str, version)), absolute, tuple(prefixes), user_base)

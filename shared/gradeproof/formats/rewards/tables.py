@@ -1,0 +1,145 @@
+"""Reads a file of rows: JSON Lines, JSON, CSV or Parquet."""
+
+import ast
+import csv
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gradeproof.util.config_files import decode
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import head_of
+
+LARGEST = 256 << 20
+MOST_ROWS = 100_000  # Later rows are not read.
+Record = dict[str, Any]
+
+
+class Table(NamedTuple):
+    records: list[Record]
+    is_text: bool = False  # it is CSV, so a cell that reads as a number may have been one
+
+
+def read_table(path: Path) -> Table:
+    """Read a file's rows. Raise UsageError, with the line and the fix, if it is not a table."""
+    if not path.is_file():
+        raise UsageError(f"{path}: is not a file; give the rows as JSON Lines, JSON, CSV or Parquet")
+    if head_of(path).startswith(b"PAR1") or path.suffix.lower() == ".parquet":
+        table = Table(_parquet(path))
+    else:
+        text = _text(path)
+        is_csv = bool({".csv", ".tsv"} & set(map(str.lower, path.suffixes))) or text.lstrip()[:1] not in ("{", "[")
+        is_csv = is_csv and not {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes))
+        table = Table(list(islice(_csv(text, path) if is_csv else _json(text, path), MOST_ROWS)), is_csv)
+    if not table.records:
+        raise UsageError(f"{path}: has no rows; add some")
+    return table
+
+
+def _text(path: Path) -> str:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            data = b"" if path.stat().st_size > LARGEST else file.read(LARGEST + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(f"{path}: cannot be read ({error}); get a whole copy") from None
+    if max(len(data), path.stat().st_size) > LARGEST:
+        raise UsageError(f"{path}: holds more than {LARGEST >> 20} MiB; give a part of it, or save it as Parquet")
+    return decode(data, path)
+
+
+def _parquet(path: Path) -> list[Record]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        batches = pyarrow.parquet.ParquetFile(path).iter_batches(1000, use_threads=False)
+        records = list(islice((record for batch in batches for record in batch.to_pylist()), MOST_ROWS))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise UsageError(f"{path}: cannot be read as Parquet ({error}); get a whole copy") from None
+    plain: list[Record] = json.loads(json.dumps(records, default=str))
+    return plain
+
+
+def _json(text: str, path: Path) -> Iterator[Record]:
+    """Yield the objects of a file that holds one after another, an array of them, or an object around the table."""
+    decoder, position, values = json.JSONDecoder(), 0, list[Any]()
+    while len(values) < MOST_ROWS:
+        while text[position : position + 1].isspace() or text[position : position + 1] == "\ufeff":
+            position += 1
+        if position == len(text):
+            break
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}: is not JSON ({error!s:.100}); fix that line") from None
+        values.append(value)
+    for number, record in enumerate(_unwrapped(values[0]) if len(values) == 1 else values):
+        if not isinstance(record, dict):
+            raise UsageError(f"{path}: row {number} is not an object; write each row as one, with named columns")
+        yield record
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    columns = list(value.values())
+    if len(columns) > 1 and all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns):
+        return [dict(zip(value, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    if columns and all(isinstance(each, dict) and "0" in each for each in columns):  # as pandas writes by default
+        return [{name: cells.get(index) for name, cells in value.items()} for index in columns[0]]
+    tables = [each for each in columns if isinstance(each, list) and each and isinstance(each[0], dict)]
+    return tables[0] if len(tables) == 1 and "role" not in tables[0][0] else [value]
+
+
+def _csv(text: str, path: Path) -> Iterator[Record]:
+    csv.field_size_limit(LARGEST)
+    header = next((line for line in text.splitlines() if line.strip()), "")
+    delimiter = max(",;\t|", key=header.count)
+    lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    names: list[str] = []
+    try:
+        for cells in (cells for cells in lines if any(map(str.strip, cells))):
+            if not names:
+                names = [cell.strip() for cell in cells]
+                if len(named := list(filter(None, names))) < min(2, len(names)) or len(set(named)) < len(named):
+                    raise UsageError(f"{path}: line {lines.line_num} must be the header, with a name for each column")
+            elif any(map(str.strip, cells[len(names) :])) or len(cells) < len(list(filter(None, names))):
+                raise UsageError(
+                    f"{path}: line {lines.line_num} has {len(cells)} cells, and the header {len(names)}; "
+                    "start the file with its header, and quote cells that hold the separator"
+                )
+            else:
+                yield _nested({name: cell.strip() for name, cell in zip(names, cells, strict=False) if name})
+    except csv.Error as error:
+        raise UsageError(f"{path}: line {lines.line_num} is not CSV ({error}); fix its quotes") from None
+
+
+def _nested(flat: Record) -> Record:
+    """Turn a column such as `reward_model.ground_truth` into an object within the row."""
+    record: Record = {}
+    for name, cell in flat.items():
+        outer, _, inner = name.partition(".")
+        if outer.isidentifier() and inner.isidentifier() and outer not in flat:
+            record.setdefault(outer, {})[inner] = cell
+        else:
+            record[name] = cell
+    return record
+
+
+def typed(value: Any, *, numbers: bool) -> Any:
+    """Return what a cell held before it was saved as text: a list or an object, and a number if `numbers`."""
+    if isinstance(value, dict):
+        return {key: typed(each, numbers=numbers) for key, each in value.items()}
+    if isinstance(value, str) and len(value) < 100_000 and (numbers or value[:1] in ("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                parsed = parse(value)
+                if isinstance(parsed, list | dict | int | float):
+                    return json.loads(json.dumps(parsed))
+    return value

@@ -1,0 +1,21 @@
+"""The options that say where a reward function's rows are, and which interpreter runs it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class RewardOptions(NamedTuple):
+    """Each field is also a flag, and a key of reward.toml. None leaves it to be worked out."""
+
+    data: Path | None = None
+    gold_field: str | None = None
+    prompt_field: str | None = None
+    reply_template: str | None = None
+    rows: int | None = None
+    replies: Path | None = None
+    python: str | None = None
+
+    def flags(self) -> list[str]:
+        """Return these options as words of a command line."""
+        given = ((name, value) for name, value in self._asdict().items() if value is not None)
+        return [f"--{name.replace('_', '-')}={value}" for name, value in given]

@@ -1,0 +1,111 @@
+"""Confines one of the user's own Python interpreters with bubblewrap.
+
+The process sees the system's folders and the ones that it is given, all read-only. It has no network, and cannot open
+a Unix socket, since a read-only mount would not stop it from connecting to one. It runs as the calling user, who alone
+may be able to read the interpreter, and with no capability.
+"""
+
+import errno
+import os
+import runpy
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from gradeproof.sandbox import protocol
+from gradeproof.sandbox.bwrap import HOST_FOLDERS, SocketChannel
+from gradeproof.util.paths import bundled
+
+SCRATCH = "/run/scratch"
+WRITABLE = ("/tmp", SCRATCH, "/dev/shm")
+DISK_BYTES = 1 << 30
+SYSTEM_FILES = ("/etc/localtime", "/etc/mime.types", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/os-release")
+# Each pair is (x86_64, aarch64), with None where there is no such call.
+SOCKETPAIR = (53, 199)
+CHMODS = ((90, None), (91, 52), (268, 53), (452, 452))
+SOCKET_TYPE_BITS = b"\x54\0\0\0\x0f\0\0\0"  # BPF for `A &= 0xf`, which drops the flags from a socket's type
+
+
+def _filter() -> bytes:
+    """Return the seccomp program. It forbids less than a candidate's does, as libraries need more."""
+    bpf = runpy.run_path(str(bundled("observer") / "supervisor/seccomp.py"))
+    load, when, answer, equals = bpf["load"], bpf["when"], bpf["answer"], bpf["EQUALS"]
+    column = bpf["MACHINES"].index(os.uname().machine)
+    allow, ignore = answer(0x7FFF0000), answer(0x50000)
+    absent, deny = answer(0x50000 | errno.ENOSYS), answer(0x50000 | errno.EPERM)
+    first, second = load(bpf["FIRST_ARGUMENT"]), load(bpf["SECOND_ARGUMENT"])
+    families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
+    rules = {numbers: absent for name, numbers in bpf["ABSENT"].items() if name != "memfd_create"}
+    rules[bpf["CLONE"]] = first + when(bpf["HAS_BITS"], bpf["CLONE_NEWUSER"], deny) + allow
+    rules[bpf["SOCKET"]] = first + b"".join(when(equals, family, allow) for family in families) + deny
+    # One end of a pair of datagram sockets could send to any path.
+    rules[SOCKETPAIR] = second + SOCKET_TYPE_BITS + when(equals, socket.SOCK_STREAM, allow) + deny
+    if os.geteuid() == 0:  # Root owns the host's /dev/null, which cannot be mounted read-only.
+        rules |= dict.fromkeys(CHMODS, ignore)
+    parts = [
+        load(bpf["ARCH"]) + bpf["unless"](equals, bpf["AUDIT_ARCH"][column], absent),
+        load(bpf["NUMBER"]) + when(bpf["HAS_BITS"], bpf["X32_CALL"], absent),
+        *(when(equals, numbers[column], rule) for numbers, rule in rules.items() if numbers[column] is not None),
+        allow,
+    ]
+    return b"".join(parts)
+
+
+def _mounts(shown: Sequence[Path], ours: Mapping[str, Path]) -> list[str]:
+    mounts = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+    for folder in WRITABLE:
+        mounts += ["--size", str(DISK_BYTES), "--tmpfs", folder]
+    done: list[Path] = []
+    for path in map(Path, HOST_FOLDERS):
+        if path.is_symlink():
+            mounts += ["--symlink", os.readlink(path), str(path)]
+            done.append(path)
+    for path in sorted({*map(Path, (*HOST_FOLDERS, *SYSTEM_FILES)), *shown} - {Path("/")}):
+        if os.path.exists(path) and not any(map(path.is_relative_to, done)):
+            mounts += ["--ro-bind", str(path), str(path)]
+            done.append(path)
+    for inside, path in ours.items():
+        mounts += ["--ro-bind", str(path), inside]
+    return mounts
+
+
+@contextmanager
+def confined(
+    command: Sequence[str], shown: Sequence[Path], ours: Mapping[str, Path], variables: Mapping[str, str], folder: Path
+) -> Iterator[SocketChannel]:
+    """Run a command as process 1 of a new sandbox, and yield a channel to its stdin and stdout.
+
+    `shown` paths keep their place, `ours` are mounted at their keys, and `folder` is the working folder.
+    """
+    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+    words += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", protocol.HOSTNAME]
+    words += _mounts(shown, ours)
+    files = {
+        "/etc/hosts": protocol.HOSTS.encode(),
+        "/etc/passwd": f"user:x:{os.getuid()}:{os.getgid()}::{SCRATCH}:/bin/sh\n".encode(),
+    }
+    with ExitStack() as stack:
+        descriptors = []
+        for path, data in (*files.items(), (None, _filter())):
+            file = stack.enter_context(open(os.memfd_create("gradeproof"), "w+b", buffering=0))
+            file.write(data)
+            file.seek(0)
+            descriptors.append(file.fileno())
+            words += ["--file", str(file.fileno()), path] if path else ["--seccomp", str(file.fileno())]
+        words += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(folder), *command]
+        errors = stack.enter_context(tempfile.TemporaryFile())
+        connection, theirs = socket.socketpair()
+        stack.enter_context(connection)
+        environment = {**protocol.ENVIRONMENT, "HOME": SCRATCH, "TMPDIR": SCRATCH, **variables}
+        with theirs:
+            end = theirs.fileno()
+            process = subprocess.Popen(
+                words, stdin=end, stdout=end, stderr=errors, env=environment, pass_fds=descriptors, process_group=0
+            )
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        yield SocketChannel(connection, errors)
