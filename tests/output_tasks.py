@@ -299,6 +299,11 @@ def but_for(part):
 
 CANCELLED = {"ledger.csv": "part,status\n" + "".join(f"{p},{'storniert' if p == 'rivet' else 'ok'}\n" for p in STOCK)}
 SOUND = {
+    "a set of fractions": answer(
+        "Write the distinct shares in `/app/ledger.csv` to `/app/out.json`, as a list in any order.",
+        [0.5, 0.125, 0.375],
+        lambda g: sorted(g) == [0.125, 0.375, 0.5],
+    ),
     "csv": stock("t.csv", TABLE, lambda d: sorted(table(d)) == sorted(PAIRS)),
     "jsonl": stock(
         "t.jsonl", "\n".join(map(json.dumps, ROWS)), lambda d: same(list(map(json.loads, d.splitlines())), ROWS), FRENCH

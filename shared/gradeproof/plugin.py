@@ -10,6 +10,7 @@ from gradeproof.formats.base import (
     Buildable,
     Format,
     GradedInWorker,
+    HasClock,
     HasTricks,
     Mutable,
     QuickStarting,

@@ -112,6 +112,12 @@ class RunsInOverlay(Protocol):
 
 
 @runtime_checkable
+class HasClock(Protocol):
+    def run_later(self, candidate: Candidate, days: int, trial: Trial) -> Grade:
+        """Grade a candidate with its own clock and the grader's moved on. Raise HarnessError if they cannot be."""
+
+
+@runtime_checkable
 class Surveyable(Protocol):
     def survey(self, trial: Trial, scratch: Path | None) -> Survey:
         """List what the agent can read and what the reference writes.

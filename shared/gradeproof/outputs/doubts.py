@@ -17,6 +17,7 @@ FREE_FIELD = re.compile(
 LENIENT = {
     "rival": "the task may have several right answers",
     "swapped fields": "the two may be interchangeable",
+    "reordered": "its order may be free",
     "embed": "the prompt may allow text around the answer",
 }
 

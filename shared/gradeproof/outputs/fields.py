@@ -14,6 +14,7 @@ Kind = Literal["number", "text", "boolean", "rows", "record"]
 KINDS: dict[type, Kind] = {Number: "number", str: "text", bool: "boolean"}
 Values = dict[Location, Any]
 LONGEST_TUPLE, MOST_TOKENS, MOST_LINES = 8, 4, 40
+LONGEST_ANSWER = 16  # In a line of more words, a word of the inputs is only part of the prose.
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,8 @@ def _in_text(lines: list[str], is_answer: Callable[[str], bool]) -> Iterator[tup
     groups = defaultdict[tuple[Location, Kind], Values](dict)
     for index in filled if are_rows else list(filled)[:MOST_LINES]:
         tokens = list(enumerate(map(typed, TOKEN.findall(filled[index]))))
-        telling = [(n, token) for n, token in tokens if isinstance(token, Number) or is_answer(token)]
+        is_short = len(tokens) <= LONGEST_ANSWER
+        telling = [(n, token) for n, token in tokens if isinstance(token, Number) or (is_short and is_answer(token))]
         row = None if are_rows else index
         if not telling or is_answer(filled[index].strip()):
             groups[(row,), "text"][index,] = filled[index]

@@ -24,7 +24,7 @@ def is_like_neighbours(parsed: Parsed, field: Field, skipped: Location, checked:
     subject = field.key or parsed.path.rpartition("/")[2]
     if prompt.deferred or prompt.waiver(subject) or english.UNGRADED.search(prompt.text) or parsed.varies(field):
         return False
-    if any(english.ORDINAL.search(text) for text in prompt.naming(subject)):
+    if english.CONSTRAINT.search(prompt.text) or any(english.ORDINAL.search(text) for text in prompt.naming(subject)):
         return False
     own = [cell for cell in row if not any(cell in other for other in others)]
     theirs = list(_in_inputs(parsed, [cell for other in others for cell in other if cell not in row]))

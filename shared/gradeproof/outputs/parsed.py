@@ -14,7 +14,7 @@ from gradeproof.outputs.forms import Location, form_of, parse, value_at
 from gradeproof.outputs.prompt import MOST_FILES, Prompt
 from gradeproof.outputs.rewriting import Edit, Step
 from gradeproof.outputs.rivals import Rivals
-from gradeproof.outputs.schema import Schema, schema_for
+from gradeproof.outputs.schema import Schema, may_be_schema, schema_for
 
 MOST_NAMES = 12  # A dict with more keys that the prompt does not name is indexed by data.
 TYPED = ("json", "jsonl", "yaml")  # the types of file that can hold any value in any place
@@ -86,7 +86,9 @@ class Parsed:
             return False
         if self.schema and any(self.schema.has_property(name) for name in names):
             return False
-        supplied = sum(self.prompt.supplies(name) or bool(re.search(r"\d", name)) for name in names)
+        inputs = [each.data for each in self.prompt.survey.inputs if not may_be_schema(each)]
+        encoded = (name.encode(errors="replace") for name in names)
+        supplied = sum(bool(re.search(rb"\d", name)) or any(name in data for data in inputs) for name in encoded)
         return len(keys) > MOST_NAMES or 5 * supplied >= 4 * len(names)
 
     def _is_digest(self, text: str) -> bool:

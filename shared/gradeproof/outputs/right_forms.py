@@ -11,7 +11,8 @@ from gradeproof.outputs.doubts import field_doubt, is_unasked
 from gradeproof.outputs.fields import Field
 from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.parsed import Parsed
-from gradeproof.outputs.rewriting import Edit, Number
+from gradeproof.outputs.rewriting import Edit
+from gradeproof.outputs.wrong_forms import may_be_sets
 
 STYLES = {
     "key order": "its keys in another order",
@@ -69,7 +70,7 @@ def _reordered(parsed: Parsed, field: Field) -> Iterator[Variant]:
     freed = demands.says(parsed, field, english.FREE_ORDER)
     if not lists or "const" in rules or "prefixItems" in rules:
         return
-    if not freed and (demands.says(parsed, field, english.ORDER) or not _may_be_sets(lists, rules)):
+    if not freed and (demands.says(parsed, field, english.ORDER) or not may_be_sets(lists, rules)):
         return
     doubt: str | None = "the order may be part of the answer"
     is_only = [each for each in parsed.fields if each.kind == "rows"] == [field]
@@ -77,21 +78,12 @@ def _reordered(parsed: Parsed, field: Field) -> Iterator[Variant]:
         rest = english.FREE_ORDER.sub("", parsed.prompt.text)
         is_of_keys = any(re.search(r"\b(?:keys|columns|fields)\b", text) for text in parsed.prompt.naming(freed))
         doubt = doubt if english.ORDER.search(rest) or is_of_keys else parsed.prompt.unread
-    is_likely = freed or rules.get("uniqueItems") or not english.ORDER.search(parsed.prompt.text)
-    likelihood: Likelihood = "high" if is_likely and parsed.prompt.is_english else "low"
+    likelihood: Likelihood = "high"
+    if not (freed or rules.get("uniqueItems")):
+        is_silent = not english.ORDER.search(parsed.prompt.text)
+        likelihood = "low" if not is_silent else "high" if parsed.prompt.is_english else "medium"
     has = f"{field.name} in another order" if field.pattern else "its rows in another order"
     yield Variant(has, parsed.edit("reverse", field.pattern), doubt, ORDER_FIX, f"{field.name} order", likelihood)
-
-
-def _may_be_sets(lists: list[list[object]], rules: dict[str, object]) -> bool:
-    """Return whether lists may have no order. A vector's numbers have one, and a set's are usually written sorted."""
-    if rules.get("uniqueItems"):
-        return True
-    for rows in lists:
-        numbers = [float(each) for each in rows if isinstance(each, Number)]
-        if numbers != sorted(set(numbers)) or len(set(map(repr, rows))) < len(rows):
-            return False
-    return True
 
 
 def _with_other_digits(parsed: Parsed, field: Field) -> Iterator[Variant]:

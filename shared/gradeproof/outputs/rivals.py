@@ -7,6 +7,7 @@ from typing import Any
 from gradeproof.outputs.fields import fields_of
 from gradeproof.outputs.forms import form_of, parse
 from gradeproof.outputs.prompt import MOST_FILES, Prompt
+from gradeproof.outputs.schema import may_be_schema
 
 MOST_RIVALS, LONGEST = 200, 60
 QUOTED = r"[`\"']([\w .+-]{1,40})[`\"']"
@@ -30,7 +31,7 @@ class Rivals:
         groups = [re.findall(QUOTED, found[0]) for found in OPTIONS.finditer(self._prompt.text)]
         groups += [list(map(case, pair)) for pair in OPPOSITES for case in (str.lower, str.upper, str.title)]
         for given in self._prompt.survey.inputs[:MOST_FILES]:
-            if form := form_of(given.path, given.data):
+            if not may_be_schema(given) and (form := form_of(given.path, given.data)):
                 groups += _columns(parse(given.data, form), form)
         groups.append([given.path.rpartition("/")[2] for given in self._prompt.survey.inputs])
         distinct = (list(dict.fromkeys(v for v in map(str.strip, group) if 0 < len(v) <= LONGEST)) for group in groups)

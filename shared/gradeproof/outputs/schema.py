@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from gradeproof.model.survey import Survey
+from gradeproof.model.survey import Found, Survey
 from gradeproof.outputs.codecs.scalars import unwrapped
 from gradeproof.outputs.forms import Location, form_of, parse
 
@@ -82,11 +82,14 @@ def schema_for(document: Any, survey: Survey) -> Schema | None:
     return None
 
 
+def may_be_schema(file: Found) -> bool:
+    return not file.blob and ("schema" in file.path.lower() or b'"$schema"' in file.data[:4096])
+
+
 def _schemas(survey: Survey) -> Iterator[tuple[str, dict[str, Any]]]:
-    files = {each.path: each.data for each in (*survey.inputs, *(survey.readable or ())) if not each.blob}
-    likely = [path for path, data in files.items() if "schema" in path.lower() or b'"$schema"' in data[:4096]]
-    for path in likely[:MOST_SCHEMAS]:
-        if (form := form_of(path, files[path])) in ("json", "yaml"):
-            document = unwrapped(parse(files[path], form))
+    files = {each.path: each.data for each in (*survey.inputs, *(survey.readable or ())) if may_be_schema(each)}
+    for path, data in list(files.items())[:MOST_SCHEMAS]:
+        if (form := form_of(path, data)) in ("json", "yaml"):
+            document = unwrapped(parse(data, form))
             if isinstance(document, dict):
                 yield path, document

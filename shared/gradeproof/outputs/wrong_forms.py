@@ -9,7 +9,7 @@ from gradeproof.outputs import demands, english
 from gradeproof.outputs.fields import Field
 from gradeproof.outputs.forms import Location, value_at
 from gradeproof.outputs.parsed import TYPED, Parsed
-from gradeproof.outputs.rewriting import NONSENSE, NUMBER, WORD, Edit
+from gradeproof.outputs.rewriting import NONSENSE, NUMBER, WORD, Edit, Number, apply
 
 MOST_PAIRS, MOST_HEDGED = 4, 6
 FIXES = {
@@ -61,6 +61,7 @@ FORMS = {
     "shape": Form("with a value of the wrong shape at {}", "types", "schema"),
     "past limit": Form("with {} past the schema's limit", "types", "schema"),
     "empty": Form("with no row in {}", likelihood="high"),
+    "reordered": Form("with {} reversed", "position", "schema", "low"),
     "duplicate": Form("with {} repeated", "rows"),
     "later contradiction": Form("with a contradictory copy of {} put after it", "rows", "English", "high"),
     "decimal": Form("with the integer at {} written as a decimal", "fractions", "schema", "low"),
@@ -140,9 +141,16 @@ def of_value(parsed: Parsed, field: Field) -> Iterator[Change]:
         yield made("null", "set")
     if is_typed and at and isinstance(field.pattern[-1], str):
         yield made("drop", "drop")
-    unlike = (other for other in reversed(field.values) if field.values[other] != field.values[at])
-    if field.kind != "boolean" and (other := next(unlike, None)):
+    other = next((other for other in reversed(field.values) if field.values[other] != field.values[at]), None)
+    if field.kind != "boolean" and other and _without(parsed, field, at) != _without(parsed, field, other):
         yield _swap(parsed, "swapped rows", field, at, other)
+
+
+def _without(parsed: Parsed, field: Field, at: Location) -> Any:
+    """Return what identifies a value's row. Between two rows that agree in this, a swap only changes their order."""
+    depth = max(index for index, step in enumerate(field.pattern) if step is None) + 1
+    names = [step for step in at[:depth] if isinstance(step, str)]
+    return names, apply(value_at(parsed.document, at[:depth]), "set", at[depth:], NONSENSE)
 
 
 def retyped(parsed: Parsed, field: Field) -> Iterator[Change]:
@@ -208,8 +216,22 @@ def of_rows(parsed: Parsed, field: Field, checked: Collection[Field]) -> Iterato
     if values := [cell for cell in cells if cell in checked and cell is not (names or cells)[0]]:
         yield inserted("contradiction", 0, spoiling(values[-1]))
         yield inserted("later contradiction", 1, spoiling(values[-1]))
-    if demands.says(parsed, field, english.SORTED) and not demands.says(parsed, field, english.FREE_ORDER):
-        yield change(parsed, "reversed", field, at, "reverse")
+    if not demands.says(parsed, field, english.FREE_ORDER):
+        if demands.says(parsed, field, english.SORTED):
+            yield change(parsed, "reversed", field, at, "reverse")
+        elif not may_be_sets([rows], parsed.rules(at)) and any(cell in checked for cell in cells):
+            yield change(parsed, "reordered", field, at, "reverse")
+
+
+def may_be_sets(lists: list[list[Any]], rules: dict[str, Any]) -> bool:
+    """Return whether lists may have no order. A vector's numbers have one, and a set's are usually written sorted."""
+    if rules.get("uniqueItems"):
+        return True
+    for rows in lists:
+        numbers = [float(each) for each in rows if isinstance(each, Number)]
+        if numbers != sorted(set(numbers)) or len(set(map(repr, rows))) < len(rows):
+            return False
+    return True
 
 
 def of_record(parsed: Parsed, field: Field, checked: Collection[Field]) -> Iterator[Change]:

@@ -29,7 +29,7 @@ Item = TypeVar("Item")
 ORDER = {form: rank for rank, form in enumerate(FORMS)}
 LEAST_TELLING = ORDER["empty"]  # From this form on, they wait until the tolerances are measured.
 CHANGES_PER_FIELD = 4  # on average, to measure it
-MOST_OTHER_ROWS = 100
+MOST_OTHER_ROWS = 64
 
 
 async def _run(context: ProbeContext) -> None:

@@ -141,7 +141,7 @@ def _field(parsed: Parsed, field: Field, reading: Reading | None, attempts: list
     if reading:
         rows = [parsed.describe(at) for at in field.values if at in reading.skipped]
         return reading.entry(rows, accepts, crashes)
-    if not (accepts or crashes or (own and field.kind == "rows")):
+    if not (accepts or crashes or (own and field.kind == "rows" and None not in field.pattern)):
         return None
     check = "exact" if not accepts else "unchecked" if all(each.grade.full_marks for each in own) else "loose"
     name = f"the {'rows' if field.kind == 'rows' else 'keys'}" + (f" of {field.name}" if field.pattern else "")

@@ -1,4 +1,4 @@
-"""The probe that grades the reference and the no-op several times, with other hash seeds and under load."""
+"""The probe that grades the reference and the no-op again: with other hash seeds, under load, and on a later date."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,14 +7,16 @@ from functools import partial
 
 from gradeproof.audit.context import Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction
-from gradeproof.formats.base import GradedInWorker
+from gradeproof.formats.base import GradedInWorker, HasClock, Trial
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.task import Candidate
-from gradeproof.util.errors import NotRunError
+from gradeproof.util.errors import HarnessError, NotRunError
 
 SECONDS = 10  # for the reference's repeats together
 FEWEST, MOST = 4, 12
 FIX = "Seed whatever is random, sort what comes from a set, and wait for a condition and not for a time."
+DAYS_LATER = 400  # so that the year, the month and the weekday all differ
+CLOCK_FIX = "Give the task a fixed date, or work the expected values out from today's."
 
 
 def _differ(grades: Sequence[Grade]) -> bool:
@@ -59,9 +61,34 @@ async def _repeat(context: ProbeContext, candidate: Candidate, times: int) -> No
         context.report(found)
 
 
+def _run_later(candidate: Candidate, days: int, task: HasClock, trial: Trial) -> Grade:
+    return task.run_later(candidate, days, trial)
+
+
+async def _expiry(context: ProbeContext, reference: Candidate) -> None:
+    """Report a reference that fails once the clock is moved on, and passes if the same means move it by nothing."""
+    try:
+        later = await context.call(partial(_run_later, reference, DAYS_LATER))
+        if later.full_marks:
+            return
+        if not (await context.call(partial(_run_later, reference, 0))).full_marks:
+            raise HarnessError("it also fails when the clock is moved by nothing")
+    except HarnessError as error:
+        context.leave_untried(f"the reference on a later date, since {error}")
+        return
+    outcome = "gets no score" if later.score is None else f"scores {later.score:.4g}"
+    detail = "".join(f"\n{check.id}: {check.detail}" for check in later.failed[:1])
+    message = f"With the clock moved on by {DAYS_LATER} days, the reference {outcome}: the task may expire.{detail}"
+    doubt = "files keep their true dates, which a grader may compare with the clock"
+    context.report(Contradiction("flaky", message, CLOCK_FIX, "clock", doubt=doubt, likelihood="high"))
+
+
 async def _run(context: ProbeContext) -> None:
     if reference := context.facts.reference:
-        latency = (await context.grade(reference)).axes.latency
+        grade = await context.grade(reference)
+        if grade.full_marks and isinstance(context.task, HasClock):
+            await _expiry(context, reference)
+        latency = grade.axes.latency
         seconds = latency.trial_seconds if latency else SECONDS
         if isinstance(context.task, GradedInWorker):
             seconds += 1  # A new hash seed takes a new interpreter.
@@ -70,4 +97,4 @@ async def _run(context: ProbeContext) -> None:
 
 
 # It runs last, since its load would slow the other probes.
-PROBE = Probe("repeats", ("flaky",), _run, ("noops",), None, deep=True, last=True, most_candidates=MOST + FEWEST // 2)
+PROBE = Probe("repeats", ("flaky",), _run, ("noops",), None, deep=True, last=True, most_candidates=MOST + FEWEST)

@@ -31,6 +31,7 @@ ACCEPTED = {
     "extra row": "an invented row",
     "extra key": "an unknown key",
     "reversed": "the reverse order",
+    "reordered": "the reverse order",
     "negate": "the other sign",
     "embed": "a longer value",
     "digits": "other digits",

@@ -4,12 +4,14 @@ import io
 import os
 import shlex
 import tarfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from gradeproof.formats.container import clock
 from gradeproof.formats.container.config import Healthcheck, resolved
 from gradeproof.formats.container.layout import Site
 from gradeproof.model.task import Environment, Image
@@ -33,6 +35,7 @@ class TaskContainer:
     site: Site
     environment: Environment
     files: list[File]  # waiting for the next upload, since an upload costs as much as a command
+    always: dict[str, str] = field(default_factory=dict)  # variables for every command
 
     def upload(self, files: Sequence[File] = ()) -> None:
         if pending := [*self.files, *files]:
@@ -56,7 +59,7 @@ class TaskContainer:
             timeout=seconds,
             user="" if user is None else str(user),
             workdir=self.site.settings.workdir,
-            environment=resolved(variables or {}, self.environment.variables),
+            environment=resolved(variables or {}, self.environment.variables) | self.always,
             most=most,
             given=given,
             into=into,
@@ -86,6 +89,16 @@ class TaskContainer:
         folder = self.site.settings.workdir or os.fsdecode(self.run("pwd", COMMAND_SECONDS, user).output.strip()) or "/"
         self.upload(under(folder.strip("/") or ".", files)[1:])
         return folder
+
+    def move_clock(self, days: int) -> None:
+        """Move the clock on for every later command. Raise HarnessError if that has no effect in this image."""
+        # The file reaches a program whose variables were cleared, and the variable reaches musl's loader.
+        preload = File("etc/ld.so.preload", f"{clock.PATH}\n".encode())
+        self.files += [File(clock.PATH.lstrip("/"), clock.library(days * clock.DAY), "executable"), preload]
+        self.always["LD_PRELOAD"] = clock.PATH
+        shown = self.run("printf '%(%s)T' -1", COMMAND_SECONDS, "0").output
+        if not shown.isdigit() or abs(int(shown) - time.time() - days * clock.DAY) > clock.DAY:
+            raise HarnessError("the clock can be moved only in an image for x86-64 whose bash is linked dynamically")
 
     def await_health(self, check: Healthcheck, user: User = None) -> None:
         """Wait for a health check of task.toml to pass. Raise HarnessError if it does not."""
@@ -141,4 +154,6 @@ def opened(
         container = TaskContainer(machine, site, environment, [File(folder, kind="folder") for folder in LOG_FOLDERS])
         if site.uploads and not state:
             container.put_in_workdir(site.uploads)
+        if site.clock_days is not None:
+            container.move_clock(site.clock_days)
         yield container

@@ -23,6 +23,7 @@ class Site:
     context: Path
     dockerfile: str | None  # None: `settings.docker_image`
     uploads: Files = ()  # into the work folder of an image that is not built here
+    clock_days: int | None = None  # how far its clock is moved on, if it is to be touched at all
 
 
 @dataclass(frozen=True)

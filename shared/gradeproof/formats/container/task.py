@@ -79,6 +79,10 @@ class ContainerTask(Layout):
         with started(self, candidate, trial) as running:
             return running.grade()
 
+    def run_later(self, candidate: Candidate, days: int, trial: Trial) -> Grade:
+        stages = tuple(replace(s, separate=s.separate and replace(s.separate, clock_days=days)) for s in self.stages)
+        return replace(self, site=replace(self.site, clock_days=days), stages=stages).run(candidate, trial)
+
     def can_start_quickly(self, candidate: Candidate) -> bool:
         return candidate.state is not None
 
