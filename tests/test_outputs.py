@@ -183,6 +183,7 @@ WAYS = ["key order", "spacing", "final newline"]
         ("", [], []),
         ("Write it in any key order and spacing.", [], []),
         ("Sort the keys; indent by 2.", WAYS, ["key order", "spacing"]),
+        ("`rows` has its keys in alphabetical order.", ["key order"], ["key order"]),
         ("End the file with a newline.", ["final newline"], ["final newline"]),
         ("A trailing newline is optional.", WAYS, []),
         ("Lay it out as our old mainframe did.", WAYS, []),

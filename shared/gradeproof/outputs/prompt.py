@@ -108,7 +108,8 @@ class Prompt:
 
     def demands(self, path: str, how: str) -> bool:
         """Return whether the prompt plainly prescribes this aspect of a file's formatting."""
-        passages = self.passages((path,))
+        own = (each for each in self.survey.outputs if each.path == path and how == "key order")
+        passages = self.passages((path, *(name for each in own for name in field_names(each.path, each.data))))
         return any(english.FORMAT_DEMANDS[how].search(text) and not english.WAIVER.search(text) for text in passages)
 
     def doubt_about_format(self, path: str, how: str) -> str | None:
