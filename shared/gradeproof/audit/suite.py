@@ -44,7 +44,8 @@ class Suite:
         self._waivers = waivers
         self._store = Store(results_cache(), options.progress)
         asked = [deep, sorted(options.only), list(options.seeds), options.fork]
-        self._cache = TaskResults(self._store, options, run.path, [asked, options.network, this_program()])
+        networks = [options.network, options.prefetch]
+        self._cache = TaskResults(self._store, options, run.path, [asked, networks, this_program()])
         self._results: dict[TaskRef, TaskResult | None] = {}
 
     def audit(self, refs: Sequence[TaskRef], probes: Callable[[], "Selection"]) -> ProbeReport:

@@ -90,6 +90,9 @@ FLAGS = {
     "image": Flag("--image REF", str, "Use this published image, and do not build the task's own."),
     "jobs": Flag("--jobs N", int, "Run this many trials at once. Default: one for each core."),
     "network": Flag("--network NAME", str, "Give container tasks' builds and verifiers this Docker network."),
+    "prefetch": Flag(
+        "--prefetch NETWORK", str, "Build, and run each verifier's downloads once, on this network. Trials get none."
+    ),
     "allow_env": Flag(
         "--allow-env NAME",
         list[str],

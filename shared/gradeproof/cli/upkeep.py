@@ -84,10 +84,10 @@ def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing 
     return Ending(report, show_doctor, GOOD if report.ready else COULD_NOT_TELL)
 
 
-@with_flags("base_images", "network")
+@with_flags("base_images", "network", "prefetch", "allow_env")
 def build(
     paths: Paths,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Run each step of the Dockerfile again.")] = False,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Run each step, and any prefetch, again.")] = False,
     *,
     options: dict[str, Any],
 ) -> Ending:

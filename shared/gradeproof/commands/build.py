@@ -12,9 +12,9 @@ from gradeproof.runs.selection import selected_tasks
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 
 
-@with_options("base_images", "network", "cache")
+@with_options("base_images", "network", "prefetch", "allow_env", "cache")
 def build(paths: Sequence[str], *, options: RunOptions) -> BuildReport:
-    """Build the tasks' images. With `cache=False`, run every step of each Dockerfile again."""
+    """Build the tasks' images. With `cache=False`, run every step of each Dockerfile, and any prefetch, again."""
     results = []
     refs = selected_tasks(paths, options)
     for ref in refs:

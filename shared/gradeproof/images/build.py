@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -132,16 +132,40 @@ class Builder:
 
     def _build(self, recipe: Recipe, bases: Mapping[str, Image], *, afresh: bool) -> Image:
         ids = {reference: image.id for reference, image in bases.items()}
-        repository = "-".join(["gradeproof", *re.findall("[a-z0-9]+", recipe.name.lower()[:100])])
         labels = [File(key, os.fsencode(text)) for key, text in recipe.labels.items()]
         # The legacy builder may once have made a wrong image of such a Dockerfile, under the tag without this mark.
         marks = [File("BuildKit")] if any(dockerfile.buildkit_features(recipe.dockerfile)) else []
         by_id = dockerfile.rebased(recipe.dockerfile, ids, self.engine.platform())
-        name = f"{repository}:{digest(chain(recipe.files(by_id), labels, marks))[:16]}"
+        name = _tag(recipe.name, chain(recipe.files(by_id), labels, marks))
         with _lock("build", name):  # Two builds of one image would give two ids.
             if afresh or not self.engine.inspect(name):
                 self.setup.progress(f"building {name}")
                 self._run_builder(Build(name, recipe.network, recipe.seconds, afresh, recipe.labels), recipe, bases)
+        return self._described(name, bases)
+
+    def extend(
+        self,
+        task: str,
+        base: Image,
+        key: Iterable[File],
+        recipe: Callable[[], AbstractContextManager[Recipe]],
+        *,
+        afresh: bool,
+    ) -> Image:
+        """Return an image on `base` that is known by `key`. `recipe` is slow, and is called only to build the image.
+
+        Its Dockerfile starts with `FROM base`.
+        """
+        name = _tag(task, chain([File(base.id)], key))
+        with _lock("extend", name):
+            if afresh or not self.engine.inspect(name):
+                with recipe() as made:
+                    self._run_builder(
+                        Build(name, made.network, made.seconds, afresh, made.labels), made, {"base": base}
+                    )
+        return self._described(name, {"base": base})
+
+    def _described(self, name: str, bases: Mapping[str, Image]) -> Image:
         built = self.existing(name)
         last = [built, *bases.values()][-1]
         return Image(
@@ -175,6 +199,10 @@ class Builder:
             return image.name
         self.engine.tag(image.id, name := f"gradeproof-pinned:{digits[:16]}")
         return name
+
+
+def _tag(task: str, contents: Iterable[File]) -> str:
+    return "-".join(["gradeproof", *re.findall("[a-z0-9]+", task.lower()[:100])]) + f":{digest(contents)[:16]}"
 
 
 def _lock(kind: str, name: str) -> FileLock:
@@ -217,8 +245,9 @@ def _bootstrap(engine: Engine) -> None:
 
 def remove_built(images: Iterable[Image]) -> None:
     """Remove the images built for one task. Errors are ignored: the task's result matters more than disk space."""
-    built = {image.name for image in images if BUILT.fullmatch(image.name)}
-    if names := {name for name in built if not name.startswith(f"gradeproof-{PLAIN}:")}:
+    # An image with prefetched downloads stands on another of the same task.
+    own = (name for i in images for name in reversed(i.lineage) if name.split(":")[0] == i.name.split(":")[0])
+    if names := [name for name in own if BUILT.fullmatch(name) and not name.startswith(f"gradeproof-{PLAIN}:")]:
         with suppress(HarnessError), Engine() as engine:
-            for name in names:
+            for name in dict.fromkeys(names):
                 engine.remove(name)

@@ -200,7 +200,11 @@ class Engine:
                 messages.close()
 
     def build_failure(self, wanted: Build, cause: str, output: str) -> HarnessError:
-        hint = "" if wanted.network or self.has_bridge() else "\nIf it needs to download, give --network NAME"
+        hint = (
+            ""
+            if wanted.network or self.has_bridge()
+            else "\nIf it needs to download, give --network NAME or --prefetch NAME"
+        )
         return HarnessError(f"Docker could not build {wanted.name}: {cause}\n{last_lines(output, 12)}{hint}")
 
     def commands_of(self, image: str) -> list[str]:

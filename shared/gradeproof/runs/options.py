@@ -18,7 +18,7 @@ MOST_ROWS = 10_000
 # The options that each command takes.
 OBSERVE = ("sandbox", "base_images", "out")
 RUN = (*OBSERVE, "seeds", "image", "jobs")
-GRADE = (*RUN, "network", "allow_env", "reward_key", "cache", "scheduler", *RewardOptions._fields)
+GRADE = (*RUN, "network", "prefetch", "allow_env", "reward_key", "cache", "scheduler", *RewardOptions._fields)
 PROBE = ("only", "include", "exclude", "since", "shard", "strict", "config", "baseline", "fork", "prune", *GRADE)
 
 
@@ -56,6 +56,8 @@ class RunOptions(Setup):
             raise UsageError(f"there is no sandbox {self.sandbox!r}; use one of {', '.join(get_args(SandboxChoice))}")
         if any(not 0 <= seed < 1 << 64 for seed in self.seeds):
             raise UsageError("a seed must be from 0 to 2**64 - 1")
+        if self.network and self.prefetch:
+            raise UsageError("--network runs trials online and --prefetch offline; give one. Builds get either network")
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("the number of jobs must be 1 or more")
         if self.budget is not None and not self.budget >= 0:

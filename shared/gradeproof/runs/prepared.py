@@ -62,6 +62,7 @@ class PreparedTask:
             ("--sandbox", self.environment.sandbox),
             *(("--base-image", f"{old}={new}") for old, new in options.base_images.items()),
             ("--network", options.network),
+            ("--prefetch", options.prefetch),
             *(("--allow-env", variable) for variable in options.variables),
             ("--reward-key", self.environment.reward_key),
             ("--image", options.image),

@@ -1,5 +1,8 @@
 """Builds or pulls the images of a container task: the agent's, and that of each separate verifier."""
 
+from typing import NamedTuple
+
+from gradeproof.formats.container import prefetch
 from gradeproof.formats.container.layout import Layout, Site
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.engine import Engine, context_paths
@@ -8,8 +11,14 @@ from gradeproof.model.task import Image
 from gradeproof.util.files import read_exactly
 
 
-def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> tuple[Image, dict[str, Image]]:
-    """Return the agent's image, and the image of each separate verifier by its stage's case."""
+class Images(NamedTuple):
+    agent: Image
+    verifiers: dict[str, Image]  # of each separate verifier, by its stage's case
+    prefetch_note: str | None = None  # None unless an image has a verifier's downloads
+
+
+def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
+    """Return the task's images. Under --prefetch, those in which a verifier runs get its downloads."""
     with Engine() as engine:
         builder = Builder(engine, setup)
 
@@ -20,11 +29,17 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> tuple[Imag
             if site.dockerfile is None:
                 return builder.existing(str(site.settings.docker_image))
             paths, seconds = context_paths(site.context), site.settings.build_timeout_sec
-            recipe = Recipe(
-                task.facts.name, site.context, paths, site.dockerfile, setup.network, seconds, read=read_exactly
-            )
+            network = setup.network or setup.prefetch
+            recipe = Recipe(task.facts.name, site.context, paths, site.dockerfile, network, seconds, read=read_exactly)
             return builder.build(recipe, afresh=again)
 
         image = image_of(task.site, afresh)
         verifiers = {s.case: image_of(s.separate, afresh and s.tests_in_image) for s in task.stages if s.separate}
-        return image, verifiers
+        downloading = [stage for stage in task.stages if setup.prefetch and prefetch.downloads(stage)]
+        for stage in downloading:
+            if stage.separate:
+                verifiers[stage.case] = prefetch.prefetched(builder, task, stage, verifiers[stage.case], afresh=afresh)
+            else:
+                image = prefetch.prefetched(builder, task, stage, image, afresh=afresh)
+        note = prefetch.note_on(builder, [image, *verifiers.values()]) if downloading else None
+        return Images(image, verifiers, note)

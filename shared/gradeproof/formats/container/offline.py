@@ -2,6 +2,7 @@
 
 import re
 
+from gradeproof.formats.container.downloads import NOT_PREFETCHED, downloads_in
 from gradeproof.formats.container.scripts import Ran
 from gradeproof.model.grade import Offline
 from gradeproof.util.text import printable
@@ -10,25 +11,40 @@ NETWORK_ERROR = re.compile(
     "Temporary failure (in name resolution|resolving)|Could not resolve|Network is unreachable|"
     "Name or service not known|EAI_AGAIN|ENOTFOUND|unable to resolve host|dns error"
 )
-DOWNLOAD = re.compile(
-    r"\b(pip3? (-\S+ )*install|apt(-get)? (-\S+ )*(update|install)|apk add|(npm|yarn|pnpm) (i|ci|install|add)|npx|uvx|"
-    r"uv (add|sync|run|tool|python)|git clone|(conda|mamba|gem|cargo|go) (install|get)|"
-    r"(curl|wget)\b.*https?://(?!localhost|127\.|0\.0\.0\.0|\[::1))"
-)
 MISSING = re.compile(r"command not found|: not found$|No module named|Cannot find module", re.MULTILINE)
 TESTS_RAN = re.compile(r"\b\d+ (failed|passed)\b|\bAssertionError\b|^FAILED \(|^Ran \d+ tests?", re.MULTILINE)
 MOST_LINES = 8
+NO_FILE = re.compile(r"line \d+: .*: No such file or directory")
+CURL_ERROR = re.compile(r"^curl: \(\d+\)|^E: Failed to fetch")
+PREFETCH = "To probe the task as it is, give --prefetch NETWORK."
+BEYOND_PREFETCH = (
+    "--prefetch keeps only the software that the script installs on the unsolved task, and that was not enough. If a "
+    "download failed, repeat it with `gradeproof build --prefetch NETWORK --no-cache`. Otherwise --network NETWORK "
+    "runs every trial online."
+)
 
 
-def offline(script: str, verifier: Ran, solution: Ran, *, has_network: bool) -> tuple[str, Offline] | None:
+def offline(
+    script: str,
+    verifier: Ran,
+    solution: Ran,
+    *,
+    has_network: bool,
+    prefetched: bool = False,
+    label: str = "tests/test.sh",
+) -> tuple[str, Offline] | None:
     """Return the line of output that blames the missing network and the details, or None if nothing blames it."""
-    commands = (" ".join(line.split()) for line in re.sub(r"\\\r?\n", " ", script).splitlines())
-    downloads = (line for line in commands if DOWNLOAD.search(line) and not line.startswith(("#", "echo ")))
-    lines = [printable(line[:400]) for line in downloads][:MOST_LINES]
+    lines = tuple(printable(line[:400]) for line in downloads_in(script)[:MOST_LINES])
+    fix = _fix(lines, label, prefetched)
     if (solution.tried_network and solution.status != 0) or NETWORK_ERROR.search(solution.output):
         return _complaint(solution), Offline(by_grader=False, fix="Install what solve.sh needs in the Dockerfile.")
     end = "\n".join(verifier.output.splitlines()[-60:])
     ran = TESTS_RAN.search(end) and not MISSING.search(end)
+    if prefetched and (missed := _first_line(verifier.output, NOT_PREFETCHED)):
+        return missed, Offline(by_grader=True, certain=not ran, attempts=lines, fix=fix)
+    # The installer that should have made a program is skipped, so no packet tells of it.
+    if prefetched and not ran and (missed := _first_line(end, MISSING, NO_FILE)):
+        return missed, Offline(by_grader=True, certain=False, attempts=lines, fix=fix)
     # A download may fail and do no harm, where the image has it already. Then the tests speak for themselves.
     raised = (line for line in end.splitlines() if line.startswith(("E ", "urllib", "requests")))
     in_tests = any(map(NETWORK_ERROR.search, raised))
@@ -37,16 +53,25 @@ def offline(script: str, verifier: Ran, solution: Ran, *, has_network: bool) -> 
     if not (verifier.tried_network or NETWORK_ERROR.search(verifier.output) or (lines and MISSING.search(end))):
         return None
     certain = verifier.tried_network and not has_network and (in_tests or not ran)
-    return _complaint(verifier), Offline(by_grader=True, certain=certain, attempts=tuple(lines), fix=_fix(lines))
+    return _complaint(verifier), Offline(by_grader=True, certain=certain, attempts=lines, fix=fix)
+
+
+def failed_download(output: str) -> str | None:
+    """Return the first line of a script's output which says that a download failed."""
+    return _first_line(output, NETWORK_ERROR, CURL_ERROR, NOT_PREFETCHED)
+
+
+def _first_line(output: str, *patterns: re.Pattern[str]) -> str | None:
+    lines = output.splitlines()
+    said = next((line for pattern in patterns for line in lines if pattern.search(line)), None)
+    return printable(said.strip()[-300:]) if said else None
 
 
 def _complaint(ran: Ran) -> str:
-    lines = ran.output.splitlines()
-    said = next((line for pattern in (NETWORK_ERROR, MISSING) for line in lines if pattern.search(line)), None)
-    return printable(said.strip()[-300:]) if said else "it sent packets for which there is no route"
+    return _first_line(ran.output, NETWORK_ERROR, MISSING) or "it sent packets for which there is no route"
 
 
-def _fix(lines: list[str]) -> str:
+def _fix(lines: tuple[str, ...], label: str, prefetched: bool) -> str:
     """Return advice that turns a verifier's download commands into Dockerfile lines."""
     steps = []
     for line in lines:
@@ -58,5 +83,5 @@ def _fix(lines: list[str]) -> str:
     if not steps:
         return "Put what the tests fetch into the image, or give --network NAME."
     uv = " In place of uvx, call pytest itself." if any("uvx" in line for line in lines) else ""
-    advice = f"Remove those downloads from tests/test.sh, and add these lines to the verifier's Dockerfile.{uv}"
-    return "\n".join([advice, *(f"RUN {step}" for step in steps)])
+    advice = f"To fix it, remove those downloads from {label}, and add these lines to the verifier's Dockerfile.{uv}"
+    return "\n".join([BEYOND_PREFETCH if prefetched else PREFETCH, advice, *(f"RUN {step}" for step in steps)])

@@ -9,6 +9,7 @@ from typing import Any
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.artifacts import collected, deliver
 from gradeproof.formats.container.containers import TaskContainer, opened
+from gradeproof.formats.container.downloads import offline_variables
 from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.offline import MISSING, offline
 from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards
@@ -94,7 +95,8 @@ class ContainerTrial:
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
         seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
         results = () if stage.parser else REWARD_FILES
-        ran = run_script(container, Invocation(stage.command, log, seconds, verifier.user, verifier.env, results))
+        variables = verifier.env | (offline_variables(stage.script) if self.trial.environment.prefetch else {})
+        ran = run_script(container, Invocation(stage.command, log, seconds, verifier.user, variables, results))
         if stage.parser and ran.status is not None:
             ran = ran._replace(result=(log, ran.output.encode()))
         self._verifier_starved |= container.machine.starved
@@ -173,7 +175,8 @@ class ContainerTrial:
     def _clues(self, stage: Stage, solution: Ran, verifier: Ran) -> dict[str, object]:
         """Return the fields of a grade that say why a failure may be neither the candidate's fault nor the task's."""
         environment, clues = self.trial.environment, dict[str, object]()
-        if found := offline(stage.script, verifier, solution, has_network=bool(environment.network)):
+        network = {"has_network": bool(environment.network), "prefetched": bool(environment.prefetch)}
+        if found := offline(stage.script, verifier, solution, label=stage.label, **network):
             clues = {"network_error": found[0], "offline": found[1]}
         stood_in = any(image.substituted for image in environment.images)
         if solution.status is None:

@@ -43,14 +43,15 @@ class ContainerTask(Layout):
         return Candidate(real_path(path).name, "submitted", () if empty else solution_in(path))
 
     def build(self, setup: Setup, *, afresh: bool = False) -> Image:
-        return images_of(self, setup, afresh=afresh)[0]
+        return images_of(self, setup, afresh=afresh).agent
 
     def prepare(self, setup: Setup) -> Environment:
         sites = [self.site, *(stage.separate for stage in self.stages if stage.separate)]
         wanted = [self.config.solution.env, *(s.settings.env for s in sites), *(s.verifier.env for s in self.stages)]
         for variables in wanted:
             resolved(variables, setup.variables)  # Refuse a missing variable before any image is built.
-        image, verifiers = images_of(self, setup)
+        image, verifiers, prefetch_note = images_of(self, setup)
+        overridden = OVERRIDDEN.format(setup.network) if setup.network and self._forbids_network() else None
         environment = Environment(
             sandbox="docker",
             image=image,
@@ -58,7 +59,8 @@ class ContainerTask(Layout):
             network=setup.network,
             variables=setup.variables,
             reward_key=setup.reward_key,
-            notes=(OVERRIDDEN.format(setup.network),) if setup.network and self._forbids_network() else (),
+            prefetch=setup.prefetch if prefetch_note else None,
+            notes=tuple(filter(None, (overridden, prefetch_note))),
         )
         if setup.sandbox != "bwrap":
             return environment

@@ -1,0 +1,49 @@
+"""Finds the downloads in a verifier's script, and gives the variables under which it uses prefetched ones."""
+
+import re
+from shlex import quote
+
+DOWNLOAD = re.compile(
+    r"\b(pip3? (-\S+ )*install|apt(-get)? (-\S+ )*(update|install)|apk add|(npm|yarn|pnpm) (i|ci|install|add)|npx|uvx|"
+    r"uv (add|sync|run|tool|python)|git clone|(conda|mamba|gem|cargo|go) (install|get)|"
+    r"(curl|wget)\b.*https?://(?!localhost|127\.|0\.0\.0\.0|\[::1))"
+)
+# A download that goes straight into a shell, such as uv's installer.
+INSTALLER = re.compile(r"\b(curl|wget)\b[^|]*\|\s*((sudo|env|-\w+|\w+=\S+) )*(ba)?sh\b|sh (-c .?\$|<)\((curl|wget)\b")
+URL = re.compile(r"""https?://[^\s|"');]+""")
+WHEELS = "/var/cache/gradeproof/wheels"
+OFFLINE = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": WHEELS, "npm_config_offline": "true"}
+# What a package manager says under those variables if something was not prefetched.
+NOT_PREFETCHED = re.compile(
+    r"[Nn]etwork (connectivity is|was) disabled|not found in the cache|set to offline mode|"
+    r"No matching distribution found|Unable to locate package|has no installation candidate|ENOTCACHED"
+)
+
+
+def commands_in(script: str) -> list[str]:
+    """Return a script's lines, with continued ones joined, and without comments and messages."""
+    lines = (" ".join(line.split()) for line in re.sub(r"\\\r?\n", " ", script).splitlines())
+    return [line for line in lines if not line.startswith(("#", "echo "))]
+
+
+def downloads_in(script: str) -> list[str]:
+    """Return the lines of a script that download something."""
+    return [line for line in commands_in(script) if DOWNLOAD.search(line[:2000]) or INSTALLER.search(line[:2000])]
+
+
+def offline_variables(script: str) -> dict[str, str]:
+    """Return the variables that let a script run unedited on an image that has its downloads.
+
+    Package managers are told to use what they have. Exported bash functions skip the steps that can only fail, and
+    whose work is in the image: `apt-get update`, and an installer that is piped into a shell.
+    """
+    urls = [url for line in downloads_in(script) if INSTALLER.search(line[:2000]) for url in URL.findall(line)]
+    installers = "|".join(f"*{'*'.join(map(quote, re.split(r'[$]{?[A-Za-z_0-9]+}?', url)))}*" for url in urls)
+    skipped = dict.fromkeys(("apt", "apt-get"), "*' update '*")
+    if installers:
+        skipped |= dict.fromkeys(("curl", "wget"), installers)
+    functions = {
+        f"BASH_FUNC_{name}%%": f'() {{ case " $* " in {pattern}) ;; *) command {name} "$@";; esac; }}'
+        for name, pattern in skipped.items()
+    }
+    return OFFLINE | functions

@@ -1,0 +1,130 @@
+"""Runs a verifier's downloads once with a network, and keeps them as one more layer of the verifier's image.
+
+The agent may share that image, so nothing of the grading may get into the layer. No solution is ever in the container,
+the tests are empty files, and `prefetch_layer` keeps only installed software.
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gradeproof.formats.container.containers import TaskContainer, opened
+from gradeproof.formats.container.downloads import WHEELS, downloads_in, offline_variables
+from gradeproof.formats.container.layout import Layout, Stage
+from gradeproof.formats.container.offline import failed_download
+from gradeproof.formats.container.prefetch_layer import copy_downloads, is_software
+from gradeproof.images.build import Builder, Recipe
+from gradeproof.images.leftovers import scratch
+from gradeproof.model.task import Environment, Image
+from gradeproof.sandbox.machine import COMMAND_SECONDS
+from gradeproof.util.errors import HarnessError
+from gradeproof.util.files import File, Files, read_exactly, under
+from gradeproof.util.text import last_lines
+
+VERSION = 1  # of what a layer holds; raise it to have every layer made again
+FAILED = "dev.gradeproof.prefetch.failed"  # the label with the first error of a download
+MANIFEST = re.compile(r"(.*/)?((requirements|constraints)[\w.-]*\.txt|pyproject\.toml|package(-lock)?\.json|uv\.lock)")
+LOG, PIP_LOG, LIST = "/logs/verifier/prefetch.txt", "/logs/verifier/pip.txt", "logs/verifier/changes"
+# pip cannot install from its cache without an index. Where each trial has to install anew, it needs the wheels.
+INSTALLS_ANEW = re.compile(r"-m venv|virtualenv|pip3? install.* (-e|--editable|--target|-t|--force-reinstall|\.)(\W|$)")
+KEEP_WHEELS = rf"""mkdir -p {WHEELS}; export PIP_LOG=
+sed -nE 's,.* (Downloading|Using cached) (\S*/)?(\w[A-Za-z0-9_.-]*)-([0-9][^-]*)(-\S*\.whl|\.tar\.gz)( .*)?$,\3==\4,p' \
+  {PIP_LOG} | sort -u | xargs -rn1 python3 -m pip wheel --no-deps --wheel-dir {WHEELS}"""
+
+
+def downloads(stage: Stage) -> bool:
+    """Return whether a stage's test scripts have a command that downloads."""
+    return any(map(_downloads, stage.tests))
+
+
+def _downloads(file: File) -> bool:
+    return file.path.endswith(".sh") and bool(downloads_in(file.data.decode(errors="replace")))
+
+
+def prefetched(builder: Builder, task: Layout, stage: Stage, image: Image, *, afresh: bool) -> Image:
+    """Return the image with the downloads of a stage's verifier. They are fetched only if the engine lacks it."""
+    site = stage.separate or task.site
+    settings = [VERSION, stage.command, stage.verifier.model_dump(), site.settings.model_dump()]
+    tests = tuple(f if f.kind in ("link", "folder") or _is_needed(f, stage) else File(f.path) for f in stage.tests)
+
+    @contextmanager
+    def recipe() -> Iterator[Recipe]:
+        builder.setup.progress(f"prefetching the downloads of {task.facts.name}'s {stage.label}")
+        online = Environment(sandbox="docker", network=builder.setup.prefetch, variables=builder.setup.variables)
+        with scratch() as folder:
+            with opened(site, image, online, verifies=True) as container:
+                failure, since = _run_twice(container, stage, tests)
+                steps = _keep(container, tests, since, folder / "layer.tar")
+            dockerfile = "\n".join(["FROM base", *steps, "ADD layer.tar /", ""])
+            labels = {FAILED: failure or _failure_in(builder, image)}
+            yield Recipe(task.facts.name, folder, ["layer.tar"], dockerfile, "none", labels=labels, read=read_exactly)
+
+    key = [File("settings", json.dumps(settings).encode()), *tests]
+    return builder.extend(task.facts.name, image, key, recipe, afresh=afresh)
+
+
+def note_on(builder: Builder, images: list[Image]) -> str:
+    """Say, for a task's result, that its verifier ran on prefetched downloads."""
+    failure = next(filter(None, (_failure_in(builder, image) for image in images)), None)
+    note = f"its verifier's downloads were prefetched over the network {builder.setup.prefetch}"
+    return f"{note}, where one failed: {failure}" if failure else note
+
+
+def _failure_in(builder: Builder, image: Image) -> str:
+    labels = (builder.engine.inspect(image.id) or {}).get("Config", {}).get("Labels") or {}
+    return str(labels.get(FAILED, ""))
+
+
+def _is_needed(file: File, stage: Stage) -> bool:
+    """Return whether the downloads may depend on the contents of this file of the tests."""
+    return file.path == stage.entry or _downloads(file) or bool(MANIFEST.fullmatch(file.path))
+
+
+def _run_twice(container: TaskContainer, stage: Stage, tests: Files) -> tuple[str | None, int]:
+    """Run the script to download, and again as a trial would. Return any download's error, and the second's start."""
+    verifier = stage.verifier
+    seconds = max(verifier.timeout_sec, container.site.settings.build_timeout_sec)
+
+    def run(command: str, variables: dict[str, str]) -> str:
+        done = container.run(command, seconds, verifier.user, {**verifier.env, **variables}, most=1 << 20)
+        if done.status is None:
+            raise HarnessError(f"--prefetch: {stage.label} did not end within {seconds:g} s")
+        return done.output.decode(errors="replace")
+
+    if stage.tests_in_image:
+        container.run(f"chmod +x /tests/{stage.entry}", COMMAND_SECONDS, "0")
+    else:
+        container.upload(under("tests", tests))
+    script = f"({stage.command}) < /dev/null > {LOG} 2>&1; head -c {1 << 20} {LOG}"
+    output = run(script, {"PIP_LOG": PIP_LOG})
+    if INSTALLS_ANEW.search(stage.script):
+        container.run(f"mkdir -p {WHEELS}; chmod 777 {WHEELS}", COMMAND_SECONDS, "0")
+        run(KEEP_WHEELS, {})
+    since = int(run("sleep 1; date +%s", {}))  # A tar archive has its times in whole seconds.
+    run(script, offline_variables(stage.script))
+    return failed_download(output), since
+
+
+def _keep(container: TaskContainer, tests: Files, since: int, layer: Path) -> list[str]:
+    """Write the downloads to a tar archive, and return the Dockerfile lines that delete what they replaced."""
+    workdir = os.fsdecode(container.run("pwd", COMMAND_SECONDS, "0").output.strip())
+    changes = {path: kind for path, kind in container.machine.changes().items() if is_software(path, workdir)}
+    present = sorted(path for path, kind in changes.items() if kind != "deleted" and "\n" not in path)
+    # The root folder keeps the list from being empty.
+    container.upload([File(LIST, b"".join(os.fsencode(f".{path}\n") for path in ["/", *present]))])
+    with layer.with_name("changes.tar").open("w+b") as archive:
+        command = f"cd / && tar -cf - --numeric-owner --no-recursion -T {shlex.quote(LIST)}"
+        done = container.run(command, container.site.settings.build_timeout_sec, "0", most=1 << 40, into=archive)
+        if done.status not in (0, 1):  # 1: a file changed while it was read
+            raise HarnessError(f"--prefetch could not pack the downloads: {last_lines(done.said, 2) or 'time ran out'}")
+        archive.seek(0)
+        copy_downloads(archive, layer, since, [file.data for file in tests if file.data and file.kind != "link"])
+    deleted = sorted(path for path, kind in changes.items() if kind == "deleted")
+    batches = (deleted[start : start + 200] for start in range(0, len(deleted), 200))
+    steps = [f"RUN {json.dumps(['rm', '-rf', '--', *batch])}" for batch in batches]
+    user = container.machine.config.get("User")
+    return ["USER 0", *steps, f"USER {user}"] if steps and user else steps
