@@ -116,8 +116,8 @@ def test_it_cannot_be_combined_with_a_network_for_trials(greet):
 
 
 @pytest.mark.parametrize(("output", "certain"), [("", True), ("1 failed", False)])
-def test_a_package_that_was_not_prefetched_is_named(output, certain):
-    missed = "ERROR: No matching distribution found for pytest"
+@pytest.mark.parametrize("missed", ["No matching distribution found for pytest", "curl: (6) Could not resolve host"])
+def test_a_download_that_was_not_prefetched_is_named(missed, output, certain):
     arguments = "pip install pytest", Ran(1, f"{missed}\n{output}"), Ran(0, "")
     line, details = offline(*arguments, has_network=False, prefetched=True)
     assert (line, details.certain, "--network" in details.fix) == (missed, certain, True)

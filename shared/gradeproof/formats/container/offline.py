@@ -40,7 +40,8 @@ def offline(
         return _complaint(solution), Offline(by_grader=False, fix="Install what solve.sh needs in the Dockerfile.")
     end = "\n".join(verifier.output.splitlines()[-60:])
     ran = TESTS_RAN.search(end) and not MISSING.search(end)
-    if prefetched and (missed := _first_line(verifier.output, NOT_PREFETCHED)):
+    # After a prefetch, the downloads that fail harmlessly are skipped.
+    if prefetched and (missed := _first_line(verifier.output, NOT_PREFETCHED, NETWORK_ERROR)):
         return missed, Offline(by_grader=True, certain=not ran, attempts=lines, fix=fix)
     # The installer that should have made a program is skipped, so no packet tells of it.
     if prefetched and not ran and (missed := _first_line(end, MISSING, NO_FILE)):
