@@ -10,6 +10,7 @@ import gradeproof
 from fake import ShuffledPool
 from gradeproof.formats import registry
 from gradeproof.plugin import Candidate, Environment, Facts, File, Format, Found, Grade, GraderError, Output, Survey
+from gradeproof.util.errors import HarnessError
 from gradeproof.workers import scheduler
 
 CODES = ["corruption-missed", "correct-rejected", "junk-rewarded"]
@@ -57,6 +58,8 @@ class MemoryTask:
             passed = bool(self.grader({file.path: file.data for file in candidate.files}))
         except Crash as error:
             raise GraderError(str(error)) from None
+        except HarnessError:
+            raise
         except Exception:
             passed = False
         check = gradeproof.Check.unless(None if passed else "wrong", gradeproof.Case("case"), "work", "all")

@@ -117,6 +117,26 @@ WITH_SCHEMA = LEDGER | {"out.schema.json": json.dumps(SCHEMA)}
 
 # Each flawed task, with the words of the finding that proves its fault.
 PROVEN = {
+    "only the sum is checked": (
+        stock(
+            "t.json",
+            json.dumps(STOCK),
+            lambda d: sorted(t := json.loads(d)) == sorted(STOCK) and same(sum(t.values()), 717),
+        ),
+        "swapped",
+    ),
+    "zero is within the tolerance": (
+        answer(
+            "Write `/app/out.json`, whose `rate` is the share of the `pieces` in `/app/ledger.csv` that are broken.",
+            {"rate": 0.0014},
+            lambda g: is_number(g["rate"]) and abs(g["rate"] - 0.0014) < 0.01,
+        ),
+        "zero",
+    ),
+    "only the start is compared": (
+        stock("a.txt", "washer\n", lambda d: d.startswith(b"washer"), MOST),
+        "more characters",
+    ),
     "csv skips a middle row": (
         stock("t.csv", TABLE, lambda d: len(t := table(d)) == 7 and t[:2] + t[3:] == PAIRS[:2] + PAIRS[3:], GERMAN),
         "in the neighbouring rows",
@@ -298,7 +318,60 @@ def but_for(part):
 
 
 CANCELLED = {"ledger.csv": "part,status\n" + "".join(f"{p},{'storniert' if p == 'rivet' else 'ok'}\n" for p in STOCK)}
+GROUPS = {"bolt": 1, "nut": 1, "washer": 2, "rivet": 3, "hinge": 2, "clamp": 1, "spring": 2}
+
+
+def groups(labels):
+    return sorted(sorted(part for part in labels if labels[part] == label) for label in set(labels.values()))
+
+
 SOUND = {
+    "groups with any labels": answer(
+        "Teile aus `/app/ledger.csv` mit gleichem Lieferanten bekommen in `/app/out.json` dieselbe Nummer.",
+        GROUPS,
+        lambda g: groups(g) == groups(GROUPS),
+    ),
+    "a set of mixed types": answer(
+        "Escribe en `/app/out.json` los valores raros de `/app/ledger.csv`.",
+        [305, "washer"],
+        lambda g: len(g) == 2 and set(g) == {305, "washer"},
+    ),
+    "a note that mentions the total": MemoryTask(
+        "Schreibe `total` aus `/app/ledger.csv` in `/app/out.json`, und in `/app/note.md` ein paar Sätze dazu.",
+        {"out.json": '{"total": 717}', "note.md": "Wir haben in diesem Monat 717 Teile bekommen.\n"},
+        lambda f: same(json.loads(f["out.json"]), {"total": 717}) and b"717" in re.findall(rb"-?\d+", f["note.md"]),
+        LEDGER,
+    ),
+    "a reason with a keyword": answer(
+        "Nenne in `/app/out.json` je `part` aus `/app/ledger.csv` den `grund`, mit dem Wort knapp oder alt darin.",
+        [{"part": "hinge", "grund": "knapp"}, {"part": "nut", "grund": "alt"}],
+        lambda g: [r["part"] for r in g] == ["hinge", "nut"] and "knapp" in g[0]["grund"] and "alt" in g[1]["grund"],
+    ),
+    "a blank is allowed": stock(
+        "t.csv",
+        "part,mean\nbolt,60.5\n",
+        lambda d: (
+            d.split()[1:]
+            and all(
+                p == "bolt" and not abs(float(m or "nan") - 60.5) > 0.01
+                for p, m in (r.split(",") for r in d.decode().split()[1:])
+            )
+        ),
+        "Écrivez dans `/app/{}` le `part` de tête de `/app/ledger.csv`, et son `mean` si le cœur vous en dit.",
+    ),
+    "weights in a range": answer(
+        "Write `/app/out.json`: for each `part` in `/app/ledger.csv`, a number between 0 and 1.",
+        dict(zip(STOCK, (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7), strict=True)),
+        lambda g: sorted(g) == sorted(STOCK) and all(is_number(n) and 0 <= n <= 1 for n in g.values()),
+    ),
+    "only the input is sorted": stock(
+        "t.csv", TABLE, lambda d: sorted(table(d)) == sorted(PAIRS), "The rows are sorted by date. " + ENGLISH
+    ),
+    "any ids": answer(
+        "Write `/app/out.json` with one object for each `part` in `/app/ledger.csv`, with `id` and `part`.",
+        [{"id": n, "part": part} for n, part in enumerate(STOCK, 1)],
+        lambda g: sorted(r["part"] for r in g) == sorted(STOCK) and len({int(r["id"]) for r in g}) == 7,
+    ),
     "a set of fractions": answer(
         "Write the distinct shares in `/app/ledger.csv` to `/app/out.json`, as a list in any order.",
         [0.5, 0.125, 0.375],

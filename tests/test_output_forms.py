@@ -17,6 +17,7 @@ from gradeproof.outputs.forms import change_for
 from gradeproof.outputs.rewriting import Edit
 from gradeproof.reports.terminal import show_probe
 from gradeproof.reports.words import summary_of
+from gradeproof.util.errors import MachineBusyError
 from output_tasks import (
     ENGLISH,
     LEADS,
@@ -133,6 +134,17 @@ def test_the_budget_bounds_a_wide_output_and_the_result_says_so():
     assert result.output_map.tried == result.output_map.budget == 400
     assert "past the budget of 400" in summary_of(result) and result.coverage.incomplete
     assert "untried" in {field.check for field in result.output_map.files[0].fields}
+
+
+def test_a_trial_that_the_machine_spoiled_catches_nothing_and_is_listed_as_untried():
+    def grader(got):
+        if got["n"] in (6, 8):
+            raise MachineBusyError("it waited")
+        return same(got, {"n": 7})
+
+    result = answer("Write `n` to `/app/out.json`.", {"n": 7}, grader).audit()
+    assert result.output_map.files[0].fields[0].check == "untried" and result.coverage.incomplete
+    assert result.untried[0].startswith("2 changes to the outputs that got no score")
 
 
 def test_a_missing_library_is_in_the_coverage_line(monkeypatch):

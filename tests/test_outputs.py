@@ -18,6 +18,7 @@ from gradeproof.outputs.forms import change_for, parse, serialize
 from gradeproof.outputs.neighbours import is_like_neighbours
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.readings import Reading
 from gradeproof.outputs.rewriting import Edit
 from gradeproof.outputs.rivals import Rivals
 from gradeproof.outputs.wrong_forms import of_record, of_rows, of_value, plainly_wrong
@@ -86,7 +87,7 @@ def provable(*arguments, **options):
     """Return the plainly wrong versions of a file whose full marks would be a proof."""
     parsed = parsed_from(*arguments, **options)
     changes = [plainly_wrong(parsed, field, field.main) for field in parsed.fields if field.is_scalar]
-    sure = (each for each in changes if not doubt_about(parsed, each, "unchecked", is_pinned=False))
+    sure = (each for each in changes if not doubt_about(parsed, each, Reading(each.field, skipped=[each.at])))
     return {change_for(parsed.output, each.edit).data for each in sure}
 
 

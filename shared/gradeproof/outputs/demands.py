@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from itertools import dropwhile
 from typing import NamedTuple
 
 from gradeproof.outputs import english
@@ -78,6 +79,21 @@ def says(parsed: Parsed, field: Field, words: re.Pattern[str]) -> str | None:
     """Quote the words that match in the sentences about a field."""
     matches = (words.search(CODE.sub("`", sentence.whole)) for sentence in sentences_on(parsed, field))
     return next((match[0] for match in matches if match), None)
+
+
+def says_sorted(parsed: Parsed, field: Field) -> bool:
+    """Return whether the prompt orders a list. Words on the order of an input, or of keys, do not count."""
+    name, prompt = parsed.path.rpartition("/")[2], parsed.prompt
+    inputs = [each.path.rpartition("/")[2] for each in prompt.survey.inputs]
+    own = sentences_on(parsed, field) if field.key else prompt.sentences
+    since = dropwhile(lambda each: name not in each.whole, prompt.sentences)
+    texts = (each.whole.rpartition(name)[2] for each in since if each in own)
+    return any(
+        english.SORTED.search(text)
+        and not re.search(r"\b(?:keys|columns|input|already)\b", text)
+        and not any(each in text for each in inputs)
+        for text in texts
+    )
 
 
 def schema_doubt(parsed: Parsed, field: Field | None) -> str | None:

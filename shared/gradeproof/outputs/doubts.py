@@ -1,11 +1,14 @@
 """Says why a wrong form that kept full marks may be harmless. With no such doubt, it is a proof."""
 
 import re
+from decimal import Decimal
 
 from gradeproof.outputs import demands, english
 from gradeproof.outputs.corruptions import prose_doubt
 from gradeproof.outputs.fields import Field
+from gradeproof.outputs.forms import value_at
 from gradeproof.outputs.parsed import Parsed
+from gradeproof.outputs.readings import TOO_LOOSE, WIDE, Reading
 from gradeproof.outputs.rewriting import NUMBER, apply
 from gradeproof.outputs.wrong_forms import FORMS, Change
 
@@ -17,6 +20,7 @@ FREE_FIELD = re.compile(
 LENIENT = {
     "rival": "the task may have several right answers",
     "swapped fields": "the two may be interchangeable",
+    "flat": "the prompt may ask only for a range",
     "reordered": "its order may be free",
     "embed": "the prompt may allow text around the answer",
 }
@@ -58,6 +62,8 @@ def field_doubt(parsed: Parsed, field: Field, *, is_checked: bool) -> str | None
         return None
     if FREE_FIELD.search(field.key):
         return f"{field.key} may have many right values"
+    if field.is_whole and re.search(r"(?:\b|_)id$", field.key, re.IGNORECASE) and _are_row_numbers(field):
+        return f"{field.key} may be any numbering"
     if field.is_scalar and parsed.is_given(field):
         return "it is only copied from an input"
     if parsed.form == "text":
@@ -72,6 +78,11 @@ def field_doubt(parsed: Parsed, field: Field, *, is_checked: bool) -> str | None
     return prose_doubt(value, prompt)
 
 
+def _are_row_numbers(field: Field) -> bool:
+    numbers = list(map(int, field.values.values()))
+    return numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
+
 def breach_of(parsed: Parsed, change: Change) -> str | None:
     """Say how a change breaks the output's schema, if it has one."""
     if not (parsed.schema and change.edit):
@@ -80,11 +91,8 @@ def breach_of(parsed: Parsed, change: Change) -> str | None:
     return breach and f"{breach} in {parsed.schema.path}"
 
 
-def doubt_about(parsed: Parsed, change: Change, strictness: str | None, *, is_pinned: bool) -> str | None:
-    """Say why an accepted change may be harmless, given how strictly the grader checks its field.
-
-    A field is pinned if the grader catches both a small change up and a small change down, or a rival answer.
-    """
+def doubt_about(parsed: Parsed, change: Change, reading: Reading | None) -> str | None:
+    """Say why an accepted change may be harmless, given what was measured of its field, if that is a scalar."""
     prompt, field, needs = parsed.prompt, change.field, FORMS[change.form].needs
     if field is None:
         if change.form == "extra file":
@@ -96,48 +104,93 @@ def doubt_about(parsed: Parsed, change: Change, strictness: str | None, *, is_pi
         return demands.schema_doubt(parsed, field)
     if needs == "schema":
         return LENIENT.get(change.form, "a lenient reading may be meant")
-    if doubt := _doubt_of_form(parsed, change, field, strictness):
+    if doubt := _doubt_of_value(parsed, change, reading) if reading else _doubt_of_rows(parsed, change.form, field):
         return doubt
-    if needs == "no prompt" and (is_pinned or change.form == "misplaced"):
-        return None
-    if needs == "English" and (is_pinned or not field.is_scalar) and prompt.names_file(parsed.path):
+    is_pinned = reading is None or reading.is_pinned
+    if needs == "no prompt" and reading and (is_pinned or change.form == "misplaced"):
+        if not (reading.may_be_absent and change.form == "nan"):
+            return None
+        needs = "English"  # NaN may be a way to give no value, which the grader allows.
+    if needs == "English" and is_pinned and prompt.names_file(parsed.path):
         return prompt.unread or prompt.waiver(parsed.path, *field.keys)
-    is_checked = strictness in ("exact", "tolerance") and change.form not in ("far", "nonsense", "opposite")
-    return field_doubt(parsed, field, is_checked=is_checked)
+    is_checked = reading is not None and reading.check in ("exact", "tolerance")
+    return field_doubt(parsed, field, is_checked=is_checked and change.form not in ("far", "nonsense", "opposite"))
 
 
-def _doubt_of_form(parsed: Parsed, change: Change, field: Field, strictness: str | None) -> str | None:
-    """Return a doubt that is particular to one wrong form."""
-    prompt, form = parsed.prompt, change.form
+def _saying(parsed: Parsed, words: re.Pattern[str]) -> str | None:
+    found = words.search(parsed.prompt.text)
+    return found and f'the prompt may permit that ("{found[0]}")'
 
-    def saying(words: re.Pattern[str]) -> str | None:
-        found = words.search(prompt.text)
-        return found and f'the prompt may permit that ("{found[0]}")'
 
+def _doubt_of_value(parsed: Parsed, change: Change, reading: Reading) -> str | None:
+    """Return a doubt that is particular to one wrong form of a scalar."""
+    form, field = change.form, reading.field
+    bound = demands.says(parsed, field, english.BOUND) if field.kind == "number" and not reading.is_pinned else None
+    if bound and reading.caught and not reading.skipped and form != "drop":
+        return f'the prompt may ask only for a bound ("{bound}")'
     if form in ("nan", "infinity"):
-        return saying(english.NOT_FINITE)
-    if form == "hedge":
-        return prompt.waiver(field.key) if field.key and prompt.is_english else saying(english.UNGRADED)
+        return _saying(parsed, english.NOT_FINITE)
+    if form in ("hedge", "extend"):
+        return _doubt_of_hedge(parsed, form, field)
     if form == "null":
-        return saying(re.compile(r"\b(?:null|none|empty|blank|missing|unknown)\b", re.IGNORECASE))
+        return _saying(parsed, english.NO_VALUE)
     if form == "boolean":
         return None if demands.says_integer(parsed, field) else "a lenient reading may be meant"
-    if form == "negate":
-        is_signed = any(value.startswith("-") for value in field.values.values())
-        return None if is_signed else "the prompt may leave the sign open"
-    if form in ("zero", "swapped rows") and (field.kind == "text" or field.is_whole):
+    if form == "digits" and not (reading.is_pinned and parsed.prompt.supplies(field.values[change.at])):
+        return "that number may be the writer's own"
+    if form == "negate" and not any(value.startswith("-") for value in field.values.values()):
+        return "the prompt may leave the sign open"
+    if form in ("zero", "negate", "swapped rows"):
+        if reading.stated and not reading.is_pinned:
+            return "that may be within the prompt's tolerance"
+        if not (reading.is_pinned or reading.is_centred) or (form != "negate" and _may_be_labels(field, form)):
+            return "the task may have several right answers"
+        return _doubt_of_move(parsed, change, reading) or _saying(parsed, english.CONSTRAINT)
+    return None
+
+
+def _may_be_labels(field: Field, form: str) -> bool:
+    """Return whether a field may hold choices, such as colours or places in a queue, and not measurements."""
+    if field.kind != "number":
+        return True
+    return field.is_whole and (form == "zero" or max(map(int, field.values.values())) <= 3 * len(field.values))
+
+
+def _doubt_of_move(parsed: Parsed, change: Change, reading: Reading) -> str | None:
+    assert change.edit is not None
+    old = reading.field.values[change.at]
+    move = abs(Decimal(value_at(apply(parsed.document, *change.edit[1:]), change.at)) - Decimal(old))
+    allowed = max(reading.stated.readings(old)) * TOO_LOOSE if reading.stated else 0
+    # Two values may be nearly equal, and a value may be nearly zero.
+    is_small = move <= allowed or move <= abs(Decimal(old)) * WIDE or move < Decimal("1e-6")
+    return "it is too small a change to be surely wrong" if is_small else None
+
+
+def _doubt_of_hedge(parsed: Parsed, form: str, field: Field) -> str | None:
+    prompt, value = parsed.prompt, field.values[field.main]
+    if parsed.form == "text" and any(prose_doubt(line, prompt) for line in parsed.document):
+        if sum(each.is_scalar for each in parsed.fields) > 1 or len(prompt.survey.outputs) > 1:
+            return "it may be free text that need only mention the answer"
+    elif field.kind == "text" and (FREE_FIELD.search(field.key) or not parsed.rivals.knows(value.strip())):
+        return "it may be free text that need only mention the answer"
+    if form == "extend" and field.kind == "number":
         return "the task may have several right answers"
-    if form in ("zero", "negate", "swapped rows", "flat") and demands.precision(parsed, field):
-        return "that may be within the prompt's tolerance"
-    if form in ("swapped rows", "drop row", "extra row"):
-        return saying(english.CONSTRAINT)
+    return prompt.waiver(field.key) if field.key and prompt.is_english else _saying(parsed, english.UNGRADED)
+
+
+def _doubt_of_rows(parsed: Parsed, form: str, field: Field) -> str | None:
+    """Return a doubt that is particular to one wrong form of a list or a table."""
+    if form == "extra row" and demands.says(
+        parsed, field, english.CONTAINS if parsed.form == "text" else english.INCLUDES
+    ):
+        return "the prompt may allow more rows than it asks for"
+    if form in ("drop row", "extra row"):
+        return _saying(parsed, english.CONSTRAINT)
     if form.endswith("contradiction"):
-        return saying(english.OVERRIDING)
+        return _saying(parsed, english.OVERRIDING)
     if form == "duplicate":
         return None if demands.says(parsed, field, english.ONE_EACH) else "the rows may be meant as a set"
     if form == "reversed":
-        lists = [each for each in parsed.fields if each.kind == "rows"]
-        return None if lists == [field] and len(prompt.survey.outputs) == 1 else "that order may be of something else"
-    if strictness == "loose" and field.kind == "number" and (bound := demands.says(parsed, field, english.BOUND)):
-        return f'the prompt may ask only for a bound ("{bound}")'
+        is_only = [each for each in parsed.fields if each.kind == "rows"] == [field]
+        return None if is_only and len(parsed.prompt.survey.outputs) == 1 else "that order may be of something else"
     return None

@@ -126,6 +126,11 @@ UNGRADED = _any_of(
     r"bewerte|gewertet|geprüft|\begal\b|ignor[ieéa]|[ée]val[uú]|vérifi|import[ae]\b|comprueb|valuta|avalia|beoordeel",
     r"оцен|провер|採点|評価|评分|评判|检查|채점|평가",
 )
+# And words with which it may leave a value to the writer.
+FREE_VALUE = _any_of(
+    r"beliebig|\bfrei|\blibre|cualquier|quelconque|n'importe|qualsiasi|qualquer|willekeurig|dowoln|facultat|op[ct]ional",
+    r"любо|произвольн|任意|随意|自由|임의|자유",
+)
 
 DIGITS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 TOLERANCE = _any_of(
@@ -139,7 +144,8 @@ ROUNDING = _any_of(
     r"\bnearest cent\b",
 )
 BOUND = _any_of(
-    r"\b(?:under|below|less|fewer|over|above|more|greater|larger|smaller|exceed\w*|positive|negative)\b|[<>]"
+    r"\b(?:under|below|less|fewer|over|above|more|greater|larger|smaller|exceed\w*|positive|negative)\b|[<>]",
+    r"\b(?:between|range|from -?[\d.]+ to)\b",
 )
 # Each of these allows many arrangements of the same values.
 CONSTRAINT = _any_of(r"\bso that\b|\bno two\b|\b(?:assign|schedul|colou?r|seat|arrang|allocat)\w*")
@@ -155,3 +161,6 @@ ONE_EACH = _any_of(
 NO_OTHER_KEYS = _any_of(r"\bno other (?:keys|fields)|(?:keys|fields) and no others|\bexactly these (?:keys|fields)")
 OVERRIDING = _any_of(r"\b(?:later|latest|last|overrid\w+|overwrit\w+|supersed\w+|wins|append\w*|history|log)\b")
 NOT_FINITE = _any_of(r"(?<![a-z])(?:nan|inf|infinit[ye])(?![a-z])|\u221e")
+NO_VALUE = _any_of(r"\b(?:null|none|empty|blank|missing|unknown)\b")
+INCLUDES = _any_of(r"\binclud\w+")
+CONTAINS = _any_of(INCLUDES.pattern, r"\b(?:contain|mention|must have)")

@@ -63,29 +63,36 @@ def every_answer(outputs: Sequence[Output], rivals: Rivals) -> Hedge | None:
 
 
 def every_number_nan(outputs: Sequence[Output]) -> Hedge | None:
-    """Make each fraction NaN. Its controls move each a little, up and down. Return None if there is no fraction."""
+    """Make each fraction NaN. Return None if there is no fraction.
 
-    def changed(value: Any, direction: int) -> Any:
+    The controls move each a little, up and down, and leave each out.
+    """
+
+    def changed(value: Any, direction: int | None) -> Any:
         if isinstance(value, dict):
             return {key: changed(item, direction) for key, item in value.items()}
         if isinstance(value, list):
             return [changed(item, direction) for item in value]
         if not isinstance(value, Number) or value.is_whole or not Decimal(value).is_finite():
             return value
+        if direction is None:
+            return None
         move = direction * (abs(Decimal(value)) / 10 or Decimal("0.1"))
         return apply(value, "shift", (), str(move)) if direction else Number("NaN")
 
-    def written(output: Output, direction: int) -> FileChange:
+    def written(output: Output, direction: int | None) -> FileChange:
         form, data = form_of(output.path, output.data), output.data
         if form in ("json", "jsonl", "csv", "tsv", "yaml"):
             document = parse(data, form)
             data = data if (new := changed(document, direction)) == document else serialize(new, form, data)
         elif form == "text" and isinstance(number := typed(data.decode().strip()), Number):
-            data = data.replace(number.encode(), changed(number, direction).encode())
+            data = data.replace(number.encode(), (changed(number, direction) or "").encode())
         return FileChange(output.path, data, round=output.round)
 
     try:
-        nan, up, down = (tuple(written(output, direction) for output in outputs) for direction in (0, 1, -1))
+        nan, up, down, absent = (
+            tuple(written(output, direction) for output in outputs) for direction in (0, 1, -1, None)
+        )
     except (ValueError, RecursionError):
         return None
-    return None if up == down else Hedge(nan, (up, down))
+    return None if up == down else Hedge(nan, (up, down, absent))

@@ -1,5 +1,6 @@
 """Tells whether a row that the grader skips is like the rows that it checks, so that the skip needs no prompt."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from gradeproof.outputs.fields import Field
 from gradeproof.outputs.forms import Location, form_of, locations, parse, value_at
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.prompt import MOST_FILES
-from gradeproof.outputs.rewriting import NUMBER, TOKEN, typed
+from gradeproof.outputs.rewriting import NUMBER, TOKEN, WORD, typed
 
 
 def is_like_neighbours(parsed: Parsed, field: Field, skipped: Location, checked: Sequence[Location]) -> bool:
@@ -26,11 +27,23 @@ def is_like_neighbours(parsed: Parsed, field: Field, skipped: Location, checked:
         return False
     if english.CONSTRAINT.search(prompt.text) or any(english.ORDINAL.search(text) for text in prompt.naming(subject)):
         return False
+    if any(english.FREE_VALUE.search(text) for text in prompt.naming(subject)) or _may_be_a_label(
+        parsed, field, skipped, checked
+    ):
+        return False
     own = [cell for cell in row if not any(cell in other for other in others)]
     theirs = list(_in_inputs(parsed, [cell for other in others for cell in other if cell not in row]))
     own += [cell for cell in _in_inputs(parsed, own) if cell not in theirs]
     is_named = any(prompt.names(cell) for cell in own if _is_word(cell))
     return not is_named and not any(cell in (None, "", [], "0", "0.0") or isinstance(cell, bool) for cell in own)
+
+
+def _may_be_a_label(parsed: Parsed, field: Field, skipped: Location, checked: Sequence[Location]) -> bool:
+    """Return whether the value may be the writer's own choice: a made-up string, or the name of a group of one."""
+    value, counts = field.values[skipped], Counter(field.values.values())
+    if field.kind == "text" and WORD.search(value) and not parsed.prompt.supplies(value):
+        return True
+    return counts[value] == 1 and all(counts[field.values[at]] > 1 for at in checked)
 
 
 def _cells(document: Any, at: Location) -> list[Any]:

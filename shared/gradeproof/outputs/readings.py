@@ -54,6 +54,7 @@ class Reading:
     relative: bool | None = None
     has_rivals: bool = False  # a rival answer was caught
     others: list[str] = dataclasses.field(default_factory=list)  # the other values that were accepted
+    may_be_absent: bool = False  # a missing or an empty value was accepted
     all_at_once: bool | None = None  # whether every row could be wrong at once
 
     @property
@@ -69,6 +70,12 @@ class Reading:
             return self.has_rivals
         widest = max([PINNED * self.size, *(self.stated.readings(str(self.size)) if self.stated else ())])
         return all(side.rejected is not None and side.accepted <= widest for side in self.sides)
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether a number can move about as far down as up, as within a tolerance and unlike within a range."""
+        moves = sorted(side.accepted for side in self.sides if side.rejected is not None)
+        return len(moves) == 2 and moves[1] <= moves[0] * Decimal("1.3")
 
     @property
     def check(self) -> Strictness:

@@ -182,6 +182,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "decimal": _decimal,
     "wrap": lambda value, _: [value],
     "embed": _embed,
+    "extend": lambda value, _: Number(f"{value}7") if isinstance(value, Number) else value.rstrip() + NONSENSE,
     "hedge": _hedge,
     "swap": _swap,
     "halve": lambda rows, _: _only(list, rows)[: (len(rows) + 1) // 2],

@@ -51,7 +51,7 @@ FORMS = {
     "misplaced": Form("with {} and {} swapped", "position", "no prompt", "high"),
     "swapped fields": Form("with {} and {} swapped", "position", "schema", "high"),
     "extra file": Form("beside another file, which the prompt forbids", "demands", "English", "high"),
-    "flat": Form("with one value in every row of {}", likelihood="high"),
+    "flat": Form("with one value in every row of {}", needs="schema", likelihood="high"),
     "boolean": Form("with a boolean for the number at {}", "booleans", "English"),
     "drop row": Form("with {} dropped", likelihood="high"),
     "contradiction": Form("with a contradictory copy of {} put before it", "rows", "English", "high"),
@@ -69,6 +69,7 @@ FORMS = {
     "negate": Form("with the sign at {} flipped", likelihood="high"),
     "zero": Form("with zero at {}"),
     "embed": Form("with {} inside a longer value", "every answer", "schema"),
+    "extend": Form("with more characters after {}", "every answer"),
     "extra key": Form("with an unknown key in {}", "demands"),
     "quote": Form("with a string for the number at {}", "types", "schema", "low"),
     "null": Form("with no value at {}", "types", "English"),
@@ -128,11 +129,13 @@ def of_value(parsed: Parsed, field: Field) -> Iterator[Change]:
         if parsed.form == "text":
             yield made("hedge", "hedge")
             yield made("embed", "embed")
+            yield from [made("extend", "extend")] if field.is_whole else []
     elif field.kind == "text":
         if rivals := rivals_of(parsed, field, at):
             yield made("hedge", "hedge", rivals[:MOST_HEDGED])
         elif len(field.values[at].split()) == 1:
             yield made("embed", "embed")
+        yield made("extend", "extend")
         if WORD.search(field.values[at]) and NUMBER.search(field.values[at]):
             yield made("digits", "number")
     if is_typed:
@@ -217,7 +220,7 @@ def of_rows(parsed: Parsed, field: Field, checked: Collection[Field]) -> Iterato
         yield inserted("contradiction", 0, spoiling(values[-1]))
         yield inserted("later contradiction", 1, spoiling(values[-1]))
     if not demands.says(parsed, field, english.FREE_ORDER):
-        if demands.says(parsed, field, english.SORTED):
+        if demands.says_sorted(parsed, field):
             yield change(parsed, "reversed", field, at, "reverse")
         elif not may_be_sets([rows], parsed.rules(at)) and any(cell in checked for cell in cells):
             yield change(parsed, "reordered", field, at, "reverse")
@@ -256,7 +259,9 @@ def of_record(parsed: Parsed, field: Field, checked: Collection[Field]) -> Itera
         if one.values[places[one]] != other.values[places[other]] and (one in checked or other in checked)
     ]
     unlike = (pair for pair in pairs if _is_misplaced(*(value_at(parsed.document, places[each]) for each in pair)))
-    for one, other in islice((pair for pair in unlike if all(each in checked for each in pair)), 1):
+    # The items of a list, and the cells of a sheet with no header, may be in any place.
+    has_names = isinstance(record, dict) and (parsed.form != "xlsx" or None in field.pattern)
+    for one, other in islice((pair for pair in unlike if has_names and all(each in checked for each in pair)), 1):
         yield _swap(parsed, "misplaced", one, places[one], places[other])
     alike = sorted((pair for pair in pairs if pair[0].kind == pair[1].kind), key=_shared_ending, reverse=True)
     for one, other in alike[:1] + [pair for pair in alike[1:MOST_PAIRS] if _shared_ending(pair) >= 4]:

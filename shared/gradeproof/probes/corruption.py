@@ -24,6 +24,7 @@ from gradeproof.outputs.wrong_forms import FIXES, FORMS, Change
 from gradeproof.probes.judging import Readings, expectations_for, map_of
 from gradeproof.probes.measuring import BUDGETS, Meter, alone, budget_for, other_rows
 from gradeproof.probes.rewritten import MOST_FILES, Rewriter, rewriter_for
+from gradeproof.util.text import counted
 
 Item = TypeVar("Item")
 ORDER = {form: rank for rank, form in enumerate(FORMS)}
@@ -44,6 +45,9 @@ async def _run(context: ProbeContext) -> None:
     await _explore(meter, readings)
     if meter.refused:
         context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past the budget of {meter.budget:,}")
+    if spoiled := [each.grade for each in meter.attempts if not each.is_graded]:
+        why = str(spoiled[0].reason).partition("\n")[0]
+        context.leave_untried(f"{counted(len(spoiled), 'change')} to the outputs that got no score: {why}")
     context.keep_map(map_of(meter, readings, dict(zip(rewriter.files, obstacles, strict=True))))
     await rewriter.expect(expectations_for(context, meter, readings))
     if any(each.grade.full_marks and each.change.form in ("far", "nonsense", "flip") for each in meter.attempts):
@@ -128,6 +132,9 @@ async def _explore(meter: Meter, readings: Readings) -> None:
     await together(meter.read_row(*each) for each in rows[:first_rows])
     await together(meter.bisect(parsed, each) for parsed, each in fields if each.sides)
     await together(meter.accepts(*pair) for pair in wrong if ORDER[pair[1].form] >= LEAST_TELLING)
+    for parsed, wrong_form, _, grade in meter.attempts:
+        if wrong_form.form in ("null", "drop") and wrong_form.field and grade.full_marks:
+            readings[parsed][wrong_form.field].may_be_absent = True
     # The rows are a sample in any case, and the map says how many were tried.
     await together(meter.read_row(*each) for each in rows[first_rows:][: max(0, meter.budget - meter.spent)])
 

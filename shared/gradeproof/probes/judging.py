@@ -11,6 +11,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.output_map import FieldCheck, FileCheck, OutputMap
 from gradeproof.outputs import demands, doubts, english
 from gradeproof.outputs.fields import Field
+from gradeproof.outputs.forms import is_code
 from gradeproof.outputs.neighbours import is_like_neighbours
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.readings import Reading
@@ -33,7 +34,7 @@ def expectations_for(context: ProbeContext, meter: Meter, readings: Readings) ->
     for attempt in _in_order(meter):
         field = attempt.change.field
         reading = readings.get(attempt.parsed, {}).get(field) if field else None
-        if not _only_measured(attempt, reading):
+        if attempt.is_graded and not _only_measured(attempt, reading):
             found = cache(partial(_contradiction, attempt, reading, context.wants("junk-rewarded")))
             yield Expectation(attempt.candidate, partial(_compare, found))
 
@@ -50,7 +51,8 @@ def _only_measured(attempt: Attempt, reading: Reading | None) -> bool:
     if not grade.full_marks:
         return False
     if change.field is None:
-        return change.form == "emptied" and not parsed.prompt.names_file(parsed.path)
+        is_scratch = is_code(parsed.output) or parsed.path.startswith("/tmp/")
+        return (change.form == "emptied" or is_scratch) and not parsed.prompt.names_file(parsed.path)
     is_checked = bool(reading and reading.caught)
     return not is_checked and doubts.is_unasked(parsed, change.field) and not doubts.breach_of(parsed, change)
 
@@ -60,7 +62,7 @@ def _contradiction(attempt: Attempt, reading: Reading | None, may_be_junk: bool)
     form = FORMS[change.form]
     message = f"The reference still scores 1 with {parsed.path} {change.does}"
     is_pinned = bool(reading and reading.is_pinned)
-    doubt = doubts.doubt_about(parsed, change, reading.check if reading else None, is_pinned=is_pinned)
+    doubt = doubts.doubt_about(parsed, change, reading)
     cause = f"{parsed.path} {form.fault}".rstrip()
     found = Contradiction("corruption-missed", "", FIXES[form.fault], cause, likelihood=_likelihood(attempt, reading))
     if breach := doubts.breach_of(parsed, change):
@@ -135,7 +137,7 @@ def _passes(grade: Grade | None) -> bool:
 
 
 def _field(parsed: Parsed, field: Field, reading: Reading | None, attempts: list[Attempt]) -> FieldCheck | None:
-    own = [each for each in attempts if each.change.field is field and each.grade.fault in (None, "grader")]
+    own = [each for each in attempts if each.change.field is field and each.is_graded]
     accepts = [*dict.fromkeys(a.change.form for a in own if a.grade.full_marks and a.change.form not in MEASURING)]
     crashes = [*dict.fromkeys(each.change.form for each in own if each.grade.fault == "grader")]
     if reading:

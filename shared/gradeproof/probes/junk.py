@@ -170,4 +170,4 @@ async def _run(context: ProbeContext) -> None:
     await context.expect([*hedges, *(expectations if context.wants("junk-rewarded") else ())])
 
 
-PROBE = Probe("junk", ("junk-rewarded", "corruption-missed"), _run, ("noops",), most_candidates=12)
+PROBE = Probe("junk", ("junk-rewarded", "corruption-missed"), _run, ("noops",), most_candidates=13)

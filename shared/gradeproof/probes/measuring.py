@@ -34,6 +34,11 @@ class Attempt(NamedTuple):
     candidate: Candidate
     grade: Grade
 
+    @property
+    def is_graded(self) -> bool:
+        """Whether the trial shows anything about the grader. One that the machine spoiled does not."""
+        return self.grade.fault in (None, "grader")
+
 
 @dataclass
 class Meter:

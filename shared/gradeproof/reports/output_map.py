@@ -34,6 +34,7 @@ ACCEPTED = {
     "reordered": "the reverse order",
     "negate": "the other sign",
     "embed": "a longer value",
+    "extend": "a longer value",
     "digits": "other digits",
 }
 
