@@ -326,6 +326,11 @@ def groups(labels):
 
 
 SOUND = {
+    "an extra of the reference's": answer(
+        "Write `/app/out.json`, an object with the sum of the `pieces` in `/app/ledger.csv` under that key.",
+        {"pieces": 717, "p95": 305},
+        lambda g: same(g["pieces"], 717),
+    ),
     "groups with any labels": answer(
         "Teile aus `/app/ledger.csv` mit gleichem Lieferanten bekommen in `/app/out.json` dieselbe Nummer.",
         GROUPS,

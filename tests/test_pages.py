@@ -16,6 +16,7 @@ from selenium.webdriver.support.select import Select
 
 import gradeproof
 from gradeproof.reports.pages import write_pages
+from output_tasks import answer, same
 from support import COMMAND, ROOT, edit, program, write
 
 HOSTILE = "</script><img src=x onerror=document.title=1>]]>&amp;`|[a](//b) @c\x1b]0;t\x07\x1b[2J"
@@ -138,6 +139,17 @@ def test_a_thousand_tasks_are_filtered_without_drawing_any_and_a_witness_is_show
     assert find(".finding .added").text == "+b" and witness["expected"] in find(".finding").text
     assert "Fix\nAdd it." in find(".finding").text
     assert len((folder / "summary.md").read_text()) < 65_536
+
+
+def test_the_map_takes_the_place_of_a_heat_map_with_one_column_and_its_text_stays_text(browser, tmp_path):
+    task = answer("Write `n` to `/app/out.json`.", {"n": 7, HOSTILE: 1.5}, lambda got: same(got["n"], 7))
+    task.audit(out=tmp_path / "run")
+    find = opened(browser, tmp_path / "run", tmp_path)
+    rows = find(".outputs tbody").text.split("\n")
+    assert rows[1:3] == ["n exact", f"{SHOWN} unchecked"] and not find(".map").is_displayed()
+    find(".trials summary").click()
+    assert find(".map").is_displayed() and browser.title.startswith("gradeproof")
+    assert "<img" not in MarkdownIt("js-default", {"html": True}).render((tmp_path / "run/summary.md").read_text())
 
 
 def test_junit_fails_just_where_the_run_does(run):

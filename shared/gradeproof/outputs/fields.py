@@ -52,7 +52,7 @@ class Field:
 def describe(form: str, at: Location) -> str:
     """Return a location or a pattern in words, such as `orders[2].price`, `price in row 3` or `word 2 of line 1`."""
     if not at:
-        return {"text": "the text", "csv": "the table", "tsv": "the table"}.get(form, "the whole")
+        return {"text": "the text", "csv": "the table", "tsv": "the table"}.get(form, "the file")
     if form in ("csv", "tsv", "text"):
         noun, first = "line" if form == "text" else "row", at[0]
         row = f"each {noun}" if first is None else f"the last {noun}" if first == -1 else f"{noun} {int(first) + 1}"

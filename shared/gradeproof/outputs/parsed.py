@@ -12,7 +12,7 @@ from gradeproof.outputs.digests import holds_digest
 from gradeproof.outputs.fields import Field, describe, fields_of
 from gradeproof.outputs.forms import Location, form_of, parse, value_at
 from gradeproof.outputs.prompt import MOST_FILES, Prompt
-from gradeproof.outputs.rewriting import Edit, Step
+from gradeproof.outputs.rewriting import WORD, Edit, Step
 from gradeproof.outputs.rivals import Rivals
 from gradeproof.outputs.schema import Schema, may_be_schema, schema_for
 
@@ -81,15 +81,18 @@ class Parsed:
         return describe(self.form, at)
 
     def _is_data(self, keys: Sequence[Any]) -> bool:
+        """Return whether a dict's keys are data, such as the names of customers, and not the names of fields."""
         names = list(map(str, keys[: 2 * MOST_NAMES]))
-        if 2 * sum(map(self.prompt.names, names)) > len(names):
+        named = [name for name in names if self.prompt.names(name) and WORD.search(name)]
+        if 2 * len(named) > len(names) or (len(keys) <= MOST_NAMES and not all(map(self.rivals.knows, named))):
             return False
         if self.schema and any(self.schema.has_property(name) for name in names):
             return False
+        if len(keys) > MOST_NAMES or len({re.sub(r"\d+", "0", name) for name in names}) == 1:
+            return True
         inputs = [each.data for each in self.prompt.survey.inputs if not may_be_schema(each)]
-        encoded = (name.encode(errors="replace") for name in names)
-        supplied = sum(bool(re.search(rb"\d", name)) or any(name in data for data in inputs) for name in encoded)
-        return len(keys) > MOST_NAMES or 5 * supplied >= 4 * len(names)
+        words = (re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(name.encode(errors="replace"))) for name in names)
+        return 5 * sum(any(map(word.search, inputs)) for word in words) >= 4 * len(names)
 
     def _is_digest(self, text: str) -> bool:
         data = text.encode(errors="replace")

@@ -60,7 +60,10 @@ def _only_measured(attempt: Attempt, reading: Reading | None) -> bool:
 def _contradiction(attempt: Attempt, reading: Reading | None, may_be_junk: bool) -> Contradiction:
     parsed, change, _, _ = attempt
     form = FORMS[change.form]
-    message = f"The reference still scores 1 with {parsed.path} {change.does}"
+    if change.field:
+        message = f"In {parsed.path}, the reference still scores 1 {change.does}"
+    else:
+        message = f"The reference still scores 1 with {parsed.path} {change.does}"
     is_pinned = bool(reading and reading.is_pinned)
     doubt = doubts.doubt_about(parsed, change, reading)
     cause = f"{parsed.path} {form.fault}".rstrip()

@@ -138,12 +138,10 @@ function outputMap({ caption, rows }) {
 }
 
 // With one check, the heat map would only repeat the scores. It stays at hand, for what the verifier printed.
-function maps(outputs, matrix) {
-  const heat = matrix ? heatMap(matrix) : [];
-  if (!outputs) return heat;
-  const isFolded = matrix && matrix.checks.length <= 1;
-  const folded = () => make("details", { class: "trials" }, make("summary", {}, `All ${matrix.rows.length} candidates`), ...heat.slice(1));
-  return [...outputMap(outputs), ...(isFolded ? [folded()] : heat)];
+function candidates(matrix, hasOutputMap) {
+  const heat = heatMap(matrix);
+  if (!hasOutputMap || matrix.checks.length > 1) return heat;
+  return [make("details", { class: "trials" }, make("summary", {}, `All ${matrix.rows.length} candidates`), ...heat.slice(1))];
 }
 
 function draw(task) {
@@ -151,7 +149,9 @@ function draw(task) {
   if (!data) return;
   const [{ findings, notes, outputs }, matrix] = JSON.parse(data.textContent);
   const list = make("ul", { class: "notes" }, ...notes.map((note) => make("li", {}, note)));
-  data.replaceWith(make("div", {}, ...findings.map(finding), ...maps(outputs, matrix), list));
+  const [counting, others] = [true, false].map((counts) => findings.filter((each) => each.counts === counts).map(finding));
+  const map = outputs ? [...outputMap(outputs), ...(others.length ? [make("h2", {}, "Leads and other findings")] : [])] : [];
+  data.replaceWith(make("div", {}, ...counting, ...map, ...others, ...(matrix ? candidates(matrix, outputs) : []), list));
 }
 
 const tasks = [...document.querySelectorAll(".task")].map((element) => ({
