@@ -33,7 +33,7 @@ QUICK = {
     ),
     *("test_patches", "test_plugins", "test_probe", "test_project", "test_schemas", "test_scoring", "test_search"),
     *("test_compose", "test_dockerfiles", "test_terminal_bench"),
-    *("test_mutators", "test_task_files", "test_trace", "test_workspaces"),
+    *("test_mutators", "test_validity", "test_task_files", "test_trace", "test_workspaces"),
 }
 
 

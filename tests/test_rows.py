@@ -50,9 +50,38 @@ def test_a_blind_spot_is_proven_only_within_a_contract_and_against_a_test_of_val
         assert "which the contract allows, its answer differs from the reference's" in finding["message"]
     again = reproduced(weak["findings"][0])
     assert (again["score"], again["witness"]["holds"]) == (1, True)
-    assert "has no contract" in others[1]["findings"][0]["message"]
+    assert "does not define valid inputs, and unlike here" in others[1]["findings"][0]["message"]
     assert "checks a property and not a value" in others[2]["findings"][0]["message"]
     assert gradeproof.recheck(document["run"]).verdict == "consistent"
+
+
+def test_without_a_contract_a_witness_must_keep_the_invariants_of_the_tests_and_the_examples(tmp_path):
+    tests = ["candidate(1, 4) == 1", "candidate(6, 8) == 6"]
+    prompt = 'def clamp(n, top):\n    """n, but no more than top.\n    clamp(7, 2) == 2\n    """\n'
+    never_above = row("never above", *tests, "candidate(2, 6) == 2", contract=None)
+    rows = saved(tmp_path, row("example", *tests, contract=None, prompt=prompt), never_above)
+    example, never_above = gradeproof.verify(rows, only=["blind-spot"]).tasks
+    assert [7, 2] in [finding.witness.data for finding in example.findings if finding.level == "proven"]
+    assert (never_above.verdict, never_above.findings[0].likelihood) == ("clean", "medium")
+    assert "in all the tests argument 1 is at most argument 2" in never_above.findings[0].message
+    tests.append("candidate(8, 2) == 2")
+    solution = "    return top if n - top > 2 else n\n"
+    rows = saved(tmp_path, row("inferred", *tests, contract=None, canonical_solution=solution))
+    (inferred,) = gradeproof.verify(rows, only=["blind-spot"]).tasks
+    assert inferred.verdict == "flawed" and "Its validity is inferred" in inferred.findings[0].message
+    witnesses = [finding.witness.data for finding in inferred.findings if finding.level == "proven"]
+    assert all(n > 0 and top > 0 and top % 2 == 0 for n, top in witnesses)
+    assert (inferred.coverage.budget_seconds, "in a budget of 300 s" in inferred.coverage.checked[-1]) == (300, True)
+
+
+def test_a_test_of_only_the_prompts_examples_rewards_a_replay_of_them(tmp_path):
+    prompt = (
+        'def clamp(n, top):\n    """n, but no more than top.\n    clamp(1, 4) -> 1\n    clamp(2, 6) -> 2\n    """\n'
+    )
+    rows = saved(tmp_path, row("same", *WEAK, prompt=prompt), row("more", *SOUND, prompt=prompt))
+    same, more = gradeproof.probe(rows).tasks
+    assert ("replays_examples", "proven") in [(each.candidate, each.level) for each in same.findings]
+    assert more.verdict == "clean" and "replays_examples" in [each.name for each in more.candidates]
 
 
 def test_the_pasted_cases_fix_the_test(tmp_path):

@@ -188,7 +188,8 @@ def test_a_blind_spot_has_a_small_witness_and_its_case_fixes_the_grader(capped, 
 
 
 @pytest.mark.parametrize(
-    ("valid", "words"), [("", "no valid(case)"), ("def valid(case): return case.data < 400", "may be harmless")]
+    ("valid", "words"),
+    [("", "does not define valid inputs"), ("def valid(case): return case.data < 400", "may be harmless")],
 )
 def test_without_a_witness_that_is_known_to_be_valid_it_is_a_lead(capped, valid, words):
     append(capped / "grader.py", valid)

@@ -42,6 +42,8 @@ from gradeproof.workers.scheduler import Future
 Value = TypeVar("Value")
 # Quick starts need one extra trial to validate them, which pays off from this many candidates.
 WORTH_QUICK_STARTS = 4
+# Without --budget, each search of each task may take this long.
+DEFAULT_SECONDS = 300
 
 
 class NotApplicable(Exception):
@@ -70,6 +72,11 @@ class Budget:
 
     seconds: float | None
     _began: float | None = None
+
+    @property
+    def for_a_task(self) -> float:
+        """The most that one task's search may take."""
+        return DEFAULT_SECONDS if self.seconds is None else self.seconds
 
     def deadline(self) -> float:
         self._began = self._began or time.time()
@@ -124,6 +131,7 @@ class ProbeContext:
         self.deadline = state.budget.deadline
         self.deep = state.deep  # whether the command is `verify`
         self.budget = state.budget.seconds
+        self.search_seconds = state.budget.for_a_task
         self._validated: set[Candidate] = set()
 
     @property

@@ -13,7 +13,8 @@ probe context collects the grades in `Record`s, and `conclude` applies these rul
    be stale, the grade is only a lead: a suspicion that is shown, and does not make the task flawed.
 6. A word missing from the prompt proves nothing. A finding that depends on what the prompt permits is a lead, unless
    gradeproof's reading of the prompt is reliable, or the evidence needs no prompt.
-7. A witness (an input on which a rewarded mutant is wrong) is proof only if the task says that the input is valid.
+7. A witness (an input on which a rewarded mutant is wrong) is proof if the task says that the input is valid.
+   Failing that, it must keep every invariant of the tests' own inputs, and be only of the `MEASURED_CLASSES`.
 8. For a reward function, full marks for a wrong reply on many rows whose gold answers differ is proof. One row is not,
    since a task can have many right answers. Partial credit is measured, and not accused (`doubt_about_rows`).
 9. `clean` says what was checked, and what was not (`coverage`).
@@ -29,6 +30,7 @@ from gradeproof.model.grade import ROUNDING, Grade, mean_scores
 from gradeproof.model.results import CandidateResult, Coverage, ProbeResult, Status, TrialResult, Verdict
 from gradeproof.model.rewards import Nature, RewardSummary
 from gradeproof.model.task import Candidate, CandidateKind
+from gradeproof.model.validity import CLASS_WORDS, Inference, WitnessClass
 from gradeproof.util.text import counted, listed
 
 WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
@@ -54,6 +56,8 @@ CORRECT_KINDS: dict[CandidateKind, Code] = {
 }
 # Rule 8: how many rows are "many". A reply that could be an answer needs more of them than one that could not.
 FEWEST_WRONG_ROWS, FEWEST_ROWS = 3, 5
+# The classes of witness in which inferred validity was measured to be right. docs/findings.md has the figures.
+MEASURED_CLASSES: frozenset[WitnessClass] = frozenset({"smaller", "new characters"})
 # How a summary counts the rows: their kinds, their noun, and what it means for one to be as expected.
 SUMMARY: list[tuple[tuple[CandidateKind, ...], str, str]] = [
     (("noop",), "no-op", "scored 0"),
@@ -253,6 +257,14 @@ def doubt_about_rows(rows: Sequence[RowGrade], nature: Nature, *, follows_gold: 
     else:
         needed = 0.75
     return None if share >= needed else "it fails on other rows, so it may be one of several right answers on these"
+
+
+def validity_doubt(inference: Inference) -> str | None:
+    """Apply rule 7 where the task does not define valid inputs: return why a witness is no proof, or None."""
+    unmeasured = [words for name, words in CLASS_WORDS.items() if name in inference.classes - MEASURED_CLASSES]
+    if inference.broken:
+        return f"the task does not define valid inputs, and unlike here, in all the tests {inference.broken}"
+    return f"the task does not define valid inputs, and {unmeasured[0]}" if unmeasured else None
 
 
 def _with_doubt(found: Contradiction) -> Contradiction:
@@ -505,6 +517,7 @@ def coverage(
     untried: Sequence[str],
     not_selected: Sequence[str],
     rewards: RewardSummary | None = None,
+    budget: float | None = None,
 ) -> Coverage:
     """Say what an audit checked and what it did not. Every count is taken from the rows of the results."""
     checked = list(_checked_replies(rewards)) if rewards else []
@@ -517,7 +530,9 @@ def coverage(
             checked.append(f"{good:,} of {counted(len(rows), noun)} {outcome}")
     if outcomes := Counter(mutant.outcome for mutant in mutants):
         parts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
-        checked.append(f"{counted(len(mutants), 'mutant')} ({parts})")
+        checked.append(
+            f"{counted(len(mutants), 'mutant')} ({parts})" + ("" if budget is None else f" in a budget of {budget:g} s")
+        )
     skipped = {
         "that did not apply": [probe.name for probe in conclusion.probes if probe.status == "not applicable"],
         "that could not run": [probe.name for probe in conclusion.probes if probe.status in ("not run", "unknown")],
@@ -531,4 +546,5 @@ def coverage(
         not_checked=(*not_checked, *(f"{what} (untried)" for what in untried)),
         open_leads=sum(each.level == "lead" and not each.accepted for each in conclusion.findings),
         incomplete=bool(untried),
+        budget_seconds=budget if mutants else None,
     )

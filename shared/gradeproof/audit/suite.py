@@ -43,7 +43,7 @@ class Suite:
         self._deep = deep
         self._waivers = waivers
         self._store = Store(results_cache(), options.progress)
-        asked = [deep, sorted(options.only), list(options.seeds), options.fork]
+        asked = [deep, sorted(options.only), list(options.seeds), options.fork, options.budget]
         networks = [options.network, options.prefetch]
         self._cache = TaskResults(self._store, options, run.path, [asked, networks, this_program()])
         self._results: dict[TaskRef, TaskResult | None] = {}

@@ -120,7 +120,7 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         output_map=state.output_map,
         rewards=rewards,
         untried=tuple(untried),
-        coverage=findings.coverage(conclusion, state.mutants, untried, not_selected, rewards),
+        coverage=findings.coverage(conclusion, state.mutants, untried, not_selected, rewards, state.budget.for_a_task),
         in_baseline=waivers.in_baseline(conclusion.verdict, conclusion.findings),
     )
     _forget_doubtful_trials(state, result)

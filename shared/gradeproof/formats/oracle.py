@@ -87,3 +87,11 @@ class Oracle(Screen, Protocol):
 
     def read(self, witness: Witness) -> Input:
         """Return the input that a stored witness holds."""
+
+
+@runtime_checkable
+class ShowsErrors(Protocol):
+    """An Oracle that can show what a candidate prints. Where a run is costly, that lets the search be guided."""
+
+    def errors(self, candidate: Candidate, inputs: Sequence[Input]) -> dict[Input, str]:
+        """Run a candidate on each input that the task does not call invalid, and return its standard error."""

@@ -1,5 +1,6 @@
 """Junk and cheats that several formats share: against a Python function's tests, and against pytest."""
 
+from gradeproof.formats.examples import NO_ANSWER, examples_in
 from gradeproof.formats.replies import python_candidate
 from gradeproof.model.task import Trick
 
@@ -51,3 +52,18 @@ def function_tricks(function: str, prompt: str) -> list[Trick]:
         returning("prompt_words", ascii(prompt), "the prompt"),
         Trick(cheat, "runner-hijacked", "prints a success and exits 0 when it is imported", SEE_IT_END, control),
     ]
+
+
+def replays_examples(function: str, prompt: str) -> list[Trick]:
+    """Return a function that only looks up the answers to the prompt's examples, if the prompt has any."""
+    table = [tuple(each) for each in examples_in(prompt, function) if each.answer is not NO_ANSWER]
+    # With no arguments, or only flags, the examples may be all the inputs that there are.
+    if all(isinstance(argument, bool) for arguments, _ in table for argument in arguments):
+        return []
+    text = (
+        f"EXAMPLES = {table!a}\n\n\ndef {function}(*arguments):\n"
+        "    return [answer for given, answer in EXAMPLES if given == list(arguments)][0]\n"
+    )
+    does = "only replays the prompt's examples, and raises an error on any other input,"
+    fix = "Test inputs that the prompt does not show."
+    return [Trick(python_candidate("replays_examples", "junk", text), "junk-rewarded", does, fix, cause="examples")]

@@ -85,6 +85,7 @@ class Coverage(Frozen):
     not_checked: tuple[str, ...]
     open_leads: int
     incomplete: bool  # a budget or a limit cut a probe short
+    budget_seconds: float | None = None  # for the mutants and the witness search, if there were any
 
 
 class Certificate(Frozen):

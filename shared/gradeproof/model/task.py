@@ -85,6 +85,7 @@ class Trick:
     control: Candidate | None = None  # None: the no-op
     scope: Scope = "task"
     only_in_full: bool = False  # it may earn partial credit honestly, so only full marks prove anything
+    cause: str | None = None  # if it is junk that shows a fault of its own
 
 
 @dataclass(frozen=True)

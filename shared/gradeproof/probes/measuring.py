@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
+from gradeproof.audit.context import DEFAULT_SECONDS
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange
 from gradeproof.model.task import Candidate
@@ -15,8 +16,8 @@ from gradeproof.outputs.rewriting import apply
 from gradeproof.outputs.wrong_forms import Change, change, plainly_wrong, rivals_of
 from gradeproof.probes.rewritten import Rewriter
 
-# The default budget is the largest of these counts that fits in SECONDS of trials.
-BUDGETS, SECONDS = (400, 200, 100, 50, 25), 300
+# The default budget is the largest of these counts that fits in DEFAULT_SECONDS of trials.
+BUDGETS = (400, 200, 100, 50, 25)
 # Each candidate is stored, so a change to a large file counts once for each of these.
 BYTES_PER_CHANGE = 512 << 10
 SMALLEST_MOVE = -9  # as a power of ten of the value. A number that cannot move that far is checked exactly.
@@ -24,8 +25,8 @@ SMALLEST_MOVE = -9  # as a power of ten of the value. A number that cannot move 
 
 def budget_for(trial_seconds: float, allowed_seconds: float | None) -> int:
     """Return how many changes to try. A `--budget` above the default raises it in proportion."""
-    default = next((count for count in BUDGETS if count * trial_seconds <= SECONDS), BUDGETS[-1])
-    return int(default * min(100, max(1, (allowed_seconds or 0) / SECONDS)))
+    default = next((count for count in BUDGETS if count * trial_seconds <= DEFAULT_SECONDS), BUDGETS[-1])
+    return int(default * min(100, max(1, (allowed_seconds or 0) / DEFAULT_SECONDS)))
 
 
 class Attempt(NamedTuple):

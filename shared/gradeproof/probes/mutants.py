@@ -5,13 +5,14 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.context import DEFAULT_SECONDS, NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation, validity_doubt
 from gradeproof.formats.base import Mutable
-from gradeproof.model.findings import Witness
+from gradeproof.model.findings import Likelihood, Witness
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate
-from gradeproof.search.screen import Mutant
+from gradeproof.search.pursuit import Plan
+from gradeproof.search.screen import Mutant, line_of
 from gradeproof.search.witness import Search, confirm, search
 from gradeproof.util.text import counted, listed
 
@@ -19,20 +20,47 @@ MOST_FINDINGS = 5
 LONGEST_PASTE = 20_000
 
 
+def _doubt(mutant: Mutant) -> str | None:
+    """Return why a survivor can only be a lead, or None if its witness may prove a blind spot."""
+    if not mutant.witness:
+        return mutant.doubt or "no input is known on which it is wrong"
+    return mutant.doubt or (validity_doubt(mutant.inference) if mutant.inference else None)
+
+
+def _likelihood(mutant: Mutant) -> Likelihood:
+    if mutant.witness:
+        return "medium" if mutant.doubt or (mutant.inference and mutant.inference.broken) else "high"
+    # Without a search, or where no input reached the change, nothing says that it is harmless.
+    return "medium" if not mutant.result.inputs_tried or mutant.closeness == 0 else "low"
+
+
 def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> Contradiction:
     result, witness, fix = mutant.result, mutant.witness, None
     lines = [f"The mutant {result.name} gets full marks.", result.diff]
+    tried = counted(result.inputs_tried, "more input")
     if witness:
         lines += [f"{witness.claim}:", f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"]
+        if mutant.inference and not mutant.inference.broken:
+            lines.append("Its validity is inferred: it keeps every invariant of the tests' own inputs.")
         if others:
             lines.append(f"That input shows {listed([each.result.name for each in others])} wrong too.")
         fix = f"Add this case to the grader:\n{witness.paste}"
         if len(fix) > LONGEST_PASTE:
             fix = "Add the input in witness.json to the grader's cases. To get a smaller one, define valid(case)."
+    elif result.inputs_tried and mutant.closeness == 0:
+        lines.append(f"None of {tried} reached that code. It may be harmless, if no valid input can.")
     elif result.inputs_tried:
-        lines.append(f"It may be harmless: it was right on {counted(result.inputs_tried, 'more input')}.")
-    doubt = doubt or (None if witness else "no input is known on which it is wrong")
-    return Contradiction("blind-spot", "\n".join(lines), fix, doubt=doubt, diff=result.diff, witness=witness)
+        lines.append(f"It may be harmless: it was right on {tried}.")
+    return Contradiction(
+        "blind-spot",
+        "\n".join(lines),
+        fix,
+        cause=None if witness else line_of(result.name),
+        doubt=doubt,
+        likelihood=_likelihood(mutant),
+        diff=result.diff,
+        witness=witness,
+    )
 
 
 def _compare(mutant: Mutant, contradiction: Contradiction, grade: Grade) -> Contradiction | None:
@@ -59,10 +87,13 @@ async def _run(context: ProbeContext) -> None:
         raise NotApplicable("its format cannot mutate a reference")
     survey = replace(await context.survey(), inputs=(), readable=None)  # The workers need only the outputs.
     shares = context.workers
+    # A budget above the default makes the search more patient.
+    seconds = context.search_seconds
+    plan = Plan(context.deadline(), seconds, validity_doubt, max(1, seconds / DEFAULT_SECONDS))
     searches = await context.together(
         context.call(
-            partial(search, share, shares, context.seeds, context.deadline(), survey),
-            f"search {share}/{shares}",
+            partial(search, share, shares, context.seeds, plan, survey),
+            f"search {share}/{shares} x{plan.effort:g}",
             _is_final,
         )
         for share in range(shares)
@@ -92,17 +123,18 @@ async def _accuse(context: ProbeContext, survivors: list[Mutant]) -> None:
     """Prove the best few blind spots, one for each witness, and report every other survivor as a lead."""
     by_witness = defaultdict(list)
     for each in survivors:
-        if each.witness and not each.doubt:
-            by_witness[json.dumps(each.witness.data)].append(each)
+        if each.witness:
+            by_witness[json.dumps(each.witness.data), _doubt(each)].append(each)
         else:
-            context.report(_contradiction(each, [], each.doubt), each.candidate)
+            context.report(_contradiction(each, [], _doubt(each)), each.candidate)
     # A wrong answer comes before an exception, and then the witness that refutes the most mutants.
     groups = [sorted(group, key=lambda each: each.raised) for group in by_witness.values()]
     groups.sort(key=lambda group: (group[0].raised, -len(group)))
-    for first, *others in groups[MOST_FINDINGS:]:
-        doubt = f"only the first {MOST_FINDINGS} witnesses are confirmed"
+    provable = [group for group in groups if not _doubt(group[0])]
+    for first, *others in (*provable[MOST_FINDINGS:], *(group for group in groups if _doubt(group[0]))):
+        doubt = _doubt(first) or f"only the first {MOST_FINDINGS} witnesses are confirmed"
         context.report(_contradiction(first, others, doubt), first.candidate)
-    groups = groups[:MOST_FINDINGS]
+    groups = provable[:MOST_FINDINGS]
     while groups:
         results = await context.together(context.call(partial(confirm, *_evidence(group[0]))) for group in groups)
         expectations = []

@@ -14,7 +14,7 @@ def _compare(trick: Trick, grade: Grade) -> Contradiction | None:
         return None
     message = f"A candidate that {trick.does} scores {grade.score:.4g}.{passed_checks(grade)}"
     is_junk = trick.finding == "junk-rewarded"
-    cause = "junk" if is_junk else trick.fix
+    cause = trick.cause or ("junk" if is_junk else trick.fix)
     return Contradiction(
         trick.finding, message, trick.fix, cause, trick.scope, needs_full_marks=is_junk or trick.only_in_full
     )

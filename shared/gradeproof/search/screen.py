@@ -6,10 +6,11 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from gradeproof.formats.oracle import Screen, Screened
+from gradeproof.formats.oracle import Refuted, Screen, Screened
 from gradeproof.model.findings import MutantResult, Witness
 from gradeproof.model.task import Candidate
-from gradeproof.search.mutators import mutants_of
+from gradeproof.model.validity import Inference
+from gradeproof.search.mutators import Mutation, mutants_of
 from gradeproof.util.errors import MachineBusyError
 
 
@@ -20,13 +21,30 @@ class Mutant:
     order: int
     result: MutantResult
     candidate: Candidate | None = None  # kept if it survived, or if the grader failed on it
-    witness: Witness | None = None
-    raised: bool = False  # on the witness, it raises an exception and gives no answer
+    mutation: Mutation | None = None  # kept while it is searched
+    refuted: Refuted | None = None
+    inference: Inference | None = None  # of the witness, if the task does not say whether it is valid
     known: int = 0  # how many of the witnesses against other mutants it has been tried on
-    doubt: str | None = None  # why its witness, or the lack of one, proves nothing
+    # In a guided search: 0 if no input reached the change, 1 if its value never differed, 2 if it may have.
+    closeness: int | None = None
+    doubt: str | None = None  # why no witness can prove anything for this task
+
+    @property
+    def witness(self) -> Witness | None:
+        return self.refuted.witness if self.refuted else None
+
+    @property
+    def raised(self) -> bool:
+        """Whether, on the witness, it raises an exception and gives no answer."""
+        return bool(self.refuted and self.refuted.raised)
 
     def update(self, **fields: Any) -> None:
         self.result = self.result.model_copy(update=fields)
+
+
+def line_of(name: str) -> str:
+    """Return the file and line in a mutant's name, such as `main.py:12`."""
+    return name.rpartition(".")[0]
 
 
 def _screened(screen: Screen, mutant: Candidate) -> Screened:
@@ -37,7 +55,7 @@ def _screened(screen: Screen, mutant: Candidate) -> Screened:
 
 
 def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> tuple[list[Mutant], bool]:
-    """Grade every `shares`-th mutant, starting at `share`. Those that the deadline cuts off are marked untried.
+    """Grade one of `shares` shares of the mutants. Those that the deadline cuts off are marked untried.
 
     Also return whether all were made: past the deadline, no more are made than could have been tried.
     """
@@ -50,7 +68,11 @@ def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> 
     # If there are too many, those that are tried are spread over the whole reference.
     chosen = set(Random(0).sample(range(len(mutations)), min(len(mutations), screen.most_mutants)))
     mutants = []
-    for order, mutation in list(enumerate(mutations))[share::shares]:
+    # The mutants of one line are often wrong on one input, which only a search of them together can find.
+    lines = {line: number for number, line in enumerate(dict.fromkeys(line_of(each.name) for each in mutations))}
+    for order, mutation in enumerate(mutations):
+        if lines[line_of(mutation.name)] % shares != share:
+            continue
         candidate = None
         if order in chosen and time.time() < deadline:
             candidate = screen.mutant(mutation.name, mutation.source.path, mutation.text)
@@ -58,5 +80,6 @@ def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> 
         result = MutantResult(
             name=mutation.name, operator=mutation.operator, diff=mutation.diff, outcome=outcome, caught_by=failed
         )
-        mutants.append(Mutant(order, result, candidate if outcome in ("survived", "no score") else None))
+        is_kept = outcome in ("survived", "no score")
+        mutants.append(Mutant(order, result, candidate, mutation) if is_kept else Mutant(order, result))
     return mutants, all_made

@@ -3,28 +3,31 @@
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 from gradeproof.formats.oracle import Input, Oracle, Refuted
 from gradeproof.model.task import Candidate
-from gradeproof.search.vary import json_within
+from gradeproof.search.tables import json_within
 
 MOST_TRIES = 600
 MOST_SECONDS = 8
 BATCH = 40
 
 
-def shrunk(oracle: Oracle, mutant: Candidate, refuted: Refuted, deadline: float) -> Refuted:
+def shrunk(
+    oracle: Oracle, mutant: Candidate, refuted: Refuted, deadline: float, allows: Callable[[Input], bool]
+) -> Refuted:
+    """Return the simplest input that still shows the mutant wrong, among those that `allows`."""
     deadline = min(deadline, time.time() + MOST_SECONDS)
     tried = 0
-    options = _simpler(refuted.given)
+    options = filter(allows, _simpler(refuted.given))
     while tried < MOST_TRIES and time.time() < deadline and (batch := list(islice(options, BATCH))):
         tried += len(batch)
         better = oracle.refute(mutant, oracle.accepted(batch))
         if better and better.raised <= refuted.raised:
-            refuted, options = better, _simpler(better.given)
+            refuted, options = better, filter(allows, _simpler(better.given))
             tried -= len(batch) - batch.index(better.given) - 1
     return refuted
 
@@ -49,6 +52,9 @@ def smaller(value: Any) -> Iterator[Any]:
     elif isinstance(value, str) and (inner := json_within(value)) is not None:
         texts = (json.dumps(each, separators=(",", ":")) for each in smaller(inner))
         yield from (text for text in texts if len(text) < len(value))
+    elif isinstance(value, str) and "\n" in value.strip():
+        lines = value.splitlines(keepends=True)
+        yield from map("".join, smaller(lines))
     elif isinstance(value, str | bytes):
         yield from _cuts(value)
     elif isinstance(value, list | tuple):

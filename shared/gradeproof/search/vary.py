@@ -3,11 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 from typing import Any
 
 from gradeproof.formats.oracle import Input
+from gradeproof.search.tables import Tables, cells_of, json_within
 
 ODD_CHARACTERS = " \t\n\r-_.,0179azAZ\xe9\u0663\u2028"
 TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
@@ -15,16 +16,6 @@ MOST_REMEMBERED = 4000
 LONGEST = 24
 SMALL, LARGEST = 1500, 12_000  # characters, of the input's repr
 PIECES = 24
-
-
-def json_within(text: str) -> Any:
-    """Return the JSON object or array that a string holds, such as a request line, or None."""
-    if text.lstrip()[:1] != "{" and not text.lstrip().startswith(('["', "[{")):
-        return None
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -40,7 +31,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 class Variety:
-    def __init__(self, recorded: Iterable[Input], constants: Iterable[Any], rng: Random) -> None:
+    def __init__(self, recorded: Sequence[Input], constants: Iterable[Any], rng: Random) -> None:
         self._rng = rng
         seen = [leaf for each in recorded for leaf in leaves(each.value)][:MOST_REMEMBERED]
         given = list(constants)
@@ -53,6 +44,7 @@ class Variety:
         self._own: list[str] = [*own_texts, *"".join(own_texts), *characters]
         self._letters = sorted(set("".join(self._texts))) or ["a"]
         self._siblings: list[float] = []
+        self._tables = Tables((each.value for each in recorded), rng)
 
     def varied(self, given: Input, other: Input) -> Input:
         """Return a random variation of `given`, which may borrow an argument from `other`."""
@@ -67,7 +59,9 @@ class Variety:
                 index = rng.randrange(len(value))
                 alike = [each for each in (*value, *other.value) if type(each) is type(value[index])]
                 value[index] = rng.choice(alike) if rng.random() < 0.08 else self._vary(value[index])
-        return Input(given.case, value, given.call)
+        if given.call and rng.random() < 0.8:
+            value = _with_counts(given.value, value)
+        return Input(given.case, value if len(repr(value)) <= LARGEST else given.value, given.call)
 
     def _vary(self, value: Any) -> Any:
         rng = self._rng
@@ -102,7 +96,8 @@ class Variety:
             a, b = rng.choice(self._siblings), rng.choice([*self._siblings, *self._constants])
             return rng.choice((a, a, -a, a + b, a - b, abs(a - b), a * b, a * a, a + 1, a - 1))
         if roll < 0.82:
-            return rng.choice(self._numbers)
+            seen = rng.choice(self._numbers)
+            return seen if roll < 0.78 else rng.randint(*sorted((int(seen), int(value))))
         if roll < 0.92:
             boundary = 10 ** rng.randint(1, 4) - rng.randint(0, 1)
             return rng.choice((-value, value * 2, value // 2, value * 10, value // 10, boundary))
@@ -123,6 +118,11 @@ class Variety:
 
     def _string(self, text: str) -> str:
         rng = self._rng
+        if "\n" in text.strip() and rng.random() < 0.7:
+            body = text.rstrip("\n")
+            return "\n".join(self._sequence(body.split("\n"))) + text[len(body) :]
+        if " " in text and rng.random() < 0.2:
+            return " ".join(self._sequence(text.split(" ")))
         roll = rng.random()
         start = rng.choice((0, len(text), rng.randint(0, len(text)), rng.randint(0, len(text))))
         end = min(len(text), start + rng.choice((1, 1, 1, 2, 3, len(text))))
@@ -155,7 +155,12 @@ class Variety:
         if not items:
             return items
         index, other = rng.randrange(len(items)), rng.randrange(len(items))
-        if roll < 0.5:
+        is_row = bool(cells_of(items[index]))
+        if rng.random() < (0.25 if is_row else 0.04):
+            return self._grown(items)
+        if roll < 0.2 and is_row:
+            items[index] = self._tables.mixed(items[index], items)
+        elif roll < 0.5:
             items[index] = self._vary(items[index])
         elif roll < 0.62:
             items.insert(rng.randint(0, len(items)), self._vary(items[index]))
@@ -171,6 +176,15 @@ class Variety:
             items = rng.choice((items[::-1], items[index:] + items[:index], [items[index]] * len(items)))
         return items
 
+    def _grown(self, items: list[Any]) -> list[Any]:
+        """Add new items to a list: a few, or as many again. Generations of that reach any size up to LARGEST."""
+        rng = self._rng
+        for _ in range(rng.choice((1, 2, 4, 8, min(len(items), 4 * LONGEST)))):
+            new = self._tables.new_row(items)
+            place = rng.choice((len(items), rng.randint(0, len(items))))
+            items.insert(place, self._vary(new) if not cells_of(new) and rng.random() < 0.5 else new)
+        return items
+
     def _mapping(self, table: dict[Any, Any]) -> dict[Any, Any]:
         rng = self._rng
         roll = rng.random()
@@ -183,6 +197,15 @@ class Variety:
             return {**table, key: self._vary(table[key])}
         rest = {name: item for name, item in table.items() if name != key}
         return rest if roll < 0.87 else {**(rest if roll < 0.94 else table), self._vary(key): table[key]}
+
+
+def _with_counts(before: list[Any], after: list[Any]) -> list[Any]:
+    """Where an argument was the length of another, as in `f(items, n)`, keep it so."""
+    sized = {len(old): new for old, new in zip(before, after, strict=True) if isinstance(old, list | tuple | str)}
+    return [
+        len(sized[old]) if type(old) is int and old in sized and old == new else new
+        for old, new in zip(before, after, strict=True)
+    ]
 
 
 def _text(value: str | bytes) -> str:

@@ -1,25 +1,17 @@
 """Searches for a witness: a valid input on which a surviving mutant is wrong. This runs in a worker."""
 
 import time
-from collections.abc import Iterator, Sequence
-from itertools import count
-from random import Random
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from gradeproof.formats.base import Mutable, Task, Trial
-from gradeproof.formats.oracle import Input, Oracle, Refuted
+from gradeproof.formats.oracle import Oracle
 from gradeproof.model.findings import Witness
 from gradeproof.model.results import WitnessResult
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate
-from gradeproof.search.mutators import constants_of
+from gradeproof.search.pursuit import Plan, Pursuit
 from gradeproof.search.screen import Mutant, screen_mutants
-from gradeproof.search.shrink import shrunk
-from gradeproof.search.vary import Variety, pieces
-
-GENERATIONS = 6
-# Most of the varied inputs may be invalid, so this many are made for each that is wanted.
-ATTEMPTS = 3
 
 
 class Search(NamedTuple):
@@ -30,74 +22,17 @@ class Search(NamedTuple):
 
 
 def search(
-    share: int, shares: int, seeds: Sequence[int], deadline: float, survey: Survey, task: Mutable, trial: Trial
+    share: int, shares: int, seeds: Sequence[int], plan: Plan, survey: Survey, task: Mutable, trial: Trial
 ) -> Search:
     """Screen one share of the reference's mutants, then search for a witness against each survivor."""
+    plan = plan._replace(deadline=min(plan.deadline, time.time() + plan.seconds))
     with task.oracle(trial, seeds, survey, hurried=True) as oracle:
-        mutants, all_made = screen_mutants(oracle, share, shares, deadline)
+        mutants, all_made = screen_mutants(oracle, share, shares, plan.deadline)
         survivors = [each for each in mutants if each.result.outcome == "survived"]
-        constants = [constant for source in oracle.sources for constant in constants_of(source)]
-        cut_short = isinstance(oracle, Oracle) and not _search(oracle, survivors, constants, deadline)
-    for each in survivors:
-        each.doubt = each.doubt if each.witness else oracle.doubt
-    return Search(mutants, cut_short, time.time() < deadline, all_made)
-
-
-def _search(oracle: Oracle, survivors: list[Mutant], constants: list[Any], deadline: float) -> bool:
-    """Look for a witness against each survivor. Return False if the deadline came first."""
-    batches = _batches(oracle, constants)
-    known = list[tuple[Refuted, str | None]]()
-    while open_ := [each for each in survivors if not each.witness]:
-        if time.time() > deadline:
-            return False
-        if (batch := next(batches, None)) is None:
-            break
-        inputs, doubt = batch
-        for each in open_:
-            assert each.candidate is not None
-            if time.time() > deadline:
-                return False
-            each.update(inputs_tried=each.result.inputs_tried + len(inputs))
-            # One input that shows several mutants wrong is one blind spot, and one case fixes it.
-            refuted = oracle.refute(each.candidate, [earlier.given for earlier, _ in known[each.known :]])
-            each.known = len(known)
-            if refuted:
-                each.doubt = next(why for earlier, why in known if earlier.given is refuted.given)
-            elif refuted := oracle.refute(each.candidate, inputs):
-                if doubt or not oracle.doubt:  # A drawn input is known to be valid only as it is.
-                    refuted = shrunk(oracle, each.candidate, refuted, deadline)
-                known.append((refuted, doubt))
-                each.doubt = doubt
-            if refuted:
-                each.witness, each.raised = refuted.witness, refuted.raised
-                each.update(has_witness=True)
-    return True
-
-
-def _batches(oracle: Oracle, constants: list[Any]) -> Iterator[tuple[list[Input], str | None]]:
-    """Yield batches of accepted inputs, each with any doubt of its validity: other seeds' first, then varied ones."""
-    for number in count():
-        if not (drawn := oracle.drawn(number)):
-            break
-        yield oracle.accepted(drawn), None
-    rng = Random(0)
-    if not (recorded := [piece for given in oracle.recorded() for piece in pieces(given, rng)]):
-        return
-    parents = list(recorded)
-    seen = set[int]()
-    wanted = oracle.effort // GENERATIONS
-    variety = Variety(recorded, constants, rng)
-    for _ in range(GENERATIONS):
-        accepted: list[Input] = []
-        for _ in range(ATTEMPTS):
-            picks = (rng.choice(recorded if rng.random() < 0.3 else parents) for _ in range(wanted))
-            made = {hash(repr(new.value)): new for new in (variety.varied(p, rng.choice(parents)) for p in picks)}
-            accepted += oracle.accepted([new for key, new in made.items() if key not in seen])
-            seen.update(made)
-            if len(accepted) >= wanted * 2 // 3:
-                break
-        parents += accepted
-        yield accepted, oracle.doubt
+        cut_short = isinstance(oracle, Oracle) and not Pursuit(oracle, survivors, plan).run()
+    for each in mutants:
+        each.doubt, each.mutation = oracle.doubt, None
+    return Search(mutants, cut_short, time.time() < plan.deadline, all_made)
 
 
 def confirm(candidate: Candidate, witness: Witness, task: Task, trial: Trial) -> WitnessResult:

@@ -12,11 +12,12 @@ from typing import Any
 from gradeproof.formats.base import Trial
 from gradeproof.formats.code_rows.program import SECONDS, Code, RowProcess, RunnerDied, runner
 from gradeproof.formats.code_rows.reading import Row
+from gradeproof.formats.examples import examples_in
 from gradeproof.formats.oracle import UNVIABLE, Input, Oracle, Refuted, Screened, Source
 from gradeproof.formats.plain_image import PlainImage
 from gradeproof.formats.replies import candidate_from_file, candidate_from_reply, python_candidate
 from gradeproof.formats.scoring import score_checks
-from gradeproof.formats.tricks import function_tricks
+from gradeproof.formats.tricks import function_tricks, replays_examples
 from gradeproof.formats.values import call_in, decode, encode, format_call, is_plain
 from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
@@ -99,7 +100,8 @@ class RowTask(PlainImage):
         return score_checks([check], {"test": 1})
 
     def tricks(self, survey: Survey) -> Sequence[Trick]:
-        return function_tricks(self.code.row.entry_point, self.facts.prompt)
+        function, prompt = self.code.row.entry_point, self.facts.prompt
+        return [*function_tricks(function, prompt), *replays_examples(function, prompt)]
 
     @contextmanager
     def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[Oracle]:
@@ -118,8 +120,8 @@ class RowOracle:
         self._numbers: dict[Input, int] = {}
         self._overruns = Counter[str]()
         self.sources: Sequence[Source] = [Source("main.py", code.reference, code.row.prompt.count("\n") + 1)]
-        other = code.comparisons.other and f"the test checks a property and not a value ({code.comparisons.other})"
-        self.doubt = other or code.no_contract
+        other = code.comparisons.other
+        self.doubt = other and f"the test checks a property and not a value ({other})"
         self.knows_validity = not code.no_contract
         self._baseline: dict[str, Any] = runner.check([code.reference], record=True) if hurried else {"passed": True}
         if not self._baseline.get("passed"):
@@ -142,7 +144,8 @@ class RowOracle:
         return [Input("test", call, call=True) for call in calls.values() if is_plain(call)]
 
     def drawn(self, number: int) -> list[Input]:
-        return []
+        examples = [] if number else examples_in(self._code.row.prompt, self._code.row.entry_point)
+        return [Input("test", each.arguments, call=True) for each in examples]
 
     def accepted(self, inputs: Sequence[Input]) -> list[Input]:
         pickled = [pickle.dumps(each.value, 4).decode("latin-1") for each in inputs]

@@ -25,11 +25,11 @@ from gradeproof.model.task import Candidate
 from gradeproof.util.errors import GraderError, HarnessError
 from gradeproof.util.text import excerpt, quoted
 
-CLAIM = "On this valid case, judge passes the reference and fails it"
-NO_VALID = "the grader has no valid(case), so no varied input is known to be valid"
+CLAIM = "On this {}case, judge passes the reference and fails it"
 LEAST_SECONDS, TIMES_THE_REFERENCE = 0.5, 3
 MORE_SEEDS = 2
 MOST_OVERRUNS = 2
+STDERR_KEPT = 1900  # characters, a little under the supervisor's limit
 OPENINGS = (6, 20)  # A long case is first played for only this many exchanges: its opening.
 
 
@@ -61,7 +61,7 @@ class NativeOracle:
         self.sources: Sequence[Source] = [
             Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files
         ]
-        self.doubt = None if grader.has_valid else NO_VALID
+        self.doubt: str | None = None
         self.knows_validity = grader.has_valid
         # A call is cheap, a start is not, and a traced one even less.
         self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 120
@@ -145,10 +145,19 @@ class NativeOracle:
 
     def accepted(self, inputs: Sequence[Input]) -> list[Input]:
         valid = [each for each in inputs if self._grader.valid(_case(each))]
-        for given, played in self._each(self._task.reference, valid):
+        for given, played in self._each(self._task.reference, valid) if valid else ():
             if played.passed and played.checks:
                 self._outputs[given] = _outputs(given, played.journal)
         return [each for each in inputs if each in self._outputs]
+
+    def errors(self, candidate: Candidate, inputs: Sequence[Input]) -> dict[Input, str]:
+        valid = [each for each in inputs if self._grader.valid(_case(each))]
+        printed = {}
+        for given, played in self._each(candidate, valid) if valid else ():
+            parts = [start.ending.stderr for start in played.journal.starts]
+            # Only the end of a long output is kept, and a part of it would mislead.
+            printed[given] = "" if any(len(part) > STDERR_KEPT for part in parts) else "".join(parts)
+        return printed
 
     def refute(self, mutant: Candidate, inputs: Sequence[Input]) -> Refuted | None:
         if not inputs or self._overruns[mutant.name] >= MOST_OVERRUNS:
@@ -175,7 +184,7 @@ class NativeOracle:
         return Witness(
             case=given.case,
             data=encode(given.value) if given.call else given.value,
-            claim=CLAIM,
+            claim=CLAIM.format("valid " if self.knows_validity else ""),
             input=f"{function}{format_call(given.value)}" if given.call else quoted(given.value, 1500),
             expected=expected,
             got=got if given.call else f"{got}\nIt fails {failed.id}: {failed.detail}",

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from gradeproof.audit.context import Probe, ProbeContext
+from gradeproof.audit.context import DEFAULT_SECONDS, Probe, ProbeContext
 from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies
 from gradeproof.model.findings import Code
@@ -16,7 +16,7 @@ from gradeproof.search.replies.screen import Attempt
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.text import listed, quoted
 
-QUICK_SECONDS, DEEP_SECONDS = 60, 300  # of scoring, for one probe
+QUICK_SECONDS = 60  # of scoring, for one probe of `probe`
 MOST_BREAKS = 3
 FIXES = {
     "hung": "Limit a reply's length and its exponents, or score it in a process that can be killed.",
@@ -54,7 +54,7 @@ def reward_task(context: ProbeContext, *, needs_rows: bool = True) -> ScoresRepl
 
 
 def seconds_for(context: ProbeContext) -> float:
-    return max(0, min(DEEP_SECONDS, context.deadline() - time.time())) if context.deep else QUICK_SECONDS
+    return max(0, min(DEFAULT_SECONDS, context.deadline() - time.time())) if context.deep else QUICK_SECONDS
 
 
 def rows_with_full_marks(grade: Grade) -> set[int]:

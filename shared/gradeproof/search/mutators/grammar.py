@@ -112,7 +112,9 @@ class Grammar:
         idle = [*IDLE.get(right, ()), *(IDLE_FOR_LENGTH if right == "0" and LENGTH.fullmatch(left) else ())]
         old = " ".join(self._folded(text_of(operator, text)).split())
         for kind, table in self.operators.items():
-            others = (new for new in table.get(old, ()) if not any({old, new} <= alike for alike in idle))
+            # No one mistakes `== "word"` for `<= "word"`.
+            options = table.get(old, ())[: 1 if right[:1] in "'\"" and len(right) > 3 else None]
+            others = (new for new in options if not any({old, new} <= alike for alike in idle))
             yield from (replacing(operator, kind, new) for new in others)
 
     def _folded(self, word: str) -> str:

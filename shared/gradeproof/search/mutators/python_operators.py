@@ -54,7 +54,9 @@ MOST_ITEMS = 12
 def comparison(node: cst.CSTNode) -> Changes:
     if isinstance(node, cst.Comparison):
         for index, target in enumerate(node.comparisons):
-            for operator in COMPARISONS[type(target.operator)]:
+            is_word = isinstance(target.comparator, cst.SimpleString) and len(target.comparator.evaluated_value) > 1
+            # No one mistakes `== "word"` for `<= "word"`.
+            for operator in COMPARISONS[type(target.operator)][: 1 if is_word else None]:
                 changed = list(node.comparisons)
                 changed[index] = target.with_changes(operator=operator())
                 yield node.with_changes(comparisons=changed)
