@@ -4,8 +4,14 @@ import shutil
 import signal
 import subprocess
 import uuid
+from pathlib import Path
+from typing import NamedTuple
 
 import gradeproof
+from gradeproof.model.setup import Setup
+from gradeproof.util.errors import MachineBusyError
+from gradeproof.workers.jobs import CallJob
+from gradeproof.workers.scheduler import Scheduler
 from support import COMMAND, append, eventually, running
 
 DEBIAN = "debian:bookworm-slim"
@@ -37,3 +43,34 @@ def test_a_build_that_fails_is_reported_for_its_task_alone(greet, base):
     broken, sound = gradeproof.probe(greet.parent, only=["reference-fails"], base_images={DEBIAN: base}).tasks
     assert (broken.verdict, broken.invalid, "it 42" in broken.reason) == ("unknown", False, True)
     assert sound.candidates[0].score == 1
+
+
+class Greedy(NamedTuple):
+    """A task whose build starves every job, and lasts until one has run."""
+
+    folder: Path
+
+    def prepare(self, setup):
+        assert eventually((self.folder / "tried").exists)
+        (self.folder / "built").touch()
+
+
+def starves_until_built(task, trial):
+    is_built = (task.folder / "built").exists()
+    (task.folder / "tried").touch()
+    if not is_built:
+        raise MachineBusyError("it waited")
+    return "done"
+
+
+def test_a_job_that_starved_beside_a_build_runs_again_after_it(tmp_path):
+    async def result_of(job):
+        return (await scheduler.submit(job, (0,))).value
+
+    job = CallJob(Greedy(tmp_path), None, 0, starves_until_built)
+    with Scheduler(1) as scheduler:
+        assert isinstance(scheduler.complete(result_of(job)), MachineBusyError)  # No build was to blame.
+        (tmp_path / "tried").unlink()
+        scheduler.prepare(job.task, Setup())
+        assert scheduler.complete(result_of(job)) == "done"
+        assert scheduler.can_build

@@ -64,6 +64,10 @@ class TaskJob(ABC):
     def lost(self, exit_code: int) -> Any:
         return self.failed(death_of_worker(self.task, exit_code))
 
+    def discard_if_starved(self, outcome: Outcome[Any]) -> bool:
+        """Return whether the machine was too busy for this job. If so, remove what it wrote, to run it again."""
+        return isinstance(outcome.value, MachineBusyError)
+
     def _outside_use(self) -> str | None:
         return self.task.outside_use() if isinstance(self.task, ReachesOutside) else None
 
@@ -81,7 +85,7 @@ class CallJob(TaskJob, Generic[Value]):
             return self.failed(error)
 
     def failed(self, error: Exception) -> Outcome[Value | HarnessError]:
-        return Outcome(HarnessError(reason_for(error)))
+        return Outcome(error if isinstance(error, MachineBusyError) else HarnessError(reason_for(error)))
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,11 @@ class TrialJob(TaskJob):
     candidate_folder: str | None = None
     hash_seed: int | None = None  # run the grader in a new interpreter with this hash seed
     loaded: bool = False  # keep every core busy meanwhile
+
+    def discard_if_starved(self, outcome: Outcome[Grade]) -> bool:
+        if is_starved := outcome.value.cause == "busy machine":
+            shutil.rmtree(self.run / self.folder, ignore_errors=True)
+        return is_starved
 
     def __call__(self) -> Outcome[Grade]:
         if self.hash_seed is not None:

@@ -78,6 +78,10 @@ class Scheduler:
         self.workers = self._pool.size
         # A Dask client has threads, so this process must not fork.
         self._builds = Builds(jobs or cores(), ForkedWorker if self.is_local else Worker)
+        # A build may take every core. A job that starved beside one runs again, and meanwhile no build does.
+        self._beside_builds: set[int] = set()
+        self._starved: list[TaskJob] = []
+        self._retried: set[int] = set()
         self._queue: list[tuple[tuple[int, ...], int, TaskJob]] = []
         self._results: dict[int, Future[Any]] = {}
         self._ready: deque[Callable[[], None]] = deque()
@@ -99,10 +103,11 @@ class Scheduler:
 
     @property
     def can_build(self) -> bool:
-        return not self._ready and self._builds.has_room
+        return not (self._ready or self._starved or self._retried) and self._builds.has_room
 
     def prepare(self, task: Task, setup: Setup) -> Future[Environment]:
         """Start building a task's images, on this machine. Call this only after `can_build`."""
+        self._beside_builds.update(self._results)
         self._builds.submit(job := BuildJob.of(task, setup), setup.progress)
         return self._results.setdefault(id(job), Future())
 
@@ -149,13 +154,12 @@ class Scheduler:
         """Advance every coroutine that can go on. If none can, wait for a worker first."""
         if not self._ready and not self._pool.idle:
             for job, value in self._pool.finished(self._builds.connections):
-                future = self._results.pop(id(job))
-                future.value = value
-                self._settle(future)
+                self._take(job, value)
                 self._feed()
         elif not self._ready and self._builds.connections:
             wait(self._builds.connections)
         for build, result in self._builds.finished():
+            self._beside_builds.discard(id(build))
             future = self._results.pop(id(build))
             future.value, future.error = (None, result) if isinstance(result, Exception) else (result, None)
             self._settle(future)
@@ -163,9 +167,27 @@ class Scheduler:
             self._ready.popleft()()
         self._feed()
 
+    def _take(self, job: TaskJob, outcome: Any) -> None:
+        was_beside_build = id(job) in self._beside_builds
+        self._beside_builds.discard(id(job))
+        self._retried.discard(id(job))
+        if was_beside_build and self.is_local and job.discard_if_starved(outcome):
+            self._starved.append(job)
+            return
+        future = self._results.pop(id(job))
+        future.value = outcome
+        self._settle(future)
+
     def _feed(self) -> None:
-        while self._queue and self._pool.has_room:
-            self._pool.submit(heapq.heappop(self._queue)[-1])
+        is_building = bool(self._builds.connections)
+        while self._starved and not is_building:
+            self._retried.add(id(job := self._starved.pop()))
+            heapq.heappush(self._queue, ((), next(self._serial), job))
+        while self._queue and self._pool.has_room and not self._starved:
+            job = heapq.heappop(self._queue)[-1]
+            if is_building:
+                self._beside_builds.add(id(job))
+            self._pool.submit(job)
 
     def _settle(self, future: Future[Any]) -> None:
         future.done = True
