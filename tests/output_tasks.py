@@ -117,6 +117,14 @@ WITH_SCHEMA = LEDGER | {"out.schema.json": json.dumps(SCHEMA)}
 
 # Each flawed task, with the words of the finding that proves its fault.
 PROVEN = {
+    "pdf finds an amount within another": (
+        MemoryTask(
+            SALE_PROMPT,
+            {"vente.pdf": form(SALE)},
+            lambda f: all(SALE[k] in v for k, v in filled(f["vente.pdf"]).items()),
+        ),
+        "price listed among rival answers",
+    ),
     "only the sum is checked": (
         stock(
             "t.json",

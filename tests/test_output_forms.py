@@ -15,6 +15,7 @@ from gradeproof.model.survey import Output
 from gradeproof.outputs import forms
 from gradeproof.outputs.forms import change_for
 from gradeproof.outputs.rewriting import Edit
+from gradeproof.probes import corruption
 from gradeproof.reports.terminal import show_probe
 from gradeproof.reports.words import summary_of
 from gradeproof.util.errors import MachineBusyError
@@ -106,6 +107,14 @@ def test_bisection_brackets_a_tolerance(limit):
     tolerance = task.audit().output_map.files[0].fields[0].tolerance
     for side in (tolerance.below, tolerance.above):
         assert side.accepted <= limit * 1.000001 and limit <= side.rejected <= 1.12 * side.accepted
+
+
+def test_a_tolerance_that_the_budget_left_unmeasured_is_not_given_a_figure(monkeypatch):
+    monkeypatch.setattr(corruption, "budget_for", lambda *_: 9)
+    task = answer("Schreibe `/app/out.json`.", {"mean": 0.512}, lambda got: not (got["mean"] < 0 or got["mean"] > 1))
+    result = task.audit()
+    assert "not measured more closely" in result.output_map.files[0].fields[0].detail
+    assert any("NaN" in message for message in messages(result, "lead")) and result.verdict == "clean"
 
 
 def test_leads_come_likeliest_first():

@@ -1,5 +1,6 @@
 """Reads the demands that a prompt makes of one field or file: its precision, type, order and company."""
 
+import functools
 import re
 from decimal import Decimal
 from itertools import dropwhile
@@ -9,6 +10,8 @@ from gradeproof.outputs import english
 from gradeproof.outputs.fields import Field
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.prompt import CODE, Sentence, is_about
+
+MOST_FIELDS = 400
 
 
 class Precision(NamedTuple):
@@ -34,16 +37,28 @@ def sentences_on(parsed: Parsed, field: Field) -> list[Sentence]:
 
 
 def _general(parsed: Parsed, field: Field) -> list[Sentence]:
-    others = {key for each in parsed.fields for key in each.keys} - set(field.keys)
+    own = {*field.keys, parsed.path.rpartition("/")[2]}
+    return [sentence for sentence, subjects in _subjects(parsed) if subjects <= own]
+
+
+@functools.lru_cache(maxsize=16)
+def _subjects(parsed: Parsed) -> list[tuple[Sentence, set[str]]]:
+    """Return each sentence with the outputs that it names, and this output's keys that it names even in plain words."""
+    keys = {key for each in parsed.fields[:MOST_FIELDS] for key in each.keys if parsed.prompt.names(key)}
     outputs = {each.path.rpartition("/")[2] for each in parsed.prompt.survey.outputs}
-    others |= outputs - {parsed.path.rpartition("/")[2]}
-    return [each for each in parsed.prompt.sentences if not each.subjects & others]
+    return [
+        (each, {key for key in keys if is_about(each, (key,))} | (each.subjects & outputs))
+        for each in parsed.prompt.sentences
+    ]
 
 
 def precision(parsed: Parsed, field: Field) -> Precision | None:
     own = [each for each in parsed.prompt.sentences if is_about(each, (field.key,))]
     general = _general(parsed, field)
-    for sentences in (own, [] if field.is_whole and own else general):
+    # Before the prompt comes to its outputs, a tolerance is more likely to be one of the inputs.
+    names = [each.path.rpartition("/")[2] for each in parsed.prompt.survey.outputs]
+    since = list(dropwhile(lambda each: not any(name in each.whole for name in names), parsed.prompt.sentences))
+    for sentences in (own, [] if field.is_whole and own else [each for each in general if each in since]):
         if found := [(each, sentence) for sentence in sentences for each in _precisions(sentence.whole)]:
             first, sentence = min(found, key=lambda pair: pair[0].is_rounding)
             fractional = [each for each in parsed.fields if each.kind == "number" and not each.is_whole]

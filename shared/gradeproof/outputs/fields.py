@@ -61,6 +61,8 @@ def describe(form: str, at: Location) -> str:
         if isinstance(at[1], str):
             return at[1] if first is None else f"{at[1]} in {row}"
         return f"{'word' if form == 'text' else 'column'} {int(at[1] or 0) + 1} of {row}"
+    if form == "pdf":  # A form's own names are long paths, such as form[0].Page2[0].Item1[0].Name[0].
+        return ".".join(str(at[0]).replace("[0]", "").split(".")[-2:])
     steps = ("[*]" if step is None else f".{step}" if isinstance(step, str) else f"[{step}]" for step in at)
     return "".join(steps).removeprefix(".")
 

@@ -69,13 +69,19 @@ class Reading:
         if self.field.kind != "number":
             return self.has_rivals
         widest = max([PINNED * self.size, *(self.stated.readings(str(self.size)) if self.stated else ())])
-        return all(side.rejected is not None and side.accepted <= widest for side in self.sides)
+        return self.is_narrowed and all(side.accepted <= widest for side in self.sides)
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether a number has a limit on both sides, and bisection has found them."""
+        unit = Decimal(1) if self.field.is_whole else None
+        return all(side.rejected is not None and not side.next_move(unit) for side in self.sides)
 
     @property
     def is_centred(self) -> bool:
         """Whether a number can move about as far down as up, as within a tolerance and unlike within a range."""
         moves = sorted(side.accepted for side in self.sides if side.rejected is not None)
-        return len(moves) == 2 and moves[1] <= moves[0] * Decimal("1.3")
+        return self.is_narrowed and len(moves) == 2 and moves[1] <= moves[0] * Decimal("1.3")
 
     @property
     def check(self) -> Strictness:
@@ -85,6 +91,8 @@ class Reading:
             return "partly"
         if not self.sides:
             return "loose" if self.others else "exact"
+        if not self.is_narrowed and all(side.rejected for side in self.sides):
+            return "tolerance"
         is_one_sided = not all(side.accepted for side in self.sides)
         return "tolerance" if self.is_pinned and not (is_one_sided and self.field.is_whole) else "loose"
 
@@ -140,6 +148,9 @@ class Reading:
         below, above = self.sides
         if below.rejected is None or above.rejected is None:
             return f"any {'lower' if below.rejected is None else 'higher'} value passes"
+        if not self.is_narrowed:
+            least, most = min(below.accepted, above.accepted), max(below.rejected, above.rejected)
+            return f"between {float(least):.2g} and {float(most):.2g}, and not measured more closely"
         if self.relative:
             low, high = (f"{float(100 * side.accepted / self.size):.2g}%" for side in self.sides)
         else:

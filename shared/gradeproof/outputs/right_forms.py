@@ -80,10 +80,16 @@ def _reordered(parsed: Parsed, field: Field) -> Iterator[Variant]:
         doubt = doubt if english.ORDER.search(rest) or is_of_keys else parsed.prompt.unread
     likelihood: Likelihood = "high"
     if not (freed or rules.get("uniqueItems")):
-        is_silent = not english.ORDER.search(parsed.prompt.text)
+        is_silent = not english.ORDER.search(parsed.prompt.text) and not any(map(_rises, parsed.within(field)))
         likelihood = "low" if not is_silent else "high" if parsed.prompt.is_english else "medium"
     has = f"{field.name} in another order" if field.pattern else "its rows in another order"
     yield Variant(has, parsed.edit("reverse", field.pattern), doubt, ORDER_FIX, f"{field.name} order", likelihood)
+
+
+def _rises(column: Field) -> bool:
+    """Return whether a column of a table rises throughout, as the times in a log do."""
+    numbers = [float(value) for value in column.values.values()] if column.kind == "number" else []
+    return column.pattern[-1] is not None and len(numbers) >= 5 and numbers == sorted(set(numbers))
 
 
 def _with_other_digits(parsed: Parsed, field: Field) -> Iterator[Variant]:
@@ -105,7 +111,9 @@ def _with_other_digits(parsed: Parsed, field: Field) -> Iterator[Variant]:
         if re.search(r"\b(?:sum|add) (?:up )?to\b|\bround|decimal|digit", parsed.prompt.text):
             doubt = doubt or "the prompt may have another rule for it"
         has = f'{name} moved by {by:.2g}, either way, although the prompt says "{stated.words}"'
-        yield moved(by, has, doubt, "high")._replace(mirror=parsed.edit("shift", at, f"{-by:f}"))
+        yield moved(by, has, doubt, "high" if stated.is_certain else "low")._replace(
+            mirror=parsed.edit("shift", at, f"{-by:f}")
+        )
     elif max(len(value.as_tuple().digits) for value in fractional.values()) >= NOISY_DIGITS:
         by = Decimal(1).scaleb(fractional[at].adjusted() - NOISY_DIGITS - 1)
         yield moved(by, f"other last digits at {name}, as another order of adding gives", "it may be exact", "medium")

@@ -66,7 +66,7 @@ FORMS = {
     "later contradiction": Form("with a contradictory copy of {} put after it", "rows", "English", "high"),
     "decimal": Form("with the integer at {} written as a decimal", "fractions", "schema", "low"),
     "drop": Form("with {} dropped"),
-    "negate": Form("with the sign at {} flipped", likelihood="high"),
+    "negate": Form("with the sign at {} flipped"),
     "zero": Form("with zero at {}"),
     "embed": Form("with {} inside a longer value", "every answer", "schema"),
     "extend": Form("with more characters after {}", "every answer"),
@@ -126,7 +126,7 @@ def of_value(parsed: Parsed, field: Field) -> Iterator[Change]:
             yield made("fraction", "shift", "0.4")
         if is_typed or parsed.form == "xlsx":
             yield made("quote", "quote")
-        if parsed.form == "text":
+        if parsed.form in ("text", "pdf"):  # A grader may search these as plain text.
             yield made("hedge", "hedge")
             yield made("embed", "embed")
             yield from [made("extend", "extend")] if field.is_whole else []

@@ -28,7 +28,7 @@ from gradeproof.util.text import counted
 
 Item = TypeVar("Item")
 ORDER = {form: rank for rank, form in enumerate(FORMS)}
-LEAST_TELLING = ORDER["empty"]  # From this form on, they wait until the tolerances are measured.
+LEAST_TELLING = ORDER["shape"]  # From this form on, they wait until the tolerances are measured.
 CHANGES_PER_FIELD = 4  # on average, to measure it
 MOST_OTHER_ROWS = 64
 
@@ -116,8 +116,8 @@ async def _explore(meter: Meter, readings: Readings) -> None:
         return [(parsed, each) for each in sorted(own, key=lambda each: is_unasked(parsed, each.field))]
 
     fields = sorted(_in_turn(map(asked_first, readings)), key=lambda pair: bool(pair[1].copy_of))
-    fields = fields[: meter.budget // CHANGES_PER_FIELD]
     meter.refused += sum(map(len, readings.values())) - len(fields)
+    fields, other_fields = fields[: meter.budget // CHANGES_PER_FIELD], fields[meter.budget // CHANGES_PER_FIELD :]
     await together(meter.read(*pair) for pair in fields)
 
     files = list(readings)
@@ -135,6 +135,7 @@ async def _explore(meter: Meter, readings: Readings) -> None:
     for parsed, wrong_form, _, grade in meter.attempts:
         if wrong_form.form in ("null", "drop") and wrong_form.field and grade.full_marks:
             readings[parsed][wrong_form.field].may_be_absent = True
+    await together(meter.read(*pair) for pair in other_fields)
     # The rows are a sample in any case, and the map says how many were tried.
     await together(meter.read_row(*each) for each in rows[first_rows:][: max(0, meter.budget - meter.spent)])
 

@@ -104,6 +104,8 @@ def _likelihood(attempt: Attempt, reading: Reading | None) -> Likelihood:
         is_waived = field.key and any(demands.says(parsed, field, w) for w in (english.WAIVER, english.UNGRADED))
         if doubts.FREE_FIELD.search(field.key) or (is_waived and parsed.prompt.names(field.key)):
             return "low"
+        if field.is_scalar and field.kind != "boolean" and len(value := field.values[field.main]) > 3:
+            return "high" if parsed.prompt.names(value) else FORMS[change.form].likelihood
     return FORMS[change.form].likelihood
 
 
