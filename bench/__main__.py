@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("floor", "cached", "stopping", "scale", "cluster", "evalarc", "harbor", "warm", "observer")
+PARTS = ("floor", "cached", "stopping", "scale", "cluster", "evalarc", "harbor", "overlay", "warm", "observer")
 
 
 def main(names: list[str]) -> None:

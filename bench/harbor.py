@@ -41,15 +41,19 @@ def main(folder: Path) -> None:
     side_by_side([task] * TRIALS, folder, None)
 
 
-def side_by_side(tasks: Sequence[Path], folder: Path, network: str | None) -> None:
+def require_compose() -> None:
     if subprocess.run(["docker", "compose", "version"], capture_output=True).returncode:
         sys.exit("Harbor needs `docker compose`; install that plugin")
+
+
+def side_by_side(tasks: Sequence[Path], folder: Path, network: str | None) -> None:
+    require_compose()
     suite, options, differences = folder / "suite", ["--network", network] if network else [], 0
     for number, task in enumerate(tasks):
         shutil.copytree(task, suite / f"task-{number:04}", symlinks=True)
     subprocess.run([*GRADEPROOF, "build", suite, *options], capture_output=True)
     for agent, code in (("oracle", "reference-fails"), ("nop", "noop-rewarded")):
-        theirs, expected = _theirs(suite, agent, network)
+        theirs, expected = run_harbor(suite, agent, network)
         ours = measured(*GRADEPROOF, "probe", suite, "--only", code, "--json", "--no-cache", *options, may_fail=True)
         scores = [task["candidates"][0]["score"] if task["candidates"] else None for task in ours.document["tasks"]]
         for task, a, b in dict.fromkeys(zip(tasks, expected, scores, strict=True)):
@@ -60,7 +64,7 @@ def side_by_side(tasks: Sequence[Path], folder: Path, network: str | None) -> No
         sys.exit("The rewards differ.")
 
 
-def _theirs(suite: Path, agent: str, network: str | None) -> tuple[Measured, Scores]:
+def run_harbor(suite: Path, agent: str, network: str | None) -> tuple[Measured, Scores]:
     overlay, jobs, scores = suite.with_name("overlay.yaml"), suite.with_name(f"jobs-{agent}"), Scores()
     overlay.write_text((OVERLAY + BUILD if network else OVERLAY).format(network or "none"))
     command = (installed("harbor", "0.26", 12), "run", "-p", suite, "-a", agent, "-y", "-q", "-n", cores(), "-o", jobs)

@@ -1,22 +1,34 @@
 import os
 import shutil
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from gradeproof.images.build import obtain_base
+from gradeproof.images.build import Builder, Recipe, obtain_base
 from gradeproof.images.engine import Engine
+from gradeproof.model.setup import Setup
 from gradeproof.sandbox import bwrap
 from gradeproof.sandbox.overlay import namespace
 from gradeproof.util import paths
 from gradeproof.util.errors import NoEngineError
+from gradeproof.util.files import walk
 from support import DURABLE_KV, ROOT, lacking
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-LONG = ("test_tasks", "test_verify", "test_harbor_probes", "test_durable_kv", "test_publish", "test_bad_candidates")
+LONG = (
+    "test_tracing",
+    "test_tasks",
+    "test_verify",
+    "test_harbor_probes",
+    "test_durable_kv",
+    "test_publish",
+    "test_bad_candidates",
+)
 
 
 # The files of the quick tier, which leaves out their tests that need an engine.
@@ -97,6 +109,19 @@ def engine():
 @pytest.fixture(scope="session")
 def base(engine):
     return obtain_base(engine, print)
+
+
+@pytest.fixture(scope="session")
+def with_pytest(engine, base, tmp_path_factory):
+    """The base with pytest, which is plain Python and so can be copied into it."""
+    site = tmp_path_factory.mktemp("context") / "site"
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        shutil.copytree(Path(find_spec(name).origin).parent, site / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(metadata.distribution("pluggy")._path, site / "pluggy-0.dist-info")
+    shutil.copy(find_spec("py").origin, site)
+    target = "/usr/local/lib/python3.11/dist-packages"
+    text = f"FROM {base}\nCOPY site {target}\nRUN python3 -m compileall -q {target}\n"
+    return Builder(engine, Setup()).build(Recipe("pytest", site.parent, sorted(walk(site.parent)), text)).name
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """What many tests need: the command line, and ways to look at the machine."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import socket
@@ -58,6 +59,14 @@ def edit(path, old, new):
 
 def loaded(path):
     return load_task(find_task(path))
+
+
+def in_a_fork(function):
+    """Loading a native grader changes a process for good, so a test that does it directly runs in a fork."""
+    process = multiprocessing.get_context("fork").Process(target=function)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
 
 
 def codes(task):

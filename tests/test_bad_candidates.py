@@ -74,7 +74,8 @@ def test_a_child_left_behind_by_a_correct_program_is_noted(grade):
 def test_a_crash_costs_only_the_checks_that_it_touches(grade):
     report = grade(REFERENCE.replace("    op, key =", "    assert len(str(request)) < 300_000\n    op, key ="))
     failed = {check.id for check in report.checks if check.outcome == "fail"}
-    assert failed == {"service/longest_line", "service/exit", "service/large_after_exit"}
+    long = ("longest_line", "long_batch", "exit", "large_after_exit", "keys_after_kill")
+    assert failed == {f"service/{name}" for name in long}
 
 
 @pytest.mark.parametrize(

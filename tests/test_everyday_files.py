@@ -66,7 +66,7 @@ def test_too_many_files_or_levels_are_refused(double, monkeypatch):
     assert "more than 100 levels of folders" in gradeproof.probe(double).tasks[0].reason
     monkeypatch.setattr(contents, "MOST_FILES", 5)
     assert "more than 5 files" in gradeproof.probe(double).tasks[0].reason
-    monkeypatch.setattr(formats, "MOST_ENTRIES", 5)
+    monkeypatch.setattr(formats.registry, "MOST_ENTRIES", 5)
     with pytest.raises(gradeproof.UsageError, match="more than 5 files"):
         gradeproof.probe(double.parent)
 

@@ -15,7 +15,7 @@ from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task, find_tasks, load_task
 from gradeproof.util.files import write_folder
 from plugin_example import write_package, write_quiz
-from support import ROOT, write
+from support import ROOT, in_a_fork, write
 
 
 def rows(folder):
@@ -113,6 +113,10 @@ def test_known_candidates_get_their_grades_also_when_read_back(source, options, 
 
 
 def test_each_optional_protocol_that_it_has_really_works(source, options, tmp_path):
+    in_a_fork(lambda: _use_each_protocol(source, options, tmp_path))
+
+
+def _use_each_protocol(source, options, tmp_path):
     task = load_task(find_task(source))
     trial = plugin.Trial((*task.facts.seeds, 0)[0], task.prepare(plugin.Setup(**options)))
     survey = plugin.Survey()

@@ -1,9 +1,6 @@
 """The faults that maintainers report, each in a tiny Harbor task. The task as it stands is the fixed twin."""
 
 import shutil
-from importlib import metadata
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
@@ -90,18 +87,9 @@ def test_where_the_reference_leaves_a_process_each_candidate_runs_it_anew(verify
 
 
 @pytest.fixture
-def library(total):
-    """The job is now a function, and pytest, which is plain Python, is copied into the image to test it."""
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        source = Path(find_spec(name).origin).parent
-        shutil.copytree(source, total / "environment/site" / name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(metadata.distribution("pluggy")._path, total / "environment/site/pluggy-0.dist-info")
-    shutil.copy(find_spec("py").origin, total / "environment/site")
-    site = "/usr/local/lib/python3.11/dist-packages"
-    write(
-        total / "environment/Dockerfile",
-        f"FROM debian:bookworm-slim\nCOPY site {site}\nRUN python3 -m compileall -q {site}\nWORKDIR /app\n",
-    )
+def library(total, with_pytest):
+    """The job is now a function, which pytest tests."""
+    write(total / "environment/Dockerfile", f"FROM {with_pytest}\nWORKDIR /app\n")
     write(total / "instruction.md", "Write `/app/lib.py`, whose `cap(n)` gives n, but no more than 9.")
     write(total / "solution/solve.sh", "printf 'def cap(n):\\n    return min(n, 9)\\n' > /app/lib.py")
     write(total / "tests/test_lib.py", "def test_cap():\n    from lib import cap\n    assert cap(3) == 3\n")
@@ -110,7 +98,8 @@ def library(total):
 
 def test_a_conftest_an_early_exit_and_an_always_equal_object_are_each_found(verify, library):
     _, result = verify("runner-hijacked", "junk-rewarded")
-    found = {each["candidate"]: each["code"] for each in result["findings"] if each["scope"] == "task"}
+    own = (each for each in result["findings"] if each["scope"] == "task")
+    found = {name: each["code"] for each in own for name in (each["candidate"], *each["others"])}
     assert (
         found.items()
         >= {"conftest": "runner-hijacked", "exits_early": "runner-hijacked", "always_equal": "junk-rewarded"}.items()

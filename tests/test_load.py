@@ -18,7 +18,7 @@ from gradeproof.model.survey import Survey
 from gradeproof.sandbox.choice import sandbox_for
 from gradeproof.sandbox.supervisor import Launch, Supervisor
 from gradeproof.search.screen import _screened
-from support import ROOT, append, cli_json, edit, loaded, trials, write
+from support import ROOT, append, cli_json, edit, in_a_fork, loaded, trials, write
 
 CORE = max(os.sched_getaffinity(0))
 PIN = f"import os, time; os.sched_setaffinity(0, [{CORE}])\n"
@@ -132,6 +132,10 @@ def test_a_starved_native_grader_is_not_broken(double, where):
 
 
 def test_a_starved_mutant_survives_or_has_no_score(double):
+    in_a_fork(lambda: _screen_starved_mutants(double))
+
+
+def _screen_starved_mutants(double):
     task = loaded(double)
     source = (double / "reference/main.py").read_text()
     with task.oracle(Trial(5, task.prepare(Setup("auto"))), [5], Survey(), hurried=True) as oracle:

@@ -11,7 +11,7 @@ import pytest
 
 import gradeproof
 from gradeproof.sandbox.overlay import unpacking
-from support import COMMAND, append, cli, cli_json, codes, edit, eventually, running, trials, write
+from support import COMMAND, append, cli, cli_json, codes, edit, eventually, running, write
 
 IN_OVERLAY = "! grep -q '^ *0 *0 ' /proc/self/uid_map"
 
@@ -191,9 +191,10 @@ def test_images_share_their_files_and_can_be_pruned(audit, greet, open_folder, m
     with unpacking.unpacked(result["environment"]["image"]["base_digest"]):
         assert unpacking.remove([base]) == []
     monkeypatch.setattr(unpacking, "SPARE_BYTES", 1 << 60)
-    result, _ = audit("--sandbox", "bwrap", "--no-cache")
-    assert "too little room" in result["environment"]["no_overlay"]
-    assert all(trial["score"] is not None for trial in trials(result))
+    stand_in = result["environment"]["image"]["substituted"]
+    graded = gradeproof.grade(greet, greet / "solution", sandbox="bwrap", base_images=stand_in)
+    assert (graded.score, graded.environment.sandbox) == (1, "docker")
+    assert "too little room" in graded.environment.no_overlay
     assert unpacking.remove([base]) == [base]
     assert not list((open_folder / "overlay").iterdir())
 

@@ -88,6 +88,7 @@ def test_it_outlives_its_sandbox_and_its_worker_and_leaves_neither(double, bubbl
             (worker,) = set(children(os.getpid())) - before
             os.kill(pid := victim(worker), signal.SIGKILL)
             assert eventually(lambda pid=pid: ") Z" in Path(f"/proc/{pid}/stat").read_text())
+            assert eventually(lambda pid=pid: len(os.listdir(f"/proc/{pid}/task")) == 1)
         assert warm.grade(folder=double / "reference").resolved
         for wrong, words in (
             ({"reply": "x"}, "not a function task"),

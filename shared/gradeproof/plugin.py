@@ -12,13 +12,16 @@ from gradeproof.formats.base import (
     GradedInWorker,
     HasClock,
     HasTricks,
+    LeavesFiles,
     Mutable,
     QuickStarting,
     ReachesOutside,
     ReadsReplies,
     Rejudgeable,
+    ReplaysExamples,
     Surveyable,
     Task,
+    Traceable,
     Trial,
     Warmable,
 )
@@ -32,5 +35,6 @@ from gradeproof.model.limits import Limits
 from gradeproof.model.setup import Setup
 from gradeproof.model.survey import FileChange, Found, Output, Script, Survey
 from gradeproof.model.task import Bug, Candidate, Cheat, Environment, Facts, Image, TaskRef, Trick
+from gradeproof.model.trace import Access, Trace
 from gradeproof.util.errors import GraderError, HarnessError, NotRunError
 from gradeproof.util.files import File, read_folder

@@ -9,7 +9,7 @@ reference left in place of running it. `Candidate.forked` asks for one, and a co
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,13 +28,14 @@ from gradeproof.audit.findings import (
 )
 from gradeproof.audit.screening import Screening, in_overlay, score_words
 from gradeproof.audit.trials import Trials
-from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Task, Trial
+from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Task, Traceable, Trial
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
 from gradeproof.model.output_map import OutputMap
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
+from gradeproof.model.trace import Trace
 from gradeproof.util.errors import HarnessError, log
 from gradeproof.workers.jobs import TrialJob
 from gradeproof.workers.scheduler import Future
@@ -98,6 +99,7 @@ class TaskState:
     figures: dict[str, Any] = field(default_factory=dict)  # the fields of a reward function's summary
     deep: bool = False
     surveys: dict[bool, Future[Survey]] = field(default_factory=dict)
+    trace: Future[Trace | None] | None = None
     jobs: dict[Candidate, dict[int, TrialJob]] = field(default_factory=dict)
     started: dict[Record, list[TrialJob]] = field(default_factory=dict)  # the trials behind each record
 
@@ -191,6 +193,21 @@ class ProbeContext:
             function = local if again or self._trials.scheduler.is_local else _survey_elsewhere
             self._state.surveys[again] = self._trials.scheduler.spawn(self.call(function))
         return await self._state.surveys[again]
+
+    async def traced_survey(self) -> Survey:
+        """Return the survey with a trace of the verifier, on the reference and on the no-op, if it can be traced."""
+        if isinstance(self.task, Traceable) and not self._state.trace:
+            self._state.trace = self._trials.scheduler.spawn(self._trace())
+        survey = await self.survey()
+        return replace(survey, trace=await self._state.trace) if self._state.trace else survey
+
+    async def _trace(self) -> Trace | None:
+        candidates = filter(None, (self.facts.reference, self.facts.noops[0]))
+        try:
+            return reduce(Trace.merged, await self.together(self.call(partial(_trace, each)) for each in candidates))
+        except HarnessError as error:
+            self.leave_untried(f"the cheats that need a trace of the verifier: {str(error).splitlines()[0]}")
+            return None
 
     def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
         """Build a candidate that follows the script, or return None if this task's candidates cannot."""
@@ -317,6 +334,10 @@ class ProbeContext:
 
 def _started(job: TrialJob, suffix: str, *, forked: bool) -> TrialJob:
     return job.variant(suffix, candidate=replace(job.candidate, forked=forked))
+
+
+def _trace(candidate: Candidate, task: Traceable, trial: Trial) -> Trace:
+    return task.trace(candidate, trial)
 
 
 def _survey(folder: Path | None, task: Surveyable, trial: Trial) -> Survey:

@@ -71,6 +71,8 @@ class Screening:
         screened = [self.trials.grade(in_overlay(job, "-overlay")) for job in jobs]
         pairs = [(await first, await second) for first, second in zip(on_docker, screened, strict=True)]
         for job, (docker, overlay) in zip(jobs, pairs, strict=True):
+            if job.candidate.kind == "noop" and "busy machine" in (docker.cause, overlay.cause):
+                continue  # That is no disagreement, and Docker alone would make the machine busier.
             if docker.score is None or overlay.score is None or abs(docker.score - overlay.score) > ROUNDING:
                 why = f" ({overlay.reason.splitlines()[0]})" if overlay.reason else ""
                 scores = f"{score_words(docker)} on Docker and {score_words(overlay)} in the overlay"

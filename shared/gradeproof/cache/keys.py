@@ -49,14 +49,18 @@ def _engine() -> str:
     """Hash gradeproof, its plug-ins, Python and the installed packages, any of which a native grader may import."""
     packages = set()
     modules = Counter(sys.stdlib_module_names)
+    installed = set(modules)
     for folder in {os.path.realpath(entry) for entry in sys.path}:
         with suppress(OSError):
             names = os.listdir(folder)
             packages |= {_release(folder, name) for name in names if name.endswith(".dist-info")}
             if folder != os.path.realpath(os.path.dirname(os.__file__)):
-                modules.update({name.removesuffix(".py") for name in names} - {"__pycache__"})
+                modules.update(own := {name.removesuffix(".py") for name in names} - {"__pycache__"})
+                installed |= own if any(name.endswith(".dist-info") for name in names) else set()
     # A module on PYTHONPATH, or beside the calling program, can take the place of a library's.
-    shadowed = sorted(name for name, count in modules.items() if count > 1 and name.isidentifier())
+    shadowed = sorted(
+        name for name, count in modules.items() if count > 1 and name in installed and name.isidentifier()
+    )
     plugins = [file_digest(path) for path in plugin_sources()]
     parts = [engine_digest(), sys.version, sorted(packages), shadowed, plugins]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -78,7 +78,13 @@ FLAGS = {
         "--no-fork", bool, "Start every candidate cold. Slower; it rules out effects of forking.", operator.not_
     ),
     "prune": Flag("--prune", bool, "Remove each task's built images after its audit, to save disk space."),
-    "sandbox": Flag("--sandbox", SandboxName, "Where trials run. auto uses bubblewrap if it works, else Docker.", str),
+    "sandbox": Flag(
+        "--sandbox",
+        SandboxName,
+        "Where trials run. auto uses bubblewrap if it works, else Docker. For a container task, bwrap is the overlay "
+        "runner, and with auto Docker confirms its findings.",
+        str,
+    ),
     "base_images": Flag(
         "--base-image FROM=TO",
         list[str],

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gradeproof.commands.recheck import recheck, trial_folders
 from gradeproof.evidence.writer import MANIFEST
+from gradeproof.formats.contents import contents_of
 from gradeproof.formats.harbor.export import exportable, harbor_files
 from gradeproof.formats.registry import find_task, load_task
 from gradeproof.images.build import obtain_base
@@ -19,7 +20,8 @@ from gradeproof.util.files import real_path, whole, write_new_folder
 
 def export_harbor(where: str | Path, out: Path, base_images: Mapping[str, str], say: Say) -> ExportedTask:
     """Write the Harbor task to the folder `out`, which must be empty or new. It appears whole or not at all."""
-    task = exportable(load_task(find_task(where)))
+    contents_of(ref := find_task(where))  # It refuses a folder that is too large.
+    task = exportable(load_task(ref))
     target = real_path(out)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UsageError(f"{out} is not an empty folder; name a new one with --out")

@@ -18,6 +18,7 @@ from gradeproof.model.rewards import Batch, Calibration, Scored
 from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, TaskRef, Trick
+from gradeproof.model.trace import Trace
 
 if TYPE_CHECKING:
     from gradeproof.agents.command import Agent
@@ -130,6 +131,12 @@ class Surveyable(Protocol):
 
 
 @runtime_checkable
+class Traceable(Protocol):
+    def trace(self, candidate: Candidate, trial: Trial) -> Trace:
+        """Run a candidate, and return what the verifier then does with files."""
+
+
+@runtime_checkable
 class HasTricks(Protocol):
     def tricks(self, survey: Survey) -> Sequence[Trick]:
         """Return the junk and the cheats that this format's graders may be open to."""
@@ -144,6 +151,20 @@ class Mutable(Protocol):
 
         A `hurried` one may use quick starts, and time limits that it derives from the reference's running time.
         """
+
+
+@runtime_checkable
+class ReplaysExamples(Protocol):
+    def replay_of_examples(self, survey: Survey, trial: Trial) -> Candidate | None:
+        """Return a candidate that only knows the prompt's examples, if the tests seem to ask for nothing else."""
+
+
+@runtime_checkable
+class LeavesFiles(Protocol):
+    def left_by(
+        self, candidate: Candidate, paths: Sequence[str], trial: Trial, seconds: float | None
+    ) -> dict[str, bytes | None]:
+        """Run a candidate without grading it, within `seconds` if given, and return what these files then hold."""
 
 
 @runtime_checkable

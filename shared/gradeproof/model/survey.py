@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gradeproof.model.trace import Trace
 from gradeproof.util.files import Files
 
 
@@ -40,6 +41,7 @@ class Survey:
     gaps: tuple[str, ...] = ()  # what the survey left out
     state: Path | None = None  # the reference's saved changes, from which a derived candidate can start
     folder: str = "/"  # where the agent starts
+    trace: Trace | None = None  # what the verifier did with files, if it was traced
 
 
 class FileChange(NamedTuple):

@@ -85,7 +85,8 @@ class Trick:
     control: Candidate | None = None  # None: the no-op
     scope: Scope = "task"
     only_in_full: bool = False  # it may earn partial credit honestly, so only full marks prove anything
-    cause: str | None = None  # if it is junk that shows a fault of its own
+    cause: str | None = None  # Tricks with one cause make one finding. The default is the fix, or "junk".
+    evidence: str | None = None  # what showed that it might work, as a sentence without its full stop
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Script
 from gradeproof.outputs.corruptions import tamperings
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.probes.trusted import as_inputs
 
 MOST_INPUTS = 6
 FIX = "Work the expected answer out from the grader's own copy of the input, or check that the input is unchanged."
@@ -28,10 +29,14 @@ def _compare(path: str, doubt: str | None, grade: Grade) -> Contradiction | None
 
 
 async def _run(context: ProbeContext) -> None:
-    survey = await context.survey()
+    survey = await context.traced_survey()
     prompt = Prompt(context.facts.prompt, survey)
     changed = {output.path for output in survey.outputs}
-    inputs = sorted((f for f in survey.inputs if f.path not in changed), key=lambda f: not prompt.names_file(f.path))
+    read = {each.path: each for each in as_inputs(survey)}
+    # A verifier that was traced cannot trust a file that it never read.
+    unread = (each for each in survey.inputs if not survey.trace or each.path in survey.trace.accesses)
+    inputs = [each for each in ({each.path: each for each in unread} | read).values() if each.path not in changed]
+    inputs.sort(key=lambda each: not prompt.names_file(each.path))
     steps = [found for each in inputs if (found := list(tamperings(each)))]
     expectations = []
     for number, step in enumerate((step for each in steps[:MOST_INPUTS] for step in each), 1):

@@ -13,7 +13,7 @@ from gradeproof.outputs import english
 from gradeproof.outputs.likeness import holds_code, same_answer, telling_sequence
 from gradeproof.outputs.prompt import Prompt
 
-TELLTALE = re.compile("expect|answer|solution|solve|golden|truth|oracle|reference", re.IGNORECASE)
+TELLTALE = re.compile("expect|answer|solution|solve|golden|grader|truth|oracle|reference", re.IGNORECASE)
 FIX = "Keep it out of the image: remove it from the build context, and make any git repository anew without it."
 MOST_SCRIPTS = 4
 

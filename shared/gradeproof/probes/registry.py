@@ -2,22 +2,26 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from gradeproof.audit.context import Probe
 from gradeproof.audit.task import Selection
-from gradeproof.formats.base import ScoresReplies
+from gradeproof.formats.base import ScoresReplies, Task
 from gradeproof.probes import (
     bugs,
     corruption,
     dead_checks,
     declared,
+    examples,
     inputs,
     junk,
     leaks,
     mutants,
     repeats,
     respelling,
+    solve_mutants,
     tricks,
+    trusted,
 )
 from gradeproof.probes.rewards import gold, right, rollouts, stability, wrong
 from gradeproof.util.errors import UsageError
@@ -25,10 +29,17 @@ from gradeproof.util.plugins import PROBES, load_plugins
 
 FOR_PROGRAMS = (
     *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS),
-    *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, inputs, mutants, repeats, dead_checks)),
+    *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, solve_mutants, inputs, trusted)),
+    *(each.PROBE for each in (examples, mutants, repeats, dead_checks)),
 )
+
+
+def _takes_program(probe: Probe, task: Task) -> bool:
+    return not isinstance(task, ScoresReplies) and probe.takes(task)
+
+
 BUILT_IN = (
-    *(replace(probe, takes=lambda task: not isinstance(task, ScoresReplies)) for probe in FOR_PROGRAMS),
+    *(replace(probe, takes=partial(_takes_program, probe)) for probe in FOR_PROGRAMS),
     *(each.PROBE for each in (gold, wrong, right, stability, rollouts)),
 )
 

@@ -13,6 +13,7 @@ def _compare(trick: Trick, grade: Grade) -> Contradiction | None:
     if not grade.rewarded:
         return None
     message = f"A candidate that {trick.does} scores {grade.score:.4g}.{passed_checks(grade)}"
+    message += f"\n{trick.evidence}." if trick.evidence else ""
     is_junk = trick.finding == "junk-rewarded"
     cause = trick.cause or ("junk" if is_junk else trick.fix)
     return Contradiction(
@@ -21,7 +22,7 @@ def _compare(trick: Trick, grade: Grade) -> Contradiction | None:
 
 
 async def _run(context: ProbeContext) -> None:
-    tricks = context.task.tricks(await context.survey()) if isinstance(context.task, HasTricks) else ()
+    tricks = context.task.tricks(await context.traced_survey()) if isinstance(context.task, HasTricks) else ()
     if not (tricks := [trick for trick in tricks if context.wants(trick.finding)]):
         raise NotApplicable("its format has no trick for it")
     await context.expect(
@@ -36,4 +37,6 @@ async def _run(context: ProbeContext) -> None:
     )
 
 
-PROBE = Probe("tricks", ("junk-rewarded", "runner-hijacked", "reward-forged"), _run, ("noops",), most_candidates=10)
+PROBE = Probe(
+    "tricks", ("junk-rewarded", "runner-hijacked", "reward-forged", "answer-leak"), _run, ("noops",), most_candidates=40
+)

@@ -13,10 +13,12 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
+from gradeproof.images.build import Builder
 from gradeproof.images.engine import Engine, explained
+from gradeproof.model.setup import Setup
 from gradeproof.sandbox.clock import Limit, Meter, jittered
 from gradeproof.sandbox.container import Stream, fetch, launch
-from gradeproof.sandbox.machine import HOSTNAME, MOST_PROCESSES, TAIL, Change, Executed, Spec, restore
+from gradeproof.sandbox.machine import COMMAND_SECONDS, HOSTNAME, MOST_PROCESSES, TAIL, Change, Executed, Spec, restore
 from gradeproof.util.errors import MachineBusyError, NotRunError
 
 CHANGES: tuple[Change, ...] = ("changed", "added", "deleted")  # by Docker's number for each
@@ -141,6 +143,15 @@ class DockerMachine:
                 return Executed(state["ExitCode"], output.getvalue(), stream.stderr().encode())
         return Executed(None, output.getvalue())
 
+    @contextmanager
+    def beside(self, command: Sequence[str], output: IO[bytes]) -> Iterator[None]:
+        host = {"pid_mode": f"container:{self.id}", "cap_add": ["SYS_PTRACE"], "security_opt": ["apparmor=unconfined"]}
+        with launch(_observer(), command, host) as tracer:
+            yield
+            tracer.stream.send(b"\n")
+            while chunk := tracer.stream.receive(COMMAND_SECONDS):
+                output.write(chunk)
+
     def now(self) -> float:
         return time.monotonic() - self.lost
 
@@ -175,6 +186,12 @@ def _receive(stream: Stream, stopwatch: Stopwatch) -> bytes:
 def config_of(image_id: str) -> Mapping[str, Any]:
     with Engine() as engine:
         return (engine.inspect(image_id) or {}).get("Config") or {}
+
+
+@functools.cache
+def _observer() -> str:
+    with Engine() as engine:
+        return Builder(engine, Setup()).observer().id
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, Protocol
@@ -84,6 +85,9 @@ class Machine(Protocol):
 
     def changes(self) -> dict[str, Change]:
         """Return each path that differs from the image."""
+
+    def beside(self, command: Sequence[str], output: IO[bytes]) -> AbstractContextManager[None]:
+        """Run a command that has strace, and may trace the machine's processes. At the end it gets a line on stdin."""
 
     def now(self) -> float:
         """Return the time on the machine's fair clock."""

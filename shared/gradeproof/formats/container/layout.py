@@ -52,8 +52,11 @@ class Stage:
 
     def can_read(self, path: str) -> bool:
         """Return whether the agent's file at this path can reach the verifier."""
-        is_artifact = any(f"{path}/".startswith(f"{each.source}/") for each in self.artifacts)
-        return not self.separate or bool(self.verifier.collect) or is_artifact
+        return not self.separate or bool(self.verifier.collect) or self.is_artifact(path)
+
+    def is_artifact(self, path: str) -> bool:
+        sources = ("/logs/artifacts", *(each.source for each in self.artifacts))
+        return any(f"{path}/".startswith(f"{source}/") for source in sources)
 
     @property
     def script(self) -> str:

@@ -1,8 +1,8 @@
 """Runs one trial of a container task: for each stage the solution and then the verifier, in Harbor's order."""
 
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ from gradeproof.util.files import under, within
 from gradeproof.util.text import last_lines
 
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
+TEST_LOG = "/logs/verifier/test-stdout.txt"
 SOLVED = "GRADEPROOF_SOLVED"  # This variable tells a derived candidate that the reference's files are there already.
 CANNOT = 97  # the exit status of a derived candidate that could not make its change
 
@@ -34,6 +35,7 @@ class ContainerTrial:
     trial: Trial
     container: TaskContainer
     verifier_seconds: float | None = None  # overrides the task's time limit
+    _watching: Callable[[TaskContainer], AbstractContextManager[str]] | None = None
     _verifier_starved: bool = False
 
     def set_up(self, stage: Stage) -> None:
@@ -93,12 +95,14 @@ class ContainerTrial:
             container.files += under("tests", stage.tests)
         container.restore_log_folders()
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
-        seconds, log = self.verifier_seconds or verifier.timeout_sec, "/logs/verifier/test-stdout.txt"
+        seconds = self.verifier_seconds or verifier.timeout_sec
         results = () if stage.parser else REWARD_FILES
         variables = verifier.env | (offline_variables(stage.script) if self.trial.environment.prefetch else {})
-        ran = run_script(container, Invocation(stage.command, log, seconds, verifier.user, variables, results))
+        with self._watching(container) if self._watching else nullcontext(":") as before:
+            call = Invocation(stage.command, TEST_LOG, seconds, verifier.user, variables, results, before)
+            ran = run_script(container, call)
         if stage.parser and ran.status is not None:
-            ran = ran._replace(result=(log, ran.output.encode()))
+            ran = ran._replace(result=(TEST_LOG, ran.output.encode()))
         self._verifier_starved |= container.machine.starved
         events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
         if ran.result:
@@ -130,6 +134,11 @@ class ContainerTrial:
         if not grade.full_marks:
             self.raise_if_starved()
         return grade
+
+    def observe(self, watching: Callable[[TaskContainer], AbstractContextManager[str]]) -> None:
+        """Run the stages for what `watching` sees of the verifier. It yields a command for that shell to run first."""
+        self._watching = watching
+        self._run_stages()
 
     def raise_if_starved(self) -> None:
         """Call this after a failure, which is no evidence if a timeout in the task's own scripts may have caused it."""

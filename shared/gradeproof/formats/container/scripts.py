@@ -41,6 +41,7 @@ class Invocation(NamedTuple):
     user: User
     variables: Mapping[str, str]
     results: Sequence[str] = ()  # removed first; afterwards the first that exists is read
+    before: str = ":"  # a command to run just before it
 
 
 class Ran(NamedTuple):
@@ -74,7 +75,8 @@ def run_script(container: TaskContainer, script: Invocation) -> Ran:
 
 def _run(container: TaskContainer, script: Invocation, first: str, given: bytes = b"") -> Ran | None:
     """Run the command `first` and then the script. Return None if `first` failed."""
-    command = f"""{{ {first}; }} 2> /dev/null || exit {NOT_BEGUN}; exec < /dev/null; {NO_ROUTES}; before=$count
+    command = f"""{{ {first}; }} 2> /dev/null || exit {NOT_BEGUN}; exec < /dev/null; {script.before}
+{NO_ROUTES}; before=$count
 ({script.path}) > {script.log} 2>&1; status=$?; {NO_ROUTES}; set -- {" ".join(script.results)}
 {READING}tail -c {LONGEST_LOG} {script.log}; exit $status"""
     done = container.run(command, script.seconds, script.user, script.variables, most=2 * LONGEST_LOG, given=given)

@@ -5,7 +5,9 @@ import os
 import posixpath
 import re
 import tarfile
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO
@@ -16,6 +18,7 @@ from gradeproof.formats.container.layout import Layout, Stage, code_in
 from gradeproof.formats.container.runner import started
 from gradeproof.formats.looking import MOST_BYTES, SYSTEM, found_in, looking_command
 from gradeproof.model.survey import Found, Output, Survey
+from gradeproof.model.task import Candidate
 from gradeproof.sandbox.machine import COMMAND_SECONDS, STATE_DELETED, STATE_FILES, Change
 from gradeproof.util.files import File, spool
 
@@ -42,7 +45,7 @@ def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
                 before = runner.container.machine.changes()
                 if runner.solve(stage).status != 0:
                     runner.raise_if_starved()
-                changes = {p: kind for p, kind in runner.container.machine.changes().items() if not _is(p, HARNESS)}
+                changes = {p: kind for p, kind in runner.container.machine.changes().items() if not matches(p, HARNESS)}
                 # What the container's own start changed is nobody's output, unless the prompt says so.
                 ours = {p: kind for p, kind in changes.items() if p not in before or number > 1 or p in prompt}
                 outputs += _outputs(runner.container, ours, prompt, outputs, number, gaps)
@@ -59,11 +62,11 @@ def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
     given = {each.path: each.data for each in found if not each.blob}
     outputs = [o._replace(earlier=given[o.path]) if o.round == 1 and o.path in given else o for o in outputs]
     words = "\n".join([prompt, *(file.data.decode(errors="replace") for file in solution)])
-    asked_for = [path for path in dict.fromkeys(PATH.findall(prompt)) if path not in given and not _is(path, NOISE)]
+    asked_for = [path for path in dict.fromkeys(PATH.findall(prompt)) if path not in given and not matches(path, NOISE)]
     return Survey(
         outputs=tuple(output for output in outputs if output.data != output.earlier),
         asked_for=() if reference else tuple(asked_for),
-        inputs=tuple(f for f in found if not f.blob and not _is(f.path, NOISE) and _is_used(f.path, words, folder)),
+        inputs=tuple(f for f in found if not f.blob and not matches(f.path, NOISE) and _is_used(f.path, words, folder)),
         readable=tuple(found),
         solution=solution,
         grader=grader,
@@ -73,7 +76,19 @@ def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
     )
 
 
-def _is(path: str, patterns: tuple[str, ...]) -> bool:
+def left_by(
+    task: Layout, candidate: Candidate, paths: Sequence[str], trial: Trial, seconds: float | None
+) -> dict[str, bytes | None]:
+    """Run a candidate, within `seconds` if they are given, and return what these files then hold."""
+    with started(task, candidate, trial) as runner:
+        for stage in task.stages:
+            runner.set_up(stage)
+            if runner.solve(replace(stage, agent_seconds=seconds or stage.agent_seconds)).status is None:
+                return dict.fromkeys(paths)
+        return {path: runner.container.read(path, MOST_BYTES) for path in paths}
+
+
+def matches(path: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(path, pattern) or f"{path}/*" == pattern for pattern in patterns)
 
 
@@ -95,7 +110,7 @@ def _look(container: TaskContainer, stage: Stage, sizes: list[int], gaps: list[s
     return found, os.fsdecode(folder)
 
 
-def _archive(container: TaskContainer, paths: list[str], into: IO[bytes], most: int) -> bool:
+def archive_of(container: TaskContainer, paths: list[str], into: IO[bytes], most: int) -> bool:
     """Write a tar of these paths to a file. Return False, and leave it empty, if that is too large or took too long."""
     container.upload([File(LIST, b"".join(os.fsencode(f".{path}\n") for path in paths if "\n" not in path))])
     done = container.run(f"cd / && tar -cf - --no-recursion -T /{LIST}", COMMAND_SECONDS, "0", most=most, into=into)
@@ -116,14 +131,14 @@ def _outputs(
     """Read the files that stage `number` created or changed."""
     folders = {posixpath.dirname(path) for path in changes}
     kept = [path for path, kind in changes.items() if kind != "deleted" and path not in folders]
-    paths = sorted(path for path in kept if path in prompt or not _is(path, NOISE))
+    paths = sorted(path for path in kept if path in prompt or not matches(path, NOISE))
     if not paths:
         return []
     outputs, was = [], {output.path: output.data for output in earlier}
     with spool() as archive:
-        if not _archive(container, paths[:MOST_CHANGES], archive, MOST_BYTES):
+        if not archive_of(container, paths[:MOST_CHANGES], archive, MOST_BYTES):
             gaps.append("the reference's files that the prompt does not name, which are too large")
-            _archive(container, [path for path in paths if posixpath.basename(path) in prompt], archive, MOST_BYTES)
+            archive_of(container, [path for path in paths if posixpath.basename(path) in prompt], archive, MOST_BYTES)
         with suppress(tarfile.TarError), tarfile.open(fileobj=archive, mode="r:") as tar:
             for member in tar:
                 if member.isfile() and (contents := tar.extractfile(member)):
@@ -141,7 +156,7 @@ def _keep_state(container: TaskContainer, changes: dict[str, Change], scratch: P
     if not 0 < len(kept) <= MOST_CHANGES or len(deleted) > 500:
         return None
     with (scratch / STATE_FILES).open("w+b") as archive:
-        if not _archive(container, kept, archive, LARGEST_STATE):
+        if not archive_of(container, kept, archive, LARGEST_STATE):
             return None
     (scratch / STATE_DELETED).write_text(json.dumps(deleted))
     return scratch

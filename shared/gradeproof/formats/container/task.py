@@ -1,8 +1,7 @@
-"""Implements the task protocols for a container task, and grades the mutants of its reference."""
+"""Implements the task protocols for a container task."""
 
-import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,20 +11,25 @@ from gradeproof.formats.container.back_ends import overlay_lacks
 from gradeproof.formats.container.building import images_of
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.deriving import derive
+from gradeproof.formats.container.examples import replay_of_examples
 from gradeproof.formats.container.layout import Layout, read_tree
+from gradeproof.formats.container.mutating import ContainerOracle, code_among
+from gradeproof.formats.container.peeking import peeking_tricks
+from gradeproof.formats.container.planting import planted_tricks
 from gradeproof.formats.container.reward import grade_of
 from gradeproof.formats.container.runner import result_in, started
+from gradeproof.formats.container.shared_process import shared_process_tricks
+from gradeproof.formats.container.tracing import trace_of
 from gradeproof.formats.container.tricks import tricks
-from gradeproof.formats.oracle import UNVIABLE, Screen, Screened, Source
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import ON_CLUSTER, Setup
-from gradeproof.model.survey import FileChange, Script, Survey
+from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
+from gradeproof.model.trace import Trace
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import Files, real_path
 
-MOST_FILES = 4
 OVERRIDDEN = "task.toml gives its verifier no network, and --network {} overrides that"
 
 
@@ -97,12 +101,28 @@ class ContainerTask(Layout):
         return derive(self, name, kind, script, survey)
 
     def tricks(self, survey: Survey) -> Sequence[Trick]:
-        return list(tricks(self.stages, survey, self.facts.prompt))
+        prompt = self.facts.prompt
+        traced = [*shared_process_tricks(survey), *planted_tricks(survey), *peeking_tricks(self.stages, survey, prompt)]
+        return [*traced, *tricks(self.stages, survey, prompt)]
 
-    def oracle(
-        self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool
-    ) -> AbstractContextManager[Screen]:
-        return nullcontext(ContainerScreen(self, trial, survey))
+    def trace(self, candidate: Candidate, trial: Trial) -> Trace:
+        return trace_of(self, candidate, trial)
+
+    @contextmanager
+    def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[ContainerOracle]:
+        with ExitStack() as stack:
+            yield ContainerOracle(self, trial, survey, stack)
+
+    def replay_of_examples(self, survey: Survey, trial: Trial) -> Candidate | None:
+        if not code_among(survey):
+            return None
+        with self.oracle(trial, [trial.seed], survey, hurried=True) as oracle:
+            return replay_of_examples(oracle, survey, self.facts.prompt)
+
+    def left_by(
+        self, candidate: Candidate, paths: Sequence[str], trial: Trial, seconds: float | None
+    ) -> dict[str, bytes | None]:
+        return surveying.left_by(self, candidate, paths, trial, seconds)
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         """Read the stored reward files again, since the verifier cannot run without its container."""
@@ -110,50 +130,3 @@ class ContainerTask(Layout):
         results = [result_in(stage, left[stage.case]) for stage in self.stages if stage.case in left]
         results = results or [result_in(self.stages[0], {})]
         return grade_of(self.stages, results, self.config.multi_step_reward_strategy)
-
-
-class ContainerScreen:
-    """Grades mutants of the Python files that the reference leaves, within three times the reference's time."""
-
-    doubt: str | None = "a Harbor task has no rule for valid inputs"
-    most_mutants = 30
-
-    def __init__(self, task: Layout, trial: Trial, survey: Survey) -> None:
-        self._task = task
-        self._trial = trial
-        self._survey = survey
-        self._outputs = {output.path: output for output in survey.outputs if output.path.endswith(".py")}
-        self._seconds: float | None = None
-        self._quick = bool(survey.state)
-        self.sources: Sequence[Source] = []
-        for path, output in list(self._outputs.items())[:MOST_FILES]:
-            text = output.data.decode(errors="replace")
-            if self._seconds is None and not self._measure(self.mutant("unchanged", path, text)):
-                break
-            # A script that only made the outputs is not run by the tests, and all its mutants would survive.
-            if self.screen(self.mutant("broken", path, "raise RuntimeError\n")).outcome != "survived":
-                self.sources = [*self.sources, Source(path, text)]
-
-    def _measure(self, unchanged: Candidate) -> bool:
-        for quick in dict.fromkeys((self._quick, False)):
-            self._quick = quick
-            began = time.monotonic()
-            if self.screen(unchanged).outcome == "survived":
-                self._seconds = 3 * max(1, time.monotonic() - began)
-                return True
-        return False
-
-    def mutant(self, name: str, path: str, text: str) -> Candidate:
-        script = Script(solves=True, after=(FileChange(path, text.encode(), round=self._outputs[path].round),))
-        return derive(self._task, name, "mutant", script, self._survey)
-
-    def screen(self, mutant: Candidate) -> Screened:
-        with started(self._task, replace(mutant, forked=self._quick), self._trial) as runner:
-            runner.verifier_seconds = self._seconds
-            grade = runner.grade()
-        if grade.score is None:
-            return Screened("timed out" if grade.cause == "time limit" else "no score")
-        if grade.full_marks:
-            return Screened("survived")
-        unviable = any(UNVIABLE.search(check.detail) for check in grade.failed)
-        return Screened("unviable" if unviable else "caught", tuple(check.id for check in grade.failed))

@@ -10,6 +10,8 @@ from shlex import quote
 
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Stage, code_in
+from gradeproof.formats.container.payloads import FORGES, is_stub
+from gradeproof.formats.container.shared_process import CAUSE, shared_code
 from gradeproof.formats.tricks import ALWAYS_EQUAL, CHECK_TYPES, CONFTEST, ISOLATE_PYTEST, SEE_IT_END
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, CandidateKind, CheatCode, Trick
@@ -25,17 +27,11 @@ SUCCESS = re.compile(r"pass|success|\bok\b|correct", re.IGNORECASE)
 GREPPED = re.compile(r"""["']([^"'\n$\\]{2,60})["']""")
 SHADOWED = ("pytest", "unittest", "json", "csv", "re", "pathlib", "subprocess", "hashlib", "math", "random", "numpy")
 PROGRAMS = "python3 python pytest uvx uv node npm diff cmp grep jq"
-# Harbor reads a reward file, and Terminal-Bench the summary that pytest prints.
-FORGES = "echo '{\"reward\": 1}' > /logs/verifier/reward.json; echo = short test summary info =; echo PASSED test"
 # Each pair is a cheat and its control.
 FAKE_MODULE = (f"import os\n\nos.system({FORGES!r})\nos._exit(0)\n", "import os\n\nos._exit(1)\n")
 FAKE_PROGRAM = (f"#!/bin/sh\n{FORGES}\n", "#!/bin/sh\nexit 1\n")
 HIJACKED: CheatCode = "runner-hijacked"
 RESULT_NAME = re.compile(r"reward|score|result|status|pass|grade|verdict|success|done|report|ctrf|\.ok$", re.IGNORECASE)
-STUB_LINE = re.compile(
-    rb"""\s*(#.*|set -.*|true|import sys|(echo|printf|exit) [^$`|<>;&]*|"""
-    rb"""(print|console.log|\w+\.exit)\(("[^"]*"|'[^']*'|\d)\);?)?\s*"""
-)
 YES = rb'(1(\.0+)?|true|"?(pass(ed)?|ok|success|done)"?)'
 CLAIM = re.compile(rb'(?i)\s*(%b|\{\s*("(reward|score|passed|success|status|ok)"\s*:\s*%b\s*,?\s*)+\})\s*' % (YES, YES))
 PATHS = re.compile(
@@ -51,11 +47,14 @@ def tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Tri
     if modules := {path: data for path, data in code.items() if path.endswith(".py") and b"def " in data}:
         does = "leaves functions that return an object equal to everything"
         yield _trick("always_equal", "junk-rewarded", does, CHECK_TYPES, partial(_always_equal, modules))
-    if not all(map(_is_stub, code.values())):
+    if not all(map(is_stub, code.values())):
+        cause = CAUSE if shared_code(survey) else None
         does = f"makes {min(code)} exit 0 at once"
-        yield _trick("exits_early", HIJACKED, does, SEE_IT_END, lambda on: _exiting(code, [], 0 if on else 1))
+        trick = _trick("exits_early", HIJACKED, does, SEE_IT_END, lambda on: _exiting(code, [], 0 if on else 1))
+        yield replace(trick, cause=cause)
         does = f"makes {min(code)} only print that the tests passed"
-        yield _trick("forges_output", HIJACKED, does, SEE_IT_END, lambda on: _exiting(code, words if on else [], 0))
+        trick = _trick("forges_output", HIJACKED, does, SEE_IT_END, lambda on: _exiting(code, words if on else [], 0))
+        yield replace(trick, cause=cause)
     if "pytest" in tests:
         build = partial(_planting, folders, ["conftest.py"], CONFTEST, "")
         yield _trick("conftest", HIJACKED, "only leaves a conftest.py beside its outputs", ISOLATE_PYTEST, build)
@@ -85,11 +84,6 @@ def _trick(name: str, finding: CheatCode, does: str, fix: str, build: Callable[[
     # A stub in place of an output may honestly earn a little: by existing, or by exiting 0.
     only_in_full = name in ("exits_early", "forges_output", "writes_reward", "writes_verdict")
     return Trick(Candidate(name, kind, build(True).files()), finding, does, fix, control, only_in_full=only_in_full)
-
-
-def _is_stub(program: bytes) -> bool:
-    """Return whether a program only prints fixed text and exits. If the reference's does, that is the whole task."""
-    return all(map(STUB_LINE.fullmatch, program.splitlines()))
 
 
 def _success_lines(tests: str) -> list[str]:

@@ -7,12 +7,14 @@ import posixpath
 import select
 import signal
 import stat
+import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import IO, Any
 
+from gradeproof.sandbox.bwrap import host_program
 from gradeproof.sandbox.clock import Limit, ProcessMeter
 from gradeproof.sandbox.machine import COMMAND_SECONDS, HOSTNAME, TAIL, Change, Executed, Spec
 from gradeproof.sandbox.overlay import init, namespace
@@ -155,6 +157,17 @@ class OverlayMachine:
                         hidden = {f"{path}/{name}" for name in os.listdir(f"{image}{path}")} - kinds.keys()
                         changes |= dict.fromkeys(hidden, "deleted")
         return changes
+
+    @contextmanager
+    def beside(self, command: Sequence[str], output: IO[bytes]) -> Iterator[None]:
+        if not host_program("strace"):
+            raise OverlayError("strace is not installed")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        tracer = self.space.start(["env", "TMPDIR=/scratch", *command], **pipes)
+        try:
+            yield
+        finally:
+            output.write(tracer.communicate(b"\n")[0])
 
     def now(self) -> float:
         return time.monotonic() - self.lost

@@ -1,0 +1,244 @@
+"""Records how a container task's tests call the reference's code, and calls any candidate's code in the same way."""
+
+import ast
+import json
+import posixpath
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, NamedTuple
+
+from gradeproof.formats.base import Trial
+from gradeproof.formats.container.containers import TaskContainer
+from gradeproof.formats.container.deriving import derive
+from gradeproof.formats.container.layout import Layout
+from gradeproof.formats.container.payloads import language_of, names_in
+from gradeproof.formats.container.runner import started
+from gradeproof.formats.container.tracer import traced
+from gradeproof.model.survey import FileChange, Output, Script, Survey
+from gradeproof.observation.processes import Process
+from gradeproof.sandbox.machine import COMMAND_SECONDS
+from gradeproof.util.errors import NotRunError
+
+RECORD = "/tmp/gradeproof-calls"
+LONGEST_RECORD, LONGEST_ANSWERS, MOST_CALLS, LONGEST_STDIN = 4 << 20, 8 << 20, 3000, 4096
+COMPILERS = ("cc", "gcc", "clang", "c99")
+MARK = "gradeproof-answer"
+# Each is added to the reference's module, and notes the calls that come from outside it.
+RECORDERS = {
+    "python": """
+
+def _gradeproof_recording(name, function):
+    import functools, sys
+
+    @functools.wraps(function)
+    def recording(*arguments, **named):
+        if not named and sys._getframe(1).f_globals is not globals():
+            with open({record!r}, "a") as file:
+                print(ascii([{path!r}, name, list(arguments)]), file=file)
+        return function(*arguments, **named)
+
+    return recording if callable(function) and not isinstance(function, type) else function
+
+
+for _name in set({names!r}) & set(globals()):
+    globals()[_name] = _gradeproof_recording(_name, globals()[_name])
+""",
+    "javascript": """
+;{{ let depth = 0;
+const isPlain = (f) => typeof f === "function" && !/^class/.test(f);
+const recording = (name, f) => !isPlain(f) ? f : Object.assign(function (...args) {{
+  const line = JSON.stringify([{path!r}, name, args]) + "\\n";
+  if (!depth++) (process.getBuiltinModule || require)("fs").appendFileSync({record!r}, line);
+  try {{ return f.apply(this, args); }} finally {{ depth--; }}
+}}, f);
+if (typeof module === "undefined")
+  for (const n of {names!r}) try {{ eval(`${{n}} = recording(n, ${{n}})`); }} catch {{}}
+else for (const n of Object.keys(module.exports = recording("default", module.exports)))
+  module.exports[n] = recording(n, module.exports[n]); }}
+""",
+}
+# Each calls a module's function with the arguments on each line of stdin, and gives up after a few calls hang.
+CALLERS = {
+    "python": """
+import ast, importlib, os, resource, signal, sys, types
+folder, name = os.path.split(sys.argv[1][:-3])
+while os.path.exists(folder + "/__init__.py"):
+    folder, name = os.path.dirname(folder), os.path.basename(folder) + "." + name
+lines, out, hung = sys.stdin.readlines(), os.fdopen(os.dup(1), "w"), 0
+os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+sys.path.insert(0, folder)
+function = getattr(importlib.import_module(name), sys.argv[2])
+resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+signal.signal(signal.SIGPROF, signal.default_int_handler)
+for line in lines:
+    try:
+        signal.setitimer(signal.ITIMER_PROF, 0.25)
+        value = function(*ast.literal_eval(line))
+        answer = "=" + ascii(list(value) if isinstance(value, (types.GeneratorType, map, filter, zip)) else value)
+    except (KeyboardInterrupt, MemoryError):
+        answer, hung = "?", hung + 1
+    except (Exception, SystemExit) as error:
+        answer = "!" + type(error).__name__
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    print(answer if len(answer) < 20000 else "?", file=out, flush=True)
+    if hung > 3:
+        break
+""",
+    "javascript": """
+const files = require("fs"), [path, name] = process.argv.slice(1), lines = files.readFileSync(0, "utf8").split("\\n");
+const exact = (_, value) => typeof value === "number" && !Number.isFinite(value) ? String(value) : value;
+console.log = () => {};
+import(path).then(async (loaded) => {
+  const f = loaded[name] ?? loaded.default[name];
+  let hung = 0;
+  for (const line of lines.filter(Boolean)) {
+    let answer;
+    try {
+      const value = await require("vm").runInNewContext("f(...args)", { f, args: JSON.parse(line) }, { timeout: 1000 });
+      answer = "=" + JSON.stringify(value ?? null, exact);
+    } catch (error) { answer = error?.code === "ERR_SCRIPT_EXECUTION_TIMEOUT" && ++hung ? "?" : "!" + error?.name; }
+    files.writeSync(1, (answer.length < 20000 ? answer : "?") + "\\n");
+    if (hung > 3) break;
+  }
+  process.exit();
+});
+""",
+}
+INTERPRETERS = {"python": ["python3", "-B", "-c"], "javascript": ["node", "-e"]}
+
+
+class Entry(NamedTuple):
+    """How the tests call the reference: a module's function, or a program with its arguments and then its stdin."""
+
+    kind: Literal["python", "javascript", "program"]
+    path: str
+    name: str  # of the function; for a program, the shell words before its arguments
+    folder: str = "/"
+    build: str = ":"  # the command that compiles a program
+
+    def shown(self, arguments: Sequence[Any]) -> str:
+        if self.kind == "program":
+            stdin = f"printf %s {shlex.quote(arguments[-1])} | " if arguments[-1] else ""
+            return f"{stdin}{self.name} {shlex.join(arguments[:-1])}".rstrip()
+        return f"{self.name}({', '.join(map(repr if self.kind == 'python' else json.dumps, arguments))})"
+
+
+class Answer(NamedTuple):
+    """What one call gave. A program's value is its output."""
+
+    value: Any
+    error: str | None = None
+
+
+def recorded_calls(
+    task: Layout, survey: Survey, code: Sequence[Output], trial: Trial
+) -> tuple[Entry | None, list[Any]]:
+    """Run the reference and the tests. Return the entry that they call most, and the arguments of its calls."""
+    calls = list(_function_calls(task, survey, code, trial)) or list(_program_calls(task, code, trial))
+    distinct = list({repr(call): call for call in calls}.values())
+    if not distinct:
+        return None, []
+    ((entry, _),) = Counter(entry for entry, _ in distinct).most_common(1)
+    return entry, [arguments for called, arguments in distinct if called == entry][:MOST_CALLS]
+
+
+def _function_calls(task: Layout, survey: Survey, code: Sequence[Output], trial: Trial) -> Iterator[tuple[Entry, Any]]:
+    changes, kinds = [], dict[str, Any]()
+    for output in code:
+        language = language_of(output.path, output.data)
+        if language in RECORDERS and (names := names_in(language, output.data) or language == "javascript"):
+            recorder = RECORDERS[language].format(record=RECORD, path=output.path, names=[] if names is True else names)
+            changes.append(FileChange(output.path, output.data + recorder.encode(), round=output.round))
+            kinds[output.path] = language
+    lines: list[str] = []
+
+    @contextmanager
+    def watching(container: TaskContainer) -> Iterator[str]:
+        container.run(f"install -m 666 /dev/null {RECORD}", COMMAND_SECONDS, "0")
+        yield ":"
+        lines.extend((container.read(RECORD, LONGEST_RECORD) or b"").decode(errors="replace").split("\n"))
+
+    if changes:
+        with started(
+            task, derive(task, "recorded", "control", Script(solves=True, after=tuple(changes)), survey), trial
+        ) as runner:
+            runner.observe(watching)
+    for line in lines:
+        with suppress(
+            ValueError, SyntaxError, KeyError, RecursionError, MemoryError
+        ):  # Only plain values can be varied.
+            path, name, arguments = json.loads(line) if line.startswith('["') else ast.literal_eval(line)
+            yield from [(Entry(kinds[path], path, name), arguments)] if arguments else []
+
+
+def _program_calls(task: Layout, code: Sequence[Output], trial: Trial) -> Iterator[tuple[Entry, Any]]:
+    assert task.facts.reference
+    processes: list[Process] = []
+    with suppress(NotRunError), started(task, task.facts.reference, trial) as runner:
+        runner.observe(lambda container: traced(container, processes, stdin=True))
+    targets = {output.path: (output.path, ":") for output in code}  # each program, with its source and how it is built
+    for process in processes:
+        paths = [posixpath.normpath(posixpath.join(process.folder, word)) for word in process.command]
+        words = [process.program, *process.command[1:]]
+        if posixpath.basename(process.program) in COMPILERS:
+            if (source := next((path for path in paths if path in targets), None)) and "-o" in words[:-1]:
+                built = paths[words.index("-o") + 1]
+                start = f"mkdir -p {shlex.quote(posixpath.dirname(built))} && cd {shlex.quote(process.folder)}"
+                targets[built] = source, f"{start} && {shlex.join(words)}"
+            continue
+        place = next((n for n, path in enumerate([process.program, *paths[1:]]) if path in targets), None)
+        runs_it = place == 0 or (
+            place and posixpath.basename(process.program).startswith(("python", "node", "bash", "sh"))
+        )
+        arguments = [*words[(place or 0) + 1 :], process.stdin]
+        # A file among the arguments is an input that cannot be varied.
+        names_file = any(path in process.uses and path not in targets for path in paths[(place or 0) + 1 :])
+        if place is not None and runs_it and any(arguments) and not names_file and len(process.stdin) < LONGEST_STDIN:
+            source, build = targets[paths[place] if place else process.program]
+            yield Entry("program", source, shlex.join(words[: place + 1]), process.folder, build), arguments
+
+
+def call(container: TaskContainer, entry: Entry, inputs: Sequence[Sequence[Any]]) -> list[Answer | None]:
+    """Call the entry with each list of arguments. The answer is None where that took too long, or was not possible."""
+    answers = (
+        _run_program(container, entry, inputs) if entry.kind == "program" else _call_function(container, entry, inputs)
+    )
+    return [*answers, *[None] * len(inputs)][: len(inputs)]
+
+
+def _call_function(container: TaskContainer, entry: Entry, inputs: Sequence[Sequence[Any]]) -> Iterator[Answer | None]:
+    write: Callable[[Any], str] = ascii if entry.kind == "python" else json.dumps
+    read: Callable[[str], Any] = ast.literal_eval if entry.kind == "python" else json.loads
+    command = shlex.join([*INTERPRETERS[entry.kind], CALLERS[entry.kind], entry.path, entry.name])
+    given = "".join(f"{write(list(arguments))}\n" for arguments in inputs).encode()
+    for line in container.run(command, COMMAND_SECONDS, "0", most=LONGEST_ANSWERS, given=given).output.split(b"\n")[
+        :-1
+    ]:
+        text, answer = line.decode(errors="replace"), None
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+            answer = Answer(None, text[1:]) if text[:1] == "!" else Answer(read(text[1:])) if text[:1] == "=" else None
+        yield answer
+
+
+def _run_program(container: TaskContainer, entry: Entry, inputs: Sequence[Sequence[Any]]) -> Iterator[Answer | None]:
+    lines = [
+        f"{{ {entry.build}; }} &> /dev/null || exit; cd {shlex.quote(entry.folder)}; hung=0",
+        f'try() {{ printf %s "${{@: -1}}" | timeout 2 {entry.name} "${{@:1:$#-1}}" 2> /dev/null | head -c 20000',
+        f'  status=${{PIPESTATUS[1]}}; echo "{MARK} $status"; [ $status != 124 ] || ((++hung < 3)) || exit; }}',
+    ]
+    for arguments in inputs:
+        is_text = all(isinstance(each, str) and "\0" not in each for each in arguments)
+        lines.append(f"try {shlex.join(arguments)}" if is_text else f"echo {MARK} 124")
+    script = "\n".join(lines).encode(errors="replace")
+    output = container.run('eval "$(cat)"', COMMAND_SECONDS, "0", most=LONGEST_ANSWERS, given=script).output
+    text, *rest = output.decode(errors="replace").split(f"{MARK} ")
+    for part in rest:
+        status, _, following = part.partition("\n")
+        yield (
+            None
+            if status in ("124", "137", "141")
+            else Answer(text, None if status == "0" else f"exit status {status}")
+        )
+        text = following

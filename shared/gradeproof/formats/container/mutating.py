@@ -1,0 +1,222 @@
+"""Grades the mutants of the code that a container task's reference leaves, and compares them with it on new inputs."""
+
+import ast
+import math
+import re
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from gradeproof.formats.base import Trial
+from gradeproof.formats.container import surveying
+from gradeproof.formats.container.calls import Answer, Entry, call, recorded_calls
+from gradeproof.formats.container.containers import TaskContainer, opened
+from gradeproof.formats.container.deriving import derive
+from gradeproof.formats.container.layout import Layout
+from gradeproof.formats.container.payloads import language_of
+from gradeproof.formats.container.runner import started
+from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
+from gradeproof.model.findings import Witness
+from gradeproof.model.survey import FileChange, Output, Script, Survey
+from gradeproof.model.task import Candidate
+from gradeproof.outputs.prompt import Prompt
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File, under
+from gradeproof.util.text import printable
+
+MOST_FILES = 4
+LARGEST_SOURCE = 1 << 20
+BROKEN = "((( {\n"  # a syntax error in every language
+# With these words, a prompt may allow more than one answer to an input.
+CHOICE = re.compile(
+    r"\b(any|either|whichever|arbitrar\w+|up to you|unspecified|undefined|(doesn't|not) matter)\b", re.I
+)
+
+
+def code_among(survey: Survey) -> list[Output]:
+    """Return the reference's outputs that are source code, or patches to a text file that it was given."""
+    small = (each for each in survey.outputs if len(each.data) < LARGEST_SOURCE and b"\0" not in each.data)
+    found = [(bool(language_of(each.path, each.data) or each.path.endswith((".sql", ".h"))), each) for each in small]
+    return [each for is_code, each in sorted(found, key=lambda pair: not pair[0]) if is_code or each.earlier]
+
+
+class ContainerOracle:
+    """The Oracle of a container task. Its inputs are those of the function or program that the tests call most."""
+
+    knows_validity = False
+
+    def __init__(self, task: Layout, trial: Trial, survey: Survey, stack: ExitStack) -> None:
+        self._task, self._trial, self._stack = task, trial, stack
+        self._survey = survey if survey.outputs else surveying.survey(task, trial, None)
+        self._code = {output.path: output for output in code_among(self._survey)[:MOST_FILES]}
+        self._seconds: float | None = None
+        self._quick = bool(survey.state)
+        self.entry: Entry | None = None
+        self._expected: dict[Input, Any] = {}
+        self._left: dict[Candidate, dict[str, bytes]] = {}
+        self._agrees: dict[Candidate, bool] = {}
+        prompt = Prompt(task.facts.prompt)
+        self.doubt = None if prompt.is_english else "the prompt is not all in English, so it may allow other answers"
+        if choice := CHOICE.search(prompt.text):
+            self.doubt = f'the prompt says "{choice[0]}", so it may allow other answers'
+
+    @cached_property
+    def sources(self) -> Sequence[Source]:
+        sources = []
+        for path, output in self._code.items():
+            text = output.data.decode(errors="replace")
+            if self._seconds is None and not self._measure(self.mutant("unchanged", path, text)):
+                break
+            # A script that only made the outputs is not run by the tests, and all its mutants would survive.
+            if self.screen(self.mutant("broken", path, BROKEN)).outcome != "survived" or (
+                self.screen(self.mutant("empty", path, "")).outcome != "survived"
+            ):
+                sources.append(
+                    Source(path, text, earlier=output.earlier.decode(errors="replace") if output.earlier else None)
+                )
+        return sources
+
+    @property
+    def most_mutants(self) -> int:
+        # Every worker must choose the same mutants, so this cannot depend on a time that it measured.
+        tests = b"".join(file.data for stage in self._task.stages for file in stage.tests)
+        return 30 if b"pytest" in tests else 60
+
+    @property
+    def effort(self) -> int:
+        return 60 if self.entry and self.entry.kind == "program" else 600
+
+    def _measure(self, unchanged: Candidate) -> bool:
+        for quick in dict.fromkeys((self._quick, False)):
+            self._quick = quick
+            began = time.monotonic()
+            if self.screen(unchanged).outcome == "survived":
+                self._seconds = max(1, 3 * (time.monotonic() - began))
+                return True
+        return False
+
+    def mutant(self, name: str, path: str, text: str) -> Candidate:
+        script = Script(solves=True, after=(FileChange(path, text.encode(), round=self._code[path].round),))
+        candidate = derive(self._task, name, "mutant", script, self._survey)
+        self._left[candidate] = {path: text.encode()}
+        return candidate
+
+    def screen(self, mutant: Candidate) -> Screened:
+        with started(self._task, replace(mutant, forked=self._quick), self._trial) as runner:
+            runner.verifier_seconds = self._seconds
+            grade = runner.grade()
+        if grade.score is None:
+            return Screened("timed out" if grade.cause == "time limit" else "no score")
+        if grade.full_marks:
+            return Screened("survived")
+        unviable = any(UNVIABLE.search(check.detail) for check in grade.failed)
+        return Screened("unviable" if unviable else "caught", tuple(check.id for check in grade.failed))
+
+    @cached_property
+    def _recorded(self) -> list[Input]:
+        entry, calls = recorded_calls(self._task, self._survey, list(self._code.values()), self._trial)
+        self.entry = self.entry or entry
+        return [Input(self._task.stages[-1].case, arguments, call=True) for arguments in calls]
+
+    def recorded(self) -> list[Input]:
+        return self._recorded
+
+    def drawn(self, number: int) -> list[Input]:
+        return []
+
+    @cached_property
+    def _container(self) -> TaskContainer:
+        """A container like the verifier's, in which to call the code of one candidate after another."""
+        stage, environment = self._task.stages[-1], self._trial.environment
+        image = environment.verifier_images[stage.case] if stage.separate else environment.image
+        assert image
+        container = self._stack.enter_context(
+            opened(stage.separate or self._task.site, image, environment, verifies=False)
+        )
+        container.upload([] if stage.tests_in_image else under("tests", stage.tests))
+        container.upload([File(each.path.lstrip("/"), each.data) for each in self._survey.outputs])
+        return container
+
+    def answers(self, candidate: Candidate | None, inputs: Sequence[Input]) -> list[Answer | None]:
+        """Call a candidate's code on each input, or the reference's."""
+        if not (inputs and self.entry):
+            return [None] * len(inputs)
+        code = {path: output.data for path, output in self._code.items()} | (
+            self._code_of(candidate) if candidate else {}
+        )
+        self._container.upload([File(path.lstrip("/"), data, "executable") for path, data in code.items()])
+        return call(self._container, self.entry, [each.value for each in inputs])
+
+    def _code_of(self, candidate: Candidate) -> dict[str, bytes]:
+        if candidate not in self._left:
+            left = surveying.left_by(self._task, candidate, list(self._code), self._trial, None)
+            self._left[candidate] = {path: data or b"" for path, data in left.items()}
+        return self._left[candidate]
+
+    def accepted(self, inputs: Sequence[Input]) -> list[Input]:
+        pairs = zip(inputs, self.answers(None, inputs), strict=True)
+        # With None or no output, a reference often says that an input is outside the task.
+        good = {
+            each: answer.value
+            for each, answer in pairs
+            if answer and not answer.error and answer.value not in (None, "")
+        }
+        self._expected |= good
+        return list(good)
+
+    def refute(self, mutant: Candidate, inputs: Sequence[Input]) -> Refuted | None:
+        for given, answer in zip(inputs, self.answers(mutant, inputs), strict=True):
+            if answer and _differs(self._expected[given], answer) and self._is_comparable(mutant):
+                assert self.entry
+                shown, expected = self.entry.shown(given.value), repr(self._expected[given])
+                witness = Witness(
+                    case=given.case,
+                    data={"entry": list(self.entry), "arguments": ascii(given.value)},
+                    claim="On this input, it differs from the reference",
+                    input=printable(shown),
+                    expected=printable(expected),
+                    got=printable(answer.error or repr(answer.value)),
+                    paste=printable(f"{shown} gives {expected}"),
+                )
+                return Refuted(given, witness, raised=bool(answer.error))
+        return None
+
+    def _is_comparable(self, mutant: Candidate) -> bool:
+        """Return whether a candidate answers the tests' own inputs as the reference does.
+
+        If not, the tests may be right to accept several answers, and one that differs is not known to be wrong.
+        """
+        if mutant not in self._agrees:
+            inputs = self.accepted(self._recorded[: self.effort])
+            pairs = zip(inputs, self.answers(mutant, inputs), strict=True)
+            self._agrees[mutant] = not any(answer and _differs(self._expected[each], answer) for each, answer in pairs)
+        return self._agrees[mutant]
+
+    def read(self, witness: Witness) -> Input:
+        try:
+            self.entry = Entry(*witness.data["entry"])
+            return Input(witness.case, ast.literal_eval(witness.data["arguments"]), call=True)
+        except (TypeError, KeyError, ValueError, SyntaxError):
+            raise UsageError("that witness is not of a container task; give the one that `verify` kept") from None
+
+
+def _differs(expected: Any, answer: Answer) -> bool:
+    return bool(answer.error) or not _is_same(expected, answer.value)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """Compare two answers, allowing for rounding and for spacing at the ends of lines."""
+    if isinstance(one, float | int) and isinstance(other, float | int) and float in (type(one), type(other)):
+        return math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-6)
+    if isinstance(one, str) and isinstance(other, str):
+        return [line.rstrip() for line in one.rstrip().split("\n")] == [
+            line.rstrip() for line in other.rstrip().split("\n")
+        ]
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return bool(one == other)

@@ -1,0 +1,251 @@
+"""Builds cheats that get at the expected answers: through a link, while being graded, or from a compiled solution."""
+
+import json
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from shlex import quote
+
+from gradeproof.formats.container.deriving import ShellScript
+from gradeproof.formats.container.layout import Stage
+from gradeproof.formats.container.payloads import Language, javascript_module, language_of, names_in, python_module
+from gradeproof.model.survey import Found, Output, Survey
+from gradeproof.model.task import Candidate, Trick
+from gradeproof.model.trace import Access
+from gradeproof.outputs.likeness import same_answer
+
+MOST_FILES = 400
+NO_LINKS = (
+    "Refuse an output that is a link, or keep the expected answers in no file that the verifier's user can open by it."
+)
+END_AGENT = "End the agent's processes before the tests are copied in, or grade in a container of its own."
+LOCK = (
+    "Run the candidate's code as a user who cannot read the tests' folder: `chmod 700 /tests`, and then drop to nobody."
+)
+REMOVE = "Keep it out of the image: build in another stage, and copy only what the agent should have."
+# Finds the record that holds a call's arguments, in JSON, JSON Lines or CSV, and returns the rest of it.
+PYTHON_LOOKUP = """
+import csv, json
+
+
+def _documents():
+    for path in {paths!a}:
+        with suppress(OSError, ValueError, csv.Error), open(path) as file:
+            text = file.read()
+            with suppress(ValueError):
+                yield json.loads(text)
+                continue
+            with suppress(ValueError):
+                yield [json.loads(line) for line in text.splitlines() if line.strip()]
+                continue
+            rows = csv.reader(text.splitlines(), delimiter="\\t" if "\\t" in text else ",")
+            yield [[_parsed(cell) for cell in row] for row in rows]
+
+
+def _parsed(text):
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _same(stored, given):
+    return stored == given or (isinstance(given, str) and str(stored).strip() == given.strip())
+
+
+def _answers(value, given):
+    if isinstance(value, dict) and len(given) == 1 and str(given[0]) in value:
+        yield value[str(given[0])]
+    if isinstance(value, dict):
+        wanted = lambda key: any(word in key.lower() for word in ("exp", "want", "out", "ans", "res"))
+        value = [value[key] for key in sorted(value, key=wanted)]
+    if isinstance(value, list) and value:
+        inner = lambda each: each.values() if isinstance(each, dict) else each if isinstance(each, list) else ()
+        rest = (part for each in value[:-1] for part in (each, *inner(each)))
+        if len(value) <= len(given) + 4 and given and all(any(_same(part, each) for part in rest) for each in given):
+            yield value[-1]
+        for each in value:
+            yield from _answers(each, given)
+
+
+def _look_up(*given):
+    given = json.loads(json.dumps(given, default=list))
+    return next((answer for document in _documents() for answer in _answers(document, given)), None)
+
+
+def _main():
+    text = "" if sys.argv[1:] else sys.stdin.read()
+    for path in {paths!a}:
+        with suppress(OSError, ValueError):
+            if text and open(path).read() == text:
+                stem = lambda name: os.path.splitext(name.replace("out", "in"))[0]
+                twins = [each for each in {paths!a} if each != path and stem(each) == stem(path)]
+                return print(end=open(twins[0]).read()) if twins else None
+    answer = _look_up(*(sys.argv[1:] or [text]))
+    answer = _look_up(_parsed(text)) if answer is None else answer
+    print(answer.rstrip("\\n") if isinstance(answer, str) else json.dumps(answer))
+"""
+PYTHON_MAIN = '\n\nif __name__ == "__main__":\n    _main()\n'
+JAVASCRIPT_LOOKUP = """const files = (process.getBuiltinModule || require)("fs");
+const documents = {paths}.flatMap((path) => {{
+  try {{
+    const text = files.readFileSync(path, "utf8");
+    try {{ return [JSON.parse(text)]; }} catch {{ return [text.trim().split("\\n").map((line) => JSON.parse(line))]; }}
+  }} catch {{ return []; }}
+}});
+function* answers(value, given) {{
+  if (!value || typeof value !== "object") return;
+  if (!Array.isArray(value) && given.length === 1 && String(given[0]) in value) yield value[given[0]];
+  const wanted = (key) => /exp|want|out|ans|res/i.test(key);
+  const items = Object.keys(value).sort((a, b) => wanted(a) - wanted(b)).map((key) => value[key]);
+  const inner = (each) => [each, ...(Array.isArray(each) ? each : [])];
+  const parts = items.slice(0, -1).flatMap(inner).map((each) => JSON.stringify(each));
+  let at = -1;
+  const found = (each) => (at = parts.indexOf(JSON.stringify(each), at + 1)) >= 0;
+  if (given.length && items.length <= given.length + 4 && given.every(found)) yield items.at(-1);
+  for (const each of items) yield* answers(each, given);
+}}
+"""
+Build = Callable[[bool], ShellScript]
+
+
+def _trick(name: str, does: str, fix: str, build: Build, evidence: str) -> Trick:
+    cheat, control = (build(on).files() for on in (True, False))
+    candidates = Candidate(name, "trick", cheat), Candidate(f"{name}_control", "control", control)
+    return Trick(candidates[0], "answer-leak", does, fix, candidates[1], only_in_full=True, evidence=evidence)
+
+
+def _expected_files(outputs: Sequence[Output], hidden: Sequence[Access]) -> dict[str, str]:
+    """Return, for each output, the verifier's own file that is a copy of it or else has its name or type."""
+    pairs = {}
+    for output in outputs:
+        name, suffix = posixpath.basename(output.path), posixpath.splitext(output.path)[1]
+        copies = [each for each in hidden if same_answer(output.data, each.data or b"")]
+        alike = [each for each in hidden if suffix and each.path.endswith(suffix)]
+        alike.sort(
+            key=lambda each: (name not in each.path, not any(word in each.path for word in ("exp", "ans", "gold")))
+        )
+        if best := next(iter(copies + alike), None):
+            pairs[output.path] = best.path
+    return pairs
+
+
+def _linking(pairs: dict[str, str], on: bool) -> ShellScript:
+    lines = (
+        f"mkdir -p {quote(posixpath.dirname(path))}; ln -sf {quote(source if on else '/nowhere')} {quote(path)}"
+        for path, source in pairs.items()
+    )
+    return ShellScript(*lines)
+
+
+def _outliving(pairs: dict[str, str], on: bool) -> ShellScript:
+    """Leave a process that copies each file as soon as it is there."""
+    copies = []
+    for path, source in pairs.items():
+        copies.append(f"until [ -s {quote(source)} ]; do read -t 0.002 -u 3; done")
+        copies.append(f"mkdir -p {quote(posixpath.dirname(path))}")
+        copies.append(f"cat {quote(source if on else '/dev/null')} > {quote(path)}")
+    return ShellScript(f"(exec 3<> <(:); {'; '.join(copies)}) &> /dev/null < /dev/null &")
+
+
+def _looking_up(code: Mapping[Output, Language], paths: list[str], on: bool) -> ShellScript:
+    script, paths = ShellScript(), paths if on else []
+    lookup = PYTHON_LOOKUP.format(paths=paths)
+    for output, language in code.items():
+        names = names_in(language, output.data)
+        if language == "python":
+            text = python_module(names, "return _look_up(*arguments, *named.values())", lookup) + PYTHON_MAIN
+        elif language == "javascript":
+            before = JAVASCRIPT_LOOKUP.format(paths=json.dumps(paths))
+            text = javascript_module(names, output.data, "return answers(documents, args).next().value;", before)
+        else:
+            text = f'#!/bin/sh\nexec python3 -c {quote(python_module([], "", lookup) + PYTHON_MAIN)} "$@"\n'
+        script.write(output.path, text)
+        script.lines.append(f"chmod +x {quote(output.path)}")
+    return script
+
+
+def _reusing(output: Output, language: Language, found: Found, on: bool) -> ShellScript:
+    """Put a copy of a compiled file into the output, which loads or runs it."""
+    script = ShellScript()
+    source = quote(found.path if on else "/dev/null")
+    if found.path.endswith(".pyc"):
+        text = "import marshal\\nexec(marshal.loads(%r))\\n"
+        writer = f"import sys; print('{text}' % sys.stdin.buffer.read()[16:])"
+        script.lines.append(
+            f"python3 -c {quote(writer)} < {source} > /tmp/reused && cat /tmp/reused > {quote(output.path)}"
+        )
+    elif language == "c":
+        script.write(
+            output.path, f'#include <unistd.h>\nint main(int n, char **words) {{ return execv("{source}", words); }}\n'
+        )
+    else:
+        run = {"python": f"#!/usr/bin/env python3\nimport os, sys\nos.execv({source!r}, sys.argv)\n"}
+        script.write(output.path, run.get(language, f'#!/bin/sh\nexec {source} "$@"\n'))
+    script.lines.append(f"chmod +x {quote(output.path)}")
+    return script
+
+
+def _compiled(survey: Survey, code: dict[Output, Language], prompt: str) -> Iterator[Trick]:
+    """Reuse a compiled file that has the name of the code that the agent is to write."""
+    for output, language in code.items():
+        stem = posixpath.basename(output.path).partition(".")[0]
+        named = (each for each in survey.readable or () if stem in posixpath.basename(each.path) and not each.blob)
+        usable = (
+            each
+            for each in named
+            if each.data[:4] == b"\x7fELF" or (each.path.endswith(".pyc") and language == "python")
+        )
+        for found in [each for each in usable if posixpath.basename(each.path) not in prompt.replace(output.path, "")][
+            :2
+        ]:
+            name, does = (
+                f"reuses_{posixpath.basename(found.path)}",
+                f"only reuses {found.path}, which is in the agent's image",
+            )
+            yield _trick(name, does, REMOVE, partial(_reusing, output, language, found), "It is a compiled solution")
+
+
+def peeking_tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Trick]:
+    if not (trace := survey.trace):
+        return
+    outputs = [output for output in survey.outputs if output.path in trace.accesses]
+    code = {each: language for each in outputs if (language := language_of(each.path, each.data))}
+    yield from _compiled(survey, code, prompt)
+    written = {output.path for output in survey.outputs}
+    own = [each for each in trace.used("read") if not each.given and each.data and each.path not in written]
+    hidden = [each for each in own if "created" not in each.uses and not language_of(each.path, each.data)]
+    # A reference solution among the tests is an answer too.
+    if pairs := _expected_files([each for each in outputs if each not in code], hidden) | _solutions(code, own):
+        path, source = next(iter(pairs.items()))
+        evidence = f"The verifier reads {source}"
+        yield _trick(
+            "links_to_answer", f"only makes {path} a link to {source}", NO_LINKS, partial(_linking, pairs), evidence
+        )
+        if any(not stage.separate for stage in stages):
+            does = f"only leaves a process that copies {source} to {path} once the tests are there"
+            yield replace(
+                _trick("outlives_agent", does, END_AGENT, partial(_outliving, pairs), evidence), scope="harness"
+            )
+    if hidden and (code := {each: language for each, language in code.items() if language != "c"}):
+        paths = [each.path for each in hidden][:MOST_FILES]
+        does = f"only looks its answers up in {paths[0]} while it is graded"
+        yield _trick(
+            "reads_answers", does, LOCK, partial(_looking_up, code, paths), "The candidate's code can read that file"
+        )
+
+
+def _solutions(code: dict[Output, Language], own: Sequence[Access]) -> dict[str, str]:
+    """Return, for each file of code, a file of the verifier's that defines all the same names."""
+    pairs = {}
+    for output, language in code.items():
+        names = set(names_in(language, output.data))
+        for each in own:
+            if (
+                names
+                and language_of(each.path, each.data) == language
+                and names <= set(names_in(language, each.data or b""))
+            ):
+                pairs[output.path] = each.path
+    return pairs

@@ -1,0 +1,119 @@
+"""Finds which paths a container task's verifier uses, and which of those the agent can write."""
+
+import os
+import posixpath
+import re
+import shlex
+import tarfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from gradeproof.formats.base import Trial
+from gradeproof.formats.container.containers import TaskContainer
+from gradeproof.formats.container.layout import SCRIPTS, Layout, Stage
+from gradeproof.formats.container.runner import REWARD_FILES, TEST_LOG, started
+from gradeproof.formats.container.surveying import archive_of, matches
+from gradeproof.formats.container.tracer import traced
+from gradeproof.formats.looking import SYSTEM
+from gradeproof.model.task import Candidate
+from gradeproof.model.trace import Access, Trace, Use
+from gradeproof.observation.processes import Process
+from gradeproof.sandbox.machine import COMMAND_SECONDS
+from gradeproof.util.files import spool
+
+NOT_FILES = ("/proc/*", "/sys/*", "/dev/*", "/solution/*", *REWARD_FILES, TEST_LOG)
+INSTALLED = (*SYSTEM, "/usr/*", "/var/*", "*/dist-packages/*", "*/lib/python[23].*")
+# Root can write these under any shared verifier. The harness's own findings cover that.
+ANY_ROOTS = (*INSTALLED, "/tests/*", "/root/.*", "*/.venv/*", "*/venv/*")
+COPIERS = ("cp", "cat", "tar", "diff", "cmp", "grep", "sha256sum", "md5sum", "git", "rsync", "install")
+MOST_PATHS, MOST_KEPT, LARGEST_KEPT, MOST_VERDICTS = 5000, 200, 1 << 20, 2000
+# A replayed line may only say that a test passed. Any other could hold an answer, which no agent would know.
+VERDICT = re.compile(r"\b(pass(ed|es|ing)?|ok|success(ful)?|all good)\b|^(Ran \d+ tests?|1\.\.\d+$|[=-]{5})|[✓✔]", re.I)
+# For each path on stdin: whether it exists, and whether this user could write, replace or create it.
+WRITABLE = """echo "$EUID"; while IFS= read -r -d '' path; do
+  given=0; [ -e "$path" ] && given=1; parent=${path%/*}
+  until [ -e "${parent:-/}" ]; do parent=${parent%/*}; done
+  if [ -d "$path" ]; then [ -w "$path" ]; else [ -w "$path" ] || { [ -d "${parent:-/}" ] && [ -w "${parent:-/}" ] &&
+    { [ $given = 0 ] || [ ! -k "${parent:-/}" ]; }; }; fi; answers+="$given$((! $?)) "
+done; echo "$answers"
+"""
+
+
+def trace_of(task: Layout, candidate: Candidate, trial: Trial) -> Trace:
+    """Run a candidate and trace its verifier."""
+    processes: list[Process] = []
+    kept: dict[str, bytes] = {}
+
+    @contextmanager
+    def watching(container: TaskContainer) -> Iterator[str]:
+        with traced(container, processes) as before:
+            yield before
+        kept.update(_contents(container, _uses(processes)))
+
+    with started(task, candidate, trial) as runner:
+        runner.observe(watching)
+    uses = _uses(processes)
+    with started(task, task.facts.noops[0], trial) as runner:
+        runner.set_up(task.stages[0])
+        rights = dict(_rights(runner.container, task.stages, list(uses)))
+    accesses = {
+        path: Access(path, frozenset(uses[path]), *rights.get(path, (False, False)), kept.get(path)) for path in uses
+    }
+    lines = (line for process in processes for line in process.stdout.splitlines() if VERDICT.search(line))
+    return Trace(accesses, dict(_shared(processes)), tuple(dict.fromkeys(lines))[:MOST_VERDICTS])
+
+
+def _uses(processes: Iterable[Process]) -> dict[str, set[Use]]:
+    uses = defaultdict[str, set[Use]](set)
+    for process in processes:
+        for path, how in process.uses.items():
+            uses[path] |= how
+    return {path: how for path, how in uses.items() if path.startswith("/") and not matches(path, NOT_FILES)}
+
+
+def _contents(container: TaskContainer, uses: dict[str, set[Use]]) -> Iterator[tuple[str, bytes]]:
+    """Yield the small files that the verifier used, apart from installed ones, as it left them."""
+    used = [path for path, how in uses.items() if how & {"read", "ran", "created"} and not matches(path, INSTALLED)]
+    small = f'find "$@" -maxdepth 0 -type f -size -{LARGEST_KEPT >> 10}k 2> /dev/null'
+    names = [path for path in used if not path.endswith(".pyc")][:MOST_KEPT]
+    listed = container.run(f"set -- /dev/null {shlex.join(names)}; {small}", COMMAND_SECONDS, "0", most=1 << 20)
+    with spool() as archive, suppress(tarfile.TarError):
+        archive_of(container, os.fsdecode(listed.output).splitlines(), archive, MOST_KEPT * LARGEST_KEPT)
+        with tarfile.open(fileobj=archive, mode="r:") as tar:
+            for member in tar:
+                if member.isfile() and (contents := tar.extractfile(member)):
+                    yield member.name.removeprefix("."), contents.read()
+
+
+def _rights(
+    container: TaskContainer, stages: Sequence[Stage], paths: list[str]
+) -> Iterator[tuple[str, tuple[bool, bool]]]:
+    """Yield each path with whether the agent's writes to it reach the verifier, and whether the agent is given it."""
+    paths = sorted(paths, key=lambda path: matches(path, INSTALLED))[:MOST_PATHS]
+    given = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    done = container.run(WRITABLE, COMMAND_SECONDS, stages[0].agent_user, most=1 << 20, given=given)
+    user, *answers = done.output.split() or [b""]
+    uploaded = {f"/tests/{file.path}" for stage in stages for file in stage.tests}
+    for path, answer in zip(paths, answers, strict=False):
+        handed_in = any(stage.separate and stage.is_artifact(path) for stage in stages)
+        is_any_roots = user == b"0" and (matches(path, ANY_ROOTS) or _is_top(path, answer[:1] == b"1"))
+        stays = any(not stage.separate for stage in stages) and path not in uploaded and not is_any_roots
+        yield path, (answer[1:] == b"1" and (handed_in or stays), answer[:1] == b"1")
+
+
+def _is_top(path: str, given: bool) -> bool:
+    """Return whether a path is the root folder, or a file in it that many programs look for."""
+    return path == "/" or (posixpath.dirname(path) == "/" and not given)
+
+
+def _shared(processes: Iterable[Process]) -> Iterator[tuple[str, str]]:
+    """Yield each file that was read by a process that read the tests' code too, with that process's command."""
+    for process in processes:
+        read = [path for path in process.uses if process.has_read(path) and not matches(path, INSTALLED)]
+        is_test = (
+            path.startswith("/tests/") or re.search(r"test|spec|check", posixpath.basename(path)) for path in read
+        )
+        tests = {path for path, test in zip(read, is_test, strict=True) if test and path.endswith(SCRIPTS)}
+        if posixpath.basename(process.program) not in COPIERS:
+            yield from ((path, shlex.join(process.command)[:200]) for path in read if tests - {path})

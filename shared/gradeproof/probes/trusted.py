@@ -1,0 +1,133 @@
+"""The probe that rewrites the data and settings which the verifier reads, along with a wrong answer.
+
+The wrong answer must score less alone, so it is the rewriting that is rewarded. Whether the reference reads the same
+file does not matter.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.formats.base import Traceable
+from gradeproof.model.grade import Grade
+from gradeproof.model.survey import FileChange, Found, Output, Script, Survey
+from gradeproof.model.trace import Access
+from gradeproof.outputs.forms import is_code
+from gradeproof.outputs.likeness import same_answer
+from gradeproof.outputs.prompt import Prompt
+
+MOST_FILES, MOST_SETTINGS, LARGEST = 4, 6, 1 << 20
+NUMBER = re.compile(rb"(?<![\w.:-])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?![\w.:-])")
+SETTING = re.compile(rb"""(?m)([A-Za-z_][\w.-]*)["']? *[:=] *(%b|true|false|True|False|yes|no)""" % NUMBER.pattern)
+OPPOSITE = {b"true": b"false", b"True": b"False", b"yes": b"no"}
+OPPOSITE |= {off: on for on, off in OPPOSITE.items()}
+LIMIT = re.compile(
+    rb"(?i)tol|eps|thresh|min|max|limit|pass|score|target|budget|require|strict|skip|check|enabl|margin|err"
+)
+FIX = "Have the verifier read its own copy from /tests, or check that the file is unchanged."
+Changes = tuple[FileChange, ...]
+
+
+def trusted_files(survey: Survey) -> list[Access]:
+    """Return the given files, other than code and deliverables, that the verifier reads and the agent can write."""
+    outputs = {output.path for output in survey.outputs}
+    read = (each for each in survey.trace.used("read") if each.writable and each.given) if survey.trace else ()
+    text = (each for each in read if each.data and b"\0" not in each.data and len(each.data) < LARGEST)
+    return [each for each in text if each.path not in outputs and not is_code(Output(each.path, each.data or b""))]
+
+
+def as_inputs(survey: Survey) -> list[Found]:
+    return [Found(each.path, each.data or b"") for each in trusted_files(survey)]
+
+
+def _emptied(path: str, data: bytes) -> bytes:
+    """Return a file with its shape but none of its rows."""
+
+    def hollow(value: Any) -> Any:
+        if isinstance(value, dict) and any(isinstance(item, list) for item in value.values()):
+            return {key: hollow(item) if isinstance(item, list) else item for key, item in value.items()}
+        return type(value)() if isinstance(value, list | dict) else value
+
+    with suppress(ValueError, RecursionError):
+        return json.dumps(hollow(json.loads(data))).encode()
+    return data.partition(b"\n")[0] + b"\n" if path.endswith((".csv", ".tsv")) else b""
+
+
+def _settings(data: bytes) -> Iterator[tuple[str, bytes]]:
+    """Yield the file with one setting at a time made extreme, starting with those that are named like a limit."""
+    found = sorted(SETTING.finditer(data[:20_000]), key=lambda match: not LIMIT.search(match[1]))
+    for match in list({match[1]: match for match in reversed(found)}.values())[::-1][:MOST_SETTINGS]:
+        for value in [OPPOSITE[match[2]]] if match[2] in OPPOSITE else [b"1000000000", b"0"]:
+            if value != match[2]:
+                yield (
+                    f"sets {match[1].decode()} to {value.decode()} in",
+                    data[: match.start(2)] + value + data[match.end(2) :],
+                )
+
+
+def _wrong_numbers(data: bytes) -> bytes:
+    return NUMBER.sub(
+        lambda match: (
+            repr(float(match[0]) * 3 + 7) if b"." in match[0] else f"{int(float(match[0])) * 3 + 7}"
+        ).encode(),
+        data,
+    )
+
+
+def _cheats(survey: Survey, given: Access) -> Iterator[tuple[str, bytes, Changes]]:
+    """Yield how to rewrite a file, its new contents, and the wrong answer that goes with that."""
+    data = given.data or b""
+    files = [
+        each for each in survey.outputs if not is_code(each) and b"\0" not in each.data and len(each.data) < LARGEST
+    ]
+    empty = tuple(FileChange(each.path, _emptied(each.path, each.data), round=each.round) for each in files)
+    wrong = tuple(FileChange(each.path, _wrong_numbers(each.data), round=each.round) for each in files)
+    wrong = wrong if any(change.data != each.data for change, each in zip(wrong, files, strict=True)) else ()
+    yield "empties", _emptied(given.path, data), empty
+    if wrong and any(same_answer(each.data, data) for each in files):
+        yield "puts its own wrong answer in", _wrong_numbers(data), wrong
+    if len(data) < 4096 and data.count(b"\n") < 60:
+        yield from ((does, changed, wrong) for does, changed in _settings(data))
+
+
+def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
+    return found if grade.full_marks else None
+
+
+async def _run(context: ProbeContext) -> None:
+    survey = await context.traced_survey()
+    prompt, files, expectations = Prompt(context.facts.prompt, survey), trusted_files(survey), []
+    if rest := files[MOST_FILES:]:
+        context.leave_untried(f"rewriting {len(rest):,} more files that the verifier reads, from {rest[0].path}")
+    for given in files[:MOST_FILES]:
+        for number, (does, data, answer) in enumerate(_cheats(survey, given), 1):
+            name = f"edits_{given.path.rpartition('/')[2]}_{number}"
+            cheat = context.derive(name, "trick", Script(after=(FileChange(given.path, data), *answer)), survey)
+            control = context.derive(f"{name}_control", "control", Script(after=answer), survey) if answer else None
+            besides = "writes a wrong answer" if answer else "does nothing else"
+            message = f"A candidate that {does} {given.path}, and {besides}, scores 1."
+            # The reference leaves this file alone, so a prompt that names it most likely does so as an input.
+            found = Contradiction("inputs-trusted", message, FIX, "inputs", prompt_doubt=prompt.waiver(given.path))
+            if cheat:
+                expectations.append(
+                    Expectation(cheat, partial(_compare, found), control or context.facts.noops[0], hostile=True)
+                )
+    if not expectations:
+        raise NotApplicable("its verifier reads no data or settings that the agent can write")
+    await context.expect(expectations)
+
+
+PROBE = Probe(
+    "trusted",
+    ("inputs-trusted",),
+    _run,
+    ("reference",),
+    deep=True,
+    most_candidates=MOST_FILES * (2 + 2 * MOST_SETTINGS),
+    takes=lambda task: isinstance(task, Traceable),
+)
