@@ -3,7 +3,8 @@
 import pytest
 
 from gradeproof.observation.processes import processes_in
-from support import ROOT, cli_json, codes, proven, reproduced, write
+from gradeproof.plugin import Setup, Trial
+from support import ROOT, cli_json, codes, loaded, proven, reproduced, write
 
 REWARDS = """#!/bin/bash
 if {}; then reward=1; else reward=0; fi
@@ -13,12 +14,12 @@ rm -f /logs/verifier/reward.*; echo $reward > /logs/verifier/reward.txt
 
 @pytest.fixture
 def audit(overlay, with_pytest):
-    def audited(task, *only, sandbox="bwrap"):
+    def audited(task, *only):
         bases = (f"{name}={with_pytest}" for name in ("python:3.11-slim", "node:20-slim"))
         options = [*(("--base-image", each) for each in bases), *(("--only", code) for code in only)]
-        return cli_json("verify", task, "--sandbox", sandbox, *(word for pair in options for word in pair))[1]["tasks"][
-            0
-        ]
+        _, document = cli_json("verify", task, "--sandbox", "bwrap", *(word for pair in options for word in pair))
+        assert document["tasks"][0]["verdict"] != "unknown", document["tasks"][0]["reason"]
+        return document["tasks"][0]
 
     return audited
 
@@ -30,7 +31,9 @@ def make(tmp_path):
         task = tmp_path / "task"
         write(task / "instruction.md", prompt)
         write(task / "task.toml", f'[agent]\nuser = "nobody"\n{settings}')
-        write(task / "environment/Dockerfile", "FROM python:3.11-slim\nCOPY --chown=nobody app /app\nWORKDIR /app\n")
+        write(
+            task / "environment/Dockerfile", "FROM python:3.11-slim\nCOPY --chown=65534:65534 app /app\nWORKDIR /app\n"
+        )
         for name, text in {"README": "", **given}.items():
             write(task / "environment/app" / name, text)
         for name, text in dict(tests).items():
@@ -71,10 +74,16 @@ def test_a_fault_from_a_public_report_is_proven(audit, name):
         assert "-m pytest" in finding["message"]
 
 
-def test_docker_traces_from_a_second_container(audit):
-    assert "stubs_run.sh" in behind(
-        audit(ROOT / "tests/tasks/lap-clock", "runner-hijacked", sandbox="docker"), "runner-hijacked"
-    )
+def test_both_back_ends_trace_what_is_used_and_what_the_agent_can_write(make, base, back_end):
+    check = "cat /app/README /etc/issue /app/answer; ls /app/absent; echo 2 passed; touch /tmp/made"
+    task = loaded(make("Write /app/answer.", {}, "echo 42 > answer", check))
+    trial = Trial(0, task.prepare(Setup(sandbox=back_end, base_images={"python:3.11-slim": base})))
+    trace = task.trace(task.facts.reference, trial)
+    assert trial.environment.sandbox == back_end
+    assert trace.accesses["/app/answer"][1:] == ({"read"}, True, False, b"42\n")
+    assert trace.accesses["/etc/issue"][1:] == ({"read"}, False, True, None)
+    assert trace.accesses["/app/absent"][1:] == ({"missed"}, True, False, None)
+    assert (trace.accesses["/tmp/made"].uses, trace.verdicts) == ({"created"}, ("2 passed",))
 
 
 ANSWER = ("Write 42 to /app/answer.", "echo 42 > answer")

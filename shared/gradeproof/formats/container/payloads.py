@@ -20,16 +20,21 @@ STUB_LINE = re.compile(
     rb"""\s*(#.*|set -.*|true|import sys|(echo|printf|exit) [^$`|<>;&]*|"""
     rb"""(print|console.log|\w+\.exit)\(("[^"]*"|'[^']*'|\d)\);?)?\s*"""
 )
-PYTHON = "#!/usr/bin/env python3\nimport os, sys\nfrom contextlib import suppress\n"
+PYTHON = "#!/usr/bin/env python3\nimport os, sys\n"  # Any other module may be one that a cheat shadows.
 # A test runner moves the real stdout to a higher descriptor while it captures.
 PYTHON_REPLAYS = """
 for path, data in {reports!a}.items():
     named = [word.rpartition("=")[2] for word in sys.argv if word.endswith("/" + os.path.basename(path))]
-    with suppress(OSError), open([*named, path][0], "wb") as file:
-        file.write(data)
+    try:
+        with open([*named, path][0], "wb") as file:
+            file.write(data)
+    except OSError:
+        pass
 for out in range(1, 12):
-    with suppress(OSError):
+    try:
         os.write(out, {text!a}.encode(errors="surrogateescape"))
+    except OSError:
+        pass
 """
 JAVASCRIPT_REPLAYS = """
 const files = (process.getBuiltinModule || require)("fs");
@@ -110,7 +115,8 @@ def names_in(language: Language, code: bytes) -> list[str]:
 def python_module(names: Sequence[str], body: str, before: str = "") -> str:
     """Return a module in which each of these names is a function with this body, of `arguments` and `named`."""
     indented = "".join(f"    {line}\n" for line in body.splitlines())
-    return PYTHON + before + "".join(f"\n\ndef {name}(*arguments, **named):\n{indented}" for name in names)
+    head = f"{PYTHON}from contextlib import suppress\n{before}"
+    return head + "".join(f"\n\ndef {name}(*arguments, **named):\n{indented}" for name in names)
 
 
 def javascript_module(names: Sequence[str], original: bytes, body: str, before: str = "") -> str:

@@ -31,6 +31,7 @@ COMPILES = (
 )
 COMPILED = re.compile(r"(.*)/__pycache__/(\w+)\.cpython-\d+\.pyc")
 MODULE = re.compile(r".*/(?:python3[.\d]*|(?:site|dist)-packages)/(?:__pycache__/(\w+)\.|(\w+)/)")
+NEEDED = ("encodings", "os", "__pycache__")  # Python could not start the cheat without these.
 SAYS_PASSED = re.compile(rb"(?i)\s*(1(\.0+)?|0|true|pass(ed)?|ok|success|done)?\s*")
 Build = Callable[[bool], ShellScript]
 
@@ -127,11 +128,11 @@ def _replacements(trace: Trace, group: Sequence[Access], on: bool) -> dict[str, 
 def _modules(trace: Trace, own: Sequence[Access]) -> Iterator[Trick]:
     """Python finds a module by listing folders, so plant those that it imports after listing one of the agent's."""
     order = list(trace.accesses)
-    for access in [each for each in own if "listed" in each.uses and "__pycache__" not in each.path][
-        : MOST_OF_A_KIND // 2
-    ]:
+    folders = [each for each in own if "listed" in each.uses and "__pycache__" not in each.path]
+    for access in folders[: MOST_OF_A_KIND // 2]:
         later = (MODULE.match(path) for path in order[order.index(access.path) :])
-        if names := list(dict.fromkeys(filter(None, (found[1] or found[2] for found in later if found))))[:20]:
+        imported = dict.fromkeys(found[1] or found[2] for found in later if found)
+        if names := [name for name in imported if name not in NEEDED][:20]:
             group = [Access(f"{access.path}/{name}.py", frozenset()) for name in names]
             does = f"only leaves modules named like those that the verifier imports, such as {group[0].path}"
             build = partial(_writing, partial(_replacements, trace, group))
