@@ -72,6 +72,9 @@ class Oracle(Screen, Protocol):
     effort: int  # how many varied inputs are worth trying
     # Whether `accepted` applies the task's own rule for valid inputs. If not, the search infers one from `recorded`.
     knows_validity: bool
+    # Whether a witness must stay within the ranges and the alphabets of `recorded` to be proof. Where tests try a
+    # prompt's whole range, the mutants that survive are just those that differ outside it.
+    stays_within: bool
 
     def recorded(self) -> list[Input]:
         """Return the inputs that the grader uses."""

@@ -28,7 +28,8 @@ SHAPES = ((r"[a-z]+", "a"), (r"[A-Z]+", "A"), (r"[0-9]+", "0"))
 
 
 class Invariants:
-    def __init__(self, valid: Sequence[Input]) -> None:
+    def __init__(self, valid: Sequence[Input], *, stays_within: bool = False) -> None:
+        self._stays_within = stays_within
         values = list({repr(each.value): each.value for each in valid}.values())
         self.count = len(values)
         self._known = set(map(repr, values))
@@ -40,6 +41,8 @@ class Invariants:
             return Inference()
         classes: set[WitnessClass] = {"few inputs"} if self.count < FEWEST_INPUTS else set()
         broken = self._root.broken_by(tuple(given.value) if given.call else given.value, classes)
+        if classes and self._stays_within:
+            classes.add("outside")
         return Inference(broken, frozenset(classes))
 
 

@@ -79,7 +79,7 @@ class Pursuit:
         variety = Variety(parents, constants, self._rng)
         effort = oracle.effort * self._plan.effort
         if not oracle.knows_validity:
-            self._invariants = Invariants(valid)
+            self._invariants = Invariants(valid, stays_within=oracle.stays_within)
             effort /= 3 if self._evolve(variety, parents, effort, PROOF) else 1
         self._evolve(variety, parents, effort, ANY)
 

@@ -47,6 +47,7 @@ class ContainerOracle:
     """The Oracle of a container task. Its inputs are those of the function or program that the tests call most."""
 
     knows_validity = False
+    stays_within = True
 
     def __init__(self, task: Layout, trial: Trial, survey: Survey, stack: ExitStack) -> None:
         self._task, self._trial, self._stack = task, trial, stack

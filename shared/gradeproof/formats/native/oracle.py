@@ -63,6 +63,7 @@ class NativeOracle:
         ]
         self.doubt: str | None = None
         self.knows_validity = grader.has_valid
+        self.stays_within = True
         # A call is cheap, a start is not, and a traced one even less.
         self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 120
         self._cases = [case for seed in seeds for case in grader.cases(seed)[0]] if hurried and self.sources else []
