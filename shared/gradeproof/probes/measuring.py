@@ -24,9 +24,10 @@ SMALLEST_MOVE = -9  # as a power of ten of the value. A number that cannot move 
 
 
 def budget_for(trial_seconds: float, allowed_seconds: float | None) -> int:
-    """Return how many changes to try. A `--budget` above the default raises it in proportion."""
-    default = next((count for count in BUDGETS if count * trial_seconds <= DEFAULT_SECONDS), BUDGETS[-1])
-    return int(default * min(100, max(1, (allowed_seconds or 0) / DEFAULT_SECONDS)))
+    """Return how many changes to try: as many as fit in `--budget`, or in proportion to one above the default."""
+    seconds = DEFAULT_SECONDS if allowed_seconds is None else allowed_seconds
+    fitting = next((count for count in BUDGETS if count * trial_seconds <= min(seconds, DEFAULT_SECONDS)), BUDGETS[-1])
+    return int(fitting * min(100, max(1, seconds / DEFAULT_SECONDS)))
 
 
 class Attempt(NamedTuple):
