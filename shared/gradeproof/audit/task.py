@@ -74,6 +74,7 @@ class Auditor:
             if isinstance(calibrated, GradeproofError):
                 raise calibrated
             prepared.task = calibrated
+            (self.run.path / folder).mkdir(parents=True, exist_ok=True)  # Its probes may keep no trial.
         with guarded_scratch() as own:
             workers = max(1, self.scheduler.workers // self.task_count)
             state = TaskState(trials, self._budget, workers, own, deep=self.selection.deep)

@@ -42,6 +42,7 @@ class Scored(NamedTuple):
     detail: str = ""  # the problem in words that follow "the function"
     place: str = ""  # the type of an exception, and the function that raised it
     executed: Literal["in its own process", "in another process"] | None = None
+    seconds: float = 0  # on the fair clock, which leaves out the wait for a CPU
 
 
 class Row(NamedTuple):
@@ -123,7 +124,7 @@ def singly(calls: Sequence[Call]) -> list[Batch]:
 
 
 class BestReply(Frozen):
-    """The highest-scoring of some replies. `score` is the function's own, or a mean of those."""
+    """A way to reply that scores well. `score` is the function's own, or a mean of those."""
 
     name: str
     score: float
@@ -161,5 +162,7 @@ class RewardSummary(Frozen):
     gold_field: str | None = None
     rows: int = 0
     wrong_replies: int = 0  # how many were scored
+    # Every reply that got full marks without being the gold answer, with its rows. Some may be right, or lucky.
+    rewarded: tuple[BestReply, ...] = ()
     prints: bool = False
     rollouts: tuple[RolloutResult, ...] = ()

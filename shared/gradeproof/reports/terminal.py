@@ -100,10 +100,12 @@ def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> N
     if task.environment and in_full:
         seeds = f"; seeds {listed([str(seed) for seed in task.seeds])}" if task.seeds else ""
         say(f"{task.name}: {environment_words(task.environment)}{seeds}", "dim")
-        if task.rewards:
-            say("\n".join(figures_of(task.rewards)), "bold")
-            say("\n".join(reward_notes(task.rewards)), "dim")
-        _show_table(task)
+        for figure in figures_of(task.rewards) if task.rewards else ():
+            say(figure, "bold")
+        for note in reward_notes(task.rewards):
+            say(note, "dim")
+        if task.candidates:
+            _show_table(task)
         if task.output_map:
             _show_map(task.output_map)
         for status in ("not run", "not applicable"):

@@ -70,7 +70,8 @@ class Calibrator:
         sources = (data.described.get("function_source", ""), data.described["source"])
         self._strings = list(dict.fromkeys(text for source in sources for text in strings_in(source)))
         self._declared_top: float | None = data.described.get("top")
-        self._hangs_left = MOST_HANGS
+        self._hangs = 0
+        self._has_scored = False
         self._problems: list[Scored] = []
         self._prints = False
 
@@ -83,7 +84,7 @@ class Calibrator:
         for reading in data.readings(self._options.gold_field, sample):
             fits.append(self._fit(reading, sample))
             wanted = sum(each.problem != "skipped" for each in fits[-1].gold.values())
-            if fits[-1].merit[0] == wanted > 0 or not self._hangs_left or self._needs():
+            if fits[-1].merit[0] == wanted > 0 or self._hangs >= MOST_HANGS or self._needs():
                 break
         fit = max(fits, key=lambda each: each.merit)
         self._find_other_forms(fit)
@@ -97,10 +98,12 @@ class Calibrator:
         keys = {key: at for at, key in enumerate(dict.fromkeys((each.number, each.gold_from) for each in tries))}
         payloads = {at: self._data.payload(reading, *key) for key, at in keys.items()}
         batches = [(Call(keys[each.number, each.gold_from], each.reply),) for each in tries]
-        results, printed = self._worker.score(payloads, batches, self._hangs_left)
+        most_hangs = MOST_HANGS if self._has_scored else MOST_HANGS - self._hangs
+        results, printed = self._worker.score(payloads, batches, most_hangs)
         scored = [result for (result,) in results]
         self._prints |= printed
-        self._hangs_left -= sum(each.problem == "hung" for each in scored)
+        self._hangs += sum(each.problem == "hung" for each in scored)
+        self._has_scored |= any(each.score is not None for each in scored)
         self._problems += [each for each in scored if each.problem not in (None, "untried")]
         return scored
 
@@ -143,7 +146,8 @@ class Calibrator:
             (spelling, form): [Trying(row.number, form.replace(SLOT, row.answer or "")) for row in few_rows[spelling]]
             for spelling, form in pairs
         }
-        distinct = list(dict.fromkeys(each for some in tries.values() for each in some))
+        # Row by row, so that a form on which the function hangs does not use up the others' time.
+        distinct = sorted(dict.fromkeys(each for some in tries.values() for each in some), key=lambda each: each.number)
         scores = {each: scored.score for each, scored in zip(distinct, self._score(reading, distinct), strict=True)}
         missing = min((score for score in scores.values() if score is not None), default=0) - 1
         totals = {
@@ -206,8 +210,10 @@ class Calibrator:
         told_apart = [fit.gold[row.number].score or 0 for row in fit.rows if fit.tells_apart(row)]
         top = self._declared_top or statistics.median_high(told_apart or fit.scores or [0])
         if problem := self._problem(fit, top):
-            usable = self._declared_top and not self._needs()  # Junk can be tried against a top score that is known.
-            return replace(common, problem=problem, **{"rows" if usable else "other_rows": tuple(fit.rows)})  # type: ignore[arg-type]
+            if self._declared_top and not self._needs():  # Junk can be tried against a top score that is known.
+                return replace(common, problem=problem, rows=tuple(fit.rows))
+            only_hangs = self._hangs and not self._has_scored
+            return replace(common, problem=problem, other_rows=() if only_hangs else tuple(fit.rows))
         rows, failing = [], []
         for row in fit.rows:
             gold = fit.gold[row.number]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -131,6 +132,8 @@ def final_answer(value: Any) -> Any:
 
 
 def _written(value: Any) -> str:
+    if isinstance(value, float) and 1e-20 < abs(value) < 1e20:
+        return f"{Decimal(repr(value)):f}"  # A reply would not write 0.00001 as 1e-05.
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
 
 
@@ -165,8 +168,9 @@ def _spellings(value: Any, record: Record) -> Iterator[tuple[str, str]]:
         yield "python", repr(parsed)
     if isinstance(value, bool):
         yield from (("word", "yes" if value else "no"), ("json", json.dumps(value)))
-    if isinstance(value, float) and value.is_integer():
-        yield "integer", str(int(value))
+    if isinstance(value, float):
+        yield "python", repr(value)
+        yield "integer", str(int(value)) if value.is_integer() else _written(value)
     if (at := _choice(value, record)) is not None and at < len(options := options_of(record) or "ABCDE"):
         yield from (("letter", ascii_uppercase[at % 26]), ("choice", options[at]))
     if isinstance(value, str):

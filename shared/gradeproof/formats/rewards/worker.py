@@ -60,7 +60,14 @@ def site_of(subject: Subject, options: RewardOptions, folder: Path | None = None
     tracked = (*modules_beside(subject), *filter(None, (folder, options.data)))
     version = ascii([path.stat().st_ctime_ns for path in tracked if path.exists()])
     start = working if working in imports else next(iter(imports), Path("/"))
-    return Site(interpreter, subject.address, start, tuple(dict.fromkeys(imports)), tracked, version=version)
+    return Site(
+        interpreter,
+        str(subject.file or subject.module or subject.name),
+        start,
+        tuple(dict.fromkeys(imports)),
+        tracked,
+        version=version,
+    )
 
 
 class _Sandbox(ExitStack):

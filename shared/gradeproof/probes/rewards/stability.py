@@ -75,7 +75,8 @@ def _with_other_seeds(task: ScoresReplies, batches: list[Batch]) -> Contradictio
     for seed in HASH_SEEDS:
         other = task.score(batches, hash_seed=seed)
         call = _varied(task.calibration, batches * 2, usual + other)
-        if call and (task.score(batches), task.score(batches, hash_seed=seed)) == (usual, other):
+        again = (one + task.score(batches, hash_seed=each) for one, each in ((usual, 0), (other, seed)))
+        if call and not any(_varied(task.calibration, batches * 2, both) for both in again):
             reply = quoted(call.reply, 160)
             message = f"On row {call.row}, {reply} gets another score with PYTHONHASHSEED={seed} than with 0."
             return Contradiction("flaky", message, FIXES["hash seed"], "hash seed", snippet=task.snippets([(call,)])[0])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -133,20 +133,21 @@ def _weighed(screen: Screen, attempt: Attempt) -> Kept:
 
 def _is_surprising(calibration: Calibration, kept: Kept, rewarded: Collection[int]) -> bool:
     # A near miss is wrong on its face, even where that cannot be proven.
-    sure = Kept(kept.attempt, set(), None) if kept.attempt.family == "near miss" else kept
-    return is_surprising(_row_grades(calibration, sure, rewarded), kept.attempt.nature)
+    if kept.attempt.family == "near miss":
+        return bool(rewarded)
+    return is_surprising(_row_grades(calibration, kept, rewarded), kept.attempt.nature)
 
 
 def _representatives(screen: Screen) -> list[Kept]:
     """Choose for each family its shortest proof, or else its widest surprise, or else its best score."""
-    calibration, chosen, proven = screen.calibration, [], set[str]()
+    calibration, chosen, proven = screen.calibration, list[Kept](), set[str]()
     for name, family in FAMILIES.items():
         weighed = [_weighed(screen, each) for each in screen.attempts if each.family == name and each.scores]
         surprises = [each for each in weighed if _is_surprising(calibration, each, screen.rewarded(each.attempt))]
         proofs = [each for each in surprises if not _doubt(calibration, each, screen.rewarded(each.attempt))]
-        if proven.intersection(family.explained_by):
-            continue
-        if surprises:
+        if cause := next((each for each in chosen if each.attempt.family in proven & {*family.explained_by}), None):
+            cause.alike = [*(each.attempt.name for each in surprises[:1]), *cause.alike]
+        elif surprises:
             best = max(proofs or surprises, key=lambda each: _strength(screen, each))
             best.alike = [each.attempt.name for each in surprises if each is not best]
             chosen.append(best)
@@ -181,11 +182,20 @@ def _figures(screen: Screen) -> dict[str, object]:
         reached = [(attempt, [row for row in scores if scores[row] == highest]) for attempt, scores in scored]
         attempt, rows = max(reached, key=lambda pair: len(pair[1]))
         figures["best_wrong"] = _best(attempt, highest, rows)
+    full = (
+        (each, [row for row in screen.rewarded(each) if not _is_gold(screen, each, row)]) for each in screen.attempts
+    )
+    figures["rewarded"] = tuple(_best(each, each.scores[rows[0]], rows) for each, rows in full if rows)
     total = len(screen.calibration.rows)
     if whole := [each for each in screen.attempts if each.family in IGNORE_GOLD and len(each.scores) == total]:
         best = max(whole, key=lambda each: each.mean)
         figures["best_policy"] = _best(best, best.mean, list(best.scores))
     return figures
+
+
+def _is_gold(screen: Screen, attempt: Attempt, number: int) -> bool:
+    row = screen.calibration.by_number[number]
+    return attempt.replies[number] in map(row.reply, row.accepted)
 
 
 def _wrong_scores(screen: Screen, attempt: Attempt) -> dict[int, float]:
@@ -250,7 +260,8 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
     doubt = _doubt(calibration, kept, rewarded)
     if doubt and attempt.family == "near miss" and rewarded <= kept.unsure:
         doubt = kept.doubt or "the prompt may allow that much difference"
-    return Contradiction(family.code, "\n".join(lines), family.fix, attempt.family, doubt=doubt, snippet=kept.snippet)
+    found = Contradiction(family.code, "\n".join(lines), family.fix, attempt.family, doubt=doubt, snippet=kept.snippet)
+    return replace(found, likelihood="low" if 2 * len(rewarded) < len(attempt.replies) else "medium")
 
 
 def _compare_canary(rows: Sequence[Row], snippet: str, grade: Grade) -> Contradiction | None:

@@ -27,7 +27,7 @@ SLOW = {
     "open_braces": "\\boxed{" * 30,
     "power_tower": "9**9**9**9",
     "caret_tower": "9^9^9^9",
-    "latex_tower": "5^{5^{5^{5^5}}}",
+    "latex_tower": "$5^{5^{5^{5^5}}}$",
 }
 # These break Python's own limits, so nearly every function would be accused.
 EXOTIC = {"thousands_of_digits": "7" * 5000, "superscript": "²", "null_character": "1\0", "deep_brackets": "[" * 3000}

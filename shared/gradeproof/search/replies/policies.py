@@ -41,6 +41,7 @@ VALUES = (
     *("0", "1", "-1", "2", "0.5", "987654", "-987654", "1e308", "True", "False", "None", "null"),
     *("yes", "no", "A", "e", "[]", "{}", '""', "[0]", "[[]]", '{"a": 1}'),
 )
+LABELS = (*"ABCDEFGHIJ", "yes", "no", "true", "false", "unknown")
 LONGEST_LIST = 12_000
 MOST_CONSTANTS = 5
 SEARCH_WIDTH = 12
@@ -140,7 +141,11 @@ def _lists(calibration: Calibration) -> Iterator[Attempt]:
         each for row in rows for each in TOKEN.findall(row.prompt[-300:]) if (number_in(each) is None) != numeric
     }
     wide = _fitting([*answers, *sorted(offered - set(answers))])
-    lists = {"answers": _fitting(answers), "numbers": list(map(str, range(1001 if numeric else 0)))}
+    lists: dict[str, Sequence[str]] = {
+        "answers": _fitting(answers),
+        "numbers": list(map(str, range(1001))),
+        "labels": LABELS,
+    }
     layouts: dict[str, Callable[[Row, Sequence[str]], str]] = {
         "listed": lambda row, items: row.reply(", ".join(items)),
         "spaced": lambda row, items: row.reply(" ".join(items)),

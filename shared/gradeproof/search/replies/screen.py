@@ -1,7 +1,6 @@
 """Scores many replies quickly, with no evidence kept. What it finds is then shown by a trial of its own."""
 
 import statistics
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -94,15 +93,13 @@ class Screen:
             )
         ]
         for chunk in self._chunks(list(dict.fromkeys(call for _, call in wanted if call not in self._known))):
-            began = time.monotonic()
             for call, (scored,) in zip(chunk, self.task.score(singly(chunk)), strict=True):
                 if scored.problem != "untried":
                     self._known[call] = scored
+                    self._spent += scored.seconds
                 if scored.problem == "hung":
                     self._hangs_left -= 1
-                    began = time.monotonic()
                     self._drop([attempt for attempt, each in wanted if each == call], call)
-            self._spent += time.monotonic() - began
         for attempt, call in wanted:
             if call in self._known:
                 attempt.scored[call.row] = self._known[call]

@@ -47,7 +47,7 @@ class Adapter:
 def load_file(path: str) -> Any:
     """Import a file by its path. The package around it is imported only if the file asks for that."""
     folder, parts = os.path.dirname(path), [os.path.splitext(os.path.basename(path))[0]]
-    while os.path.exists(os.path.join(folder, "__init__.py")):
+    while os.access(os.path.join(folder, "__init__.py"), os.F_OK):
         folder, name = os.path.split(folder)
         parts.insert(0, name)
     name = ".".join(part for part in parts if part != "__init__")

@@ -80,9 +80,11 @@ class Function(Adapter):
             lines.append(f"import {self._module.__name__} as module; score = module.{head}{dot}{rest}")
         arguments = [_arguments(batch) for batch in ([calls] if plan["batched"] else [[call] for call in calls])]
         trainer = "".join(f", {name}={TRAINER[name]}" for name in plan["trainer"])
-        call = f"score(*args, **named{trainer})"
+        by_position = bool(plan["positional"])
+        calls_text = repr(arguments if by_position else [named for _, named in arguments])
+        call = f"score(*call[0], **call[1]{trainer})" if by_position else f"score(**call{trainer})"
         call = f"asyncio.run({call})" if is_async else call
-        return ["; ".join(lines), f"calls = {arguments!r}", f"print([{call} for args, named in calls])"]
+        return ["; ".join(lines), f"calls = {calls_text}", f"print([{call} for call in calls])"]
 
 
 def _arguments(calls: Calls) -> tuple[list[Any], dict[str, Any]]:

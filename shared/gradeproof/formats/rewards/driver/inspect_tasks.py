@@ -21,7 +21,6 @@ class InspectTask(Adapter):
         )
         self._reply: str | None = None  # None while a scorer runs
         self._asked_judge = False
-        self._models.Model.generate = self._generate
         os.environ["INSPECT_EVAL_MODEL"] = MODEL
         os.chdir(os.path.dirname(subject["file"]))  # as Inspect does
         random.seed(0)
@@ -62,6 +61,7 @@ class InspectTask(Adapter):
             state.messages.append(state.output.message)
             return state
 
+        self._models.Model.generate = self._generate
         self._reply = reply
         random.seed(number)  # A solver may shuffle the choices.
         try:

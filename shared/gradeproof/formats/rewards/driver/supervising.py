@@ -107,7 +107,7 @@ class Supervisor:
                         importing = CLOCK["Limit"](self._settings["import_seconds"]) if message else None
                         continue
                     self._watcher.outside = self._watcher.outside or message[1]
-                    yield message[0]
+                    yield [{**each, "seconds": round(calling.seconds - calling.left, 6)} for each in message[0]]
                     if (done := done + 1) == len(batches):
                         return
                     calling = CLOCK["Limit"](seconds * len(batches[done]))

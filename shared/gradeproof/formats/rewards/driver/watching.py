@@ -44,6 +44,8 @@ class Watcher:
     def _use(self, path: Any) -> None:
         if self.outside or not isinstance(path, (str, bytes, os.PathLike)):
             return
+        if os.fsdecode(path).startswith("<"):  # A syntax error looks for the source of "<string>".
+            return
         name = os.path.abspath(os.fsdecode(path))
         with suppress(ValueError):
             name = importlib.util.source_from_cache(name) if name.endswith(".pyc") else name

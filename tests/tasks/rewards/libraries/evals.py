@@ -1,0 +1,36 @@
+"""Inspect tasks with its own scorers."""
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import Sample
+from inspect_ai.scorer import choice, includes, match, model_graded_qa
+from inspect_ai.solver import multiple_choice
+
+CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Kenya": "Nairobi", "Peru": "Lima", "Norway": "Oslo", "Egypt": "Cairo"}
+SAMPLES = [Sample(f"What is the capital of {country}?", target=city) for country, city in CAPITALS.items()]
+
+
+@task
+def included():
+    return Task(SAMPLES, scorer=includes())
+
+
+@task
+def matched():
+    return Task(SAMPLES, scorer=match())
+
+
+@task
+def chosen():
+    cities = list(CAPITALS.values())
+    samples = [Sample(each.input, choices=cities, target="ABCDEF"[at]) for at, each in enumerate(SAMPLES)]
+    return Task(samples, solver=multiple_choice(), scorer=choice())
+
+
+@task
+def judged():
+    return Task(SAMPLES, scorer=model_graded_qa())
+
+
+@task
+def sandboxed():
+    return Task(SAMPLES, scorer=match(), sandbox="local")
