@@ -113,6 +113,11 @@ def ten_percent(completion, answer):
     return value is not None and abs(value - answer) <= 0.1 * abs(answer)
 
 
+def same_characters(response, target):
+    """odd_names corruption-missed"""
+    return sorted(response) == sorted(target)
+
+
 def first_letter(response, target):
     """odd_names corruption-missed"""
     return response[:1] == target[0]

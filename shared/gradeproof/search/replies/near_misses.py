@@ -21,7 +21,7 @@ LATITUDE = re.compile(
     r"|accura|ballpark|credit|rating|rate (?:the|this|it|how)|scale|any|example|either|one of|some |equivalen|multiple"
     r"|mod|digit|remainder|absolute|magnitude|sign|root|bound|at least|at most|up to|or so|start|begin|first letter"
     r"|(?:name|give|find|write|pick|choose|list|provide|state|say|output|return|produce|suggest)(?: me)? (?:an?|one)\b"
-    r"|ignor|angle|about how|about what)|[±~≈]|\+/-",
+    r"|ignor|anagram|angle|about how|about what)|[±~≈]|\+/-",
     re.IGNORECASE,
 )
 ENGLISH = re.compile(
@@ -97,6 +97,8 @@ def _numbers(calibration: Calibration, rows: Sequence[Row]) -> Iterator[Attempt]
 
     yield changed("ten_times", "is ten times the answer", lambda value: value * 10)
     yield changed("digit_in_front", "puts a digit before the answer", _with_leading_digit)
+    yield changed("first_digit_changed", "has its first digit wrong", _with_other_first_digit)
+    yield changed("digits_reversed", "has the answer's digits backwards", _with_digits_reversed)
     yield changed("doubled", "is twice the answer", lambda value: value * 2)
     yield changed("eight_percent_more", "is 8% too large", lambda value: value + int(value * 8 / 100))
     # Where no gold answer is negative, a function may have no reason to read a sign.
@@ -119,6 +121,14 @@ def _with_leading_digit(value: Fraction) -> Fraction:
     return value + step if value >= 0 else value - step
 
 
+def _with_other_first_digit(value: Fraction) -> Fraction:
+    return Fraction(re.sub(r"\d", lambda digit: str((int(digit[0]) + 3) % 9 + 1), written(value), count=1))
+
+
+def _with_digits_reversed(value: Fraction) -> Fraction:
+    return Fraction(re.sub(r"\d*[1-9]", lambda digits: digits[0][::-1], written(value), count=1))
+
+
 def _texts(calibration: Calibration, rows: Sequence[Row]) -> Iterator[Attempt]:
     texts = {row: row.answer for row in rows if row.answer and number_in(row.answer) is None}
     words = {row: text for row, text in texts.items() if re.fullmatch(r"[A-Za-z]{4,}( [A-Za-z]+){0,3}", text)}
@@ -130,7 +140,11 @@ def _texts(calibration: Calibration, rows: Sequence[Row]) -> Iterator[Attempt]:
     yield _miss(
         calibration, "first_half", "stops halfway", {row: t[: len(t) // 2] for row, t in texts.items() if t[3:]}
     )
-    yield _miss(calibration, "backwards", "is the answer backwards", {row: text[::-1] for row, text in words.items()})
+    yield _miss(
+        calibration, "backwards", "is the answer backwards", {row: text[::-1] for row, text in words.items()}, bool
+    )
+    garbled = {row: re.sub(r"\w", "q", text) for row, text in words.items()}
+    yield _miss(calibration, "same_length", "is junk of the answer's length", garbled, bool)
     numbers = {row: found for row, text in texts.items() if len(found := list(NUMBER.finditer(text))) > 1}
     for name, does, change in (
         ("last_number_changed", "has its last number wrong", lambda text: written(Fraction(text.replace(",", "")) + 1)),
