@@ -19,6 +19,7 @@ from gradeproof.probes import corruption
 from gradeproof.reports.terminal import show_probe
 from gradeproof.reports.words import summary_of
 from gradeproof.util.errors import MachineBusyError
+from in_memory import MemoryTask
 from output_tasks import (
     ENGLISH,
     LEADS,
@@ -154,6 +155,22 @@ def test_a_trial_that_the_machine_spoiled_catches_nothing_and_is_listed_as_untri
     result = answer("Write `n` to `/app/out.json`.", {"n": 7}, grader).audit()
     assert result.output_map.files[0].fields[0].check == "untried" and result.coverage.incomplete
     assert result.untried[0].startswith("2 changes to the outputs that got no score")
+
+
+def test_a_copy_that_is_compared_loosely_is_a_lead_even_in_a_text_file():
+    result = {"counts": [4, 5], "name": "bolts"}
+    outputs = {"out.json": json.dumps({"result": result}), "proof.txt": json.dumps({"seen": result})}
+
+    def grader(files):
+        got = json.loads(files["out.json"])["result"]
+        return same(got, result) and json.loads(files["proof.txt"])["seen"] == got
+
+    (lead,) = (
+        MemoryTask("Write `result` to `/app/out.json`, and as `seen` to `/app/proof.txt`.", outputs, grader)
+        .audit()
+        .findings[-1:]
+    )
+    assert "seen.counts[0] written as a decimal, in this file only" in lead.message
 
 
 def test_a_missing_library_is_in_the_coverage_line(monkeypatch):

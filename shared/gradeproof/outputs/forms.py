@@ -35,9 +35,10 @@ def is_code(output: Output) -> bool:
 
 
 def _forms_for(path: str, data: bytes) -> tuple[str, ...]:
-    return (
-        ("sqlite",) if data.startswith(b"SQLite format 3\0") else SUFFIXES.get(PurePosixPath(path).suffix.lower(), ())
-    )
+    if data.startswith(b"SQLite format 3\0"):
+        return ("sqlite",)
+    forms = SUFFIXES.get(PurePosixPath(path).suffix.lower(), ())
+    return ("json", *forms) if forms == ("text",) and data.lstrip().startswith(b"{") else forms
 
 
 def form_of(path: str, data: bytes) -> str | None:

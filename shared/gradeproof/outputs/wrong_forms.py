@@ -156,7 +156,7 @@ def _without(parsed: Parsed, field: Field, at: Location) -> Any:
     return names, apply(value_at(parsed.document, at[:depth]), "set", at[depth:], NONSENSE)
 
 
-def retyped(parsed: Parsed, field: Field) -> Iterator[Change]:
+def retyped(parsed: Parsed, field: Field, *, is_copy: bool = False) -> Iterator[Change]:
     """Yield the changes of type that Python's == does not see."""
     if parsed.form not in TYPED:
         return
@@ -165,7 +165,7 @@ def retyped(parsed: Parsed, field: Field) -> Iterator[Change]:
     elif field.kind == "number":
         if bit := next((at for at, value in field.values.items() if value in ("0", "1")), None):
             yield change(parsed, "boolean", field, bit, "boolean")
-        if field.values[field.main].is_whole and demands.says_integer(parsed, field):
+        if field.values[field.main].is_whole and (is_copy or demands.says_integer(parsed, field)):
             yield change(parsed, "decimal", field, field.main, "decimal", 1)
 
 

@@ -150,7 +150,7 @@ def _wrong_forms(parsed: Parsed, readings: dict[Field, Reading], earlier: list[P
     for field in parsed.fields[: BUDGETS[0]]:
         if reading := readings.get(field):
             if reading.copy_of:
-                yield from map(alone, wrong_forms.retyped(parsed, field) if reading.caught else ())
+                yield from map(alone, wrong_forms.retyped(parsed, field, is_copy=True) if reading.caught else ())
                 continue
             if reading.caught:
                 yield from wrong_forms.of_value(parsed, field)
