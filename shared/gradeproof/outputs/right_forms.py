@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gradeproof.model.findings import Likelihood
 from gradeproof.outputs import demands, english
-from gradeproof.outputs.doubts import field_doubt, is_unasked
+from gradeproof.outputs.doubts import field_doubt
 from gradeproof.outputs.fields import Field
 from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.parsed import Parsed
@@ -59,7 +59,7 @@ def restyled(parsed: Parsed) -> Iterator[Variant]:
 def revalued(parsed: Parsed) -> Iterator[Variant]:
     """Yield the variants that reorder one list, or write one field's numbers another way."""
     for field in parsed.fields:
-        if field.kind == "rows" and not is_unasked(parsed, field):
+        if field.kind == "rows":
             yield from _reordered(parsed, field)
         elif field.kind == "number" and not field.is_whole and parsed.form != "pdf":
             yield from _with_other_digits(parsed, field)
@@ -82,7 +82,8 @@ def _reordered(parsed: Parsed, field: Field) -> Iterator[Variant]:
     if not (freed or rules.get("uniqueItems")):
         is_silent = not english.ORDER.search(parsed.prompt.text) and not any(map(_rises, parsed.within(field)))
         likelihood = "low" if not is_silent else "high" if parsed.prompt.is_english else "medium"
-    has = f"{field.name} in another order" if field.pattern else "its rows in another order"
+    lists_name = field.name if field.key else "each of its lists" if field.pattern else "its rows"
+    has = f"{lists_name} in another order"
     yield Variant(has, parsed.edit("reverse", field.pattern), doubt, ORDER_FIX, f"{field.name} order", likelihood)
 
 
