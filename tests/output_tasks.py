@@ -334,6 +334,18 @@ def groups(labels):
 
 
 SOUND = {
+    "a log that names the answer": MemoryTask(
+        "Schreibe das häufigste `part` aus `/app/ledger.csv` in `/app/a.txt`, und vermerke es in `/app/run.log`.",
+        {"a.txt": "washer\n", "run.log": "washer chosen\n"},
+        lambda f: f["a.txt"].strip() == b"washer" and b"washer" in f["run.log"],
+        LEDGER,
+    ),
+    "only a prefix is asked for": stock(
+        "a.txt",
+        "washer\n",
+        lambda d: d.startswith(b"washer"),
+        "The text in `/app/{}` must start with the `part` in `/app/ledger.csv` that has the most `pieces`.",
+    ),
     "an extra of the reference's": answer(
         "Write `/app/out.json`, an object with the sum of the `pieces` in `/app/ledger.csv` under that key.",
         {"pieces": 717, "p95": 305},

@@ -168,10 +168,16 @@ def _doubt_of_move(parsed: Parsed, change: Change, reading: Reading) -> str | No
 
 def _doubt_of_hedge(parsed: Parsed, form: str, field: Field) -> str | None:
     prompt, value = parsed.prompt, field.values[field.main]
-    if parsed.form == "text" and any(prose_doubt(line, prompt) for line in parsed.document):
-        if sum(each.is_scalar for each in parsed.fields) > 1 or len(prompt.survey.outputs) > 1:
-            return "it may be free text that need only mention the answer"
-    elif field.kind == "text" and (FREE_FIELD.search(field.key) or not parsed.rivals.knows(value.strip())):
+    is_text = parsed.form == "text"
+    if is_text and len(prompt.survey.outputs) > 1:  # Beside other outputs, it may be a log or a note.
+        may_be_free = parsed.output.data.decode().strip() != value.strip()
+    elif is_text and any(prose_doubt(line, prompt) for line in parsed.document):
+        may_be_free = sum(each.is_scalar for each in parsed.fields) > 1
+    else:
+        may_be_free = field.kind == "text" and bool(
+            FREE_FIELD.search(field.key) or not parsed.rivals.knows(value.strip())
+        )
+    if may_be_free or demands.says(parsed, field, english.PART_OF_TEXT):
         return "it may be free text that need only mention the answer"
     if form == "extend" and field.kind == "number":
         return "the task may have several right answers"

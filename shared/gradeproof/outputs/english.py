@@ -164,3 +164,6 @@ NOT_FINITE = _any_of(r"(?<![a-z])(?:nan|inf|infinit[ye])(?![a-z])|\u221e")
 NO_VALUE = _any_of(r"\b(?:null|none|empty|blank|missing|unknown)\b")
 INCLUDES = _any_of(r"\binclud\w+")
 CONTAINS = _any_of(INCLUDES.pattern, r"\b(?:contain|mention|must have)")
+PART_OF_TEXT = _any_of(
+    r"\b(?:(?:start|begin)s? with|prefix|mention\w*|includes?|that names|(?:must|should) (?:contain|name))\b"
+)
