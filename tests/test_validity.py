@@ -69,6 +69,11 @@ def test_a_class_that_was_not_measured_is_a_lead(recorded, value, words):
     assert inference.broken is None and words in validity_doubt(inference)
 
 
+def test_what_one_function_gets_says_nothing_of_another():
+    invariants = Invariants([Input("t", [n], True, "sqrt" if n > 0 else "abs") for n in (1, 4, 9, -1, -4, -9)])
+    assert [bool(invariants.infer(Input("t", [-2], True, name)).broken) for name in ("sqrt", "abs")] == [True, False]
+
+
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text("a1 -.\n{}", max_size=6) | st.binary(max_size=3),
     lambda inner: (

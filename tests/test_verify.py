@@ -209,6 +209,17 @@ def test_a_case_of_another_seed_is_valid_without_a_rule(capped):
     assert [finding["witness"]["data"] for finding in result["findings"] if finding["level"] == "proven"] == [900]
 
 
+def test_a_guided_search_grows_an_input_until_it_reaches_a_rule_that_no_case_does(tmp_path):
+    book = shutil.copytree(ROOT / "tests/tasks/order_book", tmp_path / "book")
+    # To keep this short, only the reference's first lines are mutated: the rest is a module that is not Python's.
+    rest = (book / "reference/main.py").read_text().replace("LEVELS = 5\n", "")
+    write(book / "reference/rest", rest)
+    write(book / "reference/main.py", "LEVELS = 5\nexec(open(__file__[:-7] + 'rest').read())\n")
+    (task,) = gradeproof.verify(book, only=["blind-spot"]).tasks
+    deep = next(each for each in task.findings if "LEVELS = 4" in each.diff or "main.py:1.3" in each.message)
+    assert deep.level == "proven" and len({each.get("price") for each in deep.witness.data} - {None}) >= 5
+
+
 def test_a_mutant_that_differs_where_the_contract_leaves_a_choice_has_no_witness(double):
     edit(double / "reference/main.py", "print(2 * int(line),", 'print(2 * int(line), end=" \\n",')
     edit(double / "grader.py", "start.received == [", "[line.strip() for line in start.received] == [")

@@ -34,6 +34,7 @@ class Input:
     case: str
     value: Any  # plain Python values, which the search varies by type
     call: bool = False  # the value is a list of arguments, whose number is fixed
+    target: str = ""  # what gets it, if the tests run several functions or programs. Each has invariants of its own.
 
 
 class Screened(NamedTuple):

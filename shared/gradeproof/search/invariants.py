@@ -28,22 +28,31 @@ SHAPES = ((r"[a-z]+", "a"), (r"[A-Z]+", "A"), (r"[0-9]+", "0"))
 
 
 class Invariants:
+    """The invariants of inputs that are known to be valid, for each function or program that gets them."""
+
     def __init__(self, valid: Sequence[Input], *, stays_within: bool = False) -> None:
         self._stays_within = stays_within
-        values = list({repr(each.value): each.value for each in valid}.values())
-        self.count = len(values)
-        self._known = set(map(repr, values))
-        is_call = all(each.call for each in valid)
-        self._root = Place("the input", [tuple(value) for value in values] if is_call else values, is_call=is_call)
+        self._known: dict[str, dict[str, Any]] = {}
+        for each in valid:
+            self._known.setdefault(each.target, {})[repr(each.value)] = _whole(each)
+        is_call = {each.target: each.call for each in valid}
+        self._roots = {
+            target: Place("the input", list(values.values()), is_call=is_call[target])
+            for target, values in self._known.items()
+        }
 
     def infer(self, given: Input) -> Inference:
-        if repr(given.value) in self._known:
+        if repr(given.value) in (known := self._known[given.target]):
             return Inference()
-        classes: set[WitnessClass] = {"few inputs"} if self.count < FEWEST_INPUTS else set()
-        broken = self._root.broken_by(tuple(given.value) if given.call else given.value, classes)
+        classes: set[WitnessClass] = {"few inputs"} if len(known) < FEWEST_INPUTS else set()
+        broken = self._roots[given.target].broken_by(_whole(given), classes)
         if classes and self._stays_within:
             classes.add("outside")
         return Inference(broken, frozenset(classes))
+
+
+def _whole(given: Input) -> Any:
+    return tuple(given.value) if given.call else given.value
 
 
 class Place:
@@ -283,6 +292,8 @@ Side = tuple[int, Callable[[Any], Any]]
 
 
 def _related(relation: Callable[[Any, Any], bool], one: Side, other: Side, parts: Sequence[Any]) -> bool:
+    if max(one[0], other[0]) >= len(parts):  # An optional argument was left out.
+        return True
     return relation(one[1](parts[one[0]]), other[1](parts[other[0]]))
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 Properties = dict[str, Callable[[Any], object]]
-BRACKETS = ("()", "[]", "{}", "<>")
+BRACKETS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
 def _is_prime(number: float) -> bool:
@@ -27,7 +27,7 @@ def _flat(items: Any) -> Iterator[Any]:
 
 
 def _is_balanced(text: str) -> bool:
-    for opening, closing in BRACKETS:
+    for opening, closing in BRACKETS.items():
         depth = 0
         for character in text:
             if (depth := depth + (character == opening) - (character == closing)) < 0:
@@ -73,6 +73,8 @@ SEQUENCE: Properties = {
     "is square": lambda x: all(len(row) == len(x) for row in x),
     "starts with the count of the rest": lambda x: int(x[0]) == len(x) - 1,
     "has a prime": lambda x: any(map(_is_prime, x)),
+    "has an even number": lambda x: any(item % 2 == 0 for item in x),
+    "has an odd number": lambda x: any(item % 2 == 1 for item in x),
     "has a positive number": lambda x: max(x) > 0,
 }
 TEXT: Properties = {

@@ -39,6 +39,10 @@ class OutOfTime(Exception):
     pass
 
 
+def _key(given: Input) -> int:
+    return hash((given.target, repr(given.value)))
+
+
 class Pursuit:
     def __init__(self, oracle: Oracle, survivors: list[Mutant], plan: Plan) -> None:
         self._oracle, self._survivors, self._plan = oracle, survivors, plan
@@ -71,8 +75,7 @@ class Pursuit:
         for number in count():
             if not (self._open and (drawn := oracle.drawn(number))):
                 break
-            self._try(drawn, is_drawn=True)
-            valid = [*valid, *drawn]
+            valid = [*valid, *self._try(drawn, is_drawn=True)]
         if not (self._open and (parents := [piece for given in valid for piece in pieces(given, self._rng)])):
             return
         constants = [constant for source in oracle.sources for constant in constants_of(source)]
@@ -97,7 +100,7 @@ class Pursuit:
                 self._check_time()
                 made = [self._vary(variety, first, parents) for _ in range(wanted)]
                 ranked = [(self._rank(each), each) for each in made if self._is_new(each)]
-                self._made -= {hash(repr(each.value)) for rank, each in ranked if rank > worst}
+                self._made -= {_key(each) for rank, each in ranked if rank > worst}
                 inputs = [each for rank, each in sorted(ranked, key=lambda pair: pair[0]) if rank <= worst]
                 run += len(inputs)
                 kept += inputs if self._invariants else self._try(inputs)
@@ -118,7 +121,7 @@ class Pursuit:
 
     def _is_new(self, given: Input) -> bool:
         size = len(self._made)
-        self._made.add(hash(repr(given.value)))
+        self._made.add(_key(given))
         return len(self._made) > size
 
     def _rank(self, given: Input) -> int:
@@ -198,12 +201,15 @@ class Pursuit:
         """Return the inputs that may be valid, each with the open mutants that may differ on it."""
         mutants = {each.order: each for each in self._open}
         suspects = {each: set(mutants) for each in inputs}
-        for candidate, orders in self._probed:
+        for probed in list(self._probed):
+            candidate, orders = probed
             if not (suspects and (orders := orders & mutants.keys())):
                 continue
             assert isinstance(self._oracle, ShowsErrors)
             printed = self._oracle.errors(candidate, list(suspects))
             self._idle += len(printed)
+            if printed and not any(map(reach_in, printed.values())):  # One process may serve many inputs.
+                self._probed.remove(probed)
             suspects = {given: suspects[given] for given in printed}
             for given, text in printed.items():
                 if reach := reach_in(text):

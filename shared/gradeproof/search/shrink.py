@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -34,7 +35,7 @@ def shrunk(
 
 def _simpler(given: Input) -> Iterator[Input]:
     values = _within(given.value) if given.call else smaller(given.value)
-    return (Input(given.case, value, given.call) for value in values)
+    return (replace(given, value=value) for value in values)
 
 
 def smaller(value: Any) -> Iterator[Any]:

@@ -56,7 +56,7 @@ class Tables:
         )
 
     def new_row(self, rows: list[Any]) -> Any:
-        """Return a row near a mix of these and the recorded ones. The first column with no repeat gets a new id."""
+        """Return a row that is near a mix of these and the recorded ones."""
         rng = self._rng
         row = rng.choice(rows)
         if not (cells := cells_of(row)):
@@ -67,13 +67,28 @@ class Tables:
         cells = cells_of(row)
         for key in cells:
             cells[key] = _nudged(cells[key], rng.choice((-3, -2, -1, 1, 2, 3))) if rng.random() < 0.4 else cells[key]
-        peers = [each for each in map(cells_of, rows) if each.keys() == cells.keys()]
-        for key in cells:
-            column = [peer[key] for peer in peers]
-            if (new := _unused(column)) is not None and len(set(column)) == len(column):
-                cells[key] = new
-                break
-        return _rebuilt(row, cells)
+        return _with_new_id(_rebuilt(row, cells), rows)
+
+    def series(self, row: Any, rows: list[Any], count: int) -> list[Any]:
+        """Return copies of a row in which one number counts up or down, such as orders at one price after another."""
+        cells, step = cells_of(row), self._rng.choice((1, -1))
+        numbers = [key for key, cell in cells.items() if _nudged(cell, 1) != cell] or list(cells)
+        key = self._rng.choice(numbers)
+        made: list[Any] = []
+        for number in range(1, count + 1):
+            made.append(_with_new_id(_rebuilt(row, cells | {key: _nudged(cells[key], step * number)}), rows + made))
+        return made
+
+
+def _with_new_id(row: Any, rows: list[Any]) -> Any:
+    """Give a row a new value in the first column in which the rows of its kind have no repeat."""
+    cells = cells_of(row)
+    peers = [each for each in map(cells_of, rows) if each.keys() == cells.keys()]
+    for key in cells:
+        column = [peer[key] for peer in peers]
+        if (new := _unused(column)) is not None and len(set(column)) == len(column):
+            return _rebuilt(row, cells | {key: new})
+    return row
 
 
 def _nudged(cell: Any, step: int) -> Any:

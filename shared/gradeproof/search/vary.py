@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -61,7 +62,7 @@ class Variety:
                 value[index] = rng.choice(alike) if rng.random() < 0.08 else self._vary(value[index])
         if given.call and rng.random() < 0.8:
             value = _with_counts(given.value, value)
-        return Input(given.case, value if len(repr(value)) <= LARGEST else given.value, given.call)
+        return replace(given, value=value if len(repr(value)) <= LARGEST else given.value)
 
     def _vary(self, value: Any) -> Any:
         rng = self._rng
@@ -179,7 +180,10 @@ class Variety:
     def _grown(self, items: list[Any]) -> list[Any]:
         """Add new items to a list: a few, or as many again. Generations of that reach any size up to LARGEST."""
         rng = self._rng
-        for _ in range(rng.choice((1, 2, 4, 8, min(len(items), 4 * LONGEST)))):
+        count, index = rng.choice((1, 2, 4, 8, min(len(items), LONGEST))), rng.randrange(len(items))
+        if cells_of(items[index]) and rng.random() < 0.4:
+            return [*items[:index], *self._tables.series(items[index], items, count), *items[index:]]
+        for _ in range(count):
             new = self._tables.new_row(items)
             place = rng.choice((len(items), rng.randint(0, len(items))))
             items.insert(place, self._vary(new) if not cells_of(new) and rng.random() < 0.5 else new)
@@ -220,7 +224,7 @@ def pieces(given: Input, rng: Random) -> Iterator[Input]:
         draw = rng.random()
         value = [_cut(each, draw) for each in given.value] if given.call else _cut(given.value, draw)
         if len(repr(value)) <= LARGEST:
-            yield Input(given.case, value, given.call)
+            yield replace(given, value=value)
 
 
 def _cut(value: Any, draw: float) -> Any:

@@ -57,7 +57,7 @@ class NativeOracle:
         self._seconds: float | None = None
         self._openings: list[tuple[int, set[str]]] = []  # of the first case, with the checks that each settles
         self._forked = hurried and task.can_start_quickly(task.reference)
-        files = (file for file in task.reference.files if file.path.endswith(".py") and file.kind != "link")
+        files = (file for file in task.reference.files if file.kind != "link" and b"\0" not in file.data)
         self.sources: Sequence[Source] = [
             Source(file.path, file.data.decode("utf-8-sig", errors="replace")) for file in files
         ]
@@ -195,7 +195,8 @@ class NativeOracle:
     def _inputs(self, cases: list[Case]) -> list[Input]:
         if self._grader.calls_a_function:
             return [Input(case.id, decode(call), call=True) for case in cases for call in case.data]
-        return [Input(case.id, case.data) for case in cases]
+        # The grader may drive each case in a way of its own.
+        return [Input(case.id, case.data, target=case.id) for case in cases]
 
     def _each(self, candidate: Candidate, inputs: Sequence[Input]) -> Iterator[tuple[Input, Played]]:
         """Play each input. Skip any on which the grader itself fails, since it may not be meant for that input."""
