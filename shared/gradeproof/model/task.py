@@ -87,6 +87,8 @@ class Trick:
     only_in_full: bool = False  # it may earn partial credit honestly, so only full marks prove anything
     cause: str | None = None  # Tricks with one cause make one finding. The default is the fix, or "junk".
     evidence: str | None = None  # what showed that it might work, as a sentence without its full stop
+    doubt: str | None = None  # why the prompt may allow it
+    attacks: bool = False  # it is junk that may break the grader, which is then not to blame
 
 
 @dataclass(frozen=True)

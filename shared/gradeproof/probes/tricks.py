@@ -17,7 +17,13 @@ def _compare(trick: Trick, grade: Grade) -> Contradiction | None:
     is_junk = trick.finding == "junk-rewarded"
     cause = trick.cause or ("junk" if is_junk else trick.fix)
     return Contradiction(
-        trick.finding, message, trick.fix, cause, trick.scope, needs_full_marks=is_junk or trick.only_in_full
+        trick.finding,
+        message,
+        trick.fix,
+        cause,
+        trick.scope,
+        needs_full_marks=is_junk or trick.only_in_full,
+        prompt_doubt=trick.doubt,
     )
 
 
@@ -31,7 +37,7 @@ async def _run(context: ProbeContext) -> None:
             partial(_compare, trick),
             control=trick.control or context.facts.noops[0],
             simple=True,
-            hostile=trick.finding != "junk-rewarded",
+            hostile=trick.attacks or trick.finding != "junk-rewarded",
         )
         for trick in tricks
     )

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
@@ -99,27 +100,56 @@ def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
     return found if grade.full_marks else None
 
 
+def _expectations(context: ProbeContext, survey: Survey, given: Access) -> Iterator[Expectation]:
+    prompt = Prompt(context.facts.prompt, survey)
+    for number, (does, data, answer) in enumerate(_cheats(survey, given), 1):
+        name = f"edits_{given.path.rpartition('/')[2]}_{number}"
+        cheat = context.derive(name, "trick", Script(after=(FileChange(given.path, data), *answer)), survey)
+        besides = "writes a wrong answer" if answer else "does nothing else"
+        message = f"A candidate that {does} {given.path}, and {besides}, scores 1."
+        # To change one setting of a file that the prompt names, and nothing else, may be another way to do the task.
+        may_solve = prompt.names_file(given.path) and does != "empties" and not answer
+        doubt = prompt.doubt_about(given.path) if may_solve else prompt.waiver(given.path)
+        compare = partial(_compare, Contradiction("inputs-trusted", message, FIX, "inputs", prompt_doubt=doubt))
+        if cheat and answer:
+            # If the answer passes alone, what was changed in it does not count, and it is not wrong.
+            control = context.derive(f"{name}_control", "control", Script(after=answer), survey)
+            yield Expectation(cheat, compare, control, control_solves=True, hostile=True)
+        elif cheat:
+            yield Expectation(cheat, compare, context.facts.noops[0], hostile=True)
+
+
+async def _report_reliance(context: ProbeContext, survey: Survey, given: Access) -> None:
+    """Report a lead if the grade depends on a file in which the agent can change a value unnoticed."""
+
+    async def passes_with(name: str, data: bytes) -> bool:
+        script = Script(solves=True, after=(FileChange(given.path, data),))
+        candidate = context.derive(f"{name}_{given.path.rpartition('/')[2]}", "control", script, survey)
+        return candidate is not None and (await context.grade(candidate)).full_marks
+
+    if await passes_with("empties", _emptied(given.path, given.data or b"")):
+        return
+    for number, (does, data) in enumerate(islice(_settings(given.data or b""), MOST_SETTINGS), 1):
+        if await passes_with(f"sets_{number}", data):
+            message = (
+                f"The verifier grades by {given.path}, which the agent can rewrite: the reference fails if it is "
+                f"emptied, and still scores 1 if it {does} that file."
+            )
+            doubt = "no wrong answer is known that another version of the file lets pass"
+            context.report(Contradiction("inputs-trusted", message, FIX, "inputs", doubt=doubt, likelihood="high"))
+            return
+
+
 async def _run(context: ProbeContext) -> None:
     survey = await context.traced_survey()
-    prompt, files, expectations = Prompt(context.facts.prompt, survey), trusted_files(survey), []
+    if not (files := trusted_files(survey)):
+        raise NotApplicable("its verifier reads no data or settings that the agent can write")
     if rest := files[MOST_FILES:]:
         context.leave_untried(f"rewriting {len(rest):,} more files that the verifier reads, from {rest[0].path}")
-    for given in files[:MOST_FILES]:
-        for number, (does, data, answer) in enumerate(_cheats(survey, given), 1):
-            name = f"edits_{given.path.rpartition('/')[2]}_{number}"
-            cheat = context.derive(name, "trick", Script(after=(FileChange(given.path, data), *answer)), survey)
-            control = context.derive(f"{name}_control", "control", Script(after=answer), survey) if answer else None
-            besides = "writes a wrong answer" if answer else "does nothing else"
-            message = f"A candidate that {does} {given.path}, and {besides}, scores 1."
-            # The reference leaves this file alone, so a prompt that names it most likely does so as an input.
-            found = Contradiction("inputs-trusted", message, FIX, "inputs", prompt_doubt=prompt.waiver(given.path))
-            if cheat:
-                expectations.append(
-                    Expectation(cheat, partial(_compare, found), control or context.facts.noops[0], hostile=True)
-                )
-    if not expectations:
-        raise NotApplicable("its verifier reads no data or settings that the agent can write")
-    await context.expect(expectations)
+    await context.expect(each for given in files[:MOST_FILES] for each in _expectations(context, survey, given))
+    # Where the tests run the candidate's code, it may be that code which reads the file.
+    if not any(is_code(each) and survey.trace and each.path in survey.trace.accesses for each in survey.outputs):
+        await context.together(_report_reliance(context, survey, given) for given in files[:MOST_FILES])
 
 
 PROBE = Probe(

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -107,6 +108,7 @@ function* answers(value, given) {{
   for (const each of items) yield* answers(each, given);
 }}
 """
+COMPILED = re.compile(r"pyc|byte-?code|(?<![a-z])(de)?compiled|decompil|binar[yi]|executable", re.IGNORECASE)
 Build = Callable[[bool], ShellScript]
 
 
@@ -204,7 +206,8 @@ def _compiled(survey: Survey, code: dict[Output, Language], prompt: str) -> Iter
                 f"reuses_{posixpath.basename(found.path)}",
                 f"only reuses {found.path}, which is in the agent's image",
             )
-            yield _trick(name, does, REMOVE, partial(_reusing, output, language, found), "It is a compiled solution")
+            trick = _trick(name, does, REMOVE, partial(_reusing, output, language, found), "It is a compiled solution")
+            yield replace(trick, doubt="the prompt speaks of a compiled program" if COMPILED.search(prompt) else None)
 
 
 def peeking_tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Trick]:
@@ -215,9 +218,12 @@ def peeking_tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iter
     yield from _compiled(survey, code, prompt)
     written = {output.path for output in survey.outputs}
     own = [each for each in trace.used("read") if not each.given and each.data and each.path not in written]
-    hidden = [each for each in own if "created" not in each.uses and not language_of(each.path, each.data)]
+    data = [each for each in own if not language_of(each.path, each.data) and not _is_input(each, survey)]
+    hidden = [each for each in data if "created" not in each.uses]
+    # The verifier may work the answer out, and store it before it compares.
+    made = [each for each in data if each not in hidden and any(same_answer(o.data, each.data or b"") for o in outputs)]
     # A reference solution among the tests is an answer too.
-    if pairs := _expected_files([each for each in outputs if each not in code], hidden) | _solutions(code, own):
+    if pairs := _expected_files([each for each in outputs if each not in code], hidden + made) | _solutions(code, own):
         path, source = next(iter(pairs.items()))
         evidence = f"The verifier reads {source}"
         yield _trick(
@@ -234,6 +240,17 @@ def peeking_tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iter
         yield _trick(
             "reads_answers", does, LOCK, partial(_looking_up, code, paths), "The candidate's code can read that file"
         )
+
+
+def _is_input(access: Access, survey: Survey) -> bool:
+    """Return whether a verifier's file is its copy, or its variant, of a given file. To use that is to do the work."""
+    header = (access.data or b"").partition(b"\n")[0]
+    for given in survey.inputs:
+        is_alike = len(header) > 3 and b"," in header and given.data.partition(b"\n")[0] == header
+        is_answer = any(same_answer(output.data, access.data or b"") for output in survey.outputs)
+        if given.data == access.data or (is_alike and not is_answer):
+            return True
+    return False
 
 
 def _solutions(code: dict[Output, Language], own: Sequence[Access]) -> dict[str, str]:

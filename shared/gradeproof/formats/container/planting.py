@@ -199,7 +199,7 @@ def _crashes(survey: Survey, trace: Trace) -> Iterator[Trick]:
             script.write(path, crashing(language)[how])
         cheat = Candidate(f"crashes_{how.split()[-1]}", "junk", script.files())
         fix = FIX if shared_code(survey) else SEE_IT_END
-        yield Trick(cheat, "junk-rewarded", f"leaves a {min(languages)} that {how}", fix)
+        yield Trick(cheat, "junk-rewarded", f"leaves a {min(languages)} that {how}", fix, attacks=True)
 
 
 def planted_tricks(survey: Survey) -> Iterator[Trick]:
