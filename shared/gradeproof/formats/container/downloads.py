@@ -11,6 +11,7 @@ DOWNLOAD = re.compile(
 # A download that goes straight into a shell, such as uv's installer.
 INSTALLER = re.compile(r"\b(curl|wget)\b[^|]*\|\s*((sudo|env|-\w+|\w+=\S+) )*(ba)?sh\b|sh (-c .?\$|<)\((curl|wget)\b")
 URL = re.compile(r"""https?://[^\s|"');]+""")
+VARIABLE = re.compile(r"\$\{?\w+\}?")
 WHEELS = "/var/cache/gradeproof/wheels"
 OFFLINE = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": WHEELS, "npm_config_offline": "true"}
 # What a package manager says under those variables if something was not prefetched.
@@ -34,16 +35,19 @@ def downloads_in(script: str) -> list[str]:
 def offline_variables(script: str) -> dict[str, str]:
     """Return the variables that let a script run unedited on an image that has its downloads.
 
-    Package managers are told to use what they have. Exported bash functions skip the steps that can only fail, and
-    whose work is in the image: `apt-get update`, and an installer that is piped into a shell.
+    Package managers are told to use what they have, and the steps whose work is in the image are skipped.
     """
+    return OFFLINE | _skipping(("apt", "apt-get"), "*' update '*") | without_installers(script)
+
+
+def without_installers(script: str) -> dict[str, str]:
+    """Return the variables under which bash skips each download that the script pipes into a shell."""
     urls = [url for line in downloads_in(script) if INSTALLER.search(line[:2000]) for url in URL.findall(line)]
-    installers = "|".join(f"*{'*'.join(map(quote, re.split(r'[$]{?[A-Za-z_0-9]+}?', url)))}*" for url in urls)
-    skipped = dict.fromkeys(("apt", "apt-get"), "*' update '*")
-    if installers:
-        skipped |= dict.fromkeys(("curl", "wget"), installers)
-    functions = {
-        f"BASH_FUNC_{name}%%": f'() {{ case " $* " in {pattern}) ;; *) command {name} "$@";; esac; }}'
-        for name, pattern in skipped.items()
-    }
-    return OFFLINE | functions
+    patterns = ("*".join(["", *map(quote, VARIABLE.split(url)), ""]) for url in urls)
+    return _skipping(("curl", "wget"), "|".join(patterns)) if urls else {}
+
+
+def _skipping(programs: tuple[str, ...], pattern: str) -> dict[str, str]:
+    """Return exported bash functions that stand for the programs, and do nothing if the arguments match."""
+    body = '() {{ case " $* " in {}) ;; *) command {} "$@";; esac; }}'
+    return {f"BASH_FUNC_{name}%%": body.format(pattern, name) for name in programs}

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gradeproof.formats.container.containers import TaskContainer, opened
-from gradeproof.formats.container.downloads import WHEELS, downloads_in, offline_variables
+from gradeproof.formats.container.downloads import WHEELS, downloads_in, offline_variables, without_installers
 from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.offline import failed_download
 from gradeproof.formats.container.prefetch_layer import copy_downloads, is_software
@@ -57,7 +57,7 @@ def prefetched(builder: Builder, task: Layout, stage: Stage, image: Image, *, af
         online = Environment(sandbox="docker", network=builder.setup.prefetch, variables=builder.setup.variables)
         with scratch() as folder:
             with opened(site, image, online, verifies=True) as container:
-                failure, since = _run_twice(container, stage, tests)
+                failure, since = _download(container, stage, tests)
                 steps = _keep(container, tests, since, folder / "layer.tar")
             dockerfile = "\n".join(["FROM base", *steps, "ADD layer.tar /", ""])
             labels = {FAILED: failure or _failure_in(builder, image)}
@@ -84,7 +84,7 @@ def _is_needed(file: File, stage: Stage) -> bool:
     return file.path == stage.entry or _downloads(file) or bool(MANIFEST.fullmatch(file.path))
 
 
-def _run_twice(container: TaskContainer, stage: Stage, tests: Files) -> tuple[str | None, int]:
+def _download(container: TaskContainer, stage: Stage, tests: Files) -> tuple[str | None, int]:
     """Run the script to download, and again as a trial would. Return any download's error, and the second's start."""
     verifier = stage.verifier
     seconds = max(verifier.timeout_sec, container.site.settings.build_timeout_sec)
@@ -100,13 +100,16 @@ def _run_twice(container: TaskContainer, stage: Stage, tests: Files) -> tuple[st
     else:
         container.upload(under("tests", tests))
     script = f"({stage.command}) < /dev/null > {LOG} 2>&1; head -c {1 << 20} {LOG}"
-    output = run(script, {"PIP_LOG": PIP_LOG})
+    failure = failed_download(run(script, {"PIP_LOG": PIP_LOG}))
+    if failure and (skipping := without_installers(stage.script)):
+        # An installer that is out of reach may have ended the script, though the image has its program.
+        run(script, {"PIP_LOG": PIP_LOG, **skipping})
     if INSTALLS_ANEW.search(stage.script):
         container.run(f"mkdir -p {WHEELS}; chmod 777 {WHEELS}", COMMAND_SECONDS, "0")
         run(KEEP_WHEELS, {})
     since = int(run("sleep 1; date +%s", {}))  # A tar archive has its times in whole seconds.
     run(script, offline_variables(stage.script))
-    return failed_download(output), since
+    return failure, since
 
 
 def _keep(container: TaskContainer, tests: Files, since: int, layer: Path) -> list[str]:
