@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 from gradeproof.formats.container.offline import offline
+from gradeproof.formats.container.prefetch import fetched_by_pip
 from gradeproof.formats.container.prefetch_layer import is_software
 from gradeproof.formats.container.scripts import Ran
 from support import append, cli, cli_json, codes, reproduced, write
@@ -127,3 +128,14 @@ def test_only_software_outside_the_working_folder_is_kept():
     assert is_software("/usr/bin/curl", "/") and is_software("/root/.cache/uv/archive-v0/a", "/root")
     for path in ("/usr/src/app/a.py", "/tests/a", "/logs/verifier/reward.txt", "/root/.cache/uv/sdists-v9/path/a"):
         assert not is_software(path, "/usr/src/app")
+
+
+def test_wheels_are_kept_for_what_pip_fetched_and_not_for_the_project_itself():
+    log = """
+        Downloading a_b-1.0.post1-py3-none-any.whl (3 kB)
+        Using cached https://example.invalid/c-d-2.1.tar.gz (1 kB)
+        Downloading e2-1.1.zip (9.7 kB)
+        Downloading rejected-9-py3-none-any.whl.metadata (1 kB)
+        Successfully installed project-0.1
+    """
+    assert fetched_by_pip(log) == ["a_b==1.0.post1", "c-d==2.1", "e2==1.1"]

@@ -31,9 +31,7 @@ MANIFEST = re.compile(r"(.*/)?((requirements|constraints)[\w.-]*\.txt|pyproject\
 LOG, PIP_LOG, LIST = "/logs/verifier/prefetch.txt", "/logs/verifier/pip.txt", "logs/verifier/changes"
 # pip cannot install from its cache without an index. Where each trial has to install anew, it needs the wheels.
 INSTALLS_ANEW = re.compile(r"-m venv|virtualenv|pip3? install.* (-e|--editable|--target|-t|--force-reinstall|\.)(\W|$)")
-KEEP_WHEELS = rf"""mkdir -p {WHEELS}; export PIP_LOG=
-sed -nE 's,.* (Downloading|Using cached) (\S*/)?(\w[A-Za-z0-9_.-]*)-([0-9][^-]*)(-\S*\.whl|\.tar\.gz)( .*)?$,\3==\4,p' \
-  {PIP_LOG} | sort -u | xargs -rn1 python3 -m pip wheel --no-deps --wheel-dir {WHEELS}"""
+FETCHED = re.compile(r"(?:Downloading|Using cached) (?:\S*/)?(\w[\w.-]*?)-(\d[^-\s]*?)(?:-\S*\.whl|\.tar\.gz|\.zip)\s")
 
 
 def downloads(stage: Stage) -> bool:
@@ -106,10 +104,16 @@ def _download(container: TaskContainer, stage: Stage, tests: Files) -> tuple[str
         run(script, {"PIP_LOG": PIP_LOG, **skipping})
     if INSTALLS_ANEW.search(stage.script):
         container.run(f"mkdir -p {WHEELS}; chmod 777 {WHEELS}", COMMAND_SECONDS, "0")
-        run(KEEP_WHEELS, {})
+        for requirement in fetched_by_pip(run(f"grep -E 'Downloading|Using cached' {PIP_LOG}", {})):
+            run(f"python3 -m pip wheel --no-deps --wheel-dir {WHEELS} {shlex.quote(requirement)}", {})
     since = int(run("sleep 1; date +%s", {}))  # A tar archive has its times in whole seconds.
     run(script, offline_variables(stage.script))
     return failure, since
+
+
+def fetched_by_pip(log: str) -> list[str]:
+    """Return a pinned requirement for each file that pip's log says it got from an index."""
+    return sorted({f"{name}=={version}" for name, version in FETCHED.findall(log)})
 
 
 def _keep(container: TaskContainer, tests: Files, since: int, layer: Path) -> list[str]:
