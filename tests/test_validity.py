@@ -47,11 +47,11 @@ def test_an_invariant_of_the_tests_is_kept_by_a_proof_and_named_by_a_lead(record
 
 def test_command_lines_and_standard_input_have_invariants_too():
     lines = [["--rate", "3", "a.txt"], ["--rate", "10", "b.txt"], ["--rate", "4", "a.txt"]]
-    assert validity_doubt(inferred(lines, ["--rate", "7", "a.txt"], call=False)) is None
+    assert inferred(lines, ["--rate", "7", "a.txt"], call=False) == (None, {"no call"})
     for wrong in (["--rat", "7", "a.txt"], ["--rate", "-7", "a.txt"], ["7", "--rate", "a.txt"], ["--rate", "7"]):
         assert inferred(lines, wrong, call=False).broken
     texts = ["3\n1 9 4\n", "1\n5\n", "2\n6 6\n"]
-    assert validity_doubt(inferred(texts, "2\n4 5\n", call=False)) is None
+    assert "only for the arguments of a function" in validity_doubt(inferred(texts, "2\n4 5\n", call=False))
     for wrong in ("2\n4 5 6\n", "2\n4 x\n", "2\n4 5", "2\n4 -5\n"):
         assert inferred(texts, wrong, call=False).broken
 

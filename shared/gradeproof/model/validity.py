@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 # The ways in which an input that keeps every invariant can still be unlike the tests' own.
-WitnessClass = Literal["larger", "longer", "smaller", "new characters", "records", "few inputs", "outside"]
+WitnessClass = Literal["larger", "longer", "smaller", "new characters", "records", "few inputs", "outside", "no call"]
 CLASS_WORDS: dict[WitnessClass, str] = {
     "larger": "it has a number farther from zero than any in the tests",
     "longer": "it has a list or a text longer than any in the tests",
@@ -11,6 +11,7 @@ CLASS_WORDS: dict[WitnessClass, str] = {
     "new characters": "it has a character that the tests never use",
     "records": "it is made of records, between which there may be rules that no invariant shows",
     "few inputs": "the tests have too few inputs to infer from",
+    "no call": "inference is reliable only for the arguments of a function",
     "outside": "it is outside the ranges or the alphabets of the tests' inputs",
 }
 

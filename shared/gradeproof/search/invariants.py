@@ -48,6 +48,8 @@ class Invariants:
         broken = self._roots[given.target].broken_by(_whole(given), classes)
         if classes and self._stays_within:
             classes.add("outside")
+        if not given.call:
+            classes.add("no call")
         return Inference(broken, frozenset(classes))
 
 
