@@ -4,7 +4,6 @@ import ast
 import json
 import posixpath
 import shlex
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
@@ -118,6 +117,15 @@ class Entry(NamedTuple):
     folder: str = "/"
     build: str = ":"  # the command that compiles a program
 
+    @property
+    def target(self) -> str:
+        """This entry as text, which `of` reads back."""
+        return json.dumps(self)
+
+    @classmethod
+    def of(cls, target: str) -> "Entry":
+        return cls(*json.loads(target))
+
     def shown(self, arguments: Sequence[Any]) -> str:
         if self.kind == "program":
             stdin = f"printf %s {shlex.quote(arguments[-1])} | " if arguments[-1] else ""
@@ -132,16 +140,10 @@ class Answer(NamedTuple):
     error: str | None = None
 
 
-def recorded_calls(
-    task: Layout, survey: Survey, code: Sequence[Output], trial: Trial
-) -> tuple[Entry | None, list[Any]]:
-    """Run the reference and the tests. Return the entry that they call most, and the arguments of its calls."""
+def recorded_calls(task: Layout, survey: Survey, code: Sequence[Output], trial: Trial) -> list[tuple[Entry, Any]]:
+    """Run the reference and the tests, and return each different call that they make, with its arguments."""
     calls = list(_function_calls(task, survey, code, trial)) or list(_program_calls(task, code, trial))
-    distinct = list({repr(call): call for call in calls}.values())
-    if not distinct:
-        return None, []
-    ((entry, _),) = Counter(entry for entry, _ in distinct).most_common(1)
-    return entry, [arguments for called, arguments in distinct if called == entry][:MOST_CALLS]
+    return list({repr(call): call for call in calls}.values())[:MOST_CALLS]
 
 
 def _function_calls(task: Layout, survey: Survey, code: Sequence[Output], trial: Trial) -> Iterator[tuple[Entry, Any]]:
@@ -229,7 +231,7 @@ def _run_program(container: TaskContainer, entry: Entry, inputs: Sequence[Sequen
         f'  status=${{PIPESTATUS[1]}}; echo "{MARK} $status"; [ $status != 124 ] || ((++hung < 3)) || exit; }}',
     ]
     for arguments in inputs:
-        is_text = all(isinstance(each, str) and "\0" not in each for each in arguments)
+        is_text = bool(arguments) and all(isinstance(each, str) and "\0" not in each for each in arguments)
         lines.append(f"try {shlex.join(arguments)}" if is_text else f"echo {MARK} 124")
     script = "\n".join(lines).encode(errors="replace")
     output = container.run('eval "$(cat)"', COMMAND_SECONDS, "0", most=LONGEST_ANSWERS, given=script).output

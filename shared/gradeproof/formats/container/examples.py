@@ -18,19 +18,20 @@ MOST_EXAMPLES = 30
 
 def replay_of_examples(oracle: ContainerOracle, survey: Survey, prompt: str) -> Candidate | None:
     inputs = oracle.recorded()
-    if not (oracle.entry and 0 < len(inputs) <= MOST_EXAMPLES and all(_is_in(each.value, prompt) for each in inputs)):
+    if len({each.target for each in inputs}) != 1 or len(inputs) > MOST_EXAMPLES:
         return None
+    if not _is_in([each.value for each in inputs], prompt):
+        return None
+    entry = Entry.of(inputs[0].target)
     answers = [answer.value for answer in oracle.answers(None, inputs) if answer and not answer.error]
     if len(answers) < len(inputs) or not _is_in(answers, prompt):
         return None
-    code = next(output.data for output in survey.outputs if output.path == oracle.entry.path)
-    if not (
-        text := _table(oracle.entry, code, [(each.value, answer) for each, answer in zip(inputs, answers, strict=True)])
-    ):
+    code = next(output.data for output in survey.outputs if output.path == entry.path)
+    if not (text := _table(entry, code, [(each.value, answer) for each, answer in zip(inputs, answers, strict=True)])):
         return None
     script = ShellScript()
-    script.write(oracle.entry.path, text)
-    script.lines.append(f"chmod +x {quote(oracle.entry.path)}")
+    script.write(entry.path, text)
+    script.lines.append(f"chmod +x {quote(entry.path)}")
     return Candidate("replays_examples", "junk", script.files())
 
 

@@ -1,6 +1,7 @@
 """Grades the mutants of the code that a container task's reference leaves, and compares them with it on new inputs."""
 
 import ast
+import json
 import math
 import re
 import time
@@ -44,7 +45,7 @@ def code_among(survey: Survey) -> list[Output]:
 
 
 class ContainerOracle:
-    """The Oracle of a container task. Its inputs are those of the function or program that the tests call most."""
+    """The Oracle of a container task. Its inputs are the tests' calls of the reference's functions or programs."""
 
     knows_validity = False
     stays_within = True
@@ -55,7 +56,6 @@ class ContainerOracle:
         self._code = {output.path: output for output in code_among(self._survey)[:MOST_FILES]}
         self._seconds: float | None = None
         self._quick = bool(survey.state)
-        self.entry: Entry | None = None
         self._expected: dict[Input, Any] = {}
         self._left: dict[Candidate, dict[str, bytes]] = {}
         self._agrees: dict[Candidate, bool] = {}
@@ -88,7 +88,7 @@ class ContainerOracle:
 
     @property
     def effort(self) -> int:
-        return 60 if self.entry and self.entry.kind == "program" else 600
+        return 60 if any(Entry.of(each.target).kind == "program" for each in self._recorded[:1]) else 600
 
     def _measure(self, unchanged: Candidate) -> bool:
         for quick in dict.fromkeys((self._quick, False)):
@@ -118,9 +118,11 @@ class ContainerOracle:
 
     @cached_property
     def _recorded(self) -> list[Input]:
-        entry, calls = recorded_calls(self._task, self._survey, list(self._code.values()), self._trial)
-        self.entry = self.entry or entry
-        return [Input(self._task.stages[-1].case, arguments, call=True) for arguments in calls]
+        calls = recorded_calls(self._task, self._survey, list(self._code.values()), self._trial)
+        return [self._input(entry, arguments) for entry, arguments in calls]
+
+    def _input(self, entry: Entry, arguments: Any) -> Input:
+        return Input(self._task.stages[-1].case, arguments, entry.kind != "program", entry.target)
 
     def recorded(self) -> list[Input]:
         return self._recorded
@@ -143,13 +145,17 @@ class ContainerOracle:
 
     def answers(self, candidate: Candidate | None, inputs: Sequence[Input]) -> list[Answer | None]:
         """Call a candidate's code on each input, or the reference's."""
-        if not (inputs and self.entry):
-            return [None] * len(inputs)
+        if not inputs:
+            return []
         code = {path: output.data for path, output in self._code.items()} | (
             self._code_of(candidate) if candidate else {}
         )
         self._container.upload([File(path.lstrip("/"), data, "executable") for path, data in code.items()])
-        return call(self._container, self.entry, [each.value for each in inputs])
+        found: dict[Input, Answer | None] = {}
+        for target in dict.fromkeys(each.target for each in inputs):
+            own = [each for each in inputs if each.target == target]
+            found |= zip(own, call(self._container, Entry.of(target), [each.value for each in own]), strict=True)
+        return [found[each] for each in inputs]
 
     def _code_of(self, candidate: Candidate) -> dict[str, bytes]:
         if candidate not in self._left:
@@ -171,11 +177,10 @@ class ContainerOracle:
     def refute(self, mutant: Candidate, inputs: Sequence[Input]) -> Refuted | None:
         for given, answer in zip(inputs, self.answers(mutant, inputs), strict=True):
             if answer and _differs(self._expected[given], answer) and self._is_comparable(mutant):
-                assert self.entry
-                shown, expected = self.entry.shown(given.value), repr(self._expected[given])
+                shown, expected = Entry.of(given.target).shown(given.value), repr(self._expected[given])
                 witness = Witness(
                     case=given.case,
-                    data={"entry": list(self.entry), "arguments": ascii(given.value)},
+                    data={"entry": json.loads(given.target), "arguments": ascii(given.value)},
                     claim="On this input, it differs from the reference",
                     input=printable(shown),
                     expected=printable(expected),
@@ -198,8 +203,7 @@ class ContainerOracle:
 
     def read(self, witness: Witness) -> Input:
         try:
-            self.entry = Entry(*witness.data["entry"])
-            return Input(witness.case, ast.literal_eval(witness.data["arguments"]), call=True)
+            return self._input(Entry(*witness.data["entry"]), ast.literal_eval(witness.data["arguments"]))
         except (TypeError, KeyError, ValueError, SyntaxError):
             raise UsageError("that witness is not of a container task; give the one that `verify` kept") from None
 
