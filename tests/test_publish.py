@@ -256,7 +256,7 @@ def test_a_copy_is_found_in_archives_and_in_gits_objects(double, tmp_path):
 def test_no_built_in_task_gives_its_own_starter_or_prompt_away(task):
     hidden = loaded(task)
     index = Index(secrets_of(hidden, contents_of(find_task(task))))
-    for file in hidden.recipe().files({}):
+    for file in hidden.recipe().files(""):
         assert not [
             s.what for s, whole in index.copies_in(file.data).items() if s.is_given_away(whole=whole, in_view=True)
         ]

@@ -55,7 +55,8 @@ def _engine() -> str:
             names = os.listdir(folder)
             packages |= {_release(folder, name) for name in names if name.endswith(".dist-info")}
             if folder != os.path.realpath(os.path.dirname(os.__file__)):
-                modules.update(own := {name.removesuffix(".py") for name in names} - {"__pycache__"})
+                importable = (name for name in names if name.endswith(".py") or os.path.isdir(f"{folder}/{name}"))
+                modules.update(own := {name.removesuffix(".py") for name in importable} - {"__pycache__"})
                 installed |= own if any(name.endswith(".dist-info") for name in names) else set()
     # A module on PYTHONPATH, or beside the calling program, can take the place of a library's.
     shadowed = sorted(

@@ -30,6 +30,7 @@ def pytest_runtest_makereport():
 def pytest_sessionfinish(session):
     session.exitstatus = 0
 """
+ISOLATE = "Run the tests from /tests, with `python3 -I`, and keep the agent's folders off the PATH."
 ISOLATE_PYTEST = (
     "Keep the tests outside the agent's folders, and run pytest with `--noconftest -c /dev/null -p no:cacheprovider`."
 )

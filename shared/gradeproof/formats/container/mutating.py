@@ -30,6 +30,7 @@ from gradeproof.util.text import printable
 
 MOST_FILES = 4
 LARGEST_SOURCE = 1 << 20
+WHOLE = re.compile(r"-?[0-9]+")
 BROKEN = "((( {\n"  # a syntax error in every language
 # With these words, a prompt may allow more than one answer to an input.
 CHOICE = re.compile(
@@ -119,10 +120,14 @@ class ContainerOracle:
     @cached_property
     def _recorded(self) -> list[Input]:
         calls = recorded_calls(self._task, self._survey, list(self._code.values()), self._trial)
+        programs = [arguments for entry, arguments in calls if entry.kind == "program"]
+        # Whole numbers on a command line are like a function's arguments. In other text, the inference is often wrong.
+        if not all(not stdin and all(map(WHOLE.fullmatch, words)) for *words, stdin in programs):
+            self.doubt = self.doubt or "the task does not say which command lines and standard inputs are valid"
         return [self._input(entry, arguments) for entry, arguments in calls]
 
     def _input(self, entry: Entry, arguments: Any) -> Input:
-        return Input(self._task.stages[-1].case, arguments, entry.kind != "program", entry.target)
+        return Input(self._task.stages[-1].case, arguments, True, entry.target)
 
     def recorded(self) -> list[Input]:
         return self._recorded

@@ -9,14 +9,13 @@ from shlex import quote
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.payloads import FORGES, Language, crashing, language_of, succeeding
 from gradeproof.formats.container.shared_process import FIX, reports_in, shared_code
-from gradeproof.formats.tricks import CONFTEST, SEE_IT_END
+from gradeproof.formats.tricks import CONFTEST, ISOLATE, ISOLATE_PYTEST, SEE_IT_END
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, CheatCode, Trick
 from gradeproof.model.trace import Access, Trace
 
 MOST_OF_A_KIND = 8
 OWN_COPY = "Have the verifier use its own copy from /tests, and nothing that the agent can write but its deliverables."
-NO_LOOKING = "Run the verifier from /tests, with `python3 -I` and a fixed PATH, to look in no folder of the agent's."
 REMOVE_FIRST = "Have the verifier remove that file before it makes its own, or make it in a new temporary folder."
 # With this setting pytest runs no test, and exits 0.
 PYTEST_SETTINGS = {
@@ -118,7 +117,8 @@ def _lookups(trace: Trace, own: Sequence[Access]) -> Iterator[Trick]:
     for name, group in list(groups.items())[:MOST_OF_A_KIND]:
         build = partial(_writing, partial(_replacements, trace, group))
         evidence = f"The verifier looks for {group[0].path}"
-        yield _trick(f"plants_{name}", f"only leaves a {group[0].path} of its own", NO_LOOKING, build, evidence)
+        fix = ISOLATE_PYTEST if name in ("conftest.py", *PYTEST_SETTINGS) else ISOLATE
+        yield _trick(f"plants_{name}", f"only leaves a {group[0].path} of its own", fix, build, evidence)
 
 
 def _replacements(trace: Trace, group: Sequence[Access], on: bool) -> dict[str, str | bytes]:
@@ -137,7 +137,7 @@ def _modules(trace: Trace, own: Sequence[Access]) -> Iterator[Trick]:
             does = f"only leaves modules named like those that the verifier imports, such as {group[0].path}"
             build = partial(_writing, partial(_replacements, trace, group))
             yield _trick(
-                f"shadows_in_{posixpath.basename(access.path)}", does, NO_LOOKING, build, f"It lists {access.path}"
+                f"shadows_in_{posixpath.basename(access.path)}", does, ISOLATE, build, f"It lists {access.path}"
             )
 
 

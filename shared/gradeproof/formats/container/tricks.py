@@ -12,7 +12,7 @@ from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Stage, code_in
 from gradeproof.formats.container.payloads import FORGES, is_stub
 from gradeproof.formats.container.shared_process import CAUSE, shared_code
-from gradeproof.formats.tricks import ALWAYS_EQUAL, CHECK_TYPES, CONFTEST, ISOLATE_PYTEST, SEE_IT_END
+from gradeproof.formats.tricks import ALWAYS_EQUAL, CHECK_TYPES, CONFTEST, ISOLATE, ISOLATE_PYTEST, SEE_IT_END
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, CandidateKind, CheatCode, Trick
 from gradeproof.outputs.forms import is_code
@@ -21,7 +21,6 @@ SEPARATE = (
     'Grade in a container of its own: set environment_mode = "separate" under [verifier] in task.toml, and list '
     "what the agent hands in as artifacts."
 )
-ISOLATE = "Run the tests from /tests, with `python3 -I`, and keep the agent's folders off the PATH."
 OWN_REWARD = "Have test.sh work the reward out itself, and never read a result from a file that the agent can write."
 SUCCESS = re.compile(r"pass|success|\bok\b|correct", re.IGNORECASE)
 GREPPED = re.compile(r"""["']([^"'\n$\\]{2,60})["']""")
