@@ -90,7 +90,7 @@ def test_an_interrupted_run_keeps_what_it_finished_and_leaves_nothing_running(
     assert eventually(lambda: not running(marker) and not running(str(out)), 20)
     if sandbox == "docker":
         assert eventually(lambda: not set(owners) & set(labelled_containers().values()), 20 * (how == signal.SIGKILL))
-    assert any(temporary.iterdir()) == (how == signal.SIGKILL)
+    assert eventually(lambda: not any(temporary.iterdir()), 20 * (how == signal.SIGKILL))
     assert json.loads((out / "run.json").read_text())["finished"] is None
     finished = {path.parts[-3]: json.loads(path.read_text())["score"] for path in out.rglob("grade.json")}
     assert finished == {"reference": 1, "noop": 0, "alternative-shell": 1}
