@@ -16,7 +16,7 @@ from gradeproof.sandbox.overlay.namespace import images_folder
 from gradeproof.sandbox.overlay.unpacking import name_of
 from gradeproof.workers.pool import cores
 
-TRIALS, MORE_TRIALS, ROUNDS = 48, 240, 3
+TRIALS, MORE_TRIALS, ROUNDS = 48, 144, 3
 # The first is solved and graded in the shell, and the second in Python.
 TASKS = ("greet", "total")
 
@@ -27,7 +27,8 @@ def main(folder: Path) -> None:
     for name in TASKS:
         few, many = (_with_trials(name, folder / str(count), base, count) for count in (TRIALS, MORE_TRIALS))
         image = _probe(few, "bwrap").document["tasks"][0]["environment"]["image"]["id"]  # This builds and unpacks it.
-        runs = {sandbox: median(_probe(few, sandbox) for _ in range(ROUNDS)) for sandbox in ("docker", "auto", "bwrap")}
+        runs = {"docker": _probe(few, "docker")}
+        runs |= {sandbox: median(_probe(few, sandbox) for _ in range(ROUNDS)) for sandbox in ("auto", "bwrap")}
         for sandbox, run in runs.items():
             ratio = runs["docker"].seconds / run.seconds
             say(f"{name}, {TRIALS} trials, --sandbox {sandbox}: {run}: {ratio:.1f} times as fast as on Docker")

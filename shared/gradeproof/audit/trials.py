@@ -106,7 +106,8 @@ class Trials:
             self._told_outside_use = True
             reason = f"its grader uses {outcome.outside_use}, which the cache cannot track"
             self.prepared.options.progress(f"{self.prepared.facts.name} is not cached: {reason}")
-        return not outcome.outside_use and self.prepared.contents.is_current()
+        # A trial's key has its own candidate as it was read, and no other.
+        return not outcome.outside_use and self.prepared.contents.is_current(self.prepared.facts.candidate_paths)
 
     def _key(self, job: TrialJob) -> str:
         # The folder is in the key, so the trial that confirms a finding is never a copy of the first one.

@@ -51,10 +51,11 @@ class Contents:
                 total.update(os.fsencode(f"{path}\0{value}\0"))
         return total.hexdigest()
 
-    def is_current(self) -> bool:
+    def is_current(self, apart_from: tuple[str, ...] = ()) -> bool:
         """Return whether no file was edited, added or removed since. A grader is read later than it is hashed."""
+        stamps = (pair for pair in self.stamps.items() if pair[0].partition("/")[0] not in apart_from)
         try:
-            own = all(_stamp(f"{self.root}/{path}".removesuffix("/")) == stamp for path, stamp in self.stamps.items())
+            own = all(_stamp(f"{self.root}/{path}".removesuffix("/")) == stamp for path, stamp in stamps)
             return own and all(_stamp(str(path)) == stamp for path, stamp in self.outside.items())
         except OSError:
             return False

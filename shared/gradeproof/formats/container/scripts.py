@@ -57,12 +57,15 @@ class Ran(NamedTuple):
 
 def run_script(container: TaskContainer, script: Invocation) -> Ran:
     """Upload the pending files, run a script, and read its result file."""
-    remove, archive = f"rm -f {' '.join(script.results)}", io.BytesIO()
+    exists = " || ".join(f"[ -e {path} ] || [ -L {path} ]" for path in script.results) or "false"
+    remove, archive = f"if {exists}; then rm -f {' '.join(script.results)}; fi", io.BytesIO()
     ours = all(file.path.startswith((*LOG_FOLDERS, "solution", "tests")) for file in container.files)
     if script.user in (None, 0, "0", "root") and ours and sum(file.size for file in container.files) < LARGEST_ALONG:
         write_tar(archive, files := container.files, LOG_FOLDERS)
         container.files = []
-        if ran := _run(container, script, f"[ $EUID = 0 ] && tar -xpf - -C / && {remove}", archive.getvalue()):
+        if ran := _run(
+            container, script, f"[ $EUID = 0 ] && tar -xpf - --numeric-owner -C / && {remove}", archive.getvalue()
+        ):
             return ran
         container.files = files
     if ran := _run(container, script, remove):
@@ -78,7 +81,7 @@ def _run(container: TaskContainer, script: Invocation, first: str, given: bytes 
     command = f"""{{ {first}; }} 2> /dev/null || exit {NOT_BEGUN}; exec < /dev/null; {script.before}
 {NO_ROUTES}; before=$count
 ({script.path}) > {script.log} 2>&1; status=$?; {NO_ROUTES}; set -- {" ".join(script.results)}
-{READING}tail -c {LONGEST_LOG} {script.log}; exit $status"""
+{READING}[ -s {script.log} ] && tail -c {LONGEST_LOG} {script.log}; exit $status"""
     done = container.run(command, script.seconds, script.user, script.variables, most=2 * LONGEST_LOG, given=given)
     if done.status is None:
         return Ran(None, (container.read(script.log, LONGEST_LOG) or b"").decode(errors="replace"))

@@ -68,7 +68,14 @@ class ContainerTask(Layout):
         )
         if setup.sandbox != "bwrap":
             return environment
-        if problem := ON_CLUSTER if setup.on_cluster else overlay_lacks(self, environment):
+        # The tasks of a suite often have the same images and users.
+        users = [
+            (stage.agent_user, stage.verifier.user, stage.separate and stage.separate.settings) for stage in self.stages
+        ]
+        key = repr([[each.id for each in environment.images], self.site.settings, users])
+        if key not in setup.shared:
+            setup.shared[key] = ON_CLUSTER if setup.on_cluster else overlay_lacks(self, environment)
+        if problem := setup.shared[key]:
             setup.progress(f"{self.facts.name} runs on Docker: {problem}")
         return environment.model_copy(update={"no_overlay": problem} if problem else {"sandbox": "bwrap"})
 

@@ -32,8 +32,8 @@ CAPABILITIES = (
 SHARED_BYTES, OUTPUT_BYTES = 64 << 20, 640 << 20
 ENTRY_POINT_SECONDS = 1
 MOST_LAYERS = 3
-# Makes a machine's folders, runs it, and removes the folder that $1 names.
-AROUND = 'gone=$1; shift; mkdir -m 755 "$0" "$0/upper" "$0/work" && "$@"; exec rm -rf "$gone"'
+# Making and removing a machine's folders costs a tenth of a small trial, so it is done for many at once.
+BATCH, MOST_LEFT_BYTES, MOST_LEFT_FILES = 32, 16 << 20, 10_000
 ISOLATION = [
     *("--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--as-pid-1"),
     *("--hostname", HOSTNAME, "--proc", "/proc", "--dev", "/dev"),
@@ -51,14 +51,16 @@ class Runner:
         self._stack = ExitStack()
         self.space = self._stack.enter_context(namespace.opened())
         self._layers: dict[Path, str] = {}
-        self._folders = (f"/scratch/{number}" for number in itertools.count())
+        self._names = (f"/scratch/{number}" for number in itertools.count())
+        self._unused: list[str] = []
+        self._finished: list[str] = []
         multiprocessing.util.Finalize(None, self._stack.close, exitpriority=0)  # A forked worker skips `atexit`.
 
     @contextmanager
     def open(self, spec: Spec) -> Iterator[OverlayMachine]:
         with unpacked(spec.image, spec.bases) as config:
             layers = [self._layer(spec, config, spec.state)] if spec.state else []
-            with self._started(spec, config, [next(self._folders), *layers], keep=False) as machine:
+            with self._folder() as own, self._started(spec, config, [own, *layers]) as machine:
                 if spec.workdir:
                     machine.execute(["mkdir", "-p", spec.workdir], timeout=COMMAND_SECONDS, user="0", workdir="/")
                 # Docker would pass the entry point a command that waits. What it starts outlives this one too.
@@ -68,22 +70,43 @@ class Runner:
                         raise OverlayError(f"the image's entry point failed: {last_lines(done.said, 2)}")
                 yield machine
 
+    def _new_folder(self) -> str:
+        if not self._unused:
+            self._unused = list(itertools.islice(self._names, BATCH))
+            parts = (f"{folder}{part}" for folder in self._unused for part in ("", "/upper", "/work"))
+            self.space.run(["mkdir", "-m", "755", *parts])
+        return self._unused.pop()
+
+    @contextmanager
+    def _folder(self) -> Iterator[str]:
+        """Yield a folder for a machine's changes. It is removed soon afterwards, and at once if they are large."""
+        folder = self._new_folder()
+        try:
+            yield folder
+        finally:
+            self._finished.append(folder)
+            with suppress(OSError, OverlayError):  # The namespace may be gone, and its folders with it.
+                self._remove_finished()
+
+    def _remove_finished(self) -> None:
+        disk = os.statvfs(self.space.path("/scratch"))
+        is_large = (disk.f_blocks - disk.f_bfree) * disk.f_frsize > MOST_LEFT_BYTES
+        if is_large or disk.f_files - disk.f_ffree > MOST_LEFT_FILES or len(self._finished) >= BATCH:
+            self.space.run(["rm", "-rf", *self._finished])
+            self._finished = []
+
     def _layer(self, spec: Spec, config: Mapping[str, Any], state: Path) -> str:
         """Return the folder of a machine to which a saved state was applied. Its changes are a layer for others."""
         if state not in self._layers:
             if len(self._layers) >= MOST_LAYERS:
                 self.space.run(["rm", "-rf", self._layers.pop(next(iter(self._layers)))])
-            with self._started(
-                replace(spec, state=None), config, [folder := next(self._folders)], keep=True
-            ) as machine:
+            with self._started(replace(spec, state=None), config, [folder := self._new_folder()]) as machine:
                 restore(machine, state)
             self._layers[state] = folder
         return self._layers[state]
 
     @contextmanager
-    def _started(
-        self, spec: Spec, config: Mapping[str, Any], folders: Sequence[str], *, keep: bool
-    ) -> Iterator[OverlayMachine]:
+    def _started(self, spec: Spec, config: Mapping[str, Any], folders: Sequence[str]) -> Iterator[OverlayMachine]:
         own, *layers = folders
         lower = [f"/images/{name_of(spec.image)}/root", *(f"{layer}/upper" for layer in layers)]
         with ExitStack() as stack:
@@ -91,7 +114,7 @@ class Runner:
                 stdin, (info, info_end) = pipe(stack, stack), pipe(stack, theirs)
                 rules, errors = theirs.enter_context(memory_file(_filter())), stack.enter_context(memory_file(b""))
                 command = [
-                    *("sh", "-c", AROUND, own, f"{own}/work" if keep else own, _bubblewrap()),
+                    _bubblewrap(),
                     *(word for folder in lower for word in ("--overlay-src", folder)),
                     *("--overlay", f"{own}/upper", f"{own}/work", "/", *ISOLATION),
                     *("--seccomp", str(rules.fileno()), "--info-fd", str(info_end.fileno()), "bash", "-c", init.LOOP),
