@@ -33,7 +33,7 @@ LONG = (
 
 # The files of the quick tier, which leaves out their tests that need an engine.
 QUICK = {
-    *("test_reward_files", "test_reward_rules", "test_rewards"),
+    *("test_reward_files", "test_reward_rules"),
     *(
         "test_affected",
         "test_compare",
