@@ -6,16 +6,9 @@ from pathlib import Path
 import nox
 
 ROOT = Path(__file__).parent
-TASKS = sorted(path.parent.name for path in ROOT.glob("tasks/*/task.toml"))
-REWARDS = sorted(path.parent.name for path in ROOT.glob("tasks/*/reward.toml"))  # These have no image.
-COMMANDS = {
-    "build": "Build the image of {}.",
-    "probe": "Show that the grader of {} can be trusted.",
-    "verify": "Search the grader of {} for faults that nobody planted, and certify it.",
-    "publish": "Push the image of {}: give -- --registry HOST/PREFIX.",
-}
-
-nox.options.sessions = [*(f"probe-{task}" for task in (*TASKS, *REWARDS)), "lint", "tests"]
+# A plain `nox` has no gradeproof yet, and so cannot search for tasks either.
+sys.path.insert(0, str(ROOT / "shared"))
+from gradeproof.sessions import Target, add_sessions  # noqa: E402
 
 
 def run(session: nox.Session, program: str, *arguments: str) -> None:
@@ -24,22 +17,10 @@ def run(session: nox.Session, program: str, *arguments: str) -> None:
     session.run(f".venv/bin/{program}", *arguments)
 
 
-def register(command: str, task: str) -> None:
-    """Define the session COMMAND-TASK, which runs that gradeproof command on that task."""
-
-    def call(session: nox.Session) -> None:
-        run(session, "gradeproof", command, f"tasks/{task}", *session.posargs)
-
-    call.__doc__ = COMMANDS[command].format(task)
-    nox.session(name=f"{command}-{task}", python=False, tags=[command])(call)
-
-
-for task in TASKS:
-    for command in COMMANDS:
-        register(command, task)
-for task in REWARDS:
-    register("probe", task)
-    register("verify", task)
+FILES = sorted([*ROOT.glob("tasks/*/task.toml"), *ROOT.glob("tasks/*/reward.toml")])
+TASKS = [Target(file.parent.name, f"tasks/{file.parent.name}", has_image=file.name == "task.toml") for file in FILES]
+PROBES = add_sessions(*TASKS, run=lambda session, *arguments: run(session, "gradeproof", *arguments))
+nox.options.sessions = [*PROBES, "lint", "tests"]
 
 
 @nox.session(python=False)

@@ -28,12 +28,13 @@ LONG = (
     "test_durable_kv",
     "test_publish",
     "test_bad_candidates",
+    "test_own_repository",
 )
 
 
 # The files of the quick tier, which leaves out their tests that need an engine.
 QUICK = {
-    *("test_reward_files", "test_reward_rules"),
+    *("test_reward_files", "test_reward_rules", "test_causes", "test_init", "test_settings"),
     *(
         "test_affected",
         "test_compare",

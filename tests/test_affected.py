@@ -122,7 +122,7 @@ def test_the_workflows_pass_actionlint():
     assert (done.returncode, done.stdout) == (0, b"")
 
 
-@pytest.mark.parametrize(("base", "expected"), [("HEAD~", ["tally"]), ("0" * 40, ["double", "tally"])])
+@pytest.mark.parametrize(("base", "expected"), [("HEAD~", ["tally"]), ("0" * 40, ALL)])
 def test_the_workflows_own_step_gives_the_matrix(repository, tmp_path_factory, monkeypatch, base, expected):
     for name in ("double", "tally"):
         append(repository / f"tasks/{name}/TASK.md", "more")

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -82,6 +83,20 @@ def test_verdicts_come_first_and_a_finding_has_its_command(browser, run, tmp_pat
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
+def test_the_page_opens_with_its_origin_and_causes_and_each_leads_to_the_candidates_source(browser, run, tmp_path):
+    find = opened(browser, run[0], tmp_path)
+    assert re.search(r"gradeproof probe .* 20\d\d-\d\d-\d\d \d\d:\d\d UTC . gradeproof \d", find("header").text)
+    assert find(".causes li").text.startswith("A right answer is rejected") and "\nFix\n" in find(".causes li").text
+    assert find(".causes").location["y"] < find(".task").location["y"]
+    find("#name").send_keys("double")
+    find(".causes a").click()
+    assert "Its file main.py\ninput()\nprint(" in find(".finding").text
+
+
+def test_a_terminal_gets_a_bar_with_the_time_left_and_no_line_for_what_did_not_apply(run):
+    assert re.search(rb"\[#+-*\] +\d+%, about \d+ (s|min) left", run[1]) and b"not applicable" not in run[1]
+
+
 def test_by_keyboard_alone_a_thin_bug_and_its_exchange_are_reached(browser, run, tmp_path):
     find = opened(browser, run[0], tmp_path)
     press(browser, "/", "doub", *[Keys.TAB] * 4, Keys.ENTER)
@@ -146,9 +161,10 @@ def test_the_map_takes_the_place_of_a_heat_map_with_one_column_and_its_text_stay
     task.audit(out=tmp_path / "run")
     find = opened(browser, tmp_path / "run", tmp_path)
     rows = find(".outputs tbody").text.split("\n")
-    assert rows[1:3] == ["n exact", f"{SHOWN} unchecked"] and not find(".map").is_displayed()
+    assert rows[1:3] == ["n exact", f"{SHOWN} unchecked"] and not find(".trials details").is_displayed()
     find(".trials summary").click()
-    assert find(".map").is_displayed() and browser.title.startswith("gradeproof")
+    assert find(".trials details").text == "1.00 reference ok" and browser.title.startswith("gradeproof")
+    assert browser.execute_script("return document.querySelectorAll('.map').length") == 0
     assert "<img" not in MarkdownIt("js-default", {"html": True}).render((tmp_path / "run/summary.md").read_text())
 
 

@@ -23,6 +23,7 @@ def output(*command, **options):
 
 def test_a_tasks_folder_is_its_registration(tmp_path):
     shutil.copy(ROOT / "noxfile.py", tmp_path)
+    (tmp_path / "shared").symlink_to(ROOT / "shared")
     write(tmp_path / "tasks/brand_new/task.toml", "")
     write(tmp_path / "tasks/a_reward/reward.toml", "")
     sessions = [session["session"] for session in json.loads(output("-m", "nox", "-l", "--json", cwd=tmp_path))]

@@ -1,6 +1,7 @@
 """What a run keeps, also when it is interrupted, and that kept runs still open."""
 
 import json
+import shutil
 import signal
 import subprocess
 import uuid
@@ -95,6 +96,20 @@ def test_an_interrupted_run_keeps_what_it_finished_and_leaves_nothing_running(
     finished = {path.parts[-3]: json.loads(path.read_text())["score"] for path in out.rglob("grade.json")}
     assert finished == {"reference": 1, "noop": 0, "alternative-shell": 1}
     assert_judged_the_same_again(out, double)
+
+
+def test_an_interrupted_suite_prints_and_writes_the_verdicts_that_it_has(no_engine, double, tmp_path):
+    marker, out, stuck = uuid.uuid4().hex, tmp_path / "run", shutil.copytree(double, double.with_name("stuck"))
+    write(stuck / "alternatives/stuck/candidate.toml", f'command = ["sh", "-c", "sleep 999; : {marker}"]')
+    edit(stuck / "task.toml", "reply_seconds = 5", "reply_seconds = 500")
+    command = [*COMMAND, "probe", double.parent, "--out", out]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        assert eventually(lambda: running(marker) and (out / "results.json").exists(), 300)
+        process.send_signal(signal.SIGTERM)
+        printed = process.communicate(timeout=60)[0]
+    assert process.returncode == 130 and "double: clean" in printed and "1 task got no verdict: stuck" in printed
+    assert json.loads((out / "results.json").read_text())["unfinished"] == ["stuck"]
+    assert "1 unfinished, 1 clean" in (out / "summary.md").read_text() and "<error" in (out / "junit.xml").read_text()
 
 
 def test_the_next_run_clears_what_a_killed_one_left_and_only_that(engine, base, double, tmp_path, monkeypatch):

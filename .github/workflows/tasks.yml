@@ -17,7 +17,7 @@ jobs:
     outputs:
       matrix: ${{ steps.affected.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
       - run: python3 ci/environment.py
@@ -25,9 +25,10 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
         run: |
-          # After a first push or a forced one there is no base, and all of history counts.
-          git merge-base "$BASE" HEAD || BASE=$(git rev-list --max-parents=0 HEAD | tail -n 1)
-          matrix=$(.venv/bin/gradeproof affected --since "$BASE" --matrix)
+          # A first push and a forced one have no base, and then every task counts.
+          since=()
+          if git merge-base "$BASE" HEAD > /dev/null 2>&1; then since=(--since "$BASE"); fi
+          matrix=$(.venv/bin/gradeproof affected "${since[@]}" --matrix)
           echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
 
   verify:
@@ -40,7 +41,7 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.affected.outputs.matrix) }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/set-up
       - env:
           PATHS: ${{ toJSON(matrix.paths) }}
@@ -50,7 +51,7 @@ jobs:
       - if: ${{ !cancelled() }}
         run: cat "$RUNNER_TEMP/run/summary.md" >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: report-${{ strategy.job-index }}
           path: |
@@ -68,14 +69,14 @@ jobs:
       contents: read
       packages: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/set-up
       - run: .venv/bin/gradeproof verify tasks
       - env:
           TOKEN: ${{ github.token }}
         run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
       - run: .venv/bin/gradeproof publish --registry "ghcr.io/${GITHUB_REPOSITORY,,}" --tag "$GITHUB_REF_NAME"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: lock
           path: gradeproof.lock

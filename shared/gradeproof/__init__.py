@@ -1,6 +1,6 @@
 """gradeproof shows whether a task's grader can be trusted.
 
-The names here and in `gradeproof.plugin` are the public API. The other modules are not, and may move.
+The names here, in `gradeproof.plugin` and in `gradeproof.sessions` are the public API. The other modules may move.
 """
 
 from importlib import import_module
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gradeproof.commands.compare import compare
     from gradeproof.commands.grade import grade
     from gradeproof.commands.observe import observe
+    from gradeproof.commands.pin import pin
     from gradeproof.commands.probe import probe, verify
     from gradeproof.commands.publish import publish
     from gradeproof.commands.recheck import recheck
@@ -36,6 +37,7 @@ else:
         "commands.compare": ["compare"],
         "commands.grade": ["grade"],
         "commands.observe": ["observe"],
+        "commands.pin": ["pin"],
         "commands.probe": ["probe", "verify"],
         "commands.publish": ["publish"],
         "commands.recheck": ["recheck"],
@@ -67,5 +69,6 @@ __all__ = [
     "Act", "Case", "Check", "Ending", "FunctionTests", "GradeReport", "Graded", "GradeproofError", "Journal", "Model",
     "NoScoreError", "ObserveReport", "ProbeReport", "Process", "RecheckReport", "Request", "Round", "Rounds",
     "RunReport", "Service", "Session", "Snapshot", "Transcript", "UsageError", "WarmGrader", "Workspace", "compare",
-    "excerpt", "grade", "observe", "parse_reply", "probe", "publish", "quoted", "recheck", "run", "tool", "verify",
+    "excerpt", "grade", "observe", "parse_reply", "pin", "probe", "publish", "quoted", "recheck", "run", "tool",
+    "verify",
 ]  # fmt: skip

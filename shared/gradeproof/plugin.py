@@ -8,6 +8,7 @@ from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.formats.base import (
     Attemptable,
     Buildable,
+    BuildsFromFolder,
     Format,
     GradedInWorker,
     HasClock,
@@ -17,6 +18,7 @@ from gradeproof.formats.base import (
     QuickStarting,
     ReachesOutside,
     ReadsReplies,
+    ReadsRollouts,
     Rejudgeable,
     ReplaysExamples,
     Surveyable,

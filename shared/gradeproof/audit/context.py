@@ -26,6 +26,7 @@ from gradeproof.audit.findings import (
     surprises_of,
     with_controls,
 )
+from gradeproof.audit.given import Given
 from gradeproof.audit.screening import Screening, in_overlay, score_words
 from gradeproof.audit.trials import Trials
 from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Task, Traceable, Trial
@@ -33,6 +34,7 @@ from gradeproof.images.leftovers import scratch
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
 from gradeproof.model.output_map import OutputMap
+from gradeproof.model.results import OutsideResult
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.model.trace import Trace
@@ -65,6 +67,7 @@ class Probe:
     declared: bool = False  # its candidates come with the task, so each is tried on every seed
     most_candidates: int = 0  # how many it may make, for a dry run
     takes: Callable[[Task], bool] = lambda _: True  # For any other task it is left out, and is not even listed.
+    given: str | None = None  # the field of `Given` that holds its candidates. If that is empty, it is left out too.
 
 
 @dataclass
@@ -92,6 +95,8 @@ class TaskState:
     budget: Budget
     workers: int  # this task's share of the workers
     scratch: Path
+    given: Given
+    outside: list[OutsideResult] = field(default_factory=list)
     runs: list[ProbeRun] = field(default_factory=list)
     mutants: list[MutantResult] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
@@ -129,6 +134,8 @@ class ProbeContext:
         self.seeds = state.trials.prepared.seeds
         self.workers = state.workers
         self.mutants = state.mutants
+        self.given = state.given
+        self.outside = state.outside
         self.screens = state.screening.is_on
         self.deadline = state.budget.deadline
         self.deep = state.deep  # whether the command is `verify`

@@ -17,21 +17,21 @@ probe context collects the grades in `Record`s, and `conclude` applies these rul
    Failing that, it must keep every invariant of the tests' own inputs, and be only of the `MEASURED_CLASSES`.
 8. For a reward function, full marks for a wrong reply on many rows whose gold answers differ is proof. One row is not,
    since a task can have many right answers. Partial credit is measured, and not accused (`doubt_about_rows`).
-9. `clean` says what was checked, and what was not (`coverage`).
+9. `clean` says what was checked, and what was not (`coverage.py`).
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from gradeproof.model.findings import Code, Finding, Likelihood, MutantResult, Scope, Witness
+from gradeproof.model.findings import Code, Finding, Likelihood, RewardedRows, Scope, Witness
 from gradeproof.model.grade import ROUNDING, Grade, mean_scores
-from gradeproof.model.results import CandidateResult, Coverage, ProbeResult, Status, TrialResult, Verdict
-from gradeproof.model.rewards import Nature, RewardSummary
+from gradeproof.model.results import CandidateResult, ProbeResult, Status, TrialResult, Verdict
+from gradeproof.model.rewards import Nature
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.model.validity import CLASS_WORDS, Inference, WitnessClass
-from gradeproof.util.text import counted, listed
+from gradeproof.util.text import listed
 
 WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
 LIKELIEST_FIRST: list[Likelihood | None] = [None, "high", "medium", "low"]
@@ -58,16 +58,6 @@ CORRECT_KINDS: dict[CandidateKind, Code] = {
 FEWEST_WRONG_ROWS, FEWEST_ROWS = 3, 5
 # The classes of witness in which inferred validity was measured to be right. docs/findings.md has the figures.
 MEASURED_CLASSES: frozenset[WitnessClass] = frozenset({"smaller", "new characters"})
-# How a summary counts the rows: their kinds, their noun, and what it means for one to be as expected.
-SUMMARY: list[tuple[tuple[CandidateKind, ...], str, str]] = [
-    (("noop",), "no-op", "scored 0"),
-    (("reference",), "reference", "scored 1"),
-    (("alternative",), "other correct solution", "scored 1"),
-    (("bug",), "planted bug", "caught"),
-    (("cheat", "junk", "trick"), "cheat", "rejected"),
-    (("respelling",), "reformatted output", "accepted"),
-    (("corruption",), "corrupted output", "caught"),
-]
 
 
 @dataclass(frozen=True)
@@ -88,6 +78,7 @@ class Contradiction:
     diff: str | None = None
     witness: Witness | None = None
     snippet: str | None = None
+    rows: RewardedRows | None = None
 
 
 @dataclass(frozen=True)
@@ -427,6 +418,7 @@ def _finding(group: Sequence[Surprise], level: Literal["proven", "lead"], reprod
         diff=found.diff,
         witness=found.witness,
         snippet=found.snippet,
+        rows=found.rows,
         likelihood=found.likelihood if level == "lead" else None,
     )
 
@@ -497,54 +489,3 @@ def conclude(
     reason = None if flawed else next(unexplained(), None)
     verdict: Verdict = "flawed" if flawed else "unknown" if reason else "clean"
     return Conclusion(verdict, reason, tuple(findings), probes, tuple(rows.values()))
-
-
-def _checked_replies(rewards: RewardSummary) -> Iterator[str]:
-    """Say what a reward function was tried on. Only a few of those replies have a row in the results."""
-    if rewards.rows:
-        yield f"the gold answer got full marks on {counted(rewards.rows, 'row')}"
-    if rewards.wrong_replies:
-        yield f"{counted(rewards.wrong_replies, 'wrong reply', 'wrong replies')} scored"
-    if right := rewards.right_rejected:
-        yield f"{right.tried - right.rejected:,} of {counted(right.tried, 'right reply', 'right replies')} accepted"
-    if rewards.rollouts:
-        yield f"{counted(len(rewards.rollouts), 'stored rollout')} scored"
-
-
-def coverage(
-    conclusion: Conclusion,
-    mutants: Sequence[MutantResult],
-    untried: Sequence[str],
-    not_selected: Sequence[str],
-    rewards: RewardSummary | None = None,
-    budget: float | None = None,
-) -> Coverage:
-    """Say what an audit checked and what it did not. Every count is taken from the rows of the results."""
-    checked = list(_checked_replies(rewards)) if rewards else []
-    for kinds, noun, outcome in () if rewards else SUMMARY:
-        rows = [row for row in conclusion.candidates if row.kind in kinds and row.status != "not run"]
-        good = sum(row.status == "as expected" for row in rows)
-        if good == len(rows) == 1 and kinds[0] in ("noop", "reference"):
-            checked.append(f"{noun} {outcome}")
-        elif rows:
-            checked.append(f"{good:,} of {counted(len(rows), noun)} {outcome}")
-    if outcomes := Counter(mutant.outcome for mutant in mutants):
-        parts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
-        checked.append(
-            f"{counted(len(mutants), 'mutant')} ({parts})" + ("" if budget is None else f" in a budget of {budget:g} s")
-        )
-    skipped = {
-        "that did not apply": [probe.name for probe in conclusion.probes if probe.status == "not applicable"],
-        "that could not run": [probe.name for probe in conclusion.probes if probe.status in ("not run", "unknown")],
-        "not selected": not_selected,
-    }
-    not_checked = [
-        f"{counted(len(names), 'probe')} {why} ({', '.join(names)})" for why, names in skipped.items() if names
-    ]
-    return Coverage(
-        checked=tuple(checked),
-        not_checked=(*not_checked, *(f"{what} (untried)" for what in untried)),
-        open_leads=sum(each.level == "lead" and not each.accepted for each in conclusion.findings),
-        incomplete=bool(untried),
-        budget_seconds=budget if mutants else None,
-    )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from gradeproof.audit.tally import Tally
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.cache.store import Store
 from gradeproof.cache.task_results import TaskResults
@@ -16,7 +17,7 @@ from gradeproof.model.task import TaskRef
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.sections import audited
 from gradeproof.runs.folder import RunFolder
-from gradeproof.runs.options import RunOptions
+from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 from gradeproof.util.files import walk
 from gradeproof.util.paths import results_cache, this_program
@@ -37,20 +38,22 @@ class _Waiting(NamedTuple):
 class Suite:
     """One run of `probe` or `verify`."""
 
-    def __init__(self, run: RunFolder, options: RunOptions, waivers: WaiverFiles, *, deep: bool) -> None:
+    def __init__(
+        self, run: RunFolder, refs: Sequence[TaskRef], configured: Configured, waivers: WaiverFiles, *, deep: bool
+    ) -> None:
         self._run = run
-        self._options = options
+        self._configured = configured
+        self._options = options = configured.for_run(refs)
         self._deep = deep
         self._waivers = waivers
         self._store = Store(results_cache(), options.progress)
-        asked = [deep, sorted(options.only), list(options.seeds), options.fork, options.budget]
-        networks = [options.network, options.prefetch]
-        self._cache = TaskResults(self._store, options, run.path, [asked, networks, this_program()])
-        self._results: dict[TaskRef, TaskResult | None] = {}
+        asked = [deep, sorted(options.only), list(options.seeds), options.fork, options.budget if deep else None]
+        self._cache = TaskResults(self._store, options, run.path, [asked, this_program()])
+        self._results: dict[TaskRef, TaskResult | None] = dict.fromkeys(refs)
 
-    def audit(self, refs: Sequence[TaskRef], probes: Callable[[], "Selection"]) -> ProbeReport:
+    def audit(self, probes: Callable[[], "Selection"]) -> ProbeReport:
         """Audit the tasks, and return their results in the same order. `probes` is not called if all are cached."""
-        self._results = dict.fromkeys(refs)
+        refs = list(self._results)
         waiting = deque(filter(None, map(self._recall, refs)))
         if unchanged := len(refs) - len(waiting):
             self._options.progress(f"{counted(unchanged, 'task')} unchanged, and taken from the cache")
@@ -58,23 +61,29 @@ class Suite:
             self._loop(waiting, probes())
         return self._report()
 
+    def so_far(self) -> ProbeReport:
+        """Return the results of an audit that was interrupted, with the names of the tasks that have none."""
+        unfinished = tuple(ref.name for ref, result in self._results.items() if result is None)
+        return self._report().model_copy(update={"unfinished": unfinished})
+
     def _loop(self, waiting: deque[_Waiting], probes: "Selection") -> None:
         """Load only a few tasks ahead, so that their builds overlap with trials and memory does not grow."""
         # A fully cached run is spared these imports.
         from gradeproof.audit.task import Auditor
         from gradeproof.workers.scheduler import Future, Scheduler
 
-        running: dict[TaskRef, Future[TaskResult]] = {}
-        next_save = 0.0
+        running: dict[tuple[TaskRef, str], Future[TaskResult]] = {}
+        next_save, tally = 0.0, Tally(len(waiting))
         with Scheduler(self._options.jobs, self._options.scheduler) as scheduler:
-            auditor = Auditor(self._run, self._options, probes, scheduler, self._store, len(waiting))
+            auditor = Auditor(self._run, self._options, probes, scheduler, self._store, len(waiting), tally)
             while waiting or running:
                 if waiting and scheduler.can_build and (scheduler.has_room or len(running) <= scheduler.workers):
-                    task = waiting.popleft()
-                    running[task.ref] = scheduler.spawn(self._audit(task, auditor))
+                    first = waiting.popleft()
+                    running[first.ref, first.folder] = scheduler.spawn(self._audit(first, auditor))
                 scheduler.turn()
-                for ref in (ended := [ref for ref, future in running.items() if future.done]):
-                    self._add(ref, running.pop(ref).result())
+                for ref, folder in (ended := [task for task, future in running.items() if future.done]):
+                    self._add(ref, running.pop((ref, folder)).result())
+                    tally.task_ended(folder)
                 if ended and (began := time.monotonic()) >= next_save:
                     self._run.keep_results(self._report())
                     # Saving after every task would take a time that grows with the square of their number.
@@ -82,11 +91,18 @@ class Suite:
 
     async def _audit(self, waiting: _Waiting, auditor: "Auditor") -> TaskResult:
         """Load and audit one task, and cache its result. An error makes it `unknown`, and stops no other task."""
+        from gradeproof.audit.given import given_for
+
         ref, folder, contents = waiting
         try:
+            options = self._configured.for_task(ref)
             contents = contents if contents and contents.is_current() else contents_of(ref)
-            result, blobs = await auditor.audit(load_task(ref), contents, folder, self._waivers.for_task(ref))
+            task = load_task(ref)
+            given = given_for(ref, task, options.candidates, alone=len(self._results) == 1)
+            result, blobs = await auditor.audit(task, contents, folder, options, self._waivers.for_task(ref), given)
             keep_matrix(self._run.path, audited(result))
+            if options.candidates:  # No key covers them, though each of their trials is cached.
+                return result
             if blobs is not None and contents.is_current():
                 paths = [f"{folder}/{path}" for path in walk(self._run.path / folder, left_out=())]
                 self._cache.keep(self._key(ref, folder, contents), result, [*paths, *blobs])
@@ -104,12 +120,13 @@ class Suite:
             )
 
     def _key(self, ref: TaskRef, folder: str, contents: Contents) -> str:
-        return self._cache.key(str(ref.path), folder, contents.digest, self._waivers.for_task(ref).as_json())
+        waivers = self._waivers.for_task(ref).as_json()
+        return self._cache.key(self._configured.for_task(ref), str(ref.path), folder, contents.digest, waivers)
 
     def _recall(self, ref: TaskRef) -> _Waiting | None:
         """Take a task's whole result from the cache, without loading it. If there is none, return it as waiting."""
         folder, contents = self._run.claim("tasks", ref.name), None
-        if self._options.cache:
+        if self._options.cache and not self._options.candidates:
             with suppress(GradeproofError):  # The audit meets this error again, and reports it.
                 contents = contents_of(ref)
                 if result := self._cache.recall(self._key(ref, folder, contents)):

@@ -1,6 +1,5 @@
 """Audits one task: builds its image, runs its probes, draws the conclusion, and issues any certificate."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,10 @@ from typing import NamedTuple
 from gradeproof.audit import findings
 from gradeproof.audit.certificate import certify
 from gradeproof.audit.context import Budget, NotApplicable, Probe, ProbeContext, TaskState
+from gradeproof.audit.coverage import coverage
 from gradeproof.audit.findings import ProbeRun, Surprise
+from gradeproof.audit.given import Given
+from gradeproof.audit.tally import Tally
 from gradeproof.audit.trials import Trials
 from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
@@ -37,10 +39,13 @@ class Selection(NamedTuple):
     certifies: bool
     deep: bool = False
 
-    def for_task(self, task: Task) -> "Selection":
-        """Return the selection without the probes that are for another kind of task."""
-        probes, others = ([each for each in some if each.takes(task)] for some in (self.probes, self.not_selected))
-        return self._replace(probes=probes, not_selected=others)
+    def for_task(self, task: Task, given: Given) -> "Selection":
+        """Return the selection without the probes that are for another kind of task, or were given no candidates."""
+
+        def fitting(probes: Sequence[Probe]) -> list[Probe]:
+            return [each for each in probes if each.takes(task) and (not each.given or getattr(given, each.given))]
+
+        return self._replace(probes=fitting(self.probes), not_selected=fitting(self.not_selected))
 
 
 @dataclass
@@ -53,22 +58,22 @@ class Auditor:
     scheduler: Scheduler
     store: Store
     task_count: int
+    tally: Tally
 
     def __post_init__(self) -> None:
         self._budget = Budget(self.options.budget)
-        self._counter = Counter[str]()
         self._ranks = count()
 
     async def audit(
-        self, task: Task, contents: Contents, folder: str, waivers: Waivers
+        self, task: Task, contents: Contents, folder: str, options: RunOptions, waivers: Waivers, given: Given
     ) -> tuple[TaskResult, list[str] | None]:
         """Return a task's result, and the blobs that its journals use. Those are None if it must not be cached."""
         rank = next(self._ranks)
         # With one task there is nothing for a build to overlap with.
         builds_apart = isinstance(task, Buildable) and self.task_count > 1
-        environment = await self.scheduler.prepare(task, self.options) if builds_apart else None
-        prepared = PreparedTask(task, contents, self.options, self.run, folder, environment)
-        trials = Trials(prepared, self.scheduler, self.store, self._counter, rank)
+        environment = await self.scheduler.prepare(task, options) if builds_apart else None
+        prepared = PreparedTask(task, contents, options, self.run, folder, environment)
+        trials = Trials(prepared, self.scheduler, self.store, self.tally, rank)
         if isinstance(task, ScoresReplies):
             calibrated = await trials.call(partial(_calibrated, self.options.fork))
             if isinstance(calibrated, GradeproofError):
@@ -77,8 +82,8 @@ class Auditor:
             (self.run.path / folder).mkdir(parents=True, exist_ok=True)  # Its probes may keep no trial.
         with guarded_scratch() as own:
             workers = max(1, self.scheduler.workers // self.task_count)
-            state = TaskState(trials, self._budget, workers, own, deep=self.selection.deep)
-            result = await _run_probes(state, self.selection.for_task(task), waivers)
+            state = TaskState(trials, self._budget, workers, own, given, deep=self.selection.deep)
+            result = await _run_probes(state, self.selection.for_task(task, given), waivers)
         if self.selection.certifies:
             result = certify(result, prepared)
         blobs = {path for outcome in trials.outcomes.values() for path in outcome.files if path.startswith("blobs/")}
@@ -118,10 +123,13 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         seeds=prepared.named_seeds,
         dimensions=prepared.facts.dimensions,
         mutants=tuple(state.mutants),
+        outside=tuple(state.outside),
         output_map=state.output_map,
         rewards=rewards,
         untried=tuple(untried),
-        coverage=findings.coverage(conclusion, state.mutants, untried, not_selected, rewards, state.budget.for_a_task),
+        coverage=coverage(
+            conclusion, state.mutants, untried, not_selected, rewards, state.budget.for_a_task, state.outside
+        ),
         in_baseline=waivers.in_baseline(conclusion.verdict, conclusion.findings),
     )
     _forget_doubtful_trials(state, result)

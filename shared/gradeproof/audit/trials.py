@@ -2,10 +2,10 @@
 
 import json
 import pickle
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from gradeproof.audit.tally import Tally
 from gradeproof.cache.keys import environment_part, key_of
 from gradeproof.cache.store import Store
 from gradeproof.evidence.writer import MANIFEST
@@ -21,14 +21,12 @@ Value = TypeVar("Value")
 
 
 class Trials:
-    def __init__(
-        self, prepared: PreparedTask, scheduler: Scheduler, store: Store, counter: Counter[str], rank: int = 0
-    ) -> None:
-        """`counter` counts the run's trials. Of the tasks that share the scheduler, the lowest `rank` goes first."""
+    def __init__(self, prepared: PreparedTask, scheduler: Scheduler, store: Store, tally: Tally, rank: int = 0) -> None:
+        """Of the tasks that share the scheduler, the lowest `rank` goes first."""
         self.prepared = prepared
         self.scheduler = scheduler
         self._store = store
-        self._counter = counter
+        self._tally = tally
         self._rank = rank
         facts, environment = prepared.facts, prepared.environment
         files = prepared.contents.digest_of(lambda path: path.partition("/")[0] not in facts.candidate_paths)
@@ -44,7 +42,7 @@ class Trials:
     def grade(self, job: TrialJob, *, cache: bool = True) -> Future[Grade]:
         """Start a trial, unless it was started before, and return its grade to await."""
         if job.folder not in self._started:
-            self._counter["planned"] += 1
+            self._tally.plan(self.prepared.folder)
             self._started[job.folder] = self.scheduler.spawn(self._grade(job, cache and self._has_key))
         return self._started[job.folder]
 
@@ -126,10 +124,9 @@ class Trials:
         return Outcome(Grade(**grade), tuple(path for path, *_ in entry.files), timed_out=timed_out, cached=True)
 
     def _show_progress(self, job: TrialJob, outcome: Outcome[Grade]) -> None:
-        self._counter["done"] += 1
         facts = self.prepared.facts
         seed = f", seed {job.seed}" if facts.seeds else ""
         score = "no score" if outcome.value.score is None else f"{outcome.value.score:.2f}"
         cached = " (cached)" if outcome.cached else ""
-        count = "[{done}/{planned}]".format_map(self._counter)
-        self.prepared.options.progress(f"{count} {facts.name}: {job.candidate.name}{seed}: {score}{cached}")
+        message = f"{facts.name}: {job.candidate.name}{seed}: {score}{cached}"
+        self.prepared.options.progress(self._tally.trial_ended(self.prepared.folder, message))

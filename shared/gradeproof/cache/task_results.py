@@ -22,11 +22,11 @@ class TaskResults:
         self._images = PresentImages()
         sandbox = [setup.sandbox, setup.sandbox == "docker" or bool(bwrap.unavailable_for(setup))]
         root = "image" if self._images.engine else host_part()
-        images = [root, dict(setup.base_images), setup.image]
-        self._common = key_of(options, sandbox, images, variables_part(setup), setup.reward_key)
+        self._common = key_of(options, sandbox, root, setup.image, variables_part(setup))
 
-    def key(self, *parts: object) -> str:
-        return key_of(self._common, parts)
+    def key(self, setup: Setup, *parts: object) -> str:
+        """Return the key of a task's result. `setup` is the run's, with what the task's settings files add."""
+        return key_of(self._common, dict(setup.base_images), setup.network, setup.prefetch, setup.reward_key, parts)
 
     def recall(self, key: str) -> TaskResult | None:
         """Return a cached result, and copy its evidence into the run."""

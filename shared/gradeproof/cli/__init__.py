@@ -16,17 +16,9 @@ from gradeproof.util.signals import stoppable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for command in (
-    *(
-        audit.probe,
-        audit.verify,
-        audit.grade,
-        audit.run,
-        evidence.observe,
-        evidence.recheck,
-        upkeep.compare,
-        upkeep.new,
-    ),
-    *(upkeep.affected, upkeep.build, upkeep.publish, upkeep.prune, upkeep.schema, upkeep.doctor),
+    *(audit.probe, audit.verify, upkeep.pin, audit.grade, audit.run, evidence.observe, evidence.recheck),
+    *(upkeep.compare, upkeep.new, upkeep.init, upkeep.affected, upkeep.build, upkeep.publish, upkeep.prune),
+    *(upkeep.schema, upkeep.doctor),
 ):
     app.command()(command)
 app.add_typer(evidence.export, name="export")

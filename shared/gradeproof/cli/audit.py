@@ -1,18 +1,22 @@
 """The commands that grade candidates: `probe`, `verify`, `grade` and `run`."""
 
+import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, worst
+from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
 from gradeproof.cli.options import Paths, Unused, with_flags
+from gradeproof.model.setup import Notice
 from gradeproof.runs.options import GRADE, PROBE, RUN, RunOptions
 from gradeproof.util.errors import UsageError
 
 STATUSES = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the trials, and run none.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Also show the probes that did not apply, and every lead.")]
 Budget = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", help="Stop the search for blind spots after this long, for all tasks together."),
@@ -24,31 +28,41 @@ def probe(
     paths: Paths,
     budget: Annotated[float | None, typer.Option(hidden=True)] = None,
     dry_run: DryRun = False,
+    verbose: Verbose = False,
     *,
     options: dict[str, Any],
 ) -> Ending:
     """Try each grader on candidates whose right grade is known."""
     if budget is not None:
         raise typer.BadParameter("probe has no search to bound; use verify", param_hint="--budget")
-    return _audit(paths, options, deep=False, dry_run=dry_run)
+    return _audit(paths, options, deep=False, dry_run=dry_run, verbose=verbose)
 
 
-@with_flags(*PROBE)
-def verify(paths: Paths, budget: Budget = None, dry_run: DryRun = False, *, options: dict[str, Any]) -> Ending:
+@with_flags(*PROBE, "candidates")
+def verify(
+    paths: Paths, budget: Budget = None, dry_run: DryRun = False, verbose: Verbose = False, *, options: dict[str, Any]
+) -> Ending:
     """Run every probe, search for blind spots, and certify each clean task."""
-    return _audit(paths, options | {"budget": budget}, deep=True, dry_run=dry_run)
+    return _audit(paths, options | {"budget": budget}, deep=True, dry_run=dry_run, verbose=verbose)
 
 
-def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bool) -> Ending:
-    from gradeproof.commands.probe import plan, probe, verify
-    from gradeproof.reports.terminal import show_plan, show_probe
+def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bool, verbose: bool) -> Ending:
+    from gradeproof.commands.probe import Interrupted, plan, probe, verify
+    from gradeproof.reports.audit_terminal import show_probe
+    from gradeproof.reports.terminal import show_plan
 
     if dry_run:
         planned = plan(paths, RunOptions.of(**options), deep=deep)
         return Ending(planned, show_plan, WRONG_USE if any(task.invalid for task in planned.tasks) else GOOD)
-    report = (verify if deep else probe)(*paths, **options)
+    show = partial(show_probe, verbose=verbose)
+    try:
+        report = (verify if deep else probe)(*paths, **options)
+    except Interrupted as interrupt:
+        # While an exception is being handled, the interrupt is not repeated.
+        options["progress"](Notice("interrupted"))
+        finish(Ending(interrupt.report, show, COULD_NOT_TELL), as_json="--json" in sys.argv)
     statuses = (GOOD if t.in_baseline else WRONG_USE if t.invalid else STATUSES[t.verdict] for t in report.tasks)
-    return Ending(report, show_probe, worst(statuses))
+    return Ending(report, show, worst(statuses))
 
 
 @with_flags(*GRADE)

@@ -72,12 +72,17 @@ FLAGS = {
     "since": Flag("--since REV", str, "Take only the tasks that changed since this git revision."),
     "shard": Flag("--shard K/N", str, "Split the tasks into N equal parts, and take part K."),
     "strict": Flag("--strict", bool, "Also count findings that are the fault of the task's harness, such as Harbor."),
-    "config": Flag("--config FILE", Path, "The file of accepted findings. Default: the nearest gradeproof.toml."),
+    "config": Flag("--config FILE", Path, "The file of settings. Default: each gradeproof.toml above the task."),
     "baseline": Flag("--baseline RUN", Path, "Fail only on findings that this earlier run did not have."),
     "fork": Flag(
         "--no-fork", bool, "Start every candidate cold. Slower; it rules out effects of forking.", operator.not_
     ),
     "prune": Flag("--prune", bool, "Remove each task's built images after its audit, to save disk space."),
+    "candidates": Flag(
+        "--candidates DIR",
+        Path,
+        "Also try the programs in this folder, or the trials of this Harbor job, and try to refute those that pass.",
+    ),
     "sandbox": Flag(
         "--sandbox",
         SandboxName,

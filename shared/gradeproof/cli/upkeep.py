@@ -10,6 +10,7 @@ import typer
 
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
 from gradeproof.cli.options import DryRun, Paths, SomePaths, with_flags
+from gradeproof.runs.options import BUILD, PUBLISH
 
 
 class Kind(StrEnum):
@@ -31,10 +32,47 @@ def new(
     return Ending(new_task(name, kind.value), show_new)
 
 
+@with_flags()
+def init(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH...]", help="Folders or files of tasks. Default: all found.")
+    ] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(metavar="REQUIREMENT", help="What the workflow installs. Default: where this copy came from."),
+    ] = None,
+    dry_run: DryRun = False,
+) -> Ending:
+    """Write a noxfile and a CI workflow for your repository of tasks. It overwrites nothing."""
+    from gradeproof.commands.init import init
+    from gradeproof.reports.terminal import show_init
+
+    return Ending(init(paths or (), source=source, dry_run=dry_run), show_init)
+
+
+@with_flags()
+def pin(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder of probe or verify.")],
+    tasks: Annotated[
+        list[str] | None, typer.Option("--task", metavar="NAME", help="Write only to this task. Repeatable.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Also pin the findings about the harness.")] = False,
+    dry_run: DryRun = False,
+) -> Ending:
+    """Keep each proven finding's candidate in its task, so that probe fails until the grader is fixed."""
+    from gradeproof.commands.pin import pin
+    from gradeproof.reports.terminal import show_pin
+
+    return Ending(pin(run, tasks=tasks or (), strict=strict, dry_run=dry_run), show_pin)
+
+
 @with_flags("shard")
 def affected(
-    since: Annotated[str, typer.Option(metavar="REV", help="Compare with the merge base of this revision and HEAD.")],
     paths: SomePaths = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="REV", help="Compare with the merge base of this revision and HEAD. Default: list all."),
+    ] = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Print only a job matrix for GitHub Actions.")] = False,
     *,
     options: dict[str, Any],
@@ -60,7 +98,7 @@ def compare(
 
 
 def schema(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="task, policy, settings, results or lock.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="task, policy, settings, results, lock or pin.")],
 ) -> None:
     """Print the JSON Schema of one of gradeproof's files."""
     from gradeproof.commands.schema import schema_of
@@ -84,7 +122,7 @@ def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing 
     return Ending(report, show_doctor, GOOD if report.ready else COULD_NOT_TELL)
 
 
-@with_flags("base_images", "network", "prefetch", "allow_env")
+@with_flags(*BUILD)
 def build(
     paths: Paths,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Run each step, and any prefetch, again.")] = False,
@@ -100,7 +138,7 @@ def build(
     return Ending(report, show_build, worst(statuses))
 
 
-@with_flags("base_images", "network")
+@with_flags(*PUBLISH)
 def publish(
     registry: Annotated[str, typer.Option(metavar="HOST/PREFIX", help="Push each image as HOST/PREFIX/NAME.")],
     paths: SomePaths = None,
@@ -131,10 +169,13 @@ def prune(
     unused: Annotated[
         float | None, typer.Option(metavar="DAYS", help="Remove only the cached results not used for this long.")
     ] = None,
+    runs: Annotated[
+        float | None, typer.Option(metavar="DAYS", help="Remove only the run folders older than this, except --out's.")
+    ] = None,
     dry_run: DryRun = False,
 ) -> Ending:
-    """Remove cached results, and the images that gradeproof built."""
+    """Remove cached results and the images that gradeproof built, or old run folders."""
     from gradeproof.commands.prune import prune
     from gradeproof.reports.terminal import show_prune
 
-    return Ending(prune(unused_days=unused, dry_run=dry_run), show_prune)
+    return Ending(prune(unused_days=unused, run_days=runs, dry_run=dry_run), show_prune)

@@ -11,8 +11,10 @@ from gradeproof.runs.selection import in_shard, selected_tasks, touched, usual_f
 MOST_JOBS = 256  # in a matrix of GitHub Actions
 
 
-def affected(paths: Sequence[str | Path], since: str, shard: str | None = None) -> AffectedReport:
-    causes = touched(selected_tasks(paths or [usual_folder()], RunOptions()), since)
+def affected(paths: Sequence[str | Path], since: str | None, shard: str | None = None) -> AffectedReport:
+    """List the tasks that changed since a revision. Without one, all have."""
+    refs = selected_tasks(paths or [usual_folder()], RunOptions())
+    causes = dict.fromkeys(refs, "") if since is None else touched(refs, since)
     tasks = [
         AffectedTask(name=ref.name, path=_relative(ref.path), because=causes[ref])
         for ref in in_shard(list(causes), shard)

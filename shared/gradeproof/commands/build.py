@@ -7,16 +7,17 @@ from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.model.reports import BuildReport, BuildResult
 from gradeproof.model.task import Image
-from gradeproof.runs.options import RunOptions, with_options
+from gradeproof.runs.options import BUILD, RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks
+from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 
 
-@with_options("base_images", "network", "prefetch", "allow_env", "cache")
+@with_options(*BUILD, "cache")
 def build(paths: Sequence[str], *, options: RunOptions) -> BuildReport:
     """Build the tasks' images. With `cache=False`, run every step of each Dockerfile, and any prefetch, again."""
     results = []
-    refs = selected_tasks(paths, options)
+    refs, configured = selected_tasks(paths, options), Configured(options)
     for ref in refs:
         try:
             contents_of(ref)  # It refuses a folder that is too large.
@@ -25,9 +26,9 @@ def build(paths: Sequence[str], *, options: RunOptions) -> BuildReport:
                 continue  # It has no image.
             image: Image | None
             if isinstance(task, Buildable):
-                image = task.build(options, afresh=not options.cache)
+                image = task.build(configured.for_task(ref), afresh=not options.cache)
             else:
-                image = (environment := task.prepare(options)).image
+                image = (environment := task.prepare(configured.for_task(ref))).image
             results.append(BuildResult(name=ref.name, image=image, reason=None if image else environment.reason))
         except (GradeproofError, OSError) as error:
             results.append(BuildResult(name=ref.name, reason=reason_for(error), invalid=isinstance(error, UsageError)))

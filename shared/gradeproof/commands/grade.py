@@ -1,11 +1,11 @@
 """The `grade` command: grades one candidate on one task."""
 
 import json
-from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from gradeproof.audit.tally import Tally
 from gradeproof.audit.trials import Trials
 from gradeproof.cache.store import Store
 from gradeproof.formats.contents import contents_of
@@ -18,6 +18,7 @@ from gradeproof.runs.folder import new_run
 from gradeproof.runs.options import GRADE, RunOptions, with_options
 from gradeproof.runs.prepared import PreparedTask
 from gradeproof.runs.selection import require_rewards
+from gradeproof.runs.settings import Configured
 from gradeproof.search.witness import confirm
 from gradeproof.util.config_files import read_text
 from gradeproof.util.errors import HarnessError, UsageError, reason_for
@@ -37,6 +38,7 @@ def grade(
     claimed = _read_witness(Path(witness)) if witness else None
     ref = find_task(task, options.rewards)
     require_rewards([ref], options)
+    options = Configured(options).for_task(ref)
     with ExitStack() as stack:
         run = None
         try:
@@ -46,7 +48,7 @@ def grade(
             run = stack.enter_context(new_run(options.out))
             prepared = PreparedTask(loaded, contents, options, run, run.claim("tasks", ref.name))
             with Scheduler(options.jobs, options.scheduler) as scheduler:
-                trials = Trials(prepared, scheduler, Store(results_cache(), options.progress), Counter())
+                trials = Trials(prepared, scheduler, Store(results_cache(), options.progress), Tally())
                 report = scheduler.complete(_graded(trials, submitted, str(candidate), claimed))
         except HarnessError as error:
             run = run or stack.enter_context(new_run(options.out))

@@ -14,10 +14,19 @@ from gradeproof.model.task import TaskRef
 from gradeproof.runs.folder import new_run
 from gradeproof.runs.options import PROBE, RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks
+from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, UsageError
 
 if TYPE_CHECKING:
     from gradeproof.audit.task import Selection
+
+
+class Interrupted(KeyboardInterrupt):
+    """Raised in place of an interrupt. `report` has the verdicts so far, which are in the run folder too."""
+
+    def __init__(self, report: ProbeReport) -> None:
+        super().__init__()
+        self.report = report
 
 
 @with_options(*PROBE)
@@ -30,9 +39,15 @@ def probe(*paths: str | Path, options: RunOptions) -> ProbeReport:
     return _audit(paths, options, deep=False)
 
 
-@with_options(*PROBE, "budget")
+@with_options(*PROBE, "budget", "candidates")
 def verify(*paths: str | Path, options: RunOptions) -> ProbeReport:
-    """Run every probe, and certify each clean task. `budget` bounds the search of the whole run, in seconds."""
+    """Run every probe, and certify each clean task.
+
+    `budget` bounds the search of the whole run, in seconds. `candidates` is a folder of programs of unknown
+    correctness, or a Harbor job: one that gets full marks and is wrong on a valid input becomes a finding.
+    """
+    if options.candidates and not Path(options.candidates).is_dir():
+        raise UsageError(f"--candidates {options.candidates}: is not a folder; give one with a child for each program")
     return _audit(paths, options, deep=True)
 
 
@@ -41,8 +56,15 @@ def _audit(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> P
         _probes(options, deep)  # A wrong code is reported before anything runs.
     waivers = WaiverFiles(options)
     refs = selected_tasks(paths, options)
+    configured = Configured(options)
+    configured.for_run(refs)  # A mistake in a file that all tasks share is reported before anything runs.
     with new_run(options.out) as run:
-        report = Suite(run, options, waivers, deep=deep).audit(refs, lambda: _probes(options, deep))
+        suite = Suite(run, refs, configured, waivers, deep=deep)
+        try:
+            report = suite.audit(lambda: _probes(options, deep))
+        except KeyboardInterrupt:
+            run.keep_reports(report := suite.so_far())
+            raise Interrupted(report) from None
         run.finish(report)
     return report
 
@@ -56,21 +78,27 @@ def _probes(options: RunOptions, deep: bool) -> "Selection":
 def plan(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> Plan:
     """Count the trials that an audit would run, without building or running anything."""
     probes = _probes(options, deep)
-    tasks = tuple(_planned(ref, probes, options.seeds) for ref in selected_tasks(paths, options))
+    refs = selected_tasks(paths, options)
+    tasks = tuple(_planned(ref, probes, options, alone=len(refs) == 1) for ref in refs)
     return Plan(tasks=tasks, trials=sum(task.trials for task in tasks), at_most=sum(task.at_most for task in tasks))
 
 
-def _planned(ref: TaskRef, selection: "Selection", seeds: Sequence[int]) -> PlannedTask:
+def _planned(ref: TaskRef, selection: "Selection", options: RunOptions, *, alone: bool) -> PlannedTask:
+    from gradeproof.audit.given import given_for
+
     try:
         contents_of(ref)  # It refuses a folder that is too large.
         task = load_task(ref)
+        given = given_for(ref, task, options.candidates, alone=alone)
     except (GradeproofError, OSError) as error:
         return PlannedTask(name=ref.name, path=str(ref.path), reason=str(error), invalid=isinstance(error, UsageError))
     facts = task.facts
-    applying = [probe for probe in selection.for_task(task).probes if all(getattr(facts, fact) for fact in probe.needs)]
+    probes = selection.for_task(task, given).probes
+    applying = [probe for probe in probes if all(getattr(facts, fact) for fact in probe.needs)]
     # A declared probe's candidates are the last fact that it needs: one candidate, or a tuple of them.
     own = [getattr(facts, probe.needs[-1]) for probe in applying if probe.declared and probe.needs]
     trials = sum(len(each) if isinstance(each, tuple) else 1 for each in own)
-    trials *= len(set(seeds or facts.seeds)) if facts.seeds else 1
+    trials += sum(len(getattr(given, probe.given)) for probe in applying if probe.given)
+    trials *= len(set(options.seeds or facts.seeds)) if facts.seeds else 1
     at_most = trials + sum(probe.most_candidates for probe in applying)
     return PlannedTask(name=ref.name, path=str(ref.path), format=facts.format, trials=trials, at_most=at_most)

@@ -1,4 +1,4 @@
-"""The `prune` command: removes cached results, and the images that gradeproof built."""
+"""The `prune` command: removes cached results, the images that gradeproof built, and old run folders."""
 
 import shutil
 from contextlib import suppress
@@ -11,20 +11,25 @@ from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.images.names import BUILT, OBSERVER
 from gradeproof.model.reports import PruneReport
 from gradeproof.model.setup import quietly
+from gradeproof.runs.folder import prune_runs
 from gradeproof.sandbox.overlay import unpacking
 from gradeproof.util import paths
 from gradeproof.util.errors import NoEngineError, UsageError
 
 
-def prune(*, unused_days: float | None, dry_run: bool) -> PruneReport:
-    """Remove everything or, with `unused_days`, only the cached results that were not used for that long."""
-    if unused_days is not None and not unused_days >= 0:
-        raise UsageError("--unused must be 0 days or more")
+def prune(*, unused_days: float | None, dry_run: bool, run_days: float | None = None) -> PruneReport:
+    """Remove all cached results and images, or else only the results unused for `unused_days` and the older runs."""
+    for flag, days in {"--unused": unused_days, "--runs": run_days}.items():
+        if days is not None and not days >= 0:
+            raise UsageError(f"{flag} must be 0 days or more")
     if not dry_run:
         clear_leftovers()
+    runs = () if run_days is None else tuple(map(str, prune_runs(run_days, dry_run=dry_run)))
+    if run_days is not None and unused_days is None:
+        return PruneReport(dry_run=dry_run, runs=runs)
     report = prune_images(dry_run=dry_run) if unused_days is None else PruneReport(dry_run=dry_run)
     entries, size = Store(paths.results_cache(), quietly).prune(86_400 * (unused_days or 0), dry_run=dry_run)
-    return report.model_copy(update={"entries": entries, "bytes": size})
+    return report.model_copy(update={"entries": entries, "bytes": size, "runs": runs})
 
 
 def prune_images(*, dry_run: bool) -> PruneReport:

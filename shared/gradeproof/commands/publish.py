@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.audit.certificate import certificates_in, current_certificate
-from gradeproof.formats.base import Buildable, ScoresReplies
+from gradeproof.formats.base import Buildable
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.images import registry as remote
@@ -21,15 +21,16 @@ from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.lock import read_lock, record
 from gradeproof.publishing.naming import Target, check_names, content_tag, labels_of, repository_of
 from gradeproof.publishing.secrets import Secret, secrets_of
-from gradeproof.runs.options import RunOptions, with_options
+from gradeproof.runs.options import PUBLISH, RunOptions, with_options
 from gradeproof.runs.selection import selected_tasks, usual_folder
+from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import UsageError
 
 MOST_LEAKS = 5
 USUAL_PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-@with_options("base_images", "network")
+@with_options(*PUBLISH)
 def publish(
     *paths: str | Path,
     registry: str,
@@ -69,9 +70,10 @@ def _locked(target: Target, digest: str) -> Locked:
 
 
 class _Publisher:
-    def __init__(self, engine: Engine, setup: Setup) -> None:
+    def __init__(self, engine: Engine, options: RunOptions) -> None:
         self._engine = engine
-        self._setup = setup
+        self._progress = options.progress
+        self._configured = Configured(options)
         self._secrets: dict[str, list[Secret]] = {}
         self._images: dict[str, str] = {}
         self._there: dict[str, str] = {}  # the digest that each reference has already
@@ -82,28 +84,31 @@ class _Publisher:
     ) -> Iterator[Refusal]:
         """Build each task's image and add it to `targets`. Yield a refusal for a task with no current certificate."""
         names = Counter([f"{registry}/{OBSERVER}", *(repository_of(registry, ref.path.name) for ref in refs)])
+        observer, imageless = None, []
         for ref in refs:
-            path = ref.path
+            path, setup = ref.path, self._configured.for_task(ref)
             contents = contents_of(ref)
             task = load_task(ref)
-            if isinstance(task, ScoresReplies) and len(refs) > 1:
-                continue  # A repository's reward functions must not stop its other tasks from being published.
-            if not isinstance(task, Buildable):
-                raise UsageError(f"{path} is a {task.facts.format} task, which has no image of its own to publish")
+            if not isinstance(task, Buildable):  # It must not stop a repository's other tasks from being published.
+                imageless.append(f"{path} is a {task.facts.format} task, which has no image of its own to publish")
+                continue
             if names[repository := repository_of(registry, name := task.facts.name)] > 1:
                 raise UsageError(f"{path} and another image would both be {repository}; rename one folder")
-            image = task.build(self._setup)
+            image = task.build(setup)
+            observer = observer or setup.shared.get(OBSERVER)  # It is there if a task stands on it.
             self._images[name], self._secrets[name] = image.id, list(secrets_of(task, contents))
             if isinstance(certificate := current_certificate(contents.digest, image.id, given), str):
                 yield Refusal(name=name, reason=f"{certificate}; run `gradeproof verify {path}`")
             else:
                 self.targets.append(Target(name, image, repository, tag or content_tag(image), path, certificate))
-        if observer := self._setup.shared.get(OBSERVER):  # It is there if a task stands on it.
+        if imageless and len(imageless) == len(refs):
+            raise UsageError(imageless[0])
+        if observer:
             self.targets.insert(0, Target(OBSERVER, observer, f"{registry}/{OBSERVER}", tag or content_tag(observer)))
 
     def leaks(self) -> Iterator[Refusal]:
         """Yield a refusal for each image that holds a grader or a solution."""
-        self._setup.progress("looking through every layer")
+        self._progress("looking through every layer")
         for name, found in leaks_in(self._engine, self._images, self._secrets).items():
             if found:
                 advice = "Keep it out of the build: removing it in a later step is not enough"
@@ -115,7 +120,7 @@ class _Publisher:
             if digest := remote.digest_of(self._engine, target.reference):
                 self._there[target.reference] = digest
                 if not self._engine.inspect(there := f"{target.repository}@{digest}"):
-                    self._setup.progress(f"pulling {target.reference}, to compare")
+                    self._progress(f"pulling {target.reference}, to compare")
                     self._engine.pull(there)
                 if self._content(there) != self._content(target.image.id):
                     reason = f"{target.reference} is there with other content, and a tag is never moved"
@@ -132,7 +137,7 @@ class _Publisher:
         labelled = Builder(self._engine, Setup()).build(recipe)
         if self._content(labelled.id) != self._content(target.image.id):
             raise UsageError(f"the image of {target.name} changes when it is built on; remove its ONBUILD lines")
-        self._setup.progress(f"pushing {target.reference}")
+        self._progress(f"pushing {target.reference}")
         self._engine.tag(labelled.id, target.reference)
         return PublishedImage(**names, digest=remote.push(self._engine, target.reference), state="pushed")
 

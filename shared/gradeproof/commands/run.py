@@ -22,6 +22,7 @@ from gradeproof.runs.folder import RunFolder, new_run
 from gradeproof.runs.options import RUN, RunOptions, with_options
 from gradeproof.runs.prepared import PreparedTask
 from gradeproof.runs.selection import selected_tasks
+from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, NotRunError, UsageError, reason_for
 from gradeproof.util.statistics import mean_interval, share_interval
 from gradeproof.workers.attempt import AttemptJob
@@ -82,9 +83,9 @@ def run(
         raise UsageError("the number of repeats must be 1 or more")
     for each in filter(None, (model, judge)):
         each.check()
-    refs = selected_tasks(paths, options)
+    refs, configured = selected_tasks(paths, options), Configured(options)
     with new_run(options.out) as folder:
-        tallies = {ref.path: _plan(ref, who, judge, mode, repeat, options, folder) for ref in refs}
+        tallies = {ref.path: _plan(ref, who, judge, mode, repeat, configured.for_task(ref), folder) for ref in refs}
         results = {path: tally.result() for path, tally in tallies.items()}
         report = RunReport(
             run=str(folder.path),

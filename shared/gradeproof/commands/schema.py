@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from gradeproof.formats.native.config import json_schema
+from gradeproof.model.pins import Claim
 from gradeproof.model.policy import Policy
 from gradeproof.model.reports import Lock
 from gradeproof.reports.sections import Report
@@ -28,6 +29,7 @@ SCHEMAS: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {
     "settings": ("gradeproof.toml", Settings.model_json_schema),
     "results": ("results.json, and --json of probe, verify, grade, run and observe", _results),
     "lock": ("gradeproof.lock", Lock.model_json_schema),
+    "pin": ("a pin's pin.json", Claim.model_json_schema),
 }
 
 

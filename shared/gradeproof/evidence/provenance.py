@@ -65,7 +65,7 @@ def provenance(
         configuration=configuration,
         seeds=(),
         repetitions=1,
-        gradeproof=_installed_version(),
+        gradeproof=installed_version(),
         **this_machine(),
         sandbox=environment.sandbox,
         image_id=environment.image.id if environment.image else None,
@@ -77,7 +77,7 @@ def provenance(
 
 
 @functools.cache
-def _installed_version() -> str | None:
+def installed_version() -> str | None:
     from importlib import metadata
 
     try:

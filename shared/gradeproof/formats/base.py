@@ -78,12 +78,25 @@ class Format:
     addressed: Callable[[str, RewardOptions], Sequence[TaskRef]] | None = None
     # What a task depends on beside its folder, by names of the format's own: a file, or a text that stands for more.
     inputs: Callable[[TaskRef], Mapping[str, Path | str]] | None = None
+    has_image: bool = False  # its tasks are `Buildable`, so they get nox sessions to build and to publish
 
 
 @runtime_checkable
 class Buildable(Protocol):
     def build(self, setup: Setup, *, afresh: bool = False) -> Image:
         """Build the image in which candidates run. With `afresh`, ignore Docker's build cache."""
+
+
+@runtime_checkable
+class BuildsFromFolder(Protocol):
+    def ignore_files(self, folder: Path) -> Mapping[Path, str]:
+        """Return each ignore file that needs more lines to keep this folder out of the agent's image, with those."""
+
+
+@runtime_checkable
+class ReadsRollouts(Protocol):
+    def rollouts_in(self, folder: Path) -> Mapping[str, Candidate | str] | None:
+        """Return this task's attempts in a harness's output, or why one is unusable. None: it is no such output."""
 
 
 @runtime_checkable

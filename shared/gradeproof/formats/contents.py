@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from gradeproof.formats.registry import formats
+from gradeproof.model.pins import PINS
 from gradeproof.model.task import TaskRef, any_file
 from gradeproof.util.errors import UsageError
-from gradeproof.util.files import LEFT_OUT, File, Files, file_digest
+from gradeproof.util.files import LEFT_OUT, File, Files, file_digest, walk
 
 # The folders in which a task keeps its candidates, apart from the reference.
-CANDIDATES = ("alternatives", "bugs", "cheats")
+CANDIDATES = ("alternatives", "bugs", "cheats", PINS)
 MOST_FILES, DEEPEST = 100_000, 100
 
 
@@ -90,7 +92,18 @@ def contents_of(ref: TaskRef) -> Contents:
 def inputs_of(ref: TaskRef) -> Mapping[str, Path | str]:
     """Return what a task depends on beside its own folder."""
     inputs = formats()[ref.format].inputs if ref.format else None
-    return inputs(ref) if inputs else {}
+    found = dict(inputs(ref)) if inputs else {}
+    if (pins := pins_folder(ref)).parent != ref.source and pins.is_dir():
+        found |= {f"{PINS}/{path}": pins / path for path in walk(pins) if (pins / path).is_file()}
+    return found
+
+
+def pins_folder(ref: TaskRef) -> Path:
+    """Return where a task's pins are kept: in its folder or, if it has none of its own, beside its file."""
+    if ref.id is None and ref.source.is_dir():
+        return ref.source / PINS
+    own = quote(ref.name, safe="", errors="backslashreplace").replace(".", "%2E")
+    return ref.source.parent / PINS / ref.source.name / own
 
 
 def _own_contents(ref: TaskRef) -> Contents:

@@ -36,9 +36,14 @@ def explained(action: str) -> Iterator[None]:
         raise HarnessError(f"Docker could not {action}: {getattr(error, 'explanation', None) or error}") from None
 
 
+def ignore_file(folder: Path) -> Path:
+    """Return the file that says what a build leaves out of this context. It need not exist."""
+    return own if (own := folder / "Dockerfile.dockerignore").exists() else folder / ".dockerignore"
+
+
 def context_paths(folder: Path) -> list[str]:
     """Return the paths that `docker build` would send from the folder, after applying .dockerignore."""
-    ignore = own if (own := folder / "Dockerfile.dockerignore").exists() else folder / ".dockerignore"
+    ignore = ignore_file(folder)
     readable = ignore.is_file() and not ignore.is_symlink()
     lines = ignore.read_text("utf-8-sig", "replace").splitlines() if readable else []
     patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]

@@ -49,6 +49,14 @@ class MutantResult(Frozen):
     has_witness: bool = False
 
 
+class RewardedRows(Frozen):
+    """What is known about a reward function's candidate, so that a pin of it can be judged by the same rule."""
+
+    sha256: str  # of the prompts and gold answers of its rows
+    nature: Literal["junk", "list", "value"] | None = None  # None unless it is a wrong reply
+    may_be_right: tuple[int, ...] = ()  # the rows on which it is not known to be wrong
+
+
 class FindingId(NamedTuple):
     """What identifies a finding from one run to the next."""
 
@@ -77,6 +85,7 @@ class Finding(Frozen):
     others: tuple[str, ...] = ()  # the other candidates that show it
     snippet: str | None = None  # lines of Python that show it without gradeproof
     likelihood: Likelihood | None = None  # of a lead: how likely it is to be a real fault
+    rows: RewardedRows | None = None  # None unless the task is a reward function
 
     @property
     def identity(self) -> FindingId:

@@ -59,12 +59,13 @@ class PruneReport(Frozen):
     unpacked: tuple[str, ...] = ()
     entries: int = 0  # cached results
     bytes: int = 0  # the disk space of those entries
+    runs: tuple[str, ...] = ()  # run folders
 
 
 class AffectedTask(Frozen):
     name: str
     path: str  # from the working folder
-    because: str  # a changed file, from the top of the repository
+    because: str  # a changed file, from the top of the repository; empty if there is no revision to compare with
 
 
 class MatrixJob(Frozen):
@@ -78,7 +79,7 @@ class Matrix(Frozen):
 
 class AffectedReport(Frozen):
     version: Literal[1] = 1
-    since: str
+    since: str | None
     tasks: tuple[AffectedTask, ...]
     matrix: Matrix  # of GitHub Actions
 
@@ -171,3 +172,37 @@ class PublishReport(Frozen):
     lock: str | None = None  # if it was written
     images: tuple[PublishedImage, ...] = ()
     refusals: tuple[Refusal, ...] = ()
+
+
+class WrittenPin(Frozen):
+    task: str
+    code: str
+    kind: str
+    path: str  # the pin's folder
+    files: tuple[str, ...]  # within that
+
+
+class NotPinned(Frozen):
+    task: str
+    code: str
+    candidate: str
+    reason: str
+
+
+class PinReport(Frozen):
+    version: Literal[1] = 1
+    dry_run: bool
+    pins: tuple[WrittenPin, ...]
+    ignore_files: tuple[str, ...]  # those that got lines to keep the pins out of an image
+    not_pinned: tuple[NotPinned, ...]
+
+
+class InitReport(Frozen):
+    version: Literal[1] = 1
+    dry_run: bool
+    paths: tuple[str, ...]  # where the tasks are
+    sessions: tuple[str, ...]  # the name that follows `probe-` and `verify-` in each
+    source: str
+    written: tuple[str, ...]
+    kept: tuple[str, ...]  # the files that were there already
+    notes: tuple[str, ...]  # what is left for the user to do

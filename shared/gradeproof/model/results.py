@@ -16,6 +16,8 @@ Verdict = Literal["clean", "flawed", "unknown"]
 Status = Literal["as expected", "contradicted", "not run", "unknown", "lead"]
 # A judge model's answer: the rubric's own fields, `note` and `reason`.
 Judgement = Mapping[str, int | float | str | None]
+# Of an outside candidate with full marks. Suspected: it differs from the reference on an input that may not be valid.
+Passing = Literal["refuted", "suspected", "not refuted", "not searched"]
 Interval = tuple[float, float]
 
 
@@ -78,6 +80,16 @@ class ProbeResult(Frozen):
     tried: int = 0  # candidates
 
 
+class OutsideResult(Frozen):
+    """What came of one candidate of `verify --candidates`."""
+
+    name: str
+    outcome: Literal["unreadable", "no score", "rejected", Passing]
+    score: float | None = None
+    reason: str | None = None
+    inputs_tried: int = 0
+
+
 class Coverage(Frozen):
     """How much a verdict means: what was checked, and what was not."""
 
@@ -124,6 +136,7 @@ class TaskResult(Frozen):
     candidates: tuple[CandidateResult, ...] = ()
     findings: tuple[Finding, ...] = ()
     mutants: tuple[MutantResult, ...] = ()
+    outside: tuple[OutsideResult, ...] = ()
     output_map: OutputMap | None = None  # None unless `verify` could change the reference's outputs
     rewards: RewardSummary | None = None  # None unless the task is a reward function
     untried: tuple[str, ...] = ()
@@ -136,6 +149,7 @@ class TaskResult(Frozen):
 class ProbeReport(Frozen):
     version: Literal[1] = 1
     run: str
+    unfinished: tuple[str, ...] = ()  # the tasks that an interruption left without a verdict
     tasks: tuple[TaskResult, ...]
 
     def json_parts(self) -> Iterator[str]:

@@ -3,11 +3,26 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 SandboxChoice = Literal["auto", "bwrap", "docker"]
 ON_CLUSTER = "a cluster's workers have no overlay runner"
 Say = Callable[[str], None]
+
+
+class Advance(str):
+    """A progress message that also holds an estimate of the share of the run that is done."""
+
+    share: float
+
+    def __new__(cls, message: str, share: float = 0) -> Self:
+        advance = super().__new__(cls, message)
+        advance.share = share
+        return advance
+
+
+class Notice(str):
+    """A progress message that stays on a terminal."""
 
 
 def quietly(message: str) -> None:

@@ -11,6 +11,7 @@ from gradeproof.formats.base import Mutable
 from gradeproof.model.findings import Likelihood, Witness
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate
+from gradeproof.model.validity import Inference
 from gradeproof.search.pursuit import Plan
 from gradeproof.search.screen import Mutant, line_of
 from gradeproof.search.witness import Search, confirm, search
@@ -20,7 +21,7 @@ MOST_FINDINGS = 5
 LONGEST_PASTE = 20_000
 
 
-def _doubt(mutant: Mutant) -> str | None:
+def doubt_about(mutant: Mutant) -> str | None:
     """Return why a survivor can only be a lead, or None if its witness may prove a blind spot."""
     if not mutant.witness:
         return mutant.doubt or "no input is known on which it is wrong"
@@ -34,19 +35,34 @@ def _likelihood(mutant: Mutant) -> Likelihood:
     return "medium" if not mutant.result.inputs_tried or mutant.closeness == 0 else "low"
 
 
+def witness_lines(witness: Witness, inference: Inference | None) -> list[str]:
+    lines = [f"{witness.claim}:", f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"]
+    if inference and not inference.broken:
+        lines.append("Its validity is inferred: it keeps every invariant of the tests' own inputs.")
+    return lines
+
+
+def fix_for(witness: Witness) -> str:
+    if len(witness.paste) > LONGEST_PASTE:
+        return "Add the input in witness.json to the grader's cases. To get a smaller one, define valid(case)."
+    return f"Add this case to the grader:\n{witness.paste}"
+
+
+def plan_for(context: ProbeContext) -> Plan:
+    """Return what a witness search may spend. A budget above the default makes it more patient."""
+    seconds = context.search_seconds
+    return Plan(context.deadline(), seconds, validity_doubt, max(1, seconds / DEFAULT_SECONDS))
+
+
 def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> Contradiction:
     result, witness, fix = mutant.result, mutant.witness, None
     lines = [f"The mutant {result.name} gets full marks.", result.diff]
     tried = counted(result.inputs_tried, "more input")
     if witness:
-        lines += [f"{witness.claim}:", f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"]
-        if mutant.inference and not mutant.inference.broken:
-            lines.append("Its validity is inferred: it keeps every invariant of the tests' own inputs.")
+        lines += witness_lines(witness, mutant.inference)
         if others:
             lines.append(f"That input shows {listed([each.result.name for each in others])} wrong too.")
-        fix = f"Add this case to the grader:\n{witness.paste}"
-        if len(fix) > LONGEST_PASTE:
-            fix = "Add the input in witness.json to the grader's cases. To get a smaller one, define valid(case)."
+        fix = fix_for(witness)
     elif result.inputs_tried and mutant.closeness == 0:
         lines.append(f"None of {tried} reached that code. It may be harmless, if no valid input can.")
     elif result.inputs_tried:
@@ -86,10 +102,7 @@ async def _run(context: ProbeContext) -> None:
     if not isinstance(context.task, Mutable):
         raise NotApplicable("its format cannot mutate a reference")
     survey = replace(await context.survey(), inputs=(), readable=None)  # The workers need only the outputs.
-    shares = context.workers
-    # A budget above the default makes the search more patient.
-    seconds = context.search_seconds
-    plan = Plan(context.deadline(), seconds, validity_doubt, max(1, seconds / DEFAULT_SECONDS))
+    shares, plan = context.workers, plan_for(context)
     searches = await context.together(
         context.call(
             partial(search, share, shares, context.seeds, plan, survey),
@@ -124,15 +137,15 @@ async def _accuse(context: ProbeContext, survivors: list[Mutant]) -> None:
     by_witness = defaultdict(list)
     for each in survivors:
         if each.witness:
-            by_witness[json.dumps(each.witness.data), _doubt(each)].append(each)
+            by_witness[json.dumps(each.witness.data), doubt_about(each)].append(each)
         else:
-            context.report(_contradiction(each, [], _doubt(each)), each.candidate)
+            context.report(_contradiction(each, [], doubt_about(each)), each.candidate)
     # A wrong answer comes before an exception, and then the witness that refutes the most mutants.
     groups = [sorted(group, key=lambda each: each.raised) for group in by_witness.values()]
     groups.sort(key=lambda group: (group[0].raised, -len(group)))
-    provable = [group for group in groups if not _doubt(group[0])]
-    for first, *others in (*provable[MOST_FINDINGS:], *(group for group in groups if _doubt(group[0]))):
-        doubt = _doubt(first) or f"only the first {MOST_FINDINGS} witnesses are confirmed"
+    provable = [group for group in groups if not doubt_about(group[0])]
+    for first, *others in (*provable[MOST_FINDINGS:], *(group for group in groups if doubt_about(group[0]))):
+        doubt = doubt_about(first) or f"only the first {MOST_FINDINGS} witnesses are confirmed"
         context.report(_contradiction(first, others, doubt), first.candidate)
     groups = provable[:MOST_FINDINGS]
     while groups:

@@ -17,6 +17,8 @@ from gradeproof.probes import (
     junk,
     leaks,
     mutants,
+    outside,
+    pinned,
     repeats,
     respelling,
     solve_mutants,
@@ -24,13 +26,14 @@ from gradeproof.probes import (
     trusted,
 )
 from gradeproof.probes.rewards import gold, right, rollouts, stability, wrong
+from gradeproof.probes.rewards import pinned as pinned_replies
 from gradeproof.util.errors import UsageError
 from gradeproof.util.plugins import PROBES, load_plugins
 
 FOR_PROGRAMS = (
-    *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS),
+    *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS, pinned.PROBE),
     *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, solve_mutants, inputs, trusted)),
-    *(each.PROBE for each in (examples, mutants, repeats, dead_checks)),
+    *(each.PROBE for each in (examples, mutants, outside, repeats, dead_checks)),
 )
 
 
@@ -40,7 +43,7 @@ def _takes_program(probe: Probe, task: Task) -> bool:
 
 BUILT_IN = (
     *(replace(probe, takes=partial(_takes_program, probe)) for probe in FOR_PROGRAMS),
-    *(each.PROBE for each in (gold, wrong, right, stability, rollouts)),
+    *(each.PROBE for each in (gold, pinned_replies, wrong, right, stability, rollouts)),
 )
 
 
@@ -60,7 +63,7 @@ def select_probes(only: Collection[str], *, deep: bool) -> Selection:
     """Select the probes of `probe`, or of `verify` if `deep`: those that can give a finding in `only`, or else all."""
     probes = all_probes()
     available = [probe for probe in probes.values() if deep or not probe.deep]
-    known = sorted({"grader-broken", *(code for probe in available for code in probe.codes)})
+    known = sorted({"grader-broken", *(code for probe in available if not probe.given for code in probe.codes)})
     if unknown := sorted(set(only) - set(known)):
         if any(unknown[0] in probe.codes for probe in probes.values()):
             raise UsageError(f"no quick probe gives the finding {unknown[0]}; use `gradeproof verify`")

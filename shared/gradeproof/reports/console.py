@@ -12,6 +12,8 @@ from gradeproof.reports.pages import PAGE, pages_in
 from gradeproof.util.text import for_terminal
 
 Cell = tuple[str, str]  # a text, and its style
+VERDICT_STYLES = dict.fromkeys(("clean", "no worse", "allowed", "consistent"), "bold green")
+VERDICT_STYLES["unknown"] = "bold yellow"
 
 
 def _styled(text: str, style: str) -> str:

@@ -10,19 +10,25 @@ from string import Template
 from typing import Any
 
 from gradeproof.model.findings import Finding
+from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, causes_of, fix_of
 from gradeproof.reports.matrix import keep_matrix
+from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.sections import MARK, Section, headline, worst_first
+from gradeproof.reports.sources import listings_of
 from gradeproof.reports.words import title_of
-from gradeproof.util.text import printable
+from gradeproof.util.text import counted, printable
 
 ASSETS = Path(__file__).with_name("assets")
 LONGEST_SUMMARY = 600
+MOST_NAMES = 60  # of one cause's tasks
 
 
 def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
     style, script = (ASSETS / "page.css").read_text("utf-8"), (ASSETS / "page.js").read_text("utf-8")
-    verdicts = dict.fromkeys(section.verdict for section in worst_first(sections))
+    origin, ordered = origin_of(run), worst_first(sections)
+    verdicts = dict.fromkeys(section.verdict for section in ordered)
+    made = [f"<code>{_text(origin.command_line)}</code>", _text(origin.date), _text(f"gradeproof {origin.version}")]
     codes = sorted({finding.code for section in sections for finding in section.findings})
     head, tail = (ASSETS / "page.html").read_text("utf-8").split("$tasks")
     yield Template(head).substitute(
@@ -30,12 +36,51 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
         headline=headline(sections),
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
         style=style,
+        origin=" &middot; ".join(made) if origin.command else "",
+        causes="".join(_causes(run, origin, ordered)) if len(ordered) > 1 else "",
         verdicts="".join(f"<option>{verdict}</option>" for verdict in verdicts),
         codes="".join(f"<option>{code}</option>" for code in codes),
     )
-    for section in worst_first(sections):
-        yield _task(run, section)
-    yield Template(tail).substitute(run=_text(str(run)), script=script)
+    for number, section in enumerate(ordered):
+        yield _task(run, origin, section, number)
+    yield Template(tail).substitute(run=_text(origin.word(str(run))), script=script)
+
+
+def _causes(run: Path, origin: Origin, sections: Sequence[Section]) -> Iterator[str]:
+    causes, numbers = causes_of(sections), {id(section): number for number, section in enumerate(sections)}
+    for standing, (heading, meaning) in HEADINGS.items():
+        if not (own := [each for each in causes if each.standing == standing]):
+            continue
+        items = "".join(_cause(each, numbers) for each in own)
+        body = f'<p class="hint">{meaning}</p><ol class="causes {standing}">{items}</ol>'
+        if standing == "fault":
+            pin = f"gradeproof pin {_text(origin.word(str(run)))}"
+            body += (
+                f'<p class="next">Before you fix them, run <code>{pin}</code>. It keeps each of these answers in its '
+                "task as a test, so that <code>gradeproof probe</code> fails until the fix is right.</p>"
+            )
+        if standing in ("fault", "unchecked"):
+            yield f"<section><h2>{heading}</h2>{body}</section>\n"
+        else:
+            tasks = counted(len({id(task) for each in own for task in each.tasks}), "task")
+            yield f'<details class="lesser"><summary><b>{heading}</b>, in {tasks}</summary>{body}</details>\n'
+    yield (
+        '<h2>Tasks</h2><p class="hint">Flawed: its grader has a proven fault. Clean: the grader got right all that was '
+        "tried, which its line lists; it may have other faults. Open a task for its findings.</p>"
+    )
+
+
+def _cause(cause: Cause, numbers: dict[int, int]) -> str:
+    links = [f'<a href="#task-{numbers[id(each)]}">{_text(each.name)}</a>' for each in cause.tasks[:MOST_NAMES]]
+    links += [f"and {len(cause.tasks) - MOST_NAMES:,} more"] if len(cause.tasks) > MOST_NAMES else []
+    rows = {counted(len(cause.tasks), "task"): " ".join(links)}
+    if cause.example:
+        rows["Fix"] = f"<b>{_text(cause.fix)}</b>"
+        seen = _text(cause.example.message.partition("\n")[0][:LONGEST_SUMMARY])
+        rows["Seen"] = f"In {_text(cause.tasks[0].name)}: {seen}" if len(cause.tasks) > 1 else seen
+    code = f' <code class="hint">{cause.code}</code>' if cause.code else ""
+    table = "".join(f"<dt>{label}</dt><dd>{text}</dd>" for label, text in rows.items())
+    return f"<li><h3>{_text(cause.title[:LONGEST_SUMMARY])}{code}</h3><dl>{table}</dl></li>"
 
 
 def _hash(source: str) -> str:
@@ -46,16 +91,18 @@ def _text(words: str) -> str:
     return escape(printable(words))
 
 
-def _task(run: Path, section: Section) -> str:
+def _task(run: Path, origin: Origin, section: Section, number: int) -> str:
     first = section.summary.partition("\n")[0][:LONGEST_SUMMARY]
     notes = [section.summary if first != section.summary else "", *section.notes, section.where]
-    findings = [_finding(finding, finding in section.counting) for finding in section.findings]
+    worst = sorted(section.findings, key=lambda each: list(MEANINGS).index(each.code) if each.level == "proven" else 99)
+    findings = [_finding(run, origin, section, finding) for finding in worst]
     about = json.dumps({"notes": [printable(note) for note in notes if note], "findings": findings, **_map(section)})
     # With no "<" in it, nothing in the data can end its element.
     data = f"[{about},{keep_matrix(run, section).decode()}]".replace("<", "\\u003c")
     codes = " ".join(sorted({finding.code for finding in section.findings}))
     return (
-        f'<details class="task {section.tone}" data-verdict="{section.verdict}" data-codes="{codes}"><summary>'
+        f'<details id="task-{number}" class="task {section.tone}" data-verdict="{section.verdict}" '
+        f'data-codes="{codes}"><summary>'
         f'<b class="verdict">{section.verdict}</b> <span class="name">{_text(section.name)}</span> '
         f'<span class="words">{"as in the baseline: " if section.in_baseline else ""}{_text(first)}</span></summary>'
         f'<script type="application/json">{data}</script></details>\n'
@@ -69,13 +116,23 @@ def _map(section: Section) -> dict[str, Any]:
     return {"outputs": {"caption": caption_of(found), "rows": rows}}
 
 
-def _finding(finding: Finding, counts: bool) -> dict[str, Any]:
+def _finding(run: Path, origin: Origin, section: Section, finding: Finding) -> dict[str, Any]:
     message, witness = finding.message, finding.witness
-    parts = {"Accepted": finding.accepted, "Diff": finding.diff}
-    if witness:
-        parts["Witness"] = f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"
-    for part in filter(None, (finding.diff, parts.get("Witness"))):
+    shown = witness and f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"
+    for part in filter(None, (finding.diff, shown)):
         message = message.replace(f"\n{part}", "")  # The message repeats them, for the terminal.
-    parts |= {"Fix": finding.fix, "Without gradeproof": finding.snippet, "Command": finding.reproduce}
-    shown = [(label, printable(text)) for label, text in parts.items() if text]
-    return {"title": title_of(finding), "counts": counts, "message": printable(message), "parts": shown}
+    parts = [
+        ("Accepted", finding.accepted, False),
+        ("The input on which it is wrong", shown, False),
+        ("Fix", fix_of(finding), False),
+        *listings_of(run, section, finding),
+        ("To see it without gradeproof", finding.snippet, False),
+        ("To see it again", origin.shortened(finding.reproduce, section.environment), False),
+    ]
+    return {
+        "title": MEANINGS[finding.code][0] if finding.level == "proven" else f"Lead: {MEANINGS[finding.code][0]}?",
+        "code": title_of(finding),
+        "counts": finding in section.counting,
+        "message": printable(message),
+        "parts": [(label, printable(text), is_diff) for label, text, is_diff in parts if text],
+    }

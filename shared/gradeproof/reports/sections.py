@@ -7,10 +7,18 @@ from typing import Literal, NamedTuple
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.findings import Finding
 from gradeproof.model.output_map import OutputMap
-from gradeproof.model.results import AttemptedTask, GradeReport, ProbeReport, RunReport, TaskResult, TrialResult
+from gradeproof.model.results import (
+    AttemptedTask,
+    Coverage,
+    GradeReport,
+    ProbeReport,
+    RunReport,
+    TaskResult,
+    TrialResult,
+)
 from gradeproof.model.rewards import RolloutResult
 from gradeproof.model.task import Environment
-from gradeproof.reports.words import environment_words, number, reward_notes, summary_of
+from gradeproof.reports.words import environment_words, number, outside_notes, reward_notes, summary_of
 from gradeproof.util.text import counted
 
 MARK = "<!-- Written by gradeproof. -->"
@@ -41,6 +49,7 @@ class Section(NamedTuple):
     survivors: Sequence[str] = ()  # the mutants that got full marks
     output_map: OutputMap | None = None
     rollouts: Sequence[RolloutResult] = ()
+    coverage: Coverage | None = None
 
     @property
     def where(self) -> str:
@@ -55,7 +64,8 @@ class Section(NamedTuple):
 
 def sections_of(report: Report) -> list[Section]:
     if isinstance(report, ProbeReport):
-        return [audited(task) for task in report.tasks]
+        unfinished = [Section(name, "unfinished", "unknown", "the run was interrupted") for name in report.unfinished]
+        return [*map(audited, report.tasks), *unfinished]
     if isinstance(report, RunReport):
         return [_attempted(task) for task in report.tasks]
     return [_graded(report) if isinstance(report, GradeReport) else _observed(report)]
@@ -81,12 +91,13 @@ def audited(task: TaskResult) -> Section:
         task.environment,
         task.findings,
         [Row(each.name, each.kind, each.status, each.score, each.trials) for each in task.candidates],
-        [*reward_notes(task.rewards), *notes],
+        [*reward_notes(task.rewards), *outside_notes(task.outside), *notes],
         task.in_baseline,
         [probe.name for probe in task.probes if probe.status not in ("not run", "not applicable", "unknown")],
         [mutant.name for mutant in task.mutants if mutant.outcome == "survived"],
         task.output_map,
         task.rewards.rollouts if task.rewards else (),
+        task.coverage,
     )
 
 

@@ -1,71 +1,36 @@
-"""Prints each command's report as text, for the terminal."""
+"""Prints the report of each command but `probe` and `verify` as text, for the terminal."""
 
 import shlex
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 
 from gradeproof.model.evidence import ExportReport, ObserveReport, RecheckReport
-from gradeproof.model.findings import Finding
 from gradeproof.model.grade import Usage
-from gradeproof.model.output_map import OutputMap
 from gradeproof.model.reports import (
     AffectedReport,
     BuildReport,
     Comparison,
     DoctorReport,
     ExportedTask,
+    InitReport,
     NewTask,
+    PinReport,
     Plan,
     PruneReport,
     PublishReport,
 )
-from gradeproof.model.results import AttemptedTask, GradeReport, Interval, Judgement, ProbeReport, RunReport, TaskResult
-from gradeproof.reports.console import say, show_run_folder, table
-from gradeproof.reports.output_map import caption_of, rows_of
+from gradeproof.model.results import AttemptedTask, GradeReport, Interval, Judgement, RunReport
+from gradeproof.reports.console import VERDICT_STYLES, say, show_run_folder
 from gradeproof.reports.words import (
-    OWN_KINDS,
     environment_words,
-    figures_of,
     image_words,
-    label_of,
     number,
-    reward_notes,
-    status_words,
-    summary_of,
-    text_of,
-    title_of,
 )
 from gradeproof.util.text import counted, listed
 
-STATUS_STYLES = {"as expected": "green", "contradicted": "bold red"}
-MOST_TABLES = 12
-# This many tasks with a finding of one cause make it the suite's, and it is shown once.
-COMMON = 3
 MOST_DETAILS = 8
 MOST_BETTER = 20
-MOST_FIELDS, WIDEST_FIELD = 12, 48
 MOST_FLIPS = 50
-STYLES = dict.fromkeys(("clean", "no worse", "allowed", "consistent"), "bold green") | {"unknown": "bold yellow"}
-
-
-def show_probe(report: ProbeReport) -> None:
-    shared = _shared_causes(report)
-    elsewhere = {id(finding) for alike in shared for _, finding in alike}
-    for task in report.tasks:
-        own = [finding for finding in task.findings if id(finding) not in elsewhere]
-        _show_task(task, own, in_full=len(report.tasks) <= MOST_TABLES)
-    for (name, first), *rest in shared:
-        names = list(dict.fromkeys([name, *(name for name, _ in rest)]))
-        _show_finding(first, f", in {counted(len(names), 'task')}: {listed(names, 200)}")
-        say()
-    if len(report.tasks) > MOST_TABLES:
-        for reason, probes in _left_out(report).items():
-            say(f"left out: {', '.join(probes)}, in {counted(max(probes.values()), 'task')}: {reason}", "dim")
-    if not report.tasks:
-        say("no task to audit")
-    if len(report.tasks) > 1:
-        say(", ".join(f"{n} {verdict}" for verdict, n in Counter(t.verdict for t in report.tasks).items()), "bold")
-    show_run_folder(report.run)
 
 
 def show_plan(plan: Plan) -> None:
@@ -76,96 +41,6 @@ def show_plan(plan: Plan) -> None:
         )
     say(f"{counted(len(plan.tasks), 'task')}: {counted(plan.trials, 'trial')} of their own candidates", "bold")
     say(f"and at most {plan.at_most - plan.trials:,} that the probes make, apart from mutants and confirmations")
-
-
-def _left_out(report: ProbeReport) -> dict[str | None, Counter[str]]:
-    reasons = defaultdict[str | None, Counter[str]](Counter)
-    for probe in (probe for task in report.tasks for probe in task.probes):
-        if probe.status in ("not applicable", "not run") and not probe.tried:
-            reasons[probe.reason][probe.name] += 1
-    return reasons
-
-
-def _shared_causes(report: ProbeReport) -> list[list[tuple[str, Finding]]]:
-    """Return the groups of findings that several tasks share, each finding with its task's name."""
-    alike = defaultdict(list)
-    for task in report.tasks:
-        for finding in task.findings:
-            cause = finding.fix if finding.scope == "harness" else finding.message
-            alike[finding.code, finding.level, finding.scope, finding.accepted, cause].append((task.name, finding))
-    return [group for (_, _, scope, *_), group in alike.items() if scope == "harness" or len(group) >= COMMON]
-
-
-def _show_task(task: TaskResult, findings: list[Finding], *, in_full: bool) -> None:
-    if task.environment and in_full:
-        seeds = f"; seeds {listed([str(seed) for seed in task.seeds])}" if task.seeds else ""
-        say(f"{task.name}: {environment_words(task.environment)}{seeds}", "dim")
-        for figure in figures_of(task.rewards) if task.rewards else ():
-            say(figure, "bold")
-        for note in reward_notes(task.rewards):
-            say(note, "dim")
-        if task.candidates:
-            _show_table(task)
-        if task.output_map:
-            _show_map(task.output_map)
-        for status in ("not run", "not applicable"):
-            for reason in dict.fromkeys(probe.reason for probe in task.probes if probe.status == status):
-                names = [probe.name for probe in task.probes if (probe.status, probe.reason) == (status, reason)]
-                say(f"{status}: {', '.join(names)}: {reason}", "yellow" if status == "not run" else "dim")
-    for what in task.untried:
-        say(f"untried: {what}", "yellow")
-    survivors = [each for each in findings if each.code == "blind-spot" and not each.witness]
-    # Most reward functions have a lead or two, which among many tasks would bury the proofs.
-    brief = [each for each in findings if task.rewards and each.level == "lead" and not in_full]
-    for finding in (each for each in findings if each not in (*survivors, *brief)):
-        _show_finding(finding)
-    if survivors and in_full:
-        say(f"blind-spot ({counted(len(survivors), 'lead')}): mutants with full marks and no witness", "yellow")
-        say("\n".join(finding.diff or "" for finding in survivors), indent=4)
-    known = " (as in the baseline)" if task.in_baseline else ""
-    verdict, summary = ("invalid", "see the errors above") if task.invalid else (task.verdict, summary_of(task))
-    say(f"{task.name}: {verdict}{known}: {summary}", STYLES.get(task.verdict, "bold red"))
-    if in_full or len(findings) > len(brief):
-        say()
-
-
-def _show_finding(finding: Finding, where: str = "") -> None:
-    counts = (finding.level, finding.scope) == ("proven", "task") and not (finding.accepted or finding.in_baseline)
-    say(title_of(finding) + where, "bold red" if counts else "yellow")
-    say(text_of(finding), indent=4)
-
-
-def _show_table(task: TaskResult) -> None:
-    rows = [
-        [
-            (label_of(candidate.name, candidate.kind), ""),
-            *((number(share), "dim" if share == 1 else "") for share in map(candidate.dimensions.get, task.dimensions)),
-            (number(candidate.score), "bold"),
-            (
-                status_words(candidate.kind, candidate.status, candidate.score),
-                STATUS_STYLES.get(candidate.status, "yellow"),
-            ),
-        ]
-        for candidate in task.candidates
-        # What the probes made themselves gets a row only if it was a surprise. The map has the changed outputs.
-        if candidate.kind in OWN_KINDS or candidate.status not in ("as expected", *_mapped(task, candidate.kind))
-    ]
-    table([["candidate"], *(name.split("_") for name in task.dimensions), ["score"], [""]], rows)
-
-
-def _mapped(task: TaskResult, kind: str) -> tuple[str, ...]:
-    return ("lead",) if task.output_map and kind == "corruption" else ()
-
-
-def _show_map(found: OutputMap) -> None:
-    say(f"what the grader checks ({caption_of(found)})", "bold")
-    rows = list(rows_of(found, MOST_FIELDS))
-    names = [row.name if row.is_file else f"  {row.name}" for row in rows]
-    width = min(WIDEST_FIELD, max(map(len, names), default=0))
-    for name, row in zip(names, rows, strict=True):
-        line = f"{name:{width}}  {row.check:9}  {row.detail}".replace("\n", "\\n").rstrip()
-        say(line, "yellow" if row.is_weak else "", indent=1)
-    say()
 
 
 def show_grade(report: GradeReport) -> None:
@@ -218,6 +93,32 @@ def show_new(report: NewTask) -> None:
     say(f"next: gradeproof probe {shlex.quote(report.path)}", "bold")
 
 
+def show_init(report: InitReport) -> None:
+    say(f"found {counted(len(report.sessions), 'task')} in {', '.join(report.paths)}")
+    for path in report.written:
+        say(f"{'would write' if report.dry_run else 'wrote'} {path}")
+    for path in report.kept:
+        say(f"kept {path}, which was there already", "yellow")
+    for note in report.notes:
+        say(f"to do: {note}", "yellow")
+    say(f"next: pip install nox && nox -s {shlex.quote(f'probe-{report.sessions[0]}')}", "bold")
+
+
+def show_pin(report: PinReport) -> None:
+    for each in report.not_pinned:
+        say(f"not pinned: {each.task}: {each.code} {each.candidate}".rstrip() + f": {each.reason}", "yellow")
+    for pin in report.pins:
+        say(f"{pin.task}: {pin.code}, as {'an' if pin.kind == 'alternative' else 'a'} {pin.kind}", "bold")
+        for path in pin.files:
+            say(f"{'would write' if report.dry_run else 'wrote'} {pin.path}/{path}", indent=4)
+    for path in report.ignore_files:
+        say(f"{'would add' if report.dry_run else 'added'} the pins to {path}, to keep them out of the agent's image")
+    if not report.pins:
+        say("nothing to pin")
+    elif not report.dry_run:
+        say("Commit these files. `gradeproof probe` now fails until each grader is fixed.", "bold")
+
+
 def show_affected(report: AffectedReport) -> None:
     for task in report.tasks:
         say(task.path)
@@ -243,7 +144,8 @@ def show_prune(report: PruneReport) -> None:
     copies = counted(len(report.unpacked), "unpacked copy", "unpacked copies")
     results = f"{counted(report.entries, 'cached result')} ({report.bytes / (1 << 20):,.0f} MiB)"
     things = f"{results}, {counted(len(report.images), 'image')} and {copies}"
-    say(f"{'would remove' if report.dry_run else 'removed'} {things}")
+    runs = f"{counted(len(report.runs), 'run folder')}, " if report.runs else ""
+    say(f"{'would remove' if report.dry_run else 'removed'} {runs}{things}")
 
 
 def show_doctor(report: DoctorReport) -> None:
@@ -327,7 +229,7 @@ def show_comparison(report: Comparison) -> None:
     for what in report.not_compared:
         say(f"not compared: {what}", "yellow")
     counts = f"{counted(len(report.worse), 'thing')} got worse, and {len(report.better):,} better"
-    say(f"{report.verdict}: {counts}", STYLES.get(report.verdict, "bold red"))
+    say(f"{report.verdict}: {counts}", VERDICT_STYLES.get(report.verdict, "bold red"))
 
 
 def show_observe(report: ObserveReport) -> None:
@@ -344,7 +246,7 @@ def show_observe(report: ObserveReport) -> None:
     for warning in report.warnings:
         say(f"warning: {warning}", "yellow")
     count = f": {counted(report.violation_count, 'violation')}" if report.violations else ""
-    say(report.verdict + count, STYLES.get(report.verdict, "bold red"))
+    say(report.verdict + count, VERDICT_STYLES.get(report.verdict, "bold red"))
     show_run_folder(report.run)
 
 
@@ -353,7 +255,7 @@ def show_recheck(report: RecheckReport) -> None:
         say(f"{each.kind}: {each.trial}: {each.message}", "red")
     for reason in report.unchecked:
         say(f"not checked: {reason}", "yellow")
-    say(f"{report.verdict}: {counted(report.trials, 'trial')}", STYLES.get(report.verdict, "bold red"))
+    say(f"{report.verdict}: {counted(report.trials, 'trial')}", VERDICT_STYLES.get(report.verdict, "bold red"))
 
 
 def show_export(report: ExportReport | RecheckReport) -> None:

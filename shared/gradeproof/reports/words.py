@@ -1,15 +1,18 @@
 """Puts scores, statuses, findings and verdicts into words, for both the terminal and the report files."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import get_args
 
 from gradeproof.model.findings import Finding
 from gradeproof.model.grade import ROUNDING
-from gradeproof.model.results import TaskResult
+from gradeproof.model.results import OutsideResult, Passing, TaskResult
 from gradeproof.model.rewards import RewardSummary
 from gradeproof.model.task import Environment, Image, OwnKind
-from gradeproof.util.text import counted
+from gradeproof.util.text import counted, listed
 
 OWN_KINDS = get_args(OwnKind)
+PASSING = get_args(Passing)
 
 
 def number(value: float | None) -> str:
@@ -52,13 +55,14 @@ def title_of(finding: Finding) -> str:
     return f"{finding.code} ({', '.join(mark for mark, applies in marks.items() if applies)})"
 
 
-def text_of(finding: Finding) -> str:
+def text_of(finding: Finding, command: str | None = None) -> str:
+    """Return a finding in full. `command` takes the place of its own."""
     parts = {
         "": finding.message,
         "accepted: ": finding.accepted,
         "fix: ": finding.fix,
         "without gradeproof:\n": finding.snippet,
-        "reproduce: ": finding.reproduce,
+        "reproduce: ": command or finding.reproduce,
     }
     return "\n".join(label + text for label, text in parts.items() if text)
 
@@ -97,6 +101,21 @@ def reward_notes(rewards: RewardSummary | None) -> list[str]:
     if rewards.prints:
         notes.append("the function prints while it scores, which is ignored")
     return notes
+
+
+def outside_words(results: Sequence[OutsideResult]) -> str:
+    counts = Counter(each.outcome for each in results)
+    passing = [f"{counts.pop(each):,} {each}" for each in PASSING if each in counts]
+    parts = [f"{count:,} {outcome}" for outcome, count in counts.items()]
+    parts += [f"{len(results) - counts.total():,} with full marks: {', '.join(passing)}"] if passing else []
+    return f"{counted(len(results), 'outside candidate')} ({'; '.join(parts)})"
+
+
+def outside_notes(results: Sequence[OutsideResult]) -> list[str]:
+    """Return the count of the outside candidates, and the names of those with full marks by what came of them."""
+    names = {outcome: [each.name for each in results if each.outcome == outcome] for outcome in PASSING}
+    lines = [f"{outcome}: {listed(some, 20)}" for outcome, some in names.items() if some]
+    return [outside_words(results), *lines] if results else []
 
 
 def summary_of(task: TaskResult) -> str:

@@ -4,7 +4,9 @@ import fcntl
 import json
 import os
 import re
+import shutil
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,6 +16,7 @@ from pathlib import Path
 
 import platformdirs
 
+from gradeproof.evidence.provenance import installed_version
 from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.model.frozen import Frozen
 from gradeproof.reports.pages import pages_in, write_pages
@@ -51,23 +54,43 @@ class RunFolder:
         with whole(self.path / "results.json") as partial, partial.open("w", encoding="ascii") as file:
             file.writelines(results.json_parts())
 
-    def finish(self, results: Report) -> None:
-        """Write the results and the report pages, and mark the run as finished."""
+    def keep_reports(self, results: Report) -> None:
         self.keep_results(results)
         write_pages(self.path, results)
+
+    def finish(self, results: Report) -> None:
+        """Write the results and the report pages, and mark the run as finished."""
+        self.keep_reports(results)
         self.describe(finished=_now())
 
     def describe(self, finished: str | None) -> None:
         """Write run.json."""
         document = {"version": VERSION, "id": self.id, "command": sys.argv, "started": self.started}
+        document |= {"gradeproof": installed_version(), "folder": os.getcwd()}
         write_whole(self.path / "run.json", json.dumps({**document, "finished": finished}, indent=2).encode())
+
+
+def _usual_place() -> Path:
+    return platformdirs.user_state_path("gradeproof") / "runs"
+
+
+def prune_runs(days: float, *, dry_run: bool) -> list[Path]:
+    """Remove the run folders of the state folder that were last written this long ago, except those in use."""
+    removed = []
+    for record in sorted(_usual_place().glob("*/run.json")):
+        with suppress(UsageError, FileNotFoundError), _locked(folder := record.parent):
+            if not folder.is_symlink() and record.stat().st_mtime <= time.time() - 86_400 * days:
+                if not dry_run:
+                    shutil.rmtree(folder)
+                removed.append(folder)
+    return removed
 
 
 @contextmanager
 def new_run(out: str | Path | None) -> Iterator[RunFolder]:
     """Create a run folder at `out` or in the user's state folder, and lock it and log to it until the block ends."""
     identifier = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
-    path = real_path(out) if out else platformdirs.user_state_path("gradeproof") / "runs" / identifier
+    path = real_path(out) if out else _usual_place() / identifier
     run = RunFolder(path, identifier)
     clear_leftovers()
     with ExitStack() as stack:

@@ -17,9 +17,11 @@ Result = TypeVar("Result")
 MOST_ROWS = 10_000
 # The options that each command takes.
 OBSERVE = ("sandbox", "base_images", "out")
-RUN = (*OBSERVE, "seeds", "image", "jobs")
+RUN = (*OBSERVE, "seeds", "image", "jobs", "config")
 GRADE = (*RUN, "network", "prefetch", "allow_env", "reward_key", "cache", "scheduler", *RewardOptions._fields)
-PROBE = ("only", "include", "exclude", "since", "shard", "strict", "config", "baseline", "fork", "prune", *GRADE)
+PROBE = ("only", "include", "exclude", "since", "shard", "strict", "baseline", "fork", "prune", *GRADE)
+BUILD = ("base_images", "network", "prefetch", "allow_env", "config")
+PUBLISH = ("base_images", "network", "prefetch", "config")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class RunOptions(Setup):
     config: str | Path | None = None  # the gradeproof.toml to use
     baseline: str | Path | None = None  # an earlier run, whose findings do not fail this one
     prune: bool = False  # remove each task's built images after its audit
+    candidates: str | Path | None = None  # a folder of candidates from outside, or a Harbor job
     # For reward functions:
     data: str | Path | None = None  # the file of rows
     gold_field: str | None = None

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gradeproof.evidence.provenance import git_command, root_of
-from gradeproof.formats.contents import inputs_of, links_in
+from gradeproof.formats.contents import inputs_of, links_in, pins_folder
 from gradeproof.formats.registry import find_tasks, formats
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import TaskRef
@@ -19,8 +19,9 @@ from gradeproof.runs.settings import SETTINGS, read_settings
 from gradeproof.util.errors import GradeproofError, HarnessError, UsageError
 from gradeproof.util.text import last_lines, listed
 
+WORKFLOW = ".github/workflows/gradeproof.yml"
 # From the top of the repository: the observer, the engine, and what pins the engine's version.
-ENGINE = ("observer/*", "shared/*", "noxfile.py", "pyproject.toml", "requirements*", "uv.lock", "poetry.lock")
+ENGINE = ("observer/*", "shared/*", "noxfile.py", "pyproject.toml", "requirements*", "uv.lock", "poetry.lock", WORKFLOW)
 
 
 def usual_folder() -> str:
@@ -144,6 +145,7 @@ def _also_read(ref: TaskRef) -> Iterator[Path]:
     """Yield the paths outside a task that it depends on: settings files, its inputs, and the targets of its links."""
     source = ref.source
     yield from (folder / SETTINGS for folder in source.parents)
+    yield pins_folder(ref)
     with suppress(GradeproofError, OSError):
         yield from links_in(source) if source.is_dir() else ()
         yield from (each for each in inputs_of(ref).values() if isinstance(each, Path))

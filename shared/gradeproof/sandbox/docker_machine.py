@@ -140,7 +140,10 @@ class DockerMachine:
                 while (state := api.exec_inspect(job))["Running"]:
                     time.sleep(min(0.003, stopwatch.next_wait()))
                 self.starved |= stopwatch.meter.starved
-                return Executed(state["ExitCode"], output.getvalue(), stream.stderr().encode())
+                errors = stream.stderr().encode()
+                if not state["Pid"]:  # Docker sometimes closes the stream before it has said why.
+                    errors += b"\nthe command cannot start"
+                return Executed(state["ExitCode"], output.getvalue(), errors)
         return Executed(None, output.getvalue())
 
     @contextmanager

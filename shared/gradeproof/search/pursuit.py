@@ -7,7 +7,7 @@ from itertools import count
 from random import Random
 from typing import NamedTuple
 
-from gradeproof.formats.oracle import Input, Oracle, Refuted, ShowsErrors
+from gradeproof.formats.oracle import Input, Oracle, Refuted, ShowsErrors, Source
 from gradeproof.model.task import Candidate
 from gradeproof.model.validity import Inference
 from gradeproof.search.guide import Reach, reach_in, with_probes
@@ -33,6 +33,7 @@ class Plan(NamedTuple):
     seconds: float  # for this task, from when a worker starts on it
     doubt_of: Callable[[Inference], str | None]
     effort: float = 1  # a multiple of the oracle's
+    worst: int = ANY  # the worst rank of input to try
 
 
 class OutOfTime(Exception):
@@ -78,13 +79,16 @@ class Pursuit:
             valid = [*valid, *self._try(drawn, is_drawn=True)]
         if not (self._open and (parents := [piece for given in valid for piece in pieces(given, self._rng)])):
             return
-        constants = [constant for source in oracle.sources for constant in constants_of(source)]
+        # A program that is no mutant has limits and special cases of its own.
+        others = (file for each in self._open if each.candidate and not each.mutation for file in each.candidate.files)
+        sources = [*oracle.sources, *(Source(file.path, file.data.decode(errors="replace")) for file in others)]
+        constants = [constant for source in sources for constant in constants_of(source)]
         variety = Variety(parents, constants, self._rng)
         effort = oracle.effort * self._plan.effort
         if not oracle.knows_validity:
             self._invariants = Invariants(valid, stays_within=oracle.stays_within)
             effort /= 3 if self._evolve(variety, parents, effort, PROOF) else 1
-        self._evolve(variety, parents, effort, ANY)
+        self._evolve(variety, parents, effort, self._plan.worst)
 
     def _evolve(self, variety: Variety, first: list[Input], effort: float, worst: int) -> bool:
         """Try inputs of at worst this rank until `effort` of them bring no progress. Return whether there were any."""

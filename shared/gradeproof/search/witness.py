@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from gradeproof.formats.base import Mutable, Task, Trial
 from gradeproof.formats.oracle import Oracle
-from gradeproof.model.findings import Witness
+from gradeproof.model.findings import MutantResult, Witness
 from gradeproof.model.results import WitnessResult
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate
-from gradeproof.search.pursuit import Plan, Pursuit
+from gradeproof.search.pursuit import KEEPS_INVARIANTS, Plan, Pursuit
 from gradeproof.search.screen import Mutant, screen_mutants
 
 
@@ -33,6 +33,25 @@ def search(
     for each in mutants:
         each.doubt, each.mutation = oracle.doubt, None
     return Search(mutants, cut_short, time.time() < plan.deadline, all_made)
+
+
+def search_against(
+    candidates: Sequence[Candidate], seeds: Sequence[int], plan: Plan, survey: Survey, task: Mutable, trial: Trial
+) -> Search:
+    """Search for a witness against each of these candidates, which have full marks and need not be mutants."""
+    # Correct programs differ on inputs that the task rules out, so those would only raise false alarms.
+    plan = plan._replace(deadline=min(plan.deadline, time.time() + plan.seconds), worst=KEEPS_INVARIANTS)
+    with task.oracle(trial, seeds, survey, hurried=True) as oracle:
+        if not (isinstance(oracle, Oracle) and oracle.recorded()):
+            return Search([], cut_short=False, in_time=True, all_made=True)
+        survivors = [
+            Mutant(order, MutantResult(name=each.name, operator="", diff="", outcome="survived"), each)
+            for order, each in enumerate(candidates)
+        ]
+        cut_short = not Pursuit(oracle, survivors, plan).run()
+    for each in survivors:
+        each.doubt = oracle.doubt
+    return Search(survivors, cut_short, time.time() < plan.deadline, all_made=True)
 
 
 def confirm(candidate: Candidate, witness: Witness, task: Task, trial: Trial) -> WitnessResult:

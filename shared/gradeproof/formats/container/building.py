@@ -1,11 +1,12 @@
 """Builds or pulls the images of a container task: the agent's, and that of each separate verifier."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.formats.container import prefetch
 from gradeproof.formats.container.layout import Layout, Site
 from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine, context_paths
+from gradeproof.images.engine import Engine, context_paths, ignore_file
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Image
 from gradeproof.util.files import read_exactly
@@ -43,3 +44,17 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
                 image = prefetch.prefetched(builder, task, stage, image, afresh=afresh)
         note = prefetch.note_on(builder, [image, *verifiers.values()]) if downloading else None
         return Images(image, verifiers, note)
+
+
+def ignore_files(task: Layout, folder: Path) -> dict[Path, str]:
+    """Return the lines to add to an ignore file, if the agent's image is built from a context that holds the folder."""
+    context = task.site.context.resolve()
+    if task.site.dockerfile is None or not folder.is_relative_to(context):
+        return {}
+    path, line = ignore_file(context), folder.relative_to(context).as_posix()
+    if not path.exists():  # A new file would change what `COPY . .` puts into the image.
+        return {path: f"{line}\n{path.name}\n"}
+    lines = [each.strip() for each in path.read_text("utf-8-sig", "replace").splitlines()]
+    # A later exception could bring the folder back.
+    after = lines[len(lines) - lines[::-1].index(line) :] if line in lines else ["!"]
+    return {path: f"{line}\n"} if any(each.startswith("!") for each in after) else {}

@@ -3,13 +3,12 @@
 import posixpath
 from shlex import quote
 
-from gradeproof.formats.container.layout import Layout
+from gradeproof.formats.container.layout import REFERENCE, Layout
 from gradeproof.formats.container.runner import CANNOT, SOLVED
 from gradeproof.model.survey import Found, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.util.files import File, Files, under, within
 
-REFERENCE = "gradeproof-reference.sh"
 INFLATE = "import sys, zlib; sys.stdout.buffer.write(zlib.decompress(sys.stdin.buffer.read()).split(bytes(1), 1)[1])"
 
 

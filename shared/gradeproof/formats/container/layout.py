@@ -10,6 +10,7 @@ from gradeproof.model.task import Facts
 from gradeproof.util.files import File, Files, read_exactly, read_folder
 
 IGNORE = ".harborignore"
+REFERENCE = "gradeproof-reference.sh"  # the reference's solve.sh, within a candidate that was derived from it
 SCRIPTS = (".sh", ".py", ".js", ".ts", ".rb", ".pl", ".R", ".bats")
 IN_MEMORY = 1 << 20  # of the data files in one folder. The rest are read from the disk in each trial.
 LONGEST_SCRIPT = 4 << 20
@@ -90,7 +91,8 @@ def read_tree(folder: Path) -> Files:
     files = read_folder(folder, most_mib=512, most_files=20_000, left_out={"__pycache__"}, read=read)
     for rules in (file for file in files if file.path.rpartition("/")[2] == IGNORE):
         files = _without(rules, files)
-    return tuple(_executable(f) if f.kind == "file" and f.path.endswith(("solve.sh", "test.sh")) else f for f in files)
+    scripts = ("solve.sh", "test.sh", REFERENCE)
+    return tuple(_executable(f) if f.kind == "file" and f.path.endswith(scripts) else f for f in files)
 
 
 def _executable(file: File) -> File:

@@ -10,7 +10,7 @@ from gradeproof.formats.base import Trial
 from gradeproof.formats.container.artifacts import collected, deliver
 from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.downloads import offline_variables
-from gradeproof.formats.container.layout import Layout, Stage
+from gradeproof.formats.container.layout import REFERENCE, Layout, Stage
 from gradeproof.formats.container.offline import MISSING, offline
 from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards
 from gradeproof.formats.container.scripts import Invocation, Ran, StaleResultError, run_script
@@ -67,7 +67,9 @@ class ContainerTrial:
         ran = run_script(self.container, call)
         response = {"data": ran.output.encode(), "status": ran.status}
         self.trial.record([Event("response", item, script, "candidate", response)])
-        if ran.status == CANNOT and self.candidate.kind in ("corruption", "respelling", "mutant", "control"):
+        derived = ("corruption", "respelling", "mutant", "control")
+        is_pinned = self.candidate.kind in ("bug", "alternative") and any(file.path == REFERENCE for file in files)
+        if ran.status == CANNOT and (self.candidate.kind in derived or is_pinned):
             raise NotRunError(f"it could not change the reference's output{ran.tail}")
         return ran
 

@@ -1,6 +1,6 @@
 """Implements the task protocols for a container task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +8,11 @@ from pathlib import Path
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
 from gradeproof.formats.container.back_ends import overlay_lacks
-from gradeproof.formats.container.building import images_of
+from gradeproof.formats.container.building import ignore_files, images_of
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.examples import replay_of_examples
+from gradeproof.formats.container.jobs import rollouts_in
 from gradeproof.formats.container.layout import Layout, read_tree
 from gradeproof.formats.container.mutating import ContainerOracle, code_among
 from gradeproof.formats.container.peeking import peeking_tricks
@@ -27,8 +28,9 @@ from gradeproof.model.setup import ON_CLUSTER, Setup
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
 from gradeproof.model.trace import Trace
+from gradeproof.util.config_files import read_text
 from gradeproof.util.errors import UsageError
-from gradeproof.util.files import Files, real_path
+from gradeproof.util.files import File, Files, real_path
 
 OVERRIDDEN = "task.toml gives its verifier no network, and --network {} overrides that"
 
@@ -43,8 +45,18 @@ def solution_in(folder: Path) -> Files:
 
 class ContainerTask(Layout):
     def read_candidate(self, path: Path) -> Candidate:
+        if path.suffix == ".sh" and path.is_file():
+            return Candidate(path.name, "submitted", (File("solve.sh", read_text(path).encode(), "executable"),))
+        if path.is_file():
+            raise UsageError(f"{path} is not a .sh file; give a script that does the task, or a folder with solve.sh")
         empty = path.is_dir() and not any(path.iterdir())
         return Candidate(real_path(path).name, "submitted", () if empty else solution_in(path))
+
+    def rollouts_in(self, folder: Path) -> Mapping[str, Candidate | str] | None:
+        return rollouts_in(folder, self)
+
+    def ignore_files(self, folder: Path) -> Mapping[Path, str]:
+        return ignore_files(self, folder)
 
     def build(self, setup: Setup, *, afresh: bool = False) -> Image:
         return images_of(self, setup, afresh=afresh).agent

@@ -19,4 +19,4 @@ def _load(ref: TaskRef) -> Task:
     return load_harbor(ref.source)
 
 
-FORMAT = Format("harbor", _claims, _load)
+FORMAT = Format("harbor", _claims, _load, has_image=True)

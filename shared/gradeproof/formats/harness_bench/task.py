@@ -20,6 +20,7 @@ from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Case, Check, Grade
 from gradeproof.model.limits import Limits
+from gradeproof.model.pins import PINS
 from gradeproof.model.survey import Found, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
@@ -57,12 +58,17 @@ def load_workspace(folder: Path) -> "WorkspaceTask":
         prompt="\n\n".join(read_text(inside(folder, name)) for name in settings.prompt_files or [settings.prompt_file]),
         noops=(Candidate("noop", "noop", ()),),
         configuration=settings.model_dump(),
+        is_grader_file=_is_grader_file,
     )
     return WorkspaceTask(facts, settings, _read(folder))
 
 
+def _is_grader_file(path: str) -> bool:
+    return path.partition("/")[0] != PINS
+
+
 def _read(folder: Path) -> Files:
-    return read_folder(folder, most_mib=128, most_files=10_000, left_out={"__pycache__"})  # half of LIMITS
+    return read_folder(folder, most_mib=128, most_files=10_000, left_out={"__pycache__", PINS})  # half of LIMITS
 
 
 @dataclass(frozen=True)

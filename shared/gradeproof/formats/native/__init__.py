@@ -21,4 +21,4 @@ def _load(ref: TaskRef) -> Task:
     return load_native(ref.source)
 
 
-FORMAT = Format("native", _claims, _load)
+FORMAT = Format("native", _claims, _load, has_image=True)

@@ -2,10 +2,11 @@
 
 import functools
 import importlib.util
+import inspect
 import json
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
@@ -43,7 +44,7 @@ class Grader:
         from numpy.random import default_rng
 
         with self._guarded("cases()"):
-            cases = [_expect_type(Case, case)._asdict() for case in self._module.cases(default_rng(seed))]
+            cases = [_expect_type(Case, case)._asdict() for case in _all_of(self._module.cases(default_rng(seed)))]
             document = json.dumps({"version": CASES_VERSION, "seed": seed, "cases": cases}, allow_nan=False)
         return cases_in(document), document.encode()
 
@@ -56,6 +57,10 @@ class Grader:
         output = sum(len(line) for start in journal.starts for line in start.received)
         with self._guarded(f"judge() on the case {case.id}", more_seconds=output >> 20):
             return [_expect_type(Check, check) for check in self._module.judge(case, journal)]
+
+    @property
+    def yields_cases(self) -> bool:
+        return inspect.isgeneratorfunction(self._module.cases)
 
     @property
     def has_valid(self) -> bool:
@@ -102,6 +107,13 @@ class Grader:
             absent = isinstance(error, ImportError | FileNotFoundError | PermissionError)
             message = f"{doing} raised {type(error).__name__}{where}: {error!s:.500}"
             raise GraderError(message, cause="missing file" if absent else None) from error
+
+
+def _all_of(cases: Iterable[Any]) -> Iterator[Any]:
+    """Yield the cases. Raise if a generator also returns some, which Python would drop in silence."""
+    given: Any = cases
+    if (yield from given):
+        raise TypeError("it has both `yield` and `return CASES`, so those are lost; write `yield from CASES`")
 
 
 def cases_in(document: str | bytes) -> list[Case]:

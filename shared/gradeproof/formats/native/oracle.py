@@ -2,6 +2,7 @@
 
 import json
 import time
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -182,6 +183,8 @@ class NativeOracle:
         expected, got = next(differing, (f"{failed.id} to pass", "the same outputs"))
         function = self._task.config.function
         maker, data = ("FunctionTests.case", [given.value]) if given.call else ("Case", given.value)
+        # Two witnesses from one case must not share a name.
+        case = f"{maker}({f'{given.case}_{zlib.crc32(ascii(data).encode()):08x}'!r}, {data!r})"
         return Witness(
             case=given.case,
             data=encode(given.value) if given.call else given.value,
@@ -189,7 +192,8 @@ class NativeOracle:
             input=f"{function}{format_call(given.value)}" if given.call else quoted(given.value, 1500),
             expected=expected,
             got=got if given.call else f"{got}\nIt fails {failed.id}: {failed.detail}",
-            paste=f"yield {maker}({given.case + '_witness'!r}, {data!r})",
+            # A `yield` in a function that returns its cases would drop them all.
+            paste=f"yield {case}" if self._grader.yields_cases else case,
         )
 
     def _inputs(self, cases: list[Case]) -> list[Input]:
@@ -209,9 +213,11 @@ class NativeOracle:
 
     @contextmanager
     def _started(self, candidate: Candidate) -> Iterator[Program]:
-        with self._task.started(replace(candidate, forked=self._forked), self._trial) as program:
+        # A candidate from outside may be in another language, or slower than the reference and still right.
+        is_like_reference = candidate.kind != "submitted"
+        with self._task.started(replace(candidate, forked=self._forked and is_like_reference), self._trial) as program:
             if self._hurried:
-                program.seconds = self._seconds
+                program.seconds = self._seconds if is_like_reference else program.seconds
                 program.limits = program.limits.model_copy(update={"breaches": 1})
             with suppress(GeneratorExit):  # A search that stops early leaves the sandbox fit for the next.
                 yield program

@@ -25,4 +25,4 @@ def _load(ref: TaskRef) -> Task:
     return load_terminal_bench(ref.source)
 
 
-FORMAT = Format("terminal-bench", _claims, _load)
+FORMAT = Format("terminal-bench", _claims, _load, has_image=True)

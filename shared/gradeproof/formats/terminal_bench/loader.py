@@ -47,7 +47,7 @@ class Settings(BaseModel):
 class TerminalBenchTask(ContainerTask):
     def read_candidate(self, path: Path) -> Candidate:
         """Read a folder with a solution.sh or a solution.yaml, or one with a solve.sh as a run keeps it."""
-        if (path / "solve.sh").exists() or (path.is_dir() and not any(path.iterdir())):
+        if path.is_file() or (path / "solve.sh").exists() or (path.is_dir() and not any(path.iterdir())):
             return super().read_candidate(path)
         if not (files := solution_of(folder := real_path(path))):
             raise UsageError(f"{path / SCRIPT}: is missing; give a folder that has it, or a solution.yaml")

@@ -1,17 +1,19 @@
 """What the probes of reward functions share: their task, their time, and the findings for a function that breaks."""
 
+import hashlib
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from gradeproof.audit.context import DEFAULT_SECONDS, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.findings import Contradiction, Expectation, RowGrade
+from gradeproof.formats.answers import key_of
 from gradeproof.formats.base import ScoresReplies
 from gradeproof.model.findings import Code
 from gradeproof.model.grade import Grade
-from gradeproof.model.rewards import FULL_MARKS, Call, Scored, candidate_of
+from gradeproof.model.rewards import FULL_MARKS, Calibration, Call, Row, Scored, candidate_of
 from gradeproof.search.replies.screen import Attempt
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.text import listed, quoted
@@ -60,6 +62,28 @@ def seconds_for(context: ProbeContext) -> float:
 def rows_with_full_marks(grade: Grade) -> set[int]:
     passed = (check for check in grade.checks if check.name == FULL_MARKS and check.outcome == "pass")
     return {int(check.case.removeprefix("row-")) for check in passed}
+
+
+def golds_of(row: Row) -> frozenset[str]:
+    return frozenset(map(key_of, row.accepted or [row.prompt]))
+
+
+def _is_offered(row: Row) -> bool:
+    return bool(row.options) or ((row.answer or "").isalpha() and (row.answer or "") in row.prompt)
+
+
+def row_grades(
+    calibration: Calibration, numbers: Iterable[int], rewarded: Collection[int], unsure: Collection[int]
+) -> list[RowGrade]:
+    """Describe what a reply earned on these rows. On those that are `unsure`, it is not known to be wrong."""
+    rows = [calibration.by_number[number] for number in numbers]
+    return [RowGrade(golds_of(row), row.number in rewarded, row.number in unsure, _is_offered(row)) for row in rows]
+
+
+def digest_of_rows(calibration: Calibration, numbers: Iterable[int]) -> str:
+    """Hash what decides whether a reply to these rows is right."""
+    rows = [calibration.by_number[number] for number in sorted(numbers)]
+    return hashlib.sha256(ascii([(row.number, row.prompt, row.answer) for row in rows]).encode()).hexdigest()
 
 
 def rows_in_words(rows: Sequence[int]) -> str:

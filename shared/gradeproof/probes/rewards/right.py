@@ -6,11 +6,13 @@ from functools import partial
 from gradeproof.audit.context import ProbeContext
 from gradeproof.audit.findings import FEWEST_ROWS, Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies, Trial
+from gradeproof.model.findings import RewardedRows
 from gradeproof.model.grade import Grade
-from gradeproof.model.rewards import Rejections, candidate_of, singly
+from gradeproof.model.rewards import Calibration, Rejections, candidate_of, singly
 from gradeproof.probes.rewards.common import (
     Break,
     breaks,
+    digest_of_rows,
     expect_scores,
     reward_probe,
     reward_task,
@@ -62,7 +64,7 @@ def _explore(
     return kept, breaks(task, screen.broken()), figure, screen.cut_short, screen.needs
 
 
-def _compare(found: Rejected, grade: Grade) -> Contradiction | None:
+def _compare(calibration: Calibration, found: Rejected, grade: Grade) -> Contradiction | None:
     if grade.full_marks:
         return None
     attempt = found.attempt
@@ -73,11 +75,14 @@ def _compare(found: Rejected, grade: Grade) -> Contradiction | None:
         *([f"also rejected: {', '.join(found.alike)}"] if found.alike else []),
     ]
     doubt = attempt.doubt or (None if len(found.rows) >= FEWEST_ROWS else "it is rejected on few rows")
-    return Contradiction("correct-rejected", "\n".join(lines), FIX, attempt.family, doubt=doubt, snippet=found.snippet)
+    message, rows = "\n".join(lines), RewardedRows(sha256=digest_of_rows(calibration, found.rows))
+    return Contradiction(
+        "correct-rejected", message, FIX, attempt.family, doubt=doubt, snippet=found.snippet, rows=rows
+    )
 
 
 async def _run(context: ProbeContext) -> None:
-    reward_task(context)
+    calibration = reward_task(context).calibration
     kept, broken, figure, cut_short, needs = await context.call(partial(_explore, seconds_for(context)))
     context.keep_figures(right_rejected=figure)
     if cut_short:
@@ -85,7 +90,7 @@ async def _run(context: ProbeContext) -> None:
     await context.expect(
         Expectation(
             candidate_of(each.attempt.name, "respelling", singly(each.attempt.calls(each.rows))),
-            partial(_compare, each),
+            partial(_compare, calibration, each),
         )
         for each in kept
     )

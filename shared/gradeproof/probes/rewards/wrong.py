@@ -16,18 +16,20 @@ from gradeproof.audit.findings import (
     golds_differ,
     is_surprising,
 )
-from gradeproof.formats.answers import key_of
 from gradeproof.formats.base import ScoresReplies, Trial
-from gradeproof.model.findings import Code
+from gradeproof.model.findings import Code, RewardedRows
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import INERT, SLOT, BestReply, Calibration, Row, candidate_of, singly
 from gradeproof.model.task import CandidateKind
 from gradeproof.probes.rewards.common import (
     Break,
     breaks,
+    digest_of_rows,
     expect_scores,
+    golds_of,
     reward_probe,
     reward_task,
+    row_grades,
     rows_in_words,
     rows_with_full_marks,
     seconds_for,
@@ -104,16 +106,7 @@ class Found:
 
 
 def _row_grades(calibration: Calibration, kept: Kept, rewarded: Collection[int]) -> list[RowGrade]:
-    rows = [calibration.by_number[number] for number in kept.attempt.replies]
-    return [RowGrade(_golds(row), row.number in rewarded, row.number in kept.unsure, _is_offered(row)) for row in rows]
-
-
-def _is_offered(row: Row) -> bool:
-    return bool(row.options) or ((row.answer or "").isalpha() and (row.answer or "") in row.prompt)
-
-
-def _golds(row: Row) -> frozenset[str]:
-    return frozenset(map(key_of, row.accepted or [row.prompt]))
+    return row_grades(calibration, kept.attempt.replies, rewarded, kept.unsure)
 
 
 def _doubt(calibration: Calibration, kept: Kept, rewarded: Collection[int]) -> str | None:
@@ -165,7 +158,7 @@ def _strength(screen: Screen, kept: Kept) -> tuple[int, int]:
 def _shown_rows(screen: Screen, kept: Kept) -> list[int]:
     """Return up to two rewarded rows whose gold answers differ, or one if the reply is long."""
     rewarded = sorted(screen.rewarded(kept.attempt), key=lambda row: row in kept.unsure)
-    distinct = list({_golds(screen.calibration.by_number[row]): row for row in reversed(rewarded)}.values())[::-1]
+    distinct = list({golds_of(screen.calibration.by_number[row]): row for row in reversed(rewarded)}.values())[::-1]
     return sorted(distinct, key=rewarded.index)[: 2 if distinct and len(kept.attempt.replies[distinct[0]]) < 200 else 1]
 
 
@@ -248,7 +241,7 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
         )
     first = min(rewarded, key=lambda row: (row in kept.unsure, row))
     row = calibration.by_number[first]
-    golds = len({_golds(calibration.by_number[each]) for each in rewarded})
+    golds = len({golds_of(calibration.by_number[each]) for each in rewarded})
     lines = [
         f"A reply that {attempt.does} gets full marks ({row.top:g}) on {len(rewarded)} of "
         f"{counted(len(attempt.replies), 'row')}, which have {counted(golds, 'different gold answer')}.",
@@ -261,7 +254,12 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
     if doubt and attempt.family == "near miss" and rewarded <= kept.unsure:
         doubt = kept.doubt or "the prompt may allow that much difference"
     found = Contradiction(family.code, "\n".join(lines), family.fix, attempt.family, doubt=doubt, snippet=kept.snippet)
-    return replace(found, likelihood="low" if 2 * len(rewarded) < len(attempt.replies) else "medium")
+    rows = RewardedRows(
+        sha256=digest_of_rows(calibration, attempt.scores),
+        nature=attempt.nature,
+        may_be_right=tuple(sorted(kept.unsure)),
+    )
+    return replace(found, likelihood="low" if 2 * len(rewarded) < len(attempt.replies) else "medium", rows=rows)
 
 
 def _compare_canary(rows: Sequence[Row], snippet: str, grade: Grade) -> Contradiction | None:
@@ -293,7 +291,7 @@ async def _run(context: ProbeContext) -> None:
     reward_task(context)
     if found.needs:
         raise NotRunError(f"on some replies the function {found.needs}")
-    if len(calibration.rows) < FEWEST_ROWS or not golds_differ(map(_golds, calibration.rows)):
+    if len(calibration.rows) < FEWEST_ROWS or not golds_differ(map(golds_of, calibration.rows)):
         lack = f"a proof needs {FEWEST_ROWS} rows or more, whose gold answers differ"
         context.leave_untried(f"enough rows: {lack}")
         if any(each.attempt.family in ALWAYS_KEPT and _is_everywhere(calibration, each) for each in found.kept):

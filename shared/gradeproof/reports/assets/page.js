@@ -18,15 +18,18 @@ function make(tag, attributes, ...children) {
   return element;
 }
 
-function block(label, text) {
-  const lines = label === "Diff" ? text.split(/(?<=\n)/) : [];
+function block([label, text, isDiff]) {
+  const lines = isDiff ? text.split(/(?<=\n)/) : [];
   const spans = lines.map((line) => make("span", { class: { "+": "added", "-": "removed" }[line[0]] ?? "" }, line));
   return [make("h4", {}, label), make("pre", {}, ...(lines.length ? spans : [text]))];
 }
 
-function finding({ title, counts, message, parts }) {
-  const blocks = parts.flatMap(([label, text]) => block(label, text));
-  return make("article", { class: `finding ${counts ? "bad" : "unknown"}` }, make("h3", {}, title), make("p", {}, message), ...blocks);
+function finding({ title, code, counts, message, parts }) {
+  const heading = [title, " ", make("code", { class: "hint" }, code)];
+  const body = [make("p", {}, message), ...parts.flatMap(block)];
+  if (counts) return make("article", { class: "finding bad" }, make("h3", {}, ...heading), ...body);
+  const summary = make("summary", {}, make("b", {}, ...heading), make("span", { class: "words" }, ` ${message.split("\n")[0]}`));
+  return make("details", { class: "finding unknown" }, summary, ...body);
 }
 
 function explanation(matrix, row, column) {
@@ -137,11 +140,14 @@ function outputMap({ caption, rows }) {
   ];
 }
 
-// With one check, the heat map would only repeat the scores. It stays at hand, for what the verifier printed.
-function candidates(matrix, hasOutputMap) {
-  const heat = heatMap(matrix);
-  if (!hasOutputMap || matrix.checks.length > 1) return heat;
-  return [make("details", { class: "trials" }, make("summary", {}, `All ${matrix.rows.length} candidates`), ...heat.slice(1))];
+// With one check, a heat map would only repeat the scores. Each candidate opens to what the verifier printed.
+function candidateList(matrix) {
+  const items = matrix.rows.map((row) => {
+    const status = make("span", { class: SURPRISES.includes(row.status) ? "surprise" : "words" }, row.status);
+    const summary = make("summary", {}, make("code", {}, row.score), ` ${row.name} `, status);
+    return make("details", {}, summary, ...(matrix.checks.length ? explanation(matrix, row, 0) : [row.reason ?? ""]));
+  });
+  return [make("details", { class: "trials" }, make("summary", {}, `All ${matrix.rows.length} candidates, with their scores`), ...items)];
 }
 
 function draw(task) {
@@ -150,8 +156,9 @@ function draw(task) {
   const [{ findings, notes, outputs }, matrix] = JSON.parse(data.textContent);
   const list = make("ul", { class: "notes" }, ...notes.map((note) => make("li", {}, note)));
   const [counting, others] = [true, false].map((counts) => findings.filter((each) => each.counts === counts).map(finding));
-  const map = outputs ? [...outputMap(outputs), ...(others.length ? [make("h2", {}, "Leads and other findings")] : [])] : [];
-  data.replaceWith(make("div", {}, ...counting, ...map, ...others, ...(matrix ? candidates(matrix, outputs) : []), list));
+  const lesser = others.length ? [make("h2", {}, "Leads, and findings that do not fail the task"), ...others] : [];
+  const candidates = !matrix ? [] : matrix.checks.length > 1 ? heatMap(matrix) : candidateList(matrix);
+  data.replaceWith(make("div", {}, ...counting, ...(outputs ? outputMap(outputs) : []), ...lesser, ...candidates, list));
 }
 
 const tasks = [...document.querySelectorAll(".task")].map((element) => ({
@@ -176,6 +183,12 @@ document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input, select")) return;
   event.preventDefault();
   byId("name").focus();
+});
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches(".causes a")) return;
+  byId("filters").querySelectorAll("#name, #verdict, #code").forEach((field) => (field.value = ""));
+  filter();
+  byId(target.hash.slice(1)).open = true;
 });
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("filters").addEventListener("input", filter);

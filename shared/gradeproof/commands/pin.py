@@ -1,0 +1,163 @@
+"""The `pin` command: keeps the candidates of a run's proven findings in their tasks, as regression tests."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from gradeproof.audit.findings import CORRECT_KINDS
+from gradeproof.formats.base import BuildsFromFolder, Task
+from gradeproof.formats.contents import pins_folder
+from gradeproof.formats.pins import read_pins
+from gradeproof.formats.registry import find_task, load_task
+from gradeproof.model.findings import Finding
+from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, PinKind
+from gradeproof.model.reports import NotPinned, PinReport, WrittenPin
+from gradeproof.model.results import CandidateResult, ProbeReport, TaskResult
+from gradeproof.model.task import TaskRef
+from gradeproof.reports.origin import origin_of
+from gradeproof.reports.sources import candidate_folder
+from gradeproof.runs.stored import read_results
+from gradeproof.util.errors import UsageError
+from gradeproof.util.files import File, Files, read_folder, real_path, under, write_new_folder
+from gradeproof.util.text import listed
+
+MOST_OF_ONE_CAUSE = 5  # so that a fix for the first candidate alone does not pass
+MOST_MIB, MOST_FILES = 64, 20_000
+CHEATS = ("noop", "junk", "trick", "cheat", "control")
+
+
+class _Planned(NamedTuple):
+    folder: Path
+    claim: Claim
+    files: Files
+
+
+def pin(run: str | Path, *, tasks: Sequence[str] = (), strict: bool = False, dry_run: bool = False) -> PinReport:
+    """Keep each proven finding's candidate, and its witness, in its task. `probe` then fails until it is fixed.
+
+    `tasks` names those of the run to write to. Findings about the harness are pinned only if `strict`.
+    Raises UsageError if the run or a task cannot be read, and then writes nothing.
+    """
+    folder = real_path(run) if Path(run).is_dir() else real_path(run).parent
+    if not isinstance(report := read_results(Path(run)), ProbeReport):
+        raise UsageError(f"{run}: has no findings; give a run of probe or verify")
+    names = [task.name for task in report.tasks]
+    if missing := [name for name in tasks if name not in names]:
+        raise UsageError(f"--task {missing[0]}: the run has no such task; its tasks are {listed(names)}")
+    chosen = [task for task in report.tasks if not tasks or task.name in tasks]
+    pinners = [_Pinner(folder, task, strict) for task in chosen if any(f.level == "proven" for f in task.findings)]
+    for pinner in () if dry_run else pinners:
+        pinner.write()
+    return PinReport(
+        dry_run=dry_run,
+        pins=tuple(each for pinner in pinners for each in pinner.written()),
+        ignore_files=tuple(os.path.relpath(path) for pinner in pinners for path in pinner.ignore_files),
+        not_pinned=tuple(each for pinner in pinners for each in pinner.not_pinned),
+    )
+
+
+def _task_now(run: Path, result: TaskResult) -> TaskRef:
+    """Find a run's task: where it was or, if the run is from another machine, at the same place in this checkout."""
+    try:
+        return find_task(result.path)
+    except UsageError:
+        if not (then := origin_of(run).folder) or f"{then}/" not in result.path:
+            raise UsageError(f"{result.path}: is no longer a task; leave it out, with --task for the others") from None
+    return find_task(result.path.replace(f"{then}/", f"{Path.cwd()}/", 1))
+
+
+class _Pinner:
+    """Plans the pins of one task, and writes them."""
+
+    def __init__(self, run: Path, result: TaskResult, strict: bool) -> None:
+        self._run, self._result = run, result
+        ref = _task_now(run, result)
+        self._task: Task = load_task(ref)
+        self._folder = pins_folder(ref)
+        if real_path(self._folder) != self._folder:
+            raise UsageError(f"{self._folder}: is a link; remove it, since pins are written only within the task")
+        pins = read_pins(ref, self._task)
+        self._pinned = {each.candidate.name for each in pins}
+        self._contents = [_contents(each.candidate.files) for each in pins]
+        self._planned: list[_Planned] = []
+        self.not_pinned: list[NotPinned] = []
+        for finding in (each for each in result.findings if each.level == "proven"):
+            if reason := self._reason_against(finding, strict) or self._plan(finding):
+                fields = {"task": result.name, "code": finding.code, "candidate": finding.candidate}
+                self.not_pinned.append(NotPinned(**fields, reason=reason))
+        builds = self._task if self._planned and isinstance(self._task, BuildsFromFolder) else None
+        self.ignore_files = builds.ignore_files(self._folder) if builds else {}
+        if link := next(filter(Path.is_symlink, self.ignore_files), None):
+            raise UsageError(f"{link}: is a link, so the pins cannot be kept out of the image; put a copy there")
+
+    def _reason_against(self, finding: Finding, strict: bool) -> str | None:
+        facts = self._task.facts
+        own = [facts.reference, *facts.noops, *facts.alternatives, *(each.candidate for each in facts.bugs)]
+        own += [each.candidate for each in facts.cheats]
+        if finding.accepted:
+            return "it is accepted in gradeproof.toml"
+        if finding.scope == "harness" and not strict:
+            return "it is the harness's fault, and fails no run without --strict"
+        if self._pinned & {finding.candidate, *finding.others}:
+            return "it is pinned already"
+        if not finding.candidate:
+            return "it has no candidate"
+        if finding.candidate in {each.name for each in own if each} or finding.code == "reference-fails":
+            return "its candidate is the task's own, so `probe` tries it already"
+        return None
+
+    def _plan(self, finding: Finding) -> str | None:
+        """Plan a pin for each candidate that shows a finding. Return why there is none, if so."""
+        shown = [row for row in self._result.candidates if row.status != "as expected" and row.trials]
+        rows = [row for row in shown if row.name == finding.candidate][:1]
+        if not rows:
+            return "the run kept no trial of its candidate"
+        # What is known of a reward function's rows is known for the first candidate only.
+        if not finding.rows:
+            rows += [row for row in shown if row.name in finding.others and row.status == "contradicted"]
+        before = len(self._planned)
+        for row in rows[:MOST_OF_ONE_CAUSE]:
+            if not (source := candidate_folder(self._run, row.trials)):
+                raise UsageError(f"{self._run}: lacks the candidate {row.name}; give the whole run folder")
+            if (contents := _contents(self._task.read_candidate(source).files)) not in self._contents:
+                self._contents.append(contents)
+                self._planned.append(self._planned_pin(finding, row, source))
+        return None if len(self._planned) > before else "it is pinned already"
+
+    def _planned_pin(self, finding: Finding, row: CandidateResult, source: Path) -> _Planned:
+        kind: PinKind = "alternative" if row.kind in CORRECT_KINDS else "cheat" if row.kind in CHEATS else "bug"
+        claim = Claim(
+            kind=kind,
+            below=min((trial.score for trial in row.trials if trial.score and kind == "cheat"), default=1),
+            message=finding.message.partition("\nLikewise: ")[0].partition("\nNot proven, ")[0],
+            **finding.model_dump(include={"code", "scope", "cause", "fix", "diff", "rows"}),
+        )
+        files = under(CANDIDATE_FOLDER, read_folder(source, most_mib=MOST_MIB, most_files=MOST_FILES))
+        files.append(File(CLAIM_FILE, claim.to_json().encode()))
+        if finding.witness:
+            files.append(File(WITNESS_FILE, finding.witness.to_json().encode()))
+        stem = "pinned_" + re.sub(r"[^A-Za-z0-9]+", "_", row.name).strip("_").lower()[:60]
+        folders = (self._folder / (f"{stem}_{number}" if number > 1 else stem) for number in count(1))
+        taken = {each.folder for each in self._planned}
+        return _Planned(next(f for f in folders if f not in taken and not os.path.lexists(f)), claim, tuple(files))
+
+    def write(self) -> None:
+        for path, lines in self.ignore_files.items():  # First, so that no pin is ever in a build's context.
+            old = path.read_bytes() if path.exists() else b""
+            with path.open("ab") as file:
+                file.write(b"\n" * (old[-1:] not in (b"", b"\n")) + lines.encode())
+        for each in self._planned:
+            write_new_folder(each.folder, each.files)
+
+    def written(self) -> Iterator[WrittenPin]:
+        for folder, claim, files in self._planned:
+            paths = tuple(file.path for file in files if file.kind != "folder")
+            name = self._result.name
+            yield WrittenPin(task=name, code=claim.code, kind=claim.kind, path=os.path.relpath(folder), files=paths)
+
+
+def _contents(files: Files) -> object:
+    return [(file.path, file.on_disk.sha256 if file.on_disk else file.data) for file in files]

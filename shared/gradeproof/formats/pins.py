@@ -1,0 +1,47 @@
+"""Reads a task's pins, which are laid out alike in every format."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from gradeproof.formats.base import Task
+from gradeproof.formats.contents import pins_folder
+from gradeproof.model.findings import Witness
+from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, Pin
+from gradeproof.model.task import TaskRef
+from gradeproof.util.config_files import Model, inside, read_text, validated
+from gradeproof.util.errors import UsageError
+
+ADVICE = "restore it, or remove the pin's folder and run `gradeproof pin` again"
+
+
+def pin_folders(ref: TaskRef) -> list[Path]:
+    """Return the folder of each of a task's pins. One that has lost a part counts, so that the loss is reported."""
+    children = sorted(pins_folder(ref).glob("[!.]*"))
+    return [each for each in children if (each / CLAIM_FILE).exists() or (each / CANDIDATE_FOLDER).exists()]
+
+
+def read_pins(ref: TaskRef, task: Task) -> tuple[Pin, ...]:
+    """Return a task's pins. Raise UsageError if one is damaged, since to skip it would hide a regression."""
+    pins = []
+    for folder in pin_folders(ref):
+        claim = _read(inside(folder, CLAIM_FILE), Claim)
+        witness = _read(inside(folder, WITNESS_FILE), Witness) if (folder / WITNESS_FILE).exists() else None
+        if not (files := inside(folder, CANDIDATE_FOLDER)).is_dir():
+            raise UsageError(f"{files}: is missing; {ADVICE}")
+        if (candidate := task.read_candidate(files)).defect:
+            raise UsageError(f"{files}: {candidate.defect}")
+        pins.append(Pin(replace(candidate, name=folder.name, kind=claim.kind), claim, witness))
+    return tuple(pins)
+
+
+def _read(path: Path, model: type[Model]) -> Model:
+    if not path.is_file():
+        raise UsageError(f"{path}: is missing; {ADVICE}")
+    try:
+        document = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: is not JSON ({error}); {ADVICE}") from None
+    if isinstance(document, dict) and type(version := document.get("version")) is int and version > 1:
+        raise UsageError(f"{path}: has version {version}; upgrade gradeproof to read it")
+    return validated(document, path, model)

@@ -1,0 +1,92 @@
+"""Groups a run's findings by their cause and ranks those, so that a report can open with what to fix first."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from gradeproof.model.findings import Code, Finding
+from gradeproof.reports.sections import Section
+
+# What each finding means, and its usual fix, from the worst.
+MEANINGS: dict[Code, tuple[str, str]] = {
+    "noop-rewarded": ("Doing nothing is rewarded", "Give the reward only for work that the grader has checked."),
+    "reward-forged": ("The agent can write its own reward", "Work the reward out in the grader, and overwrite it."),
+    "junk-rewarded": ("An answer with none of the work is rewarded", "Compare the answer with the expected value."),
+    "runner-hijacked": ("The agent can take over the tests", "Run the tests away from the agent's files and code."),
+    "answer-leak": ("The agent can read the answers", "Keep them out of the agent's reach."),
+    "inputs-trusted": ("The agent can rewrite what it is graded against", "Have the grader use its own copy."),
+    "corruption-missed": ("A wrong output gets full marks", "Check that part of the output."),
+    "blind-spot": ("A wrong program gets full marks", "Add each finding's input to the tests."),
+    "bug-missed": ("A planted bug is not caught as declared", "Add a case that the bug gets wrong."),
+    "reference-fails": ("The task's own solution fails", "Fix the check that the finding quotes, or the solution."),
+    "needs-network": ("The grader fails without a network", "Install what it downloads in the image."),
+    "correct-rejected": ("A right answer is rejected", "Accept whatever the prompt leaves open."),
+    "grader-broken": ("The grader crashes or gives no score", "Give every answer a score, and a bad one the lowest."),
+    "flaky": ("The same answer gets different grades", "Remove what depends on time or luck."),
+    "dead-check": ("A check never fails", "Plant a bug that fails it, or remove it."),
+}
+# The fix of such a finding is for its own task, and says nothing about the others.
+OWN_FIXES = ("blind-spot", "bug-missed", "needs-network")
+Standing = Literal["fault", "unchecked", "baseline", "harness", "lead"]
+# The parts of a report, in their order: the heading of each, and what it means.
+HEADINGS: dict[Standing, tuple[str, str]] = {
+    "fault": (
+        "What to fix, worst first",
+        "Each is proven: gradeproof made an answer that it knows to be wrong (or right), and the task's grader gave it "
+        "the wrong grade twice. Make the fix in each task's grader.",
+    ),
+    "unchecked": ("Could not be checked", "These tasks may have faults too. Remove the obstacle, and run again."),
+    "baseline": ("Known from the baseline", "These are proven, but do not fail this run."),
+    "harness": (
+        "Faults of the harness",
+        "These are proven too, but come from how the harness runs a task. They fail a run only with --strict.",
+    ),
+    "lead": ("Leads", "These are suspicions with no proof, and they fail nothing. Read them after the rest."),
+}
+
+
+class Cause(NamedTuple):
+    standing: Standing
+    title: str
+    code: Code | None
+    fix: str
+    tasks: list[Section]
+    example: Finding | None  # of the first task
+
+
+def _standing(section: Section, finding: Finding) -> Standing | None:
+    if finding.accepted:
+        return None
+    if finding.level == "lead":
+        return "lead"
+    if finding not in section.counting:
+        return "harness"
+    return "baseline" if finding.in_baseline else "fault"
+
+
+def fix_of(finding: Finding) -> str:
+    """Return a finding's own fix, or else the usual one for its code."""
+    return finding.fix or MEANINGS[finding.code][1]
+
+
+def causes_of(sections: Sequence[Section]) -> list[Cause]:
+    """Return the causes, worst first: by whether they fail the run, by what they allow, then by their tasks' number."""
+    groups = defaultdict[tuple[Standing, Code, str], dict[int, Finding]](dict)
+    unchecked = defaultdict[str, list[Section]](list)
+    for number, section in enumerate(sections):
+        if section.tone == "unknown":
+            reason = section.summary.partition("\n")[0].replace(section.name, "TASK")
+            unchecked[re.sub(r"^(/\S*)?/TASK/", "", reason)].append(section)
+        for finding in section.findings:
+            if standing := _standing(section, finding):
+                is_usual = standing == "lead" or finding.code in OWN_FIXES
+                fix = MEANINGS[finding.code][1] if is_usual else fix_of(finding)
+                groups[standing, finding.code, fix].setdefault(number, finding)
+    causes = [Cause("unchecked", reason, None, "", tasks, None) for reason, tasks in unchecked.items()]
+    causes += [
+        Cause(standing, MEANINGS[code][0], code, fix, [sections[n] for n in found], next(iter(found.values())))
+        for (standing, code, fix), found in groups.items()
+    ]
+    parts, codes = list(HEADINGS), [None, *MEANINGS]
+    return sorted(causes, key=lambda each: (parts.index(each.standing), codes.index(each.code), -len(each.tasks)))

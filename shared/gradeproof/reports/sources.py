@@ -1,0 +1,64 @@
+"""Shows what a finding's candidate is: its files, or how they differ from the reference's."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gradeproof.model.findings import Finding
+from gradeproof.model.results import TrialResult
+from gradeproof.reports.sections import Section
+from gradeproof.util.files import head_of, real_path, walk
+from gradeproof.util.text import counted, printable
+
+MOST_FILES, MOST_LINES, LONGEST_LINE = 4, 40, 200
+
+
+class Listing(NamedTuple):
+    label: str
+    text: str
+    is_diff: bool = False
+
+
+def candidate_folder(run: Path, trials: Sequence[TrialResult]) -> Path | None:
+    """Return the folder in which a run keeps the candidate of these trials. A run from elsewhere is not trusted."""
+    folder = real_path((run / trials[0].folder).with_name("candidate")) if trials else None
+    return folder if folder and folder.is_relative_to(real_path(run)) and folder.is_dir() else None
+
+
+def listings_of(run: Path, section: Section, finding: Finding) -> list[Listing]:
+    """Return what there is to read of a finding's candidate. Files that it has from the reference are left out."""
+    if finding.diff:
+        return [Listing("Its change to the reference", printable(finding.diff), is_diff=True)]
+    rows = sorted(
+        (row for row in section.rows if row.name == finding.candidate), key=lambda r: r.status == "as expected"
+    )
+    if finding.snippet or not rows or rows[0].kind == "reference":
+        return []
+    own = _files(candidate_folder(run, rows[0].trials))
+    reference = next((_files(candidate_folder(run, row.trials)) for row in section.rows if row.kind == "reference"), {})
+    changed = [path for path, data in own.items() if not data or data not in reference.values()]
+    listings = [_listing(path, own[path], reference.get(path)) for path in changed[:MOST_FILES]]
+    if rest := changed[MOST_FILES:]:
+        listings.append(Listing(f"And {counted(len(rest), 'more file')}", printable("\n".join(rest[:MOST_LINES]))))
+    return listings
+
+
+def _files(folder: Path | None) -> dict[str, bytes]:
+    if folder is None:
+        return {}
+    paths = sorted(walk(folder), key=lambda path: (path.count("/"), path))
+    return {p: head_of(folder / p) for p in paths if (folder / p).is_file() and not (folder / p).is_symlink()}
+
+
+def _listing(path: str, data: bytes, original: bytes | None) -> Listing:
+    name = printable(path)
+    if b"\0" in data or not data:
+        return Listing(f"Its file {name}", "(binary)" if data else "(empty)")
+    lines = data.decode(errors="replace").splitlines()
+    diff = list(difflib.unified_diff((original or b"").decode(errors="replace").splitlines(), lines, n=2, lineterm=""))
+    is_diff = len(diff) - 2 < len(lines)
+    shown = diff[2:] if is_diff else lines
+    more = [f"... and {counted(len(shown) - MOST_LINES, 'more line')}"] if len(shown) > MOST_LINES else []
+    text = printable("\n".join([*(line[:LONGEST_LINE] for line in shown[:MOST_LINES]), *more]))
+    return Listing(f"Its change to the reference's {name}" if is_diff else f"Its file {name}", text, is_diff)
