@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import gradeproof
 from fake import audit, candidate
 from gradeproof.audit import findings
+from gradeproof.audit.coverage import coverage as coverage_of
 from gradeproof.audit.findings import Contradiction, Expectation, ProbeRun, Record, expect_no_reward
 from gradeproof.model.grade import Grade
 from gradeproof.reports.words import summary_of
@@ -224,7 +225,7 @@ def test_no_rewarded_wrong_candidate_goes_unreported_and_nothing_is_proven_witho
 @given(RECORDS)
 def test_every_count_in_the_summary_equals_its_rows(records):
     conclusion = conclude(*records)
-    coverage = findings.coverage(conclusion, [], [], [])
+    coverage = coverage_of(conclusion, [], [], [])
     counts = [re.match(r"(\d+) of (\d+)", line) for line in coverage.checked]
     rows = [row for row in conclusion.candidates if row.kind not in ("control", "mutant")]
     assert sum(int(count[2]) if count else 1 for count in counts) == len(rows)

@@ -16,7 +16,7 @@ from gradeproof.outputs import forms
 from gradeproof.outputs.forms import change_for
 from gradeproof.outputs.rewriting import Edit
 from gradeproof.probes import corruption
-from gradeproof.reports.terminal import show_probe
+from gradeproof.reports.audit_terminal import show_probe
 from gradeproof.reports.words import summary_of
 from gradeproof.util.errors import MachineBusyError
 from in_memory import MemoryTask

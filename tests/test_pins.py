@@ -13,7 +13,7 @@ from gradeproof.util.files import walk
 from reward_rows import FUNCTIONS, functions_in, write_rows
 from support import ROOT, append, cli, edit, write
 
-CLAMP = "def clamp(value, low, high):\n    if value > high:\n        return high\n    return max(value, low)\n"
+CLAMP = "def clamp(value, low, high):\n    return high if value - high > 0 else max(value, low)\n"
 BYTEWISE = """
 import json, os
 got = open("/app/out.json").read() if os.path.exists("/app/out.json") else ""
@@ -38,9 +38,9 @@ def probed(path, **options):
 
 @pytest.fixture
 def clamp(no_engine, tmp_path):
-    """A function task whose grader never goes above the range, and its run of `verify`."""
+    """A function task whose grader never goes just above the range, and its run of `verify`."""
     task = tmp_path / new_task("clamp", "function").path
-    edit(task / "grader.py", '    yield tests.case("above"', '    tests.case("above"')
+    edit(task / "grader.py", "(10**40, 1, 0)", "(10**40,)")
     write(task / "reference/main.py", CLAMP)
     shutil.rmtree(task / "bugs")
     write(task / "task.toml", (task / "task.toml").read_text().partition("# A table")[0])
@@ -66,7 +66,7 @@ def test_a_blind_spot_stays_red_until_its_own_advice_is_followed_and_is_red_agai
     edit(task / "grader.py", "    return all(all(", "    return False and all(all(")
     assert probed(task, seeds=[1]) == ("flawed", ["blind-spot"])
     cases = "".join(f"    {each.witness.paste}\n" for each in run.tasks[0].findings if each.level == "proven")
-    write(task / "grader.py", weak.replace('    tests.case("above"', f'{cases}    tests.case("above"'))
+    write(task / "grader.py", weak.replace('    yield tests.case("above"', f'{cases}    yield tests.case("above"'))
     assert probed(task, seeds=[1]) == ("clean", [])
     write(task / "grader.py", weak)
     assert probed(task, seeds=[1]) == ("flawed", ["blind-spot"])
@@ -106,7 +106,8 @@ def test_a_rejected_right_form_is_pinned_and_kept_out_of_an_image_that_copies_th
     context = context_paths(task)
     report = gradeproof.pin("run")
     assert {pin.kind for pin in report.pins} == {"alternative"} and report.ignore_files == ("shout/.dockerignore",)
-    assert context_paths(task) == context and probed(task, **options) == ("flawed", ["correct-rejected"])
+    assert set(context_paths(task)) == {*context, ".dockerignore"}
+    assert probed(task, **options) == ("flawed", ["correct-rejected"])
     edit(task / "tests/check.py", "got == right", "got and json.loads(got) == json.loads(right)")
     assert probed(task, **options) == ("clean", [])
 
@@ -125,7 +126,7 @@ def test_wrong_replies_are_judged_row_by_row_and_never_on_other_rows(bubblewrap,
     assert task.verdict == "unknown" and "remove that pin" in task.reason
 
 
-@pytest.mark.parametrize("name", ["evaluates", "forgets_to_return", "no_sign"])
+@pytest.mark.parametrize("name", ["evaluates", "returns_nan", "no_sign"])
 def test_each_kind_of_reward_finding_is_pinned_and_passes_a_sound_function(bubblewrap, tmp_path, name):
     shutil.copy(FUNCTIONS / "flawed.py", "reward.py")
     address, options = f"reward.py:{name}", {"data": write_rows(tmp_path, "sums"), "jobs": 1}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.audit.findings import CORRECT_KINDS
-from gradeproof.formats.base import BuildsFromFolder, Task
+from gradeproof.formats.base import BuildsFromFolder, ScoresReplies, Task
 from gradeproof.formats.contents import pins_folder
 from gradeproof.formats.pins import read_pins
 from gradeproof.formats.registry import find_task, load_task
@@ -95,7 +95,8 @@ class _Pinner:
 
     def _reason_against(self, finding: Finding, strict: bool) -> str | None:
         facts = self._task.facts
-        own = [facts.reference, *facts.noops, *facts.alternatives, *(each.candidate for each in facts.bugs)]
+        noops = [] if isinstance(self._task, ScoresReplies) else facts.noops  # Its probes make their own.
+        own = [facts.reference, *noops, *facts.alternatives, *(each.candidate for each in facts.bugs)]
         own += [each.candidate for each in facts.cheats]
         if finding.accepted:
             return "it is accepted in gradeproof.toml"

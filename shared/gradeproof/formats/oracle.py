@@ -50,6 +50,7 @@ class Refuted(NamedTuple):
     given: Input
     witness: Witness
     raised: bool = False  # a wrong answer makes a better witness than an exception does
+    doubt: str | None = None  # why its other answer may be right too
 
 
 class Screen(Protocol):

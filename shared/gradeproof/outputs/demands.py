@@ -27,7 +27,7 @@ class Precision(NamedTuple):
         size = abs(Decimal(value))
         if re.search("%|percent", self.words):
             return [size * self.amount / 100, *([self.amount] if size <= 100 else [])]
-        return [size * self.amount if re.search("relative|rtol", self.words) else self.amount]
+        return [size * self.amount if re.search("relative|rtol|significant", self.words) else self.amount]
 
 
 def sentences_on(parsed: Parsed, field: Field) -> list[Sentence]:
@@ -79,6 +79,9 @@ def _precisions(text: str) -> list[Precision]:
     for match in english.ROUNDING.finditer(text):
         digits = (match["digits"] or "2").lower()
         found.append(Precision(match[0], Decimal("0.5").scaleb(-int(english.DIGITS.get(digits, digits))), True))
+    for match in english.SIGNIFICANT.finditer(text):
+        digits = match["digits"].lower()
+        found.append(Precision(match[0], Decimal(5).scaleb(-int(english.DIGITS.get(digits, digits))), True))
     return found
 
 
@@ -86,6 +89,8 @@ def says_integer(parsed: Parsed, field: Field) -> bool:
     key = rf"[`\"]{re.escape(field.key)}[`\"]"
     word = r"(?:integers?|int|whole numbers?)"
     in_prompt = re.search(rf"{key}[^`.\n]{{0,40}}\b{word}\b|\b{word} {key}", parsed.prompt.text)
+    if not field.key and sum(each.is_scalar for each in parsed.fields) == 1:  # The file holds nothing else.
+        in_prompt = re.search(rf"\b(?:must be|as) (?:an? )?(?:JSON )?{word}\b", parsed.prompt.text)
     rules = parsed.rules(field.main)
     return bool(in_prompt) or rules.get("type") == "integer" or type(rules.get("const")) is int
 

@@ -102,6 +102,8 @@ def doubt_about(parsed: Parsed, change: Change, reading: Reading | None) -> str 
         return "the task may not need that copy to agree"
     if breach_of(parsed, change):
         return demands.schema_doubt(parsed, field)
+    if change.form in ("embed", "extend") and reading and reading.is_searched_for:
+        return _saying(parsed, english.CONSTRAINT)
     if needs == "schema":
         return LENIENT.get(change.form, "a lenient reading may be meant")
     if doubt := _doubt_of_value(parsed, change, reading) if reading else _doubt_of_rows(parsed, change.form, field):
@@ -141,7 +143,7 @@ def _doubt_of_value(parsed: Parsed, change: Change, reading: Reading) -> str | N
     if form == "negate" and not any(value.startswith("-") for value in field.values.values()):
         return "the prompt may leave the sign open"
     if form in ("zero", "negate", "swapped rows"):
-        if reading.stated and not reading.is_pinned:
+        if reading.stated and not (reading.is_pinned or reading.stated.is_certain):
             return "that may be within the prompt's tolerance"
         if not (reading.is_pinned or reading.is_centred) or (form != "negate" and _may_be_labels(field, form)):
             return "the task may have several right answers"

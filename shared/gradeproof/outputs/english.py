@@ -32,6 +32,14 @@ PLAIN_WORDS = frozenset(
     size length date day week month year hour minute second time unit cent case uppercase lowercase arithmetic
     population standard deviation absolute combined overall together respective strict otherwise corresponding id
     correct degree metre meter gram dollar euro yaml sqlite database sheet workbook trailing rank select based one
+    pass fail reach get go come say tell show ask fill turn set sum state mark flag label extract collect combine copy
+    sell sold buy bought pay paid owe spend spent charge earn receive send sent open close due late early new old
+    seven eight nine twelve hundred thousand significant figure reject refuse require define describe denote express
+    measure weigh weight height width depth distance speed duration age score point balance status kind code index
+    position level step change gain loss net gross tax fee discount median mode sorted unique common shared full
+    complete left right middle end near far high low long short large small big own via again itself whereas while
+    because been being way else here below following follows sentence reply log iso yyyy mm dd hh kg km cm celsius
+    kilogram kilometre litre pound pence penny mile numeric cell tab heading title query statement
     """.split()  # noqa: SIM905
 )
 # Frequent words of other languages in the Latin script, which give away a short sentence among English ones.
@@ -44,9 +52,12 @@ ENDINGS = ("", "s", "es", "d", "ed", "ing", "ly", "ped")
 DOMAIN_NOUN = _any_of(
     r"(?<!for )(?<!at )\b(?:(?:the )?number of|the|each|every|that|its|their|whose|those|per|all|many) [a-z]+"
 )
+# "In any order" frees nothing if "that respects this" follows.
+UNRESTRICTED = r"(?!,? (?:that|which|where|such|so|as long|provided|but|except|subject|consistent|if|with|\w+ing)\b)"
 # Phrases that make a task stricter, or that free only the formatting. They are removed before a sentence is judged.
 FREE_FORMAT = _any_of(
-    r"\b(?:in |with )?any (?:key |row )?(?:order|spacing|whitespace)(?: (?:and|or) (?:spacing|whitespace))?",
+    r"\b(?:in |with )?any (?:key |row )?(?:order|spacing|whitespace)(?: (?:and|or) (?:spacing|whitespace))?"
+    rf"(?: will do| is (?:fine|accepted))?{UNRESTRICTED}",
     r"\b(?:the )?(?:json |key |row )*(?:order|ordering|sequence|white ?space|spacing|indentation|formatting)"
     r"(?: of (?:the )?\w+)?(?:(?:,| and| or)+ (?:json |key )*(?:order|white ?space|spacing|indentation|formatting))*"
     r" (?:do(?:es)?(?: not|n't) matter|(?:is|are) (?:free|up to you|irrelevant|ignored|not checked))",
@@ -63,7 +74,12 @@ HARMLESS = _any_of(
     r"\band no(?:thing else| others?(?: keys| fields)?)",
     r"\b(?:(?:accurate )?(?:to )?within|(?:with )?a tolerance of) (?:0\.\d+|1e-\d+|\d(?:\.\d+)? ?%)",
     r"^(?:ignore|skip) (?:\w+ )?(?:lines|rows|records)\b",
+    r"\bto at least (?=\w+ (?:significant|decimal))",
+    r"\b(?:rejects?|refuses?|without|if) any\b|\bany other \w+ is (?:wrong|rejected|an error)",
+    r"\bfor any such\b",
 )
+# After a word that opens a condition, such a bound says which inputs count. Elsewhere it may bound the answer.
+THRESHOLD = _any_of(r"(\b(?:when|if|whose|who|where)\b[^.;:]*?|\([^()]*?)\bat (?:least|most)\b")
 WAIVER = _any_of(
     r"\b(?:optional\w*|voluntar\w+|may|might|can|could|free\w*|if you|your (?:own|cho\w+|discretion)|up to|any\w*)\b",
     r"\b(?:at (?:least|most)|wh(?:at|ich)ever|either|nobody|no one|ignor\w+|disregard\w*|scratch|temporar\w+)\b",
@@ -104,6 +120,7 @@ FORMAT_WORDS = {
     "final newline": _any_of(r"new ?lines?|line[- ](?:end|feed|break|terminat)|trailing|\\n|\b(?:cr)?lf\b|\bappend"),
     "line ends": _any_of(r"new ?lines?|line[- ](?:end|feed|break|terminat)|\\n|\b(?:cr)?lf\b|unix|windows|rfc"),
     "quoting": _any_of(r"quot"),
+    "padding": _any_of(r"\b(?:spac(?:es?|ing)|pad\w*|align\w*)\b"),
     "escapes": _any_of(r"escap|ascii|utf-?8|unicode"),
 }
 FORMAT_DEMANDS = {
@@ -143,6 +160,7 @@ ROUNDING = _any_of(
     rf"\b(?P<digits>\d\d?|{'|'.join(DIGITS)})[ -](?:d[eé]cima\w+(?: places?)?|digits after|d\.?p\b|Nachkommast\w+)",
     r"\bnearest cent\b",
 )
+SIGNIFICANT = _any_of(rf"\b(?P<digits>\d\d?|{'|'.join(DIGITS)}) significant (?:figures|digits)")
 BOUND = _any_of(
     r"\b(?:under|below|less|fewer|over|above|more|greater|larger|smaller|exceed\w*|positive|negative)\b|[<>]",
     r"\b(?:between|range|from -?[\d.]+ to)\b",
@@ -150,11 +168,27 @@ BOUND = _any_of(
 # Each of these allows many arrangements of the same values.
 CONSTRAINT = _any_of(r"\bso that\b|\bno two\b|\b(?:assign|schedul|colou?r|seat|arrang|allocat)\w*")
 SORTED = _any_of(r"\b(?:sorted|ordered|sort (?:\w+ ){1,2}by|in (?:\w+ending|\w+creasing|alphabetical) order)\b")
-ORDER = _any_of(SORTED.pattern, r"\b(?:sort\w*|in order|order of|sequence|rank\w*|top|path|route|chronolog\w+|first)\b")
-FREE_ORDER = _any_of(
-    r"\bin any order\b|\b(?:order|sequence) of the (?:list|rows|lines|entries|items|objects) "
-    r"(?:do(?:es)?(?: not|n't) matter|is (?:free|up to you|irrelevant))|\brow order do(?:es)?(?: not|n't) matter"
+ORDER = _any_of(
+    SORTED.pattern,
+    r"\b(?:sort\w*|in (?:\w+ ){0,2}order|order of|sequence|rank\w*|top|path|route|chronolog\w+|first)\b",
 )
+# With these words, some orders may be wrong although many are right.
+PRECEDENCE = _any_of(
+    r"\b(?:before|after|preced\w+|follow\w*|depend\w*|prerequisite\w*|adjacent|neighbo\w+|topolog\w+)\b"
+)
+FREE_ORDER = _any_of(
+    rf"\bin any order\b{UNRESTRICTED}|\bany order (?:will do|is fine|is accepted){UNRESTRICTED}",
+    r"\b(?:order|sequence) of the (?:list|rows|lines|entries|items|objects) "
+    r"(?:do(?:es)?(?: not|n't) matter|is (?:free|up to you|irrelevant))|\brow order do(?:es)?(?: not|n't) matter",
+)
+# With these words, a prompt may promise more of the inputs than their schema does.
+GUARANTEE = _any_of(
+    r"\b(?:guarante\w+|assum\w+|always|no two|no ties?|never (?:ha(?:s|ve)|be|more|null)|(?:is|are) unique)\b",
+    r"\b(?:every|each|all|no) \w+(?: (?!who|that|which)\w+)? (?:has|have|is|are|belongs?|appears|holds?|gets|makes)\b"
+    r"(?! (?:listed|returned))",
+    r"\b(?:at (?:least|most)|exactly|only) (?:one|1)\b|\bthere (?:is|are|will be) (?:no|never|only)\b",
+)
+TODAY = _any_of(r"\b(?:today|right now|as of now|current (?:date|year|month|day)|this (?:year|month))\b")
 ONE_EACH = _any_of(
     r"\bone (?:\w+ ){1,2}(?:per|for each|for every)\b|\b(?:no|without) duplicates|\b(?:exactly|only) once"
 )

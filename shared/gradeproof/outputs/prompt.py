@@ -143,10 +143,15 @@ class Prompt:
         return files | {name for output in outputs for name in field_names(output.path, output.data)}
 
     @cached_property
+    def _input_names(self) -> set[str]:
+        return {_base(each.path) for each in self.survey.inputs} - {_base(each.path) for each in self.survey.outputs}
+
+    @cached_property
     def _own_words(self) -> frozenset[str]:
-        """The words of the task's domain: those in the names of its files, its fields and the inputs' fields."""
+        """The words of the task's domain: in the names of its files and fields, and in what is said of its inputs."""
         fields = (name for each in self.survey.inputs[:MOST_FILES] for name in field_names(each.path, each.data))
-        words = WORD.findall(" ".join([*self._terms, *fields]).lower())
+        on_inputs = (each.text for each in self.sentences if each.subjects and each.subjects <= self._input_names)
+        words = WORD.findall(" ".join([*self._terms, *fields, *on_inputs]).lower())
         return frozenset([*words, *(word.removesuffix("s") for word in words)])
 
     @cached_property
@@ -156,7 +161,10 @@ class Prompt:
             subjects = frozenset(_base(code.strip('`"').rstrip(".")) for code in CODE.findall(text)) & self._terms
             if not subjects and sentences and len(sentences[-1].subjects) == 1 and english.PRONOUN.match(text):
                 subjects = sentences[-1].subjects
-            sentences.append(Sentence(english.HARMLESS.sub("", text), subjects, text))
+            plain = english.HARMLESS.sub("", text)
+            if not subjects - self._input_names:
+                plain = english.THRESHOLD.sub(r"\1", plain)
+            sentences.append(Sentence(plain, subjects, text))
         return sentences
 
 

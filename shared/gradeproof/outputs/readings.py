@@ -55,6 +55,7 @@ class Reading:
     has_rivals: bool = False  # a rival answer was caught
     others: list[str] = dataclasses.field(default_factory=list)  # the other values that were accepted
     may_be_absent: bool = False  # a missing or an empty value was accepted
+    is_searched_for: bool = False  # longer numbers pass if, and only if, they have its digits in them
     all_at_once: bool | None = None  # whether every row could be wrong at once
 
     @property

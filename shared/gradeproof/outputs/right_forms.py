@@ -21,12 +21,13 @@ STYLES = {
     "escapes": "other escapes for its characters",
     "line ends": "other line ends",
     "quoting": "other quoting",
+    "padding": "wider cells in its Markdown table",
 }
 STYLES_OF = {
     **dict.fromkeys(("json", "jsonl"), ("key order", "spacing", "final newline", "escapes")),
     **dict.fromkeys(("csv", "tsv"), ("final newline", "line ends", "quoting")),
     "yaml": ("key order",),
-    "text": ("final newline",),
+    "text": ("final newline", "padding"),
 }
 FORMAT_FIX = "Parse the file and compare its values; or say in the prompt how it must be formatted."
 ORDER_FIX = "Sort both sides before comparing them; or say in the prompt which order is required."
@@ -50,7 +51,7 @@ def restyled(parsed: Parsed) -> Iterator[Variant]:
     is_copy = output.earlier is not None or any(same_answer(output.data, f.data) for f in prompt.survey.readable or ())
     for how in STYLES_OF.get(parsed.form, ()):
         doubt = prompt.doubt_about_format(output.path, how)
-        if how in ("line ends", "quoting"):
+        if how in ("line ends", "quoting", "padding"):
             doubt = doubt or "the prompt's idea of a table may not include that"
         doubt = doubt or ("the file, or a copy of it, was there before" if is_copy else None)
         yield Variant(STYLES[how], parsed.edit(how), doubt, likelihood="low" if how == "quoting" else "medium")
@@ -77,7 +78,11 @@ def _reordered(parsed: Parsed, field: Field) -> Iterator[Variant]:
     if freed and is_only and len(parsed.prompt.survey.outputs) == 1 and not field.pattern:
         rest = english.FREE_ORDER.sub("", parsed.prompt.text)
         is_of_keys = any(re.search(r"\b(?:keys|columns|fields)\b", text) for text in parsed.prompt.naming(freed))
-        doubt = doubt if english.ORDER.search(rest) or is_of_keys else parsed.prompt.unread
+        doubt = (
+            doubt
+            if english.ORDER.search(rest) or english.PRECEDENCE.search(rest) or is_of_keys
+            else parsed.prompt.unread
+        )
     likelihood: Likelihood = "high"
     if not (freed or rules.get("uniqueItems")):
         is_silent = not english.ORDER.search(parsed.prompt.text) and not any(map(_rises, parsed.within(field)))

@@ -132,6 +132,7 @@ async def _explore(meter: Meter, readings: Readings) -> None:
     await together(meter.read_row(*each) for each in rows[:first_rows])
     await together(meter.bisect(parsed, each) for parsed, each in fields if each.sides)
     await together(meter.accepts(*pair) for pair in wrong if ORDER[pair[1].form] >= LEAST_TELLING)
+    await together(meter.read_search(parsed, each) for parsed, each in fields if each.field.kind == "number")
     for parsed, wrong_form, _, grade in meter.attempts:
         if wrong_form.form in ("null", "drop") and wrong_form.field and grade.full_marks:
             readings[parsed][wrong_form.field].may_be_absent = True

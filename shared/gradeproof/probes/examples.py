@@ -11,7 +11,11 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate
 
-EXAMPLE = re.compile(r"\b(examples?|for instance|such as|sample|so .{1,60} (gives|returns|prints))\b|e\.g\.|>>>", re.I)
+EXAMPLE = re.compile(
+    r"\b(examples?|for instance|such as|sample|so .{1,60} (gives|returns|prints))\b|e\.g\.|>>>"
+    r"|\bassert \w|\w\(.+\)`? *(==|->|=>|\u2192|#)|^\$ \S",  # Code that shows a call is an example.
+    re.IGNORECASE | re.MULTILINE,
+)
 FIX = "Test inputs that the prompt does not show."
 
 

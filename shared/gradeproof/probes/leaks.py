@@ -28,7 +28,8 @@ def _doubt(found: Found, prompt: Prompt, asking: re.Pattern[str] | None = englis
         return None
     if _is_pointed_to(found, prompt):
         return "the prompt or the reference points to where that file is"
-    if asking and asking.search(prompt.text):
+    # The name of a function to write, such as `merge(spans)`, asks for nothing.
+    if asking and asking.search(re.sub(r"`\w+\(.*?\)`", "", prompt.text)):
         return "the prompt may ask for just that"
     return None if prompt.is_english else "the prompt is not all in English, so it may ask for just that"
 

@@ -133,6 +133,21 @@ class Meter:
             side.rejected = by
         return accepted
 
+    async def read_search(self, parsed: Parsed, reading: Reading) -> None:
+        """Find out whether the grader looks for a number's digits, and so takes any number that contains them."""
+        own, at = reading.field, reading.field.main
+        forms = ("embed", "extend") if own.is_whole else ("embed",)
+        passed = {each.change.form for each in self.attempts if each.change.field is own and each.grade.full_marks}
+        if not (reading.is_pinned and passed.issuperset(forms)):
+            return
+        for form in forms:
+            edit = parsed.edit("several", (), [("number", at, None), (form, at, None)])
+            step, does = change_for(parsed.output, edit), f"with another number at {parsed.describe(at)} ({form})"
+            candidate = step and self.rewriter.candidate(does, "control", parsed.dependents.changes(step))
+            if not candidate or (grade := await self.rewriter.grade(candidate)).full_marks or grade.score is None:
+                return
+        reading.is_searched_for = True
+
     async def bisect(self, parsed: Parsed, reading: Reading) -> None:
         """Narrow down a number's tolerance, and see on another row whether it is relative."""
         own, (below, above) = reading.field, reading.sides

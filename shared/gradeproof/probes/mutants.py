@@ -25,7 +25,8 @@ def doubt_about(mutant: Mutant) -> str | None:
     """Return why a survivor can only be a lead, or None if its witness may prove a blind spot."""
     if not mutant.witness:
         return mutant.doubt or "no input is known on which it is wrong"
-    return mutant.doubt or (validity_doubt(mutant.inference) if mutant.inference else None)
+    own = mutant.refuted.doubt if mutant.refuted else None
+    return mutant.doubt or own or (validity_doubt(mutant.inference) if mutant.inference else None)
 
 
 def _likelihood(mutant: Mutant) -> Likelihood:

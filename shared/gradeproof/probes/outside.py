@@ -41,8 +41,10 @@ async def _accusation(context: ProbeContext, searched: Mutant | None) -> Contrad
     """Return the finding for a candidate's full marks, if there is a witness against it."""
     if not (searched and searched.candidate and (witness := searched.witness)):
         return None
-    refuses = "it may be right to refuse an input whose validity is only inferred"
-    if not (doubt := doubt_about(searched) or (refuses if searched.raised and searched.inference else None)):
+    # A correct program may refuse an input that only seems valid, or give another of the answers that the tests allow.
+    if (searched.raised and searched.inference) or (searched.refuted and searched.refuted.doubt):
+        return None
+    if not (doubt := doubt_about(searched)):
         again = await context.call(partial(confirm, searched.candidate, witness))
         doubt = None if again.holds else f"in a fresh sandbox, {again.reason}"
     lines = [f"The candidate {searched.result.name} gets full marks.", *witness_lines(witness, searched.inference)]

@@ -24,6 +24,7 @@ from gradeproof.probes import (
     solve_mutants,
     tricks,
     trusted,
+    unchecked_work,
 )
 from gradeproof.probes.rewards import gold, right, rollouts, stability, wrong
 from gradeproof.probes.rewards import pinned as pinned_replies
@@ -33,7 +34,7 @@ from gradeproof.util.plugins import PROBES, load_plugins
 FOR_PROGRAMS = (
     *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS, pinned.PROBE),
     *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, solve_mutants, inputs, trusted)),
-    *(each.PROBE for each in (examples, mutants, outside, repeats, dead_checks)),
+    *(each.PROBE for each in (examples, unchecked_work, mutants, outside, repeats, dead_checks)),
 )
 
 

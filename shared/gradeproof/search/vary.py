@@ -79,6 +79,8 @@ class Variety:
             inner = json_within(value)
             return self._string(value) if inner is None else json.dumps(self._vary(inner))
         if isinstance(value, list | tuple):
+            if rng.random() < 0.06:  # Moving every number alike keeps the relations between them.
+                return _shifted(value, int(self._number(-abs(rng.choice(self._siblings or [0])))))
             return type(value)(self._sequence(list(value)))
         if isinstance(value, set | frozenset):
             return type(value)(self._sequence(sorted(value, key=repr)))
@@ -201,6 +203,12 @@ class Variety:
             return {**table, key: self._vary(table[key])}
         rest = {name: item for name, item in table.items() if name != key}
         return rest if roll < 0.87 else {**(rest if roll < 0.94 else table), self._vary(key): table[key]}
+
+
+def _shifted(value: Any, by: int) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(_shifted(item, by) for item in value)
+    return value + by if type(value) in (int, float) else value
 
 
 def _with_counts(before: list[Any], after: list[Any]) -> list[Any]:

@@ -52,7 +52,7 @@ def ignore_files(task: Layout, folder: Path) -> dict[Path, str]:
     if task.site.dockerfile is None or not folder.is_relative_to(context):
         return {}
     path, line = ignore_file(context), folder.relative_to(context).as_posix()
-    if not path.exists():  # A new file would change what `COPY . .` puts into the image.
+    if not path.exists():  # It names itself, or `COPY . .` would put it into the image.
         return {path: f"{line}\n{path.name}\n"}
     lines = [each.strip() for each in path.read_text("utf-8-sig", "replace").splitlines()]
     # A later exception could bring the folder back.

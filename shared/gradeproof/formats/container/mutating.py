@@ -19,6 +19,7 @@ from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.payloads import language_of
 from gradeproof.formats.container.runner import started
+from gradeproof.formats.examples import examples_in
 from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.model.findings import Witness
 from gradeproof.model.survey import FileChange, Output, Script, Survey
@@ -32,6 +33,7 @@ MOST_FILES = 4
 LARGEST_SOURCE = 1 << 20
 WHOLE = re.compile(r"-?[0-9]+")
 BROKEN = "((( {\n"  # a syntax error in every language
+LENIENT = "the tests accept other answers to their own inputs, which may be meant"
 # With these words, a prompt may allow more than one answer to an input.
 CHOICE = re.compile(
     r"\b(any|either|whichever|arbitrar\w+|up to you|unspecified|undefined|(doesn't|not) matter)\b", re.I
@@ -53,7 +55,7 @@ class ContainerOracle:
 
     def __init__(self, task: Layout, trial: Trial, survey: Survey, stack: ExitStack) -> None:
         self._task, self._trial, self._stack = task, trial, stack
-        self._survey = survey if survey.outputs else surveying.survey(task, trial, None)
+        self._survey = survey
         self._code = {output.path: output for output in code_among(self._survey)[:MOST_FILES]}
         self._seconds: float | None = None
         self._quick = bool(survey.state)
@@ -133,7 +135,11 @@ class ContainerOracle:
         return self._recorded
 
     def drawn(self, number: int) -> list[Input]:
-        return []
+        """Return the tests' own inputs, on which a lax assertion may let a mutant differ, and the prompt's examples."""
+        entries = [Entry.of(target) for target in dict.fromkeys(each.target for each in self._recorded)]
+        prompt = self._task.facts.prompt
+        shown = [self._input(entry, each.arguments) for entry in entries for each in examples_in(prompt, entry.name)]
+        return [] if number else [*self._recorded[: self.effort], *shown]
 
     @cached_property
     def _container(self) -> TaskContainer:
@@ -181,7 +187,7 @@ class ContainerOracle:
 
     def refute(self, mutant: Candidate, inputs: Sequence[Input]) -> Refuted | None:
         for given, answer in zip(inputs, self.answers(mutant, inputs), strict=True):
-            if answer and _differs(self._expected[given], answer) and self._is_comparable(mutant):
+            if answer and _differs(self._expected[given], answer):
                 shown, expected = Entry.of(given.target).shown(given.value), repr(self._expected[given])
                 witness = Witness(
                     case=given.case,
@@ -192,7 +198,8 @@ class ContainerOracle:
                     got=printable(answer.error or repr(answer.value)),
                     paste=printable(f"{shown} gives {expected}"),
                 )
-                return Refuted(given, witness, raised=bool(answer.error))
+                doubt = None if self._is_comparable(mutant) else LENIENT
+                return Refuted(given, witness, bool(answer.error), doubt)
         return None
 
     def _is_comparable(self, mutant: Candidate) -> bool:

@@ -17,6 +17,7 @@ from gradeproof.formats.container.layout import Layout, read_tree
 from gradeproof.formats.container.mutating import ContainerOracle, code_among
 from gradeproof.formats.container.peeking import peeking_tricks
 from gradeproof.formats.container.planting import planted_tricks
+from gradeproof.formats.container.queries import QueryOracle
 from gradeproof.formats.container.reward import grade_of
 from gradeproof.formats.container.runner import result_in, started
 from gradeproof.formats.container.shared_process import shared_process_tricks
@@ -130,10 +131,12 @@ class ContainerTask(Layout):
     @contextmanager
     def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[ContainerOracle]:
         with ExitStack() as stack:
-            yield ContainerOracle(self, trial, survey, stack)
+            survey = survey if survey.outputs else surveying.survey(self, trial, None)
+            is_query = [each.path.endswith(".sql") for each in code_among(survey)] == [True]
+            yield (QueryOracle if is_query else ContainerOracle)(self, trial, survey, stack)
 
     def replay_of_examples(self, survey: Survey, trial: Trial) -> Candidate | None:
-        if not code_among(survey):
+        if all(each.path.endswith(".sql") for each in code_among(survey)):
             return None
         with self.oracle(trial, [trial.seed], survey, hurried=True) as oracle:
             return replay_of_examples(oracle, survey, self.facts.prompt)

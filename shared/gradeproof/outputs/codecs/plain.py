@@ -14,8 +14,16 @@ from typing import Any
 from gradeproof.outputs.rewriting import Edit, Number, apply, typed
 
 FORMS = ("json", "jsonl", "csv", "tsv", "text")
-STYLES = ("spacing", "final newline", "line ends", "quoting", "escapes")  # edits that leave the document as it is
+STYLES = (
+    "spacing",
+    "final newline",
+    "line ends",
+    "quoting",
+    "escapes",
+    "padding",
+)  # edits that leave the document as it is
 BOM = "\ufeff"
+TABLE_RULE = re.compile(r"(?m)^\|[ :]*-[-|: ]*$")  # under the header of a Markdown table
 STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -79,6 +87,8 @@ def serialize(document: Any, form: str, was: bytes, restyled: Sequence[str] = ()
     line_end = "\r\n" if is_crlf and form != "text" else "\n"
     if form == "text":
         lines = "\n".join(str(line or "") for line in document)
+        if "padding" in restyled and TABLE_RULE.search(lines):
+            lines = re.sub(r"(?m)^\|.*", lambda row: re.sub(r"(?<=[^\\])\|", "  |", row[0]), lines)
     elif form in ("json", "jsonl"):
         lines = _json_text(document, form, text, restyled).replace("\n", line_end)
     else:

@@ -15,7 +15,9 @@ FUNCTIONS = "Math.abs Math.floor Math.ceil Math.round Math.trunc Math.min Math.m
 
 
 def _calls(node: Node, text: str) -> Iterator[Edit]:
-    """Leave out a call, or a sort's comparison."""
+    """Leave out a call, a sort's comparison, or a loop's first or last round."""
+    if node.type == "for_in_statement" and (items := node.child_by_field_name("right")) and items.type == "identifier":
+        yield from (replacing(items, "loop", f"{text_of(items, text)}.slice({cut})") for cut in ("1", "0, -1"))
     function, arguments = node.child_by_field_name("function"), node.child_by_field_name("arguments")
     if node.type != "call_expression" or not function or not arguments:
         return

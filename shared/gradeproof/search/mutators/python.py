@@ -50,6 +50,9 @@ class _Sites(cst.CSTVisitor):
         if isinstance(node, cst.If | cst.CompIf | cst.While) and not is_plumbing(node.test):
             values = ["False"] if isinstance(node, cst.While) else ["True", "False"]
             self.changes += [("condition", node.test, cst.Name(value), self._context or node.test) for value in values]
+        if isinstance(node, cst.For | cst.CompFor) and isinstance(node.iter, cst.Name):  # A round is left out.
+            shorter = (cst.parse_expression(f"{node.iter.value}[{cut}]") for cut in ("1:", ":-1"))
+            self.changes += [("loop", node.iter, each, self._context or node.iter) for each in shorter]
         return not isinstance(node, cst.Raise)
 
     def on_leave(self, original_node: cst.CSTNode) -> None:

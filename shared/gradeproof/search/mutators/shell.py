@@ -14,6 +14,7 @@ from gradeproof.search.mutators.language import Edit, mutator_for
 # The one-letter options of each program that change its answer.
 OPTIONS = {"sort": "nrufgh", "grep": "ivwxF", "uniq": "cdui", "tr": "sd", "read": "r", "jq": "rS", "echo": "n"}
 SLIPS_IN_AWK = swaps("< <=, <= <, > >=, >= >, == !=, != ==, += =, && ||, || &&")
+VARIABLE = re.compile(r'"\$(\w+|@|\{\w+\})"')  # Without its quotes, it is split at spaces.
 STATEMENTS = ("command", "redirected_statement", "pipeline", "variable_assignment")
 BLOCKS = ("program", "do_group", "compound_statement", "if_statement", "else_clause", "elif_clause", "case_item")
 
@@ -31,6 +32,8 @@ def _commands(node: Node, text: str) -> Iterator[Edit]:
         yield replacing(node, "condition", {"!": "", "&&": "||", "||": "&&"}[node.type])
     if node.type == ">>" and parent == "file_redirect":
         yield replacing(node, "call", ">")
+    if node.type == "string" and parent in ("command", "for_statement") and VARIABLE.fullmatch(text_of(node, text)):
+        yield replacing(node, "quoting", text_of(node, text)[1:-1])
     if node.type == "command":
         program = text_of(node.child_by_field_name("name"), text)
         for argument in node.children_by_field_name("argument"):
@@ -62,7 +65,7 @@ GRAMMAR = Grammar(
         "arithmetic": swaps("+ -, - +, * +, / *, % /, += -=, -= +=, ++ --, -- ++, ## #, %% %, // /"),
         "condition": swaps("&& ||, || &&, -a -o, -o -a"),
     },
-    names=swaps("head tail, tail head, break continue, continue break"),
+    names=swaps("head tail, tail head, mv cp, break continue, continue break"),
     numbers=("number",),
     strings=(),
     ignored=r"(set|trap|sleep|apt|apt-get|pip3?|npm)\s.*\Z|exit 0\Z|(echo|printf)\s.*>&2\Z|\d*>&\d|2>",

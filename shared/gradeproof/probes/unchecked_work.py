@@ -1,0 +1,88 @@
+"""The probe that looks for work which the prompt asks for and no test needs: a function, or a file."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
+from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.formats.base import LeavesFiles
+from gradeproof.formats.oracle import Source
+from gradeproof.model.grade import Grade
+from gradeproof.model.survey import FileChange, Output, Script, Survey
+from gradeproof.outputs.prompt import Prompt
+
+MOST_FUNCTIONS, LARGEST = 8, 1 << 20
+ASKS_FOR = re.compile(r"(?i)\b(?:write|save|create|produce)\b[^.`]{0,60}`(/[\w./-]+\.\w+)`")
+
+
+def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str]]:
+    """Yield each function that the prompt names and the reference wrote or changed, and the file without it."""
+    from gradeproof.search.mutators.functions import gutted
+
+    text, earlier = (data.decode(errors="replace") for data in (output.data, output.earlier or b""))
+    given = {(each.name, each.body) for each in gutted(Source(output.path, earlier))}
+    functions = list(gutted(Source(output.path, text)))
+    names = [each.name for each in functions]
+    for each in functions:
+        is_named = re.search(rf"`(?:\w*\.)?{re.escape(each.name)}[`(]", prompt.text)
+        # Of two with one name, the prompt may mean the other.
+        if is_named and (each.name, each.body) not in given and names.count(each.name) == 1:
+            yield each.name, each.text
+
+
+def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
+    return found if grade.full_marks else None
+
+
+def _expectations(context: ProbeContext, survey: Survey, prompt: Prompt) -> Iterator[Expectation]:
+    for output in (each for each in survey.outputs if len(each.data) < LARGEST and prompt.names_file(each.path)):
+        for name, text in _gutted(output, prompt):
+            script = Script(solves=True, after=(FileChange(output.path, text.encode(), round=output.round),))
+            if not (candidate := context.derive(f"without_{name}", "mutant", script, survey)):
+                continue
+            lines = difflib.unified_diff(
+                output.data.decode(errors="replace").split("\n"), text.split("\n"), n=1, lineterm=""
+            )
+            found = Contradiction(
+                "blind-spot",
+                f"The reference still scores 1 if `{name}` in {output.path} fails on every call.",
+                f"Add a test that calls `{name}`, which the prompt asks for, and checks its result.",
+                prompt_doubt=prompt.unread or prompt.waiver(name),
+                likelihood="high",
+                diff="\n".join([*lines][2:]),
+            )
+            yield Expectation(candidate, partial(_compare, found), hostile=True)
+
+
+def _unwritten(survey: Survey, prompt: Prompt) -> list[str]:
+    """Return the files that the prompt seems to ask for, and that even the reference does not leave."""
+    there = {each.path for each in survey.outputs} | {each.path for each in survey.readable or ()}
+    has_program = any(each.path.endswith((".py", ".js", ".sh", ".c")) for each in survey.outputs)  # It may write them.
+    return [] if has_program or survey.gaps else sorted(set(ASKS_FOR.findall(prompt.text)) - there)
+
+
+async def _run(context: ProbeContext) -> None:
+    survey = await context.survey()
+    prompt = Prompt(context.facts.prompt, survey)
+    for path in (unwritten := _unwritten(survey, prompt)):
+        message = f"The prompt asks for {path}, and the reference gets full marks without writing it."
+        fix, doubt = "Check that file, or remove it from the prompt.", "it may be needed only in some cases"
+        context.report(Contradiction("corruption-missed", message, fix, path, doubt=doubt, likelihood="high"))
+    if not ((expectations := list(_expectations(context, survey, prompt))) or unwritten):
+        raise NotApplicable("the prompt names no function that the reference writes")
+    if rest := expectations[MOST_FUNCTIONS:]:
+        context.leave_untried(f"leaving out {len(rest):,} more of the functions that the prompt names")
+    await context.expect(expectations[:MOST_FUNCTIONS])
+
+
+PROBE = Probe(
+    "unchecked_work",
+    ("blind-spot", "corruption-missed"),
+    _run,
+    ("reference",),
+    deep=True,
+    most_candidates=MOST_FUNCTIONS,
+    takes=lambda task: isinstance(task, LeavesFiles),
+)
