@@ -17,6 +17,8 @@ from gradeproof.util.errors import NoEngineError
 from gradeproof.util.files import walk
 from support import DURABLE_KV, ROOT, lacking
 
+pytest_plugins = ["small_tasks"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -47,7 +49,7 @@ QUICK = {
     ),
     *("test_patches", "test_plugins", "test_probe", "test_project", "test_schemas", "test_scoring", "test_search"),
     *("test_compose", "test_dockerfiles", "test_terminal_bench"),
-    *("test_mutators", "test_validity", "test_task_files", "test_trace", "test_workspaces"),
+    *("test_databases", "test_mutators", "test_validity", "test_task_files", "test_trace", "test_workspaces"),
 }
 
 

@@ -19,6 +19,7 @@ STOCK = {"bolt": 120, "nut": 75, "washer": 310, "rivet": 44, "hinge": 19, "clamp
 LEDGER = {"ledger.csv": "part,pieces\n" + "".join(f"{part},{n - 5}\n{part},5\n" for part, n in STOCK.items())}
 ROWS = [{"part": part, "pieces": n} for part, n in STOCK.items()]
 TABLE = "part,pieces\n" + "".join(f"{part},{n}\n" for part, n in STOCK.items())
+MARKDOWN = "| part | pieces |\n|---|---|\n" + "".join(f"| {part} | {n} |\n" for part, n in STOCK.items())
 PAIRS = [(part, str(n)) for part, n in STOCK.items()]
 ENGLISH = (
     "`/app/ledger.csv` lists deliveries. Write `/app/{}` with one row for each `part`, and the sum of its `pieces`."
@@ -224,6 +225,12 @@ PROVEN = {
         stock("a.txt", "Summe: 717\n", lambda d: b"717" in re.findall(rb"-?[\d.]+", d), GERMAN),
         "among rival answers",
     ),
+    "a number is searched for as text": (
+        stock(
+            "a.txt", "717\n", lambda d: b"717" in d, "Write the sum of the `pieces` in `/app/ledger.csv` to `/app/{}`."
+        ),
+        "longer",
+    ),
     "a list may be a superset": (
         answer(
             "Schreibe die Teile aus `/app/ledger.csv` mit unter 50 Stück in `/app/out.json`.",
@@ -299,6 +306,18 @@ LEADS = {
     "only LF is read": (
         stock("t.csv", TABLE, lambda d: d.decode().strip().split("\n") == TABLE.split()),
         "other line ends",
+    ),
+    "a Markdown table is compared as text": (
+        stock("t.md", MARKDOWN, lambda d: d.decode().strip() == MARKDOWN.strip()),
+        "wider cells",
+    ),
+    "significant figures are not enforced": (
+        answer(
+            MEAN.replace("to within 0.01", "to 4 significant figures"),
+            {"mean": 51.21},
+            lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.21) <= 3,
+        ),
+        "4 significant figures",
     ),
     "an invented log": (
         answer(
@@ -493,6 +512,11 @@ SOUND = {
         "Write the three largest parts in `/app/ledger.csv` to `/app/out.json`, from the top down.",
         ["washer", "bolt", "spring"],
         lambda g: g == ["washer", "bolt", "spring"],
+    ),
+    "any order that obeys a rule": answer(
+        "Write each `part` in `/app/ledger.csv` to `/app/out.json`, in any order that has a bolt ahead of its nut.",
+        ["bolt", "nut"],
+        lambda g: g == ["bolt", "nut"],
     ),
     "keys in any order": stock(
         "t.json",

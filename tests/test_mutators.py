@@ -25,6 +25,9 @@ def new_lines(path, text, **fields):
         ("a.c", "int y = floor(2.0);", {"int y = ceil(2.0);", "int y = floor(2.2);"}),
         ("a.sh", "sort -rn f | head -n 3", {"sort -n f | head -n 3", "sort -rn f | cat", "sort -rn f | tail -n 3"}),
         ("a.sh", "[ $a -lt 3 ] && b", {"[ $a -le 3 ] && b", "[ $a -lt 2 ] && b", "[ $a -lt 3 ] || b"}),
+        ("a.sh", 'mv "$a" b', {'cp "$a" b', "mv $a b"}),
+        ("a.py", "for n in row:\n    f(n)", {"for n in row[1:]:", "for n in row[:-1]:"}),
+        ("a.js", "for (const n of row) f(n);", {"for (const n of row.slice(1)) f(n);"}),
         ("a.sh", "awk '$2 > 5' f", {"awk '$2 >= 5' f", "awk '$3 > 5' f"}),
         (
             "a.sql",
