@@ -64,7 +64,7 @@ def test_the_tutorial_does_what_it_says(no_engine, tmp_path):
             edit(file, *("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-"))
         elif token.type == "fence":
             file.write_text(token.content)
-    assert commands == 7
+    assert commands == 9
 
 
 def follow(command, *expected, folder):

@@ -99,11 +99,10 @@ def test_from_init_to_a_gate_that_only_the_right_fix_passes_and_then_to_a_regist
     assert sorted(jobs) == ["double", "sums", "total"]
     temp = repository.job("verify", {"toJSON(matrix.paths)": json.dumps(jobs["total"])}, status=1)
     assert "corruption-missed (proven)" in (temp / "summary").read_text()
-    repository.job("graders", {"needs.affected.result": "success", "needs.verify.result": "failure"}, status=1)
 
     # The maintainer has only the job's artifact, and a checkout at another path.
     shutil.unpack_archive(temp / "run.tar.gz", tmp_path / "download")
-    shutil.rmtree(temp)
+    repository.job("graders", {"needs.affected.result": "success", "needs.verify.result": "failure"}, status=1)
     repository.folder = folder = folder.rename(tmp_path / "checkout")
     assert "wrote tasks/total/gradeproof-pins/" in repository.run("gradeproof pin ../download/run")
     commit(folder)

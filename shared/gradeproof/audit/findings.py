@@ -56,7 +56,7 @@ CORRECT_KINDS: dict[CandidateKind, Code] = {
 }
 # Rule 8: how many rows are "many". A reply that could be an answer needs more of them than one that could not.
 FEWEST_WRONG_ROWS, FEWEST_ROWS = 3, 5
-# The classes of witness in which inferred validity was measured to be right. docs/findings.md has the figures.
+# The classes of witness in which inferred validity was measured to be right. docs/evaluation.md has the figures.
 MEASURED_CLASSES: frozenset[WitnessClass] = frozenset({"smaller", "new characters"})
 
 
