@@ -3,6 +3,7 @@ import json
 import pytest
 
 import gradeproof
+from gradeproof.model.findings import Finding
 from support import ROOT, cli, cli_json, edit, write
 
 SAMPLES = ROOT / "tests/samples"
@@ -85,3 +86,13 @@ def test_runs_of_version_1_can_be_compared(sample):
 def test_wrong_use_is_named(other, words):
     with pytest.raises(gradeproof.UsageError, match=words):
         gradeproof.compare(SAMPLES / "probe-1", SAMPLES / other)
+
+
+def test_a_blind_spot_is_known_by_its_change_when_its_line_has_moved():
+    def found(line, new):
+        diff = f"@@ main.py:{line} @@\n-a < b\n+{new}"
+        fields = {"code": "blind-spot", "level": "proven", "message": "", "reproduce": "", "seeds": ()}
+        return Finding(**fields, candidate=f"main.py:{line}.1", diff=diff)
+
+    assert found(7, "a <= b").is_same_as(found(5, "a <= b").identity)
+    assert not found(7, "a > b").is_same_as(found(5, "a <= b").identity)

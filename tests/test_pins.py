@@ -41,6 +41,7 @@ def clamp(no_engine, tmp_path):
     """A function task whose grader never goes just above the range, and its run of `verify`."""
     task = tmp_path / new_task("clamp", "function").path
     edit(task / "grader.py", "(10**40, 1, 0)", "(10**40,)")
+    edit(task / "grader.py", "(low, low), ", "")
     write(task / "reference/main.py", CLAMP)
     shutil.rmtree(task / "bugs")
     write(task / "task.toml", (task / "task.toml").read_text().partition("# A table")[0])

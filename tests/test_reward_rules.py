@@ -1,5 +1,9 @@
 """Rule 8, and the reading of a reward function's rows and parameters. Nothing here needs a sandbox."""
 
+import os
+import runpy
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +16,7 @@ from gradeproof.formats.rewards.columns import final_answer
 from gradeproof.formats.rewards.forms import forms_for, template_form
 from gradeproof.formats.rewards.source_code import returns_of
 from gradeproof.search.replies.near_misses import asks_for_one_answer
+from support import ROOT
 
 
 def rows(text):
@@ -124,3 +129,23 @@ def test_forms_come_from_patterns_tags_and_templates():
 def test_the_final_answer_and_the_highest_score_are_read_from_text():
     assert [final_answer(text) for text in ("a\n#### 7", r"so \boxed{\frac{1}{2}}.", "7")] == ["7", r"\frac{1}{2}", "7"]
     assert returns_of("def f(a, b, top=3):\n    return {'score': top if a == b else -1}", "") == (3, 0, True)
+
+
+def test_a_result_that_arrives_just_before_its_process_ends_is_no_exit(monkeypatch):
+    monkeypatch.setattr(runpy, "run_path", lambda _, real=runpy.run_path: real(ROOT / "observer/supervisor/clock.py"))
+    from gradeproof.formats.rewards.driver import supervising
+
+    (results, results_end), (output, output_end) = os.pipe(), os.pipe()
+    os.write(output_end, b"printed")
+    lines = [b'[[{"score": 1}], null]\n']
+
+    def ends(child, flags):
+        os.write(results_end, lines.pop())
+        return child, 0
+
+    monkeypatch.setattr(supervising.os, "waitpid", ends)
+    supervisor = supervising.Supervisor({"seconds": 10, "import_seconds": 10}, SimpleNamespace(outside=None), ())
+    ((found,),) = supervisor._collect(0, results, output, [["one call"]])
+    assert found.get("score") == 1
+    for descriptor in (results, results_end, output, output_end):
+        os.close(descriptor)

@@ -13,6 +13,7 @@ FILES = {
     "policy": ["tests/samples/policy-1.toml"],
     "settings": ["tests/samples/gradeproof-1.toml"],
     "results": ["tests/samples/*/results.json", "tests/samples/grade-1.json"],
+    "pin": ["tests/samples/pin-1/pin.json"],
     "lock": ["tests/samples/gradeproof-1.lock"],
 }
 

@@ -78,7 +78,7 @@ class WaiverFiles:
             for task in read_document(run)["tasks"]:
                 proven = (each for each in task["findings"] if each["level"] == "proven")
                 self._known[task["name"]] += [
-                    FindingId(f["code"], f["scope"], f["candidate"], f.get("cause")) for f in proven
+                    FindingId(f["code"], f["scope"], f["candidate"], f.get("cause"), f.get("diff")) for f in proven
                 ]
                 if task["verdict"] == "unknown":
                     self._unknown.add(task["name"])

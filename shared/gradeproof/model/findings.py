@@ -1,5 +1,6 @@
 """Findings and their codes, and the mutants and witnesses behind a blind spot."""
 
+import re
 from typing import Any, Literal, NamedTuple
 
 from gradeproof.model.frozen import Frozen
@@ -64,6 +65,12 @@ class FindingId(NamedTuple):
     scope: str
     candidate: str
     cause: str | None
+    diff: str | None = None
+
+
+def _changed_lines(diff: str | None) -> str:
+    """Return a mutant's diff without its line number, which an edit further up would change."""
+    return re.sub(r":\d+ @@", "", diff or "", count=1)
 
 
 class Finding(Frozen):
@@ -89,15 +96,14 @@ class Finding(Frozen):
 
     @property
     def identity(self) -> FindingId:
-        return FindingId(self.code, self.scope, self.candidate, self.cause)
+        return FindingId(self.code, self.scope, self.candidate, self.cause, self.diff)
 
     def counts(self, *, strict: bool) -> bool:
         """Return whether this finding makes its task flawed."""
         return self.level == "proven" and not self.accepted and (strict or self.scope == "task")
 
     def is_same_as(self, earlier: FindingId) -> bool:
-        """Return whether an earlier run's finding is this one: its cause is the same, or its candidate shows this."""
-        shared = earlier.candidate in (self.candidate, *self.others) or (
-            self.cause is not None and earlier.cause == self.cause
-        )
+        """Return whether an earlier run's finding is this one: it has its cause, its candidate or its change."""
+        pairs = ((self.cause, earlier.cause), (_changed_lines(self.diff), _changed_lines(earlier.diff)))
+        shared = earlier.candidate in (self.candidate, *self.others) or any(now and now == was for now, was in pairs)
         return (earlier.code, earlier.scope) == (self.code, self.scope) and shared

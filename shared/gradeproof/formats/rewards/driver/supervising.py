@@ -92,9 +92,10 @@ class Supervisor:
         calling = CLOCK["Limit"](seconds * len(batches[0]))
         importing = CLOCK["Limit"](self._settings["import_seconds"])
         open_ends, buffer, done = [results, output], b"", 0
+        status = None
         while True:
             limit = importing or calling
-            readable, _ = meter.select(open_ends, [], min(0.2, max(limit.left, 0)))
+            readable, _ = meter.select(open_ends, [], min(0.2, max(limit.left, 0)) if status is None else 0)
             limit.charge(*meter.lap())
             if output in readable:
                 if not (chunk := os.read(output, 1 << 16)):
@@ -112,11 +113,14 @@ class Supervisor:
                         return
                     calling = CLOCK["Limit"](seconds * len(batches[done]))
                 continue
+            if status is not None:
+                yield [_death(status)] * len(batches[done])
+                return
             if results in readable:
                 open_ends.remove(results)
             if (ended := os.waitpid(child, os.WNOHANG if results in open_ends else 0))[0]:
-                yield [_death(os.waitstatus_to_exitcode(ended[1]))] * len(batches[done])
-                return
+                status = os.waitstatus_to_exitcode(ended[1])
+                continue  # Its last result may have come since the select.
             if limit.too_busy:
                 raise TooBusy
             if limit.left <= 0:
