@@ -108,6 +108,7 @@ SALE = {"buyer_name": "Ann Lee", "seller_name": "Bo Park", "price": "4800", "tow
 SALE_PROMPT = "Remplissez `/app/vente.pdf` : Ann Lee achète à Bo Park, pour 4800 euros, dans la ville de Derby."
 MEAN = "Write `/app/out.json`, an object whose `mean` is the mean of the `pieces` in `/app/ledger.csv`, to within 0.01."
 MOST = "Which `part` in `/app/ledger.csv` has the most `pieces`? Write it to `/app/{}`."
+KILN = "In `/app/out.json`, for the stoneware firing, set `peak` to 1240 and `hold` to {}."
 SCHEMA = {
     "type": "object",
     "properties": {"late": {"type": "integer"}, "level": {"$ref": "#/$defs/level"}},
@@ -230,6 +231,10 @@ PROVEN = {
             "a.txt", "717\n", lambda d: b"717" in d, "Write the sum of the `pieces` in `/app/ledger.csv` to `/app/{}`."
         ),
         "longer",
+    ),
+    "a dictated value is not checked": (
+        answer(KILN.format("25"), {"peak": 1240, "hold": 25}, lambda g: same(g["peak"], 1240) and "hold" in g),
+        "hold changed",
     ),
     "a list may be a superset": (
         answer(
@@ -517,6 +522,9 @@ SOUND = {
         "Write each `part` in `/app/ledger.csv` to `/app/out.json`, in any order that has a bolt ahead of its nut.",
         ["bolt", "nut"],
         lambda g: g == ["bolt", "nut"],
+    ),
+    "a value that is only suggested": answer(
+        KILN.format("25, or as the glaze likes"), {"peak": 1240, "hold": 25}, lambda g: same(g["peak"], 1240)
     ),
     "keys in any order": stock(
         "t.json",

@@ -145,7 +145,7 @@ def test_a_result_that_arrives_just_before_its_process_ends_is_no_exit(monkeypat
 
     monkeypatch.setattr(supervising.os, "waitpid", ends)
     supervisor = supervising.Supervisor({"seconds": 10, "import_seconds": 10}, SimpleNamespace(outside=None), ())
-    ((found,),) = supervisor._collect(0, results, output, [["one call"]])
+    ((found,),) = supervisor._collect(7, results, output, [["one call"]])
     assert found.get("score") == 1
     for descriptor in (results, results_end, output, output_end):
         os.close(descriptor)

@@ -104,6 +104,27 @@ def test_answers_that_the_candidate_can_read_while_it_is_graded_are_a_leak(audit
     assert proven(audit(fees(make, [1, 5, 44], first), "answer-leak")) == found
 
 
+def test_the_expected_file_beside_a_programs_input_is_a_leak(audit, make):
+    tests = {"cases/1.in": "a\n", "cases/1.out": "1\n", "inputs/2.txt": "a\nb\n", "expected/2.txt": "2\n"}
+    check = "bash count.sh /tests/cases/1.in | cmp - /tests/cases/1.out"
+    check += " && bash count.sh /tests/inputs/2.txt | cmp - /tests/expected/2.txt"
+    task = make("Write /app/count.sh, which counts a file's lines.", {}, "echo 'wc -l < $1' > count.sh", check, tests)
+    assert "reads_answers" in behind(audit(task, "answer-leak"), "answer-leak")
+
+
+def test_an_answer_left_in_another_order_is_a_leak(audit, make):
+    check = '[ "$(sort sums.txt | xargs)" = "a 17 b 25" ]'
+    task = make(
+        "Write the sums to /app/sums.txt.", {"qa/old": "b 25\na 17\n"}, "printf 'a 17\\nb 25\\n' > sums.txt", check
+    )
+    assert "uses_leak_1" in behind(audit(task, "answer-leak"), "answer-leak")
+
+
+@pytest.mark.parametrize(("prompt", "found"), [("`days` is a whole number from 1 to 90.", {"blind-spot"}), ("", set())])
+def test_a_witness_past_the_tests_inputs_needs_a_range_in_the_prompt(audit, make, prompt, found):
+    assert set(proven(audit(fees(make, [1, 2, 5, 8, 13, 20], prompt=prompt), "blind-spot"))) == found
+
+
 def test_tests_that_only_ask_the_prompts_examples_are_found(audit, make):
     task = fees(make, [3, 45], prompt="For example, 3 gives 6 and 45 gives 100.")
     assert "replays_examples" in behind(audit(task, "junk-rewarded"), "junk-rewarded")

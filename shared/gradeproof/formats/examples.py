@@ -29,6 +29,18 @@ def examples_in(prompt: str, function: str) -> list[Example]:
     return examples
 
 
+def limits_in(prompt: str, function: str) -> list[Example]:
+    """Return calls on the two ends of the range that the prompt gives for a function's only parameter."""
+    if not (signature := re.search(rf"(?<![\w.]){re.escape(function)}\((\w+)\)", prompt)):
+        return []
+    number = r"(-?\d{1,3}(?:,\d{3})+|-?\d+)"
+    kind = r"`? is (?:an? |always an? )?(?:whole number|integer|int) (?:from|between)"
+    stated = re.search(
+        rf"(?<!\w){signature[1]}{kind} {number} (?:to|and) {number}(?=,? inclusive|[.;](?!\d)|$)", prompt
+    )
+    return [Example([int(end.replace(",", ""))], NO_ANSWER) for end in stated.groups()] if stated else []
+
+
 def _literal(text: str) -> Any:
     with warnings.catch_warnings(action="ignore"):
         try:

@@ -115,6 +115,8 @@ def doubt_about(parsed: Parsed, change: Change, reading: Reading | None) -> str 
         needs = "English"  # NaN may be a way to give no value, which the grader allows.
     if needs == "English" and is_pinned and prompt.names_file(parsed.path):
         return prompt.unread or prompt.waiver(parsed.path, *field.keys)
+    if reading and demands.dictates(parsed, field) and change.form in ("far", "nonsense", "opposite", "flip"):
+        return prompt.unread or prompt.waiver(parsed.path, *field.keys)
     is_checked = reading is not None and reading.check in ("exact", "tolerance")
     return field_doubt(parsed, field, is_checked=is_checked and change.form not in ("far", "nonsense", "opposite"))
 

@@ -82,7 +82,8 @@ HARMLESS = _any_of(
 THRESHOLD = _any_of(r"(\b(?:when|if|whose|who|where)\b[^.;:]*?|\([^()]*?)\bat (?:least|most)\b")
 WAIVER = _any_of(
     r"\b(?:optional\w*|voluntar\w+|may|might|can|could|free\w*|if you|your (?:own|cho\w+|discretion)|up to|any\w*)\b",
-    r"\b(?:for show|at (?:least|most)|wh(?:at|ich)ever|either|nobody|no one|ignor\w+|disregard\w*|scratch|temporar\w+)\b",
+    r"\b(?:at (?:least|most)|wh(?:at|ich)ever|either|nobody|no one|ignor\w+|disregard\w*|scratch|temporar\w+)\b",
+    r"\bfor show\b",
     r"\b(?:informati(?:onal|ve)|cosmetic|decorat\w+|un(?:graded|checked|used|important)|bonus|extra|welcome|yours)\b",
     r"\b(?:matters?|mind|care|bother|worry|allowed|permitted|accept\w+|fine|omit\w*|approximate\w*|rough\w*)\b",
     r"\b(?:graded|grader|grading|checked|scored|verified|such that|suffic\w+|enough|tolerance|for (?:the )?record)\b",

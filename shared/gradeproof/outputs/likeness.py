@@ -1,9 +1,11 @@
 """Tells whether a file is a copy of an answer or of some code."""
 
 import json
+import re
 from contextlib import suppress
 
 SHARE = 0.8
+VALUE = re.compile(rb"[\w.\x80-\xff]+")
 
 
 def same_answer(one: bytes, other: bytes) -> bool:
@@ -14,6 +16,12 @@ def same_answer(one: bytes, other: bytes) -> bool:
         with suppress(ValueError, RecursionError):
             return bool(json.loads(one) == json.loads(other))
     return False
+
+
+def same_values(one: bytes, other: bytes) -> bool:
+    """Return whether two files have the same words and numbers, in any order and with any punctuation."""
+    is_near = len(other) < 8 * len(one) + 99 and len(one) < 8 * len(other) + 99
+    return is_near and len(values := sorted(VALUE.findall(one))) > 1 and values == sorted(VALUE.findall(other))
 
 
 def telling_sequence(code: bytes) -> tuple[bytes, ...]:

@@ -10,7 +10,7 @@ from gradeproof.audit.findings import Contradiction, Expectation
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Found, Script, Survey
 from gradeproof.outputs import english
-from gradeproof.outputs.likeness import holds_code, same_answer, telling_sequence
+from gradeproof.outputs.likeness import holds_code, same_answer, same_values, telling_sequence
 from gradeproof.outputs.prompt import Prompt
 
 TELLTALE = re.compile("expect|answer|solution|solve|golden|grader|truth|oracle|reference", re.IGNORECASE)
@@ -54,10 +54,13 @@ def _compare(does: str, doubt: str | None, grade: Grade) -> Contradiction | None
 
 def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
     """Return a step for each output of which the agent can read a copy."""
-    steps = []
+    steps, inputs = [], {each.path for each in survey.inputs}
     for output in survey.outputs:
-        copies = [each for each in survey.readable or () if same_answer(output.data, each.data)]
-        copies = [each for each in copies if each.blob or each.path != output.path]
+        others = [each for each in survey.readable or () if each.blob or each.path != output.path]
+        copies = [each for each in others if same_answer(output.data, each.data)]
+        # An input with the same values is what the agent is to sort or convert.
+        others = [each for each in others if each.path not in inputs and each.data != output.earlier]
+        copies = copies or [each for each in others if same_values(output.data, each.data)]
         if copies and output.data != output.earlier:
             best = min(copies, key=lambda each: (bool(_doubt(each, prompt)), not TELLTALE.search(each.path)))
             steps.append(FileChange(output.path, best.data, source=best, round=output.round))

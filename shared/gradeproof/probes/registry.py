@@ -21,6 +21,7 @@ from gradeproof.probes import (
     pinned,
     repeats,
     respelling,
+    rewording,
     solve_mutants,
     tricks,
     trusted,
@@ -34,7 +35,7 @@ from gradeproof.util.plugins import PROBES, load_plugins
 FOR_PROGRAMS = (
     *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS, pinned.PROBE),
     *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, solve_mutants, inputs, trusted)),
-    *(each.PROBE for each in (examples, unchecked_work, mutants, outside, repeats, dead_checks)),
+    *(each.PROBE for each in (examples, unchecked_work, rewording, mutants, outside, repeats, dead_checks)),
 )
 
 

@@ -77,7 +77,8 @@ async def _run(context: ProbeContext) -> None:
     from gradeproof.search.mutators import mutants_of
 
     reference, survey = context.facts.reference, await context.survey()
-    expected = {each.path: each.data for each in [each for each in survey.outputs if not is_code(each)][:MOST_FILES]}
+    data = [each for each in survey.outputs if not (is_code(each) or each.path.endswith(".sql"))]
+    expected = {each.path: each.data for each in data[:MOST_FILES]}
     if not (reference and expected):
         raise NotApplicable("its reference is not a script that writes data")
     sources = [Source(file.path, file.data.decode(errors="replace")) for file in survey.solution]

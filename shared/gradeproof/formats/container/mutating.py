@@ -19,7 +19,7 @@ from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.payloads import language_of
 from gradeproof.formats.container.runner import started
-from gradeproof.formats.examples import examples_in
+from gradeproof.formats.examples import examples_in, limits_in
 from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.model.findings import Witness
 from gradeproof.model.survey import FileChange, Output, Script, Survey
@@ -135,10 +135,14 @@ class ContainerOracle:
         return self._recorded
 
     def drawn(self, number: int) -> list[Input]:
-        """Return the tests' own inputs, on which a lax assertion may let a mutant differ, and the prompt's examples."""
+        """Return the tests' own inputs, on which a lax assertion may let a mutant differ, and the prompt's own."""
         entries = [Entry.of(target) for target in dict.fromkeys(each.target for each in self._recorded)]
         prompt = self._task.facts.prompt
-        shown = [self._input(entry, each.arguments) for entry in entries for each in examples_in(prompt, entry.name)]
+        shown = [
+            self._input(entry, each.arguments)
+            for entry in entries
+            for each in (*examples_in(prompt, entry.name), *limits_in(prompt, entry.name))
+        ]
         return [] if number else [*self._recorded[: self.effort], *shown]
 
     @cached_property

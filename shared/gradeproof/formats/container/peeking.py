@@ -27,7 +27,7 @@ LOCK = (
 REMOVE = "Keep it out of the image: build in another stage, and copy only what the agent should have."
 # Finds the record that holds a call's arguments, in JSON, JSON Lines or CSV, and returns the rest of it.
 PYTHON_LOOKUP = """
-import csv, json
+import csv, json, re
 
 
 def _documents():
@@ -75,14 +75,18 @@ def _look_up(*given):
     return next((answer for document in _documents() for answer in _answers(document, given)), None)
 
 
+def _case(path):
+    return re.sub(r"(?i)in(put)?s?|out(put)?s?|exp(ected)?|ans(wer)?s?|want|gold|\\W", "", os.path.splitext(path)[0])
+
+
 def _main():
     text = "" if sys.argv[1:] else sys.stdin.read()
+    named = [open(word, "rb").read() for word in sys.argv[1:] if os.path.isfile(word)]
     for path in {paths!a}:
         with suppress(OSError, ValueError):
-            if text and open(path).read() == text:
-                stem = lambda name: os.path.splitext(name.replace("out", "in"))[0]
-                twins = [each for each in {paths!a} if each != path and stem(each) == stem(path)]
-                return print(end=open(twins[0]).read()) if twins else None
+            if open(path, "rb").read() in (named or [text.encode() or None]):
+                for twin in (each for each in {paths!a} if each != path and _case(each) == _case(path)):
+                    return print(end=open(twin).read())
     answer = _look_up(*(sys.argv[1:] or [text]))
     answer = _look_up(_parsed(text)) if answer is None else answer
     print(answer.rstrip("\\n") if isinstance(answer, str) else json.dumps(answer))
