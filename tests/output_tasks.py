@@ -96,6 +96,10 @@ def is_number(value):
     return type(value) in (int, float)
 
 
+def has_steps(got):
+    return same([row["step"] for row in got], [1, 2, 3])
+
+
 def crashing(got):
     try:
         return len(set(got["parts"])) == len(got["parts"]) and sorted(got["parts"]) == ["hinge", "rivet"]
@@ -109,6 +113,9 @@ SALE_PROMPT = "Remplissez `/app/vente.pdf` : Ann Lee achète à Bo Park, pour 48
 MEAN = "Write `/app/out.json`, an object whose `mean` is the mean of the `pieces` in `/app/ledger.csv`, to within 0.01."
 MOST = "Which `part` in `/app/ledger.csv` has the most `pieces`? Write it to `/app/{}`."
 KILN = "In `/app/out.json`, for the stoneware firing, set `peak` to 1240 and `hold` to {}."
+HEATER = "Tune the heater. You can use the simulator. Log each step's `heater_power` in `/app/out.json`. "
+POWERS = [{"step": n, "heater_power": power} for n, power in enumerate((80.5, 45.5, 30.5), 1)]
+PLAN = "Design a town for the highest bonus, in `/app/out.json`. The sum of `bonuses` must equal `total`."
 SCHEMA = {
     "type": "object",
     "properties": {"late": {"type": "integer"}, "level": {"$ref": "#/$defs/level"}},
@@ -235,6 +242,14 @@ PROVEN = {
     "a dictated value is not checked": (
         answer(KILN.format("25"), {"peak": 1240, "hold": 25}, lambda g: same(g["peak"], 1240) and "hold" in g),
         "hold changed",
+    ),
+    "a stated range is not checked": (
+        answer(HEATER + "Keep to this: heater power 0-100%.", POWERS, has_steps),
+        'says "heater power 0-100%"',
+    ),
+    "a stated sum is not checked": (
+        answer(PLAN, {"bonuses": {"farm": 7, "mill": 5}, "total": 12}, lambda g: same(g["total"], 12)),
+        'says "The sum of `bonuses` must equal `total`"',
     ),
     "a list may be a superset": (
         answer(
@@ -526,6 +541,16 @@ SOUND = {
     "a value that is only suggested": answer(
         KILN.format("25, or as the glaze likes"), {"peak": 1240, "hold": 25}, lambda g: same(g["peak"], 1240)
     ),
+    **{
+        f"a range that does not bind: {words}": answer(HEATER + words, POWERS, has_steps)
+        for words in (
+            "Expect heater power 0-100%, or thereabouts.",
+            "Usually we see heater power 0-100%.",
+            "Keep to this: heater power 0-100%. That is window dressing.",
+            "Keep to this: heater power 0-100%. The log is not graded.",
+            "The old stove had heater power 0-20%.",
+        )
+    },
     "keys in any order": stock(
         "t.json",
         json.dumps(ROWS),

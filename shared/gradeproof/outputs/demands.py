@@ -85,21 +85,6 @@ def _precisions(text: str) -> list[Precision]:
     return found
 
 
-def dictates(parsed: Parsed, field: Field) -> bool:
-    """Return whether the prompt orders a field's one value, as in "set `retries` to 5"."""
-    if not (field.key and len(field.values) == 1):
-        return False
-    key, value = (re.escape(each.strip()) for each in (field.key, field.values[field.main]))
-    order = rf"\b(?:set|change|raise|lower)\b(?:(?!\. ).)*`{key}` to|`{key}` must be"
-    found = re.search(
-        rf"(?is)(?:{order}) [`\"']*{value}[`\"']*(?=[.,;]?\s*$|[.;]\s|,? and |, (?!or\b))", parsed.prompt.text
-    )
-    # Of two fields with one key and one value, the prompt may mean the other.
-    twins = (each for each in parsed.fields if each.key == field.key and each.is_scalar and each is not field)
-    is_only = all(field.values[field.main] not in each.values.values() for each in twins)
-    return bool(found and is_only and parsed.prompt.names_file(parsed.path))
-
-
 def says_integer(parsed: Parsed, field: Field) -> bool:
     key = rf"[`\"]{re.escape(field.key)}[`\"]"
     word = r"(?:integers?|int|whole numbers?)"

@@ -10,6 +10,7 @@ from gradeproof.outputs.forms import value_at
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.readings import TOO_LOOSE, WIDE, Reading
 from gradeproof.outputs.rewriting import NUMBER, apply
+from gradeproof.outputs.stated_rules import broken_rule
 from gradeproof.outputs.wrong_forms import FORMS, Change
 
 FREE_FIELD = re.compile(
@@ -102,6 +103,8 @@ def doubt_about(parsed: Parsed, change: Change, reading: Reading | None) -> str 
         return "the task may not need that copy to agree"
     if breach_of(parsed, change):
         return demands.schema_doubt(parsed, field)
+    if broken_rule(parsed, change):
+        return prompt.unread or prompt.waiver(parsed.path, *field.keys, of_rule=True)
     if change.form in ("embed", "extend") and reading and reading.is_searched_for:
         return _saying(parsed, english.CONSTRAINT)
     if needs == "schema":
@@ -114,8 +117,6 @@ def doubt_about(parsed: Parsed, change: Change, reading: Reading | None) -> str 
             return None
         needs = "English"  # NaN may be a way to give no value, which the grader allows.
     if needs == "English" and is_pinned and prompt.names_file(parsed.path):
-        return prompt.unread or prompt.waiver(parsed.path, *field.keys)
-    if reading and demands.dictates(parsed, field) and change.form in ("far", "nonsense", "opposite", "flip"):
         return prompt.unread or prompt.waiver(parsed.path, *field.keys)
     is_checked = reading is not None and reading.check in ("exact", "tolerance")
     return field_doubt(parsed, field, is_checked=is_checked and change.form not in ("far", "nonsense", "opposite"))

@@ -72,17 +72,20 @@ class Prompt:
         document = next((name for name in named if DOCUMENT.search(name) and name not in outputs), None)
         return document and f"the prompt refers to {document}, which may permit that"
 
-    def waiver(self, *names: str) -> str | None:
-        """Quote the words, if any, that may leave these files or fields to the writer. None proves nothing."""
-        if found := english.OPEN_ENDED.search(CODE.sub(" ", self.text)):
+    def waiver(self, *names: str, of_rule: bool = False) -> str | None:
+        """Quote the words, if any, that may leave these files or fields to the writer. None proves nothing.
+
+        `of_rule` asks for words that may lift a rule which the prompt states. To have many answers does not.
+        """
+        if not of_rule and (found := english.OPEN_ENDED.search(CODE.sub(" ", self.text))):
             return f'the prompt may allow many answers ("{found[0]}")'
         for sentence in self.sentences:
-            prose = CODE.sub("`", sentence.text)
-            if not sentence.subjects or is_about(sentence, names):
-                found = english.WAIVER.search(prose)
-            else:
-                found = english.SELECTIVE.search(prose)
-            if found:
+            prose, is_own = CODE.sub("`", sentence.text), is_about(sentence, names)
+            if of_rule:  # A word within the field's own name is its subject, and "you can" elsewhere is advice.
+                parts = [part.lower() for name in names[1:] for part in WORD.findall(name)]
+                idle = {*parts, *(part[:-n] for part in parts for n in (1, 2)), *(() if is_own else ("can",))}
+                prose = " ".join(word for word in prose.split() if word.lower().strip(".,") not in idle)
+            if found := (english.WAIVER if is_own or not sentence.subjects else english.SELECTIVE).search(prose):
                 return f'the prompt may leave that open ("{found[0].strip("` ")}")'
         return None
 

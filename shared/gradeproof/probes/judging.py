@@ -15,6 +15,7 @@ from gradeproof.outputs.forms import is_code
 from gradeproof.outputs.neighbours import is_like_neighbours
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.readings import Reading
+from gradeproof.outputs.stated_rules import broken_rule
 from gradeproof.outputs.wrong_forms import FIXES, FORMS
 from gradeproof.probes.measuring import Attempt, Meter
 
@@ -70,6 +71,8 @@ def _contradiction(attempt: Attempt, reading: Reading | None, may_be_junk: bool)
     found = Contradiction("corruption-missed", "", FIXES[form.fault], cause, likelihood=_likelihood(attempt, reading))
     if breach := doubts.breach_of(parsed, change):
         message += f", which breaks {breach}"
+    elif not doubt and (rule := broken_rule(parsed, change)):
+        message += f', although the prompt says "{rule}"'
     elif change.form == "near" and reading:
         stated = reading.stated
         message += f', although the prompt says "{stated.words}"' if stated else ", and the prompt states no tolerance"
