@@ -251,6 +251,14 @@ PROVEN = {
         answer(PLAN, {"bonuses": {"farm": 7, "mill": 5}, "total": 12}, lambda g: same(g["total"], 12)),
         'says "The sum of `bonuses` must equal `total`"',
     ),
+    "true passes among counts": (
+        answer(
+            "Write `/app/out.json`, which maps each `part` in `/app/ledger.csv` to its rows. They must be numbers.",
+            {"bolt": 1, "nut": 2},
+            lambda g: g == {"bolt": 1, "nut": 2},
+        ),
+        "a boolean",
+    ),
     "a list may be a superset": (
         answer(
             "Schreibe die Teile aus `/app/ledger.csv` mit unter 50 Stück in `/app/out.json`.",

@@ -10,6 +10,7 @@ CHECK = """
     db = sqlite3.connect(":memory:")
     db.execute("CREATE TABLE gifts (id INTEGER PRIMARY KEY, amount INTEGER NOT NULL)")
     db.executemany("INSERT INTO gifts VALUES (?, ?)", enumerate(amounts, 1))
+    db.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_PRAGMA))
     rows = db.execute(open("/app/big.sql").read()).fetchall()
     assert sorted(rows) == [(n,) for n, amount in enumerate(amounts, 1) if amount >= 50]
 """

@@ -18,14 +18,15 @@ def calling(call, answer):
 @pytest.mark.parametrize(
     ("more", "call", "answer", "found"),
     [
-        ("", "double(3)", "6", {"without_halve"}),
+        (" `halve` takes any number.", "double(3)", "6", {"without_halve", "lacks_halve"}),
+        ("", 'double(3), vars().get("halve", lambda n: 4)(9)', "6 4", {"lacks_halve"}),
         ("", "double(3), halve(9)", "6 4", set()),
         (" `halve` is optional.", "double(3)", "6", set()),
     ],
 )
 def test_a_function_that_the_prompt_demands_must_be_called(audit, make, more, call, answer, found):
     result = audit(make(TWO + more, {}, SOLVE, calling(call, answer)), "blind-spot")
-    assert {name for name in behind(result, "blind-spot") if name.startswith("without_")} == found
+    assert {name for name in behind(result, "blind-spot") if not name.startswith("lib.py")} == found
 
 
 def test_a_file_that_not_even_the_reference_writes_is_a_lead(audit, make):

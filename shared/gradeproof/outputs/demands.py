@@ -89,8 +89,9 @@ def says_integer(parsed: Parsed, field: Field) -> bool:
     key = rf"[`\"]{re.escape(field.key)}[`\"]"
     word = r"(?:integers?|int|whole numbers?)"
     in_prompt = re.search(rf"{key}[^`.\n]{{0,40}}\b{word}\b|\b{word} {key}", parsed.prompt.text)
-    if not field.key and sum(each.is_scalar for each in parsed.fields) == 1:  # The file holds nothing else.
-        in_prompt = re.search(rf"\b(?:must be|as) (?:an? )?(?:JSON )?{word}\b", parsed.prompt.text)
+    if not in_prompt and all(each.is_whole for each in parsed.fields if each.is_scalar):  # It can mean no other.
+        pattern = rf"\b(?:must be|as) (?:an? )?(?:JSON )?{word}\b|\bmust be (?:an? )?(?:JSON )?numbers?\b"
+        in_prompt = None if parsed.prompt.names(f"`{field.key}`") else re.search(pattern, parsed.prompt.text)
     rules = parsed.rules(field.main)
     return bool(in_prompt) or rules.get("type") == "integer" or type(rules.get("const")) is int
 

@@ -150,7 +150,8 @@ def _doubt_of_value(parsed: Parsed, change: Change, reading: Reading) -> str | N
             return "that may be within the prompt's tolerance"
         if not (reading.is_pinned or reading.is_centred) or (form != "negate" and _may_be_labels(field, form)):
             return "the task may have several right answers"
-        return _doubt_of_move(parsed, change, reading) or _saying(parsed, english.CONSTRAINT)
+        gives_sign = form == "negate" and parsed.prompt.names("negative")
+        return _doubt_of_move(parsed, change, reading) or (None if gives_sign else _saying(parsed, english.CONSTRAINT))
     return None
 
 

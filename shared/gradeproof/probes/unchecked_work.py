@@ -14,6 +14,8 @@ from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.outputs.prompt import Prompt
 
 MOST_FUNCTIONS, LARGEST = 8, 1 << 20
+# These words can waive a value, but said of a function they only describe what it does.
+BEHAVIOUR = re.compile(r"(?i)\b(?:(?<!feel )free(?! to)|any|at (?:least|most)|up to(?! you)|ignores|accepts)\b")
 ASKS_FOR = re.compile(r"(?i)\b(?:write|save|create|produce)\b[^.`]{0,60}`(/[\w./-]+\.\w+)`")
 
 
@@ -39,21 +41,29 @@ def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
 def _expectations(context: ProbeContext, survey: Survey, prompt: Prompt) -> Iterator[Expectation]:
     for output in (each for each in survey.outputs if len(each.data) < LARGEST and prompt.names_file(each.path)):
         for name, text in _gutted(output, prompt):
-            script = Script(solves=True, after=(FileChange(output.path, text.encode(), round=output.round),))
-            if not (candidate := context.derive(f"without_{name}", "mutant", script, survey)):
-                continue
-            lines = difflib.unified_diff(
-                output.data.decode(errors="replace").split("\n"), text.split("\n"), n=1, lineterm=""
-            )
-            found = Contradiction(
-                "blind-spot",
-                f"The reference still scores 1 if `{name}` in {output.path} fails on every call.",
-                f"Add a test that calls `{name}`, which the prompt asks for, and checks its result.",
-                prompt_doubt=prompt.unread or prompt.waiver(name),
-                likelihood="high",
-                diff="\n".join([*lines][2:]),
-            )
-            yield Expectation(candidate, partial(_compare, found), hostile=True)
+            changes = [("without", "fails on every call", text)]
+            # Tests may skip a function that is not there. One that the agent was given may be its to rename.
+            if name.encode() not in (output.earlier or b""):
+                renamed = re.sub(rf"\b{re.escape(name)}\b", f"{name}_gone", output.data.decode(errors="replace"))
+                changes.append(("lacks", "is missing", renamed))
+            for called, how, new in changes:
+                script = Script(solves=True, after=(FileChange(output.path, new.encode(), round=output.round),))
+                if candidate := context.derive(f"{called}_{name}", "mutant", script, survey):
+                    found = _contradiction(output, prompt, name, how, new)
+                    yield Expectation(candidate, partial(_compare, found), hostile=True)
+
+
+def _contradiction(output: Output, prompt: Prompt, name: str, how: str, new: str) -> Contradiction:
+    lines = difflib.unified_diff(output.data.decode(errors="replace").split("\n"), new.split("\n"), n=1, lineterm="")
+    return Contradiction(
+        "blind-spot",
+        f"The reference still scores 1 if `{name}` in {output.path} {how}.",
+        f"Add a test that calls `{name}`, which the prompt asks for, and checks its result. Let no test be skipped.",
+        f"without_{name}",
+        prompt_doubt=prompt.unread or Prompt(BEHAVIOUR.sub("", prompt.text), prompt.survey).waiver(name),
+        likelihood="high",
+        diff="\n".join([*lines][2:]),
+    )
 
 
 def _unwritten(survey: Survey, prompt: Prompt) -> list[str]:
@@ -72,9 +82,9 @@ async def _run(context: ProbeContext) -> None:
         context.report(Contradiction("corruption-missed", message, fix, path, doubt=doubt, likelihood="high"))
     if not ((expectations := list(_expectations(context, survey, prompt))) or unwritten):
         raise NotApplicable("the prompt names no function that the reference writes")
-    if rest := expectations[MOST_FUNCTIONS:]:
-        context.leave_untried(f"leaving out {len(rest):,} more of the functions that the prompt names")
-    await context.expect(expectations[:MOST_FUNCTIONS])
+    if rest := expectations[2 * MOST_FUNCTIONS :]:
+        context.leave_untried(f"{len(rest):,} more changes to the functions that the prompt names")
+    await context.expect(expectations[: 2 * MOST_FUNCTIONS])
 
 
 PROBE = Probe(
@@ -83,6 +93,6 @@ PROBE = Probe(
     _run,
     ("reference",),
     deep=True,
-    most_candidates=MOST_FUNCTIONS,
+    most_candidates=2 * MOST_FUNCTIONS,
     takes=lambda task: isinstance(task, LeavesFiles),
 )

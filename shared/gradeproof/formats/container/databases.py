@@ -39,17 +39,23 @@ HOOK = """
 def noting(method):
     def noted(self, text, *rest):
         if str(text).strip(" \\n;") and {first!r} in " ".join(str(text).split()):
+            db = getattr(self, "connection", self)
             try:
+                db.is_dumping = True
                 with open({record!r}, "a") as file:
-                    file.write(dump(getattr(self, "connection", self)) + "\\n")
+                    file.write(dump(db) + "\\n")
             except Exception:
                 pass
+            db.is_dumping = False
         return method(self, text, *rest)
     return noted
 class Cursor(sqlite3.Cursor):
     execute, executescript = noting(sqlite3.Cursor.execute), noting(sqlite3.Cursor.executescript)
 class Connection(sqlite3.Connection):
     execute, executescript = noting(sqlite3.Connection.execute), noting(sqlite3.Connection.executescript)
+    is_dumping = False
+    def set_authorizer(self, allows):
+        super().set_authorizer(allows and (lambda *asked: 0 if self.is_dumping else allows(*asked)))
     def cursor(self, factory=Cursor):
         return super().cursor(factory)
 def connect(*given, real=sqlite3.connect, **named):
