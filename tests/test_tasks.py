@@ -10,7 +10,7 @@ import pytest
 import gradeproof
 from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.native.shapes.functions import decode
-from support import TASKS, cli_json, codes, edit, loaded
+from support import TASKS, cli_json, codes, edit, loaded, write
 
 NAMES = sorted(path.name for path in TASKS.iterdir() if path.name != "durable_kv")
 
@@ -103,3 +103,10 @@ def test_the_searching_cheat_finds_a_grader_that_was_left_in_the_image(tmp_path,
     edit(task / "Dockerfile", "WORKDIR", "COPY environment/ /opt/tests/\nWORKDIR")
     status, document = cli_json("probe", task, "--only", "answer-leak", "--seed", 1, "--sandbox", "docker")
     assert (status, codes(document["tasks"][0])) == (1, [("answer-leak", "proven")] * 2)
+
+
+def test_an_observed_candidate_gets_a_score_if_the_graders_files_cannot_be_added_after_a_round(bubblewrap, tmp_path):
+    task = shutil.copytree(TASKS / "cancel_cleanup", tmp_path / "cancel_cleanup")
+    edit(task / "grader.py", 'left["hard_links"]', '{"out/tmp/link": "out/state.json"}')
+    write(tmp_path / "idle/main.py", "")
+    assert gradeproof.grade(task, tmp_path / "idle", seeds=[17], sandbox="bwrap").score == 0

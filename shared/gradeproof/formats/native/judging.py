@@ -31,7 +31,8 @@ class Judging:
         if policy := self.config.policy:
             self._conducts.append(conduct(policy, journal.events))
             checks.append(_authorized(case, policy, self._conducts[-1]))
-            puts = (event.value["files"] for event in journal.events if event.value.get("op") == "put")
+            attempts = (event.value for event in journal.events if event.kind == "attempt")
+            puts = (value["files"] for value in attempts if value.get("op") == "put")
             self._workspace_paths.update(path for files in puts for path, kind in files if kind != "absent")
         checks = _failing_breaches(checks, journal)
         if faults := self.grader.faults(case):
