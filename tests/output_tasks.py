@@ -113,9 +113,11 @@ SALE_PROMPT = "Remplissez `/app/vente.pdf` : Ann Lee achète à Bo Park, pour 48
 MEAN = "Write `/app/out.json`, an object whose `mean` is the mean of the `pieces` in `/app/ledger.csv`, to within 0.01."
 MOST = "Which `part` in `/app/ledger.csv` has the most `pieces`? Write it to `/app/{}`."
 KILN = "In `/app/out.json`, for the stoneware firing, set `peak` to 1240 and `hold` to {}."
-HEATER = "Tune the heater. You can use the simulator. Log each step's `heater_power` in `/app/out.json`. "
+HEATER = "Tune the heater. You can take at least 3 steps. Log each step's `heater_power` in `/app/out.json`. "
 POWERS = [{"step": n, "heater_power": power} for n, power in enumerate((80.5, 45.5, 30.5), 1)]
-PLAN = "Design a town for the highest bonus, in `/app/out.json`. The sum of `bonuses` must equal `total`."
+PLAN = "Design a town for the highest bonus, in `/app/out.json`.\n1) {}\n2) Keep it small.".format(
+    "The sum of `bonuses` must equal `total`"
+)
 SCHEMA = {
     "type": "object",
     "properties": {"late": {"type": "integer"}, "level": {"$ref": "#/$defs/level"}},

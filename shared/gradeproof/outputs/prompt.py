@@ -19,6 +19,8 @@ DOCUMENT = re.compile(
 CODE = re.compile(rf"```.*?```|`[^`]*`|\"\w+\"|<!--.*?-->|(?<!\w)/[\w./-]+|{FILE_NAME.pattern}", re.DOTALL | re.ASCII)
 OTHER_SCRIPT = re.compile(r"(?![\u0370-\u03ff])(?=[^\x00-\u024f])[^\W\d]")  # not Latin, nor Greek as in formulas
 PROPER_NOUN = re.compile(r"(?<=[a-z] )[A-Z][a-z]+\b")
+# In a sentence that does not name a value, these words are advice or other rules, and lift no rule on that value.
+OF_OTHER_THINGS = re.compile(r"\b(?:can|at (?:least|most))\b")
 MOST_FILES = 50
 
 
@@ -81,10 +83,11 @@ class Prompt:
             return f'the prompt may allow many answers ("{found[0]}")'
         for sentence in self.sentences:
             prose, is_own = CODE.sub("`", sentence.text), is_about(sentence, names)
-            if of_rule:  # A word within the field's own name is its subject, and "you can" elsewhere is advice.
+            if of_rule:  # A word within the field's own name is only its subject.
                 parts = [part.lower() for name in names[1:] for part in WORD.findall(name)]
-                idle = {*parts, *(part[:-n] for part in parts for n in (1, 2)), *(() if is_own else ("can",))}
+                idle = {*parts, *(part[:-n] for part in parts for n in (1, 2))}
                 prose = " ".join(word for word in prose.split() if word.lower().strip(".,") not in idle)
+                prose = prose if is_own else OF_OTHER_THINGS.sub("", prose)
             if found := (english.WAIVER if is_own or not sentence.subjects else english.SELECTIVE).search(prose):
                 return f'the prompt may leave that open ("{found[0].strip("` ")}")'
         return None
@@ -176,7 +179,7 @@ def _base(path: str) -> str:
 
 
 def _split(text: str) -> list[str]:
-    sentences = re.split(r"(?<=[.!?])\s+|\u3002|\n\s*\n|\n(?=\s*(?:[-*|#]|\d+\.))", text)
+    sentences = re.split(r"(?<=[.!?])\s+|\u3002|\n\s*\n|\n(?=\s*(?:[-*|#]|\d+[.)]))", text)
     return [" ".join(sentence.split()) for sentence in sentences if sentence.strip()]
 
 
