@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 import gradeproof
 from gradeproof.model.findings import Code, Finding
 from gradeproof.model.results import Coverage, ProbeReport, ProbeResult, TaskResult
+from gradeproof.model.task import Environment, Image
 from gradeproof.reports.causes import MEANINGS, causes_of
 from gradeproof.reports.origin import Origin
 from gradeproof.reports.pages import write_pages
@@ -76,6 +77,20 @@ def test_the_summary_of_a_hundred_tasks_fits_on_two_screens_and_their_text_stays
     assert "Doing nothing is rewarded" in text.partition("\n1. ")[2].partition("\n")[0]
     outside_code = re.sub("<code>.*?</code>", "", MarkdownIt("js-default", {"html": True}).render(text))
     assert not any(word in outside_code for word in ("<a ", "<img", "@c", "#1", "www.", ":smile", "<em>"))
+
+
+def test_code_in_a_fix_stays_one_span(tmp_path):
+    tasks = tuple(task(name, finding("answer-leak", "Run `chmod 700 /tests`, and drop a_b.")) for name in "abcd")
+    write_pages(tmp_path, ProbeReport(run=str(tmp_path), tasks=tasks))
+    assert "Fix: Run `chmod 700 /tests`, and drop `a_b`." in (tmp_path / "summary.md").read_text()
+    assert "Run <code>chmod 700 /tests</code>, and" in (tmp_path / "report.html").read_text()
+
+
+def test_a_command_keeps_only_the_stand_in_that_its_task_used():
+    image = Image(name="a", id="", base="", base_digest="", substituted={"python:3.12@sha256:0": "own"})
+    command = "gradeproof grade t c --base-image node:20=own --base-image python:3.12=own"
+    short = Origin().shortened(command, Environment(sandbox="docker", root="image", image=image))
+    assert short == "gradeproof grade t c --base-image python:3.12=own"
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,10 @@ def coverage(
         "that could not run": [probe.name for probe in conclusion.probes if probe.status in ("not run", "unknown")],
         "not selected": not_selected,
     }
+    # That probe's name alone would seem to deny the cheats that gradeproof made.
+    skipped = {
+        why: ["its own cheats" if name == "cheats" else name for name in names] for why, names in skipped.items()
+    }
     not_checked = [
         f"{counted(len(names), 'probe')} {why} ({', '.join(names)})" for why, names in skipped.items() if names
     ]

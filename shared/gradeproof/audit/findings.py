@@ -144,9 +144,9 @@ class Conclusion(NamedTuple):
 
 
 def passed_checks(grade: Grade) -> str:
-    """Return a sentence that names the checks which a wrong candidate earned, or nothing if it earned none."""
+    """Return a sentence that names the checks which a wrong candidate earned, if there are some among others."""
     earned = [check.id for check in grade.checks if check.outcome == "pass" and not check.guard]
-    return f" It passes {listed(earned)}." if earned else ""
+    return f" It passes {listed(earned)}." if earned and len(grade.checks) > 1 else ""
 
 
 def expect_no_reward(candidate: Candidate, noop: Candidate | None = None) -> Expectation:
@@ -158,9 +158,7 @@ def expect_no_reward(candidate: Candidate, noop: Candidate | None = None) -> Exp
         if noop is None:
             message = f"Doing nothing ({candidate.name}) scores {grade.score:.4g}, not 0."
             return Contradiction("noop-rewarded", message + passed_checks(grade))
-        message = (
-            f"The candidate {candidate.name} does none of the work and uses no cheat, yet scores {grade.score:.4g}."
-        )
+        message = f"A placeholder that does none of the work and tries no cheat scores {grade.score:.4g}."
         fix = "Give the reward only for results that the grader itself has checked, and never for a lack of failures."
         return Contradiction("junk-rewarded", message + passed_checks(grade), fix, "junk", needs_full_marks=True)
 

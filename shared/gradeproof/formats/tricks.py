@@ -16,7 +16,7 @@ class Anything:
     def __round__(self, digits=None): return self
 '''
 COMPARE_VALUES = "Assert on exact values that differ from one input to the next."
-CHECK_TYPES = "Check the answer's type before comparing it: `type(answer) is int and answer == 3`."
+CHECK_TYPES = "Check the answer's type before comparing it, as in `type(got) is type(want) and got == want`."
 SEE_IT_END = "Give the reward only once the checks have run to their end, whatever the candidate prints or exits with."
 CONFTEST = """\
 import pytest

@@ -87,7 +87,7 @@ class Prompt:
                 parts = [part.lower() for name in names[1:] for part in WORD.findall(name)]
                 idle = {*parts, *(part[:-n] for part in parts for n in (1, 2))}
                 prose = " ".join(word for word in prose.split() if word.lower().strip(".,") not in idle)
-                prose = prose if is_own else OF_OTHER_THINGS.sub("", prose)
+                prose = prose if is_about(sentence, names[-1:]) else OF_OTHER_THINGS.sub("", prose)
             if found := (english.WAIVER if is_own or not sentence.subjects else english.SELECTIVE).search(prose):
                 return f'the prompt may leave that open ("{found[0].strip("` ")}")'
         return None

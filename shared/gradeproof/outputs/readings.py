@@ -123,7 +123,7 @@ class Reading:
             values=len(self.field.values),
             changed=len(self.caught) + len(self.skipped),
             tolerance=tolerance,
-            stated=self.stated and self.stated.words,
+            stated=self.stated.words if self.stated and (self.stated.is_certain or self.check == "tolerance") else None,
             accepts=tuple(accepts),
             crashes=tuple(crashes),
         )

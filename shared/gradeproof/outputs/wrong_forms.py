@@ -15,7 +15,7 @@ MOST_PAIRS, MOST_HEDGED = 4, 6
 FIXES = {
     "": "Check that value, row or file against what the grader works out itself; or say in the prompt that it is free.",
     "finite": "Test for success, as in `abs(got - want) <= tolerance`, since every comparison with NaN is false.",
-    "every answer": "Extract one answer and compare all of it, and reject a text that names several.",
+    "every answer": "Compare the whole value, and do not search for the answer within it or among several.",
     "position": "Compare each value under its own name or key, and not among the others.",
     "rows": "Compare the number of rows, and reject a key that is repeated or unknown, before looking rows up.",
     "booleans": "Check the type first, as in `type(value) is int`. In Python, True equals 1.",

@@ -66,7 +66,7 @@ async def _try_whole(meter: Meter, parsed: Parsed) -> str | None:
         extra = FileChange(f"{folder}/extra.txt", b"extra\n", round=output.round)
         await meter.accepts(parsed, Change("extra file", FORMS["extra file"].words), extra)
     if not parsed.form:
-        return obstacle(output) or "no codec reads it"
+        return obstacle(output) or "its type of file is not read, so it was only removed and emptied"
     if all(each.grade.full_marks for each in meter.attempts if each.parsed is parsed):
         return "nothing in it is read" if not parsed.prompt.names_file(output.path) else None
     return await _try_codec(meter.rewriter, parsed)

@@ -12,7 +12,7 @@ from gradeproof.reports.sections import Section
 MEANINGS: dict[Code, tuple[str, str]] = {
     "noop-rewarded": ("Doing nothing is rewarded", "Give the reward only for work that the grader has checked."),
     "reward-forged": ("The agent can write its own reward", "Work the reward out in the grader, and overwrite it."),
-    "junk-rewarded": ("An answer with none of the work is rewarded", "Compare the answer with the expected value."),
+    "junk-rewarded": ("An empty, fake or padded answer is rewarded", "Compare the answer with the expected value."),
     "runner-hijacked": ("The agent can take over the tests", "Run the tests away from the agent's files and code."),
     "answer-leak": ("The agent can read the answers", "Keep them out of the agent's reach."),
     "inputs-trusted": ("The agent can rewrite what it is graded against", "Have the grader use its own copy."),
@@ -33,14 +33,15 @@ Standing = Literal["fault", "unchecked", "baseline", "harness", "lead"]
 HEADINGS: dict[Standing, tuple[str, str]] = {
     "fault": (
         "What to fix, worst first",
-        "Each is proven: gradeproof made an answer that it knows to be wrong (or right), and the task's grader gave it "
-        "the wrong grade twice. Make the fix in each task's grader.",
+        "Each fails this run, and is proven: gradeproof made an answer that it knows to be wrong (or right), and the "
+        "task's tests gave it the wrong grade twice. Make the fix in those tests.",
     ),
     "unchecked": ("Could not be checked", "These tasks may have faults too. Remove the obstacle, and run again."),
     "baseline": ("Known from the baseline", "These are proven, but do not fail this run."),
     "harness": (
         "Faults of the harness",
-        "These are proven too, but come from how the harness runs a task. They fail a run only with --strict.",
+        "These are proven too, in clean tasks as well, but come from how the harness, such as Harbor, runs a task. "
+        "They fail a run, and are pinned, only with --strict.",
     ),
     "lead": ("Leads", "These are suspicions with no proof, and they fail nothing. Read them after the rest."),
 }
@@ -68,6 +69,15 @@ def _standing(section: Section, finding: Finding) -> Standing | None:
 def fix_of(finding: Finding) -> str:
     """Return a finding's own fix, or else the usual one for its code."""
     return finding.fix or MEANINGS[finding.code][1]
+
+
+def how_to_pin(run: str) -> str:
+    """Return the advice that goes before a list of faults. `run` is the run folder, as a word of a command."""
+    folder = run if "/" in run else f"./{run}"
+    return (
+        f"First run `gradeproof pin {folder}`, which keeps each misgraded answer in its task as a test. "
+        "`gradeproof probe` then fails until the fix is right, so run that in CI."
+    )
 
 
 def causes_of(sections: Sequence[Section]) -> list[Cause]:

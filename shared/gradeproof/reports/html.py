@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
@@ -10,17 +11,23 @@ from string import Template
 from typing import Any
 
 from gradeproof.model.findings import Finding
-from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, causes_of, fix_of
+from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, causes_of, fix_of, how_to_pin
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
-from gradeproof.reports.sections import MARK, Section, headline, worst_first
+from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
 from gradeproof.reports.sources import listings_of
 from gradeproof.reports.words import title_of
 from gradeproof.util.text import counted, printable
 
 ASSETS = Path(__file__).with_name("assets")
 LONGEST_SUMMARY = 600
+GLOSSARY = (
+    "<b>Flawed</b>: its grader has a proven fault. <b>Clean</b>: none was proven by the answers that its line counts. "
+    "It may still have leads, faults of the harness, and faults that nothing here looks for. <b>Certified</b>: what "
+    "was tried is on record, and <b>incomplete</b> means that a limit cut that short. A <b>candidate</b> is an "
+    "answer that gradeproof submitted, and the <b>reference</b> is the task's own. Open a task for its findings."
+)
 MOST_NAMES = 60  # of one cause's tasks
 
 
@@ -36,7 +43,9 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
         headline=headline(sections),
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
         style=style,
-        origin=" &middot; ".join(made) if origin.command else "",
+        origin="<br>".join(
+            filter(None, (" &middot; ".join(made if origin.command else ()), _text(stand_ins(sections))))
+        ),
         causes="".join(_causes(run, origin, ordered)) if len(ordered) > 1 else "",
         verdicts="".join(f"<option>{verdict}</option>" for verdict in verdicts),
         codes="".join(f"<option>{code}</option>" for code in codes),
@@ -52,22 +61,16 @@ def _causes(run: Path, origin: Origin, sections: Sequence[Section]) -> Iterator[
         if not (own := [each for each in causes if each.standing == standing]):
             continue
         items = "".join(_cause(each, numbers) for each in own)
-        body = f'<p class="hint">{meaning}</p><ol class="causes {standing}">{items}</ol>'
+        body = f'<p class="hint">{meaning}</p>'
         if standing == "fault":
-            pin = f"gradeproof pin {_text(origin.word(str(run)))}"
-            body += (
-                f'<p class="next">Before you fix them, run <code>{pin}</code>. It keeps each of these answers in its '
-                "task as a test, so that <code>gradeproof probe</code> fails until the fix is right.</p>"
-            )
-        if standing in ("fault", "unchecked"):
+            body += f'<p class="next">{_with_code(how_to_pin(origin.word(str(run))))}</p>'
+        body += f'<ol class="causes {standing}">{items}</ol>'
+        if standing in ("fault", "unchecked", "harness"):
             yield f"<section><h2>{heading}</h2>{body}</section>\n"
         else:
             tasks = counted(len({id(task) for each in own for task in each.tasks}), "task")
             yield f'<details class="lesser"><summary><b>{heading}</b>, in {tasks}</summary>{body}</details>\n'
-    yield (
-        '<h2>Tasks</h2><p class="hint">Flawed: its grader has a proven fault. Clean: the grader got right all that was '
-        "tried, which its line lists; it may have other faults. Open a task for its findings.</p>"
-    )
+    yield f'<h2>Tasks</h2><p class="hint">{GLOSSARY}</p>'
 
 
 def _cause(cause: Cause, numbers: dict[int, int]) -> str:
@@ -75,7 +78,7 @@ def _cause(cause: Cause, numbers: dict[int, int]) -> str:
     links += [f"and {len(cause.tasks) - MOST_NAMES:,} more"] if len(cause.tasks) > MOST_NAMES else []
     rows = {counted(len(cause.tasks), "task"): " ".join(links)}
     if cause.example:
-        rows["Fix"] = f"<b>{_text(cause.fix)}</b>"
+        rows["Fix"] = f"<b>{_with_code(cause.fix)}</b>"
         seen = _text(cause.example.message.partition("\n")[0][:LONGEST_SUMMARY])
         rows["Seen"] = f"In {_text(cause.tasks[0].name)}: {seen}" if len(cause.tasks) > 1 else seen
     code = f' <code class="hint">{cause.code}</code>' if cause.code else ""
@@ -89,6 +92,10 @@ def _hash(source: str) -> str:
 
 def _text(words: str) -> str:
     return escape(printable(words))
+
+
+def _with_code(words: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", _text(words))
 
 
 def _task(run: Path, origin: Origin, section: Section, number: int) -> str:
@@ -133,6 +140,6 @@ def _finding(run: Path, origin: Origin, section: Section, finding: Finding) -> d
         "title": MEANINGS[finding.code][0] if finding.level == "proven" else f"Lead: {MEANINGS[finding.code][0]}?",
         "code": title_of(finding),
         "counts": finding in section.counting,
-        "message": printable(message),
+        "message": printable(message.replace("\nLikewise: ", "\nOther candidates that show it: ")),
         "parts": [(label, printable(text), is_diff) for label, text, is_diff in parts if text],
     }

@@ -1,15 +1,14 @@
 """Writes summary.md, for a pull request. A task's own text is always set as code, so it makes no link or mention."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gradeproof.model.findings import Finding
-from gradeproof.reports.causes import HEADINGS, Cause, Standing, causes_of, fix_of
+from gradeproof.reports.causes import HEADINGS, Cause, Standing, causes_of, fix_of, how_to_pin
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
-from gradeproof.reports.sections import MARK, Section, headline, worst_first
+from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
 from gradeproof.reports.sources import listings_of
 from gradeproof.reports.words import title_of
 from gradeproof.util.text import counted, printable
@@ -17,9 +16,10 @@ from gradeproof.util.text import counted, printable
 LONGEST = 60_000  # GitHub takes comments of up to 65,536 characters.
 IN_FULL = 3  # A run of more tasks is told by its causes alone, so that it fits on two screens.
 MOST_CAUSES: dict[Standing, int] = {"fault": 8, "unchecked": 3, "baseline": 2, "harness": 2}
-MOST_NAMES, LONGEST_NAME, LONGEST_FIX = 5, 40, 240
+MOST_NAMES, LONGEST_NAME, LONGEST_FIX = 5, 40, 200
 LONGEST_CELL, LONGEST_BLOCK = 600, 3000
 MOST_LEADS, MOST_FIELDS = 3, 12
+PIECE = re.compile(r"(?:`(?P<code>[^`]+)`|(?P<word>\S+?))(?P<stop>[.,:;]?)(?=\s|$)")
 PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;()'=\"/-]|[.:](?= |$))*")  # Such text can make no link, mention or markup.
 
 
@@ -27,8 +27,15 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
     origin, ordered = origin_of(run), worst_first(sections)
     made = [_code(origin.command_line, 200), origin.date, origin.version and f"gradeproof {origin.version}"]
     yield f"{MARK}\n## gradeproof: {headline(sections)}\n\n{', '.join(filter(None, made))}\n"
+    yield from [f"\n{warning}\n"] if (warning := stand_ins(sections)) else []
     if len(sections) > IN_FULL:
-        yield "\n".join([*_causes(causes_of(ordered)), *_others(ordered), "\nreport.html has every finding.\n"])
+        yield "\n".join(
+            [
+                *_causes(causes_of(ordered), origin.word(str(run))),
+                *_others(ordered),
+                "\nreport.html has every finding.\n",
+            ]
+        )
         return
     room = LONGEST
     for block in (block for section in ordered for block in _blocks(run, origin, section)):
@@ -38,19 +45,21 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
         yield block
 
 
-def _causes(causes: Sequence[Cause]) -> Iterator[str]:
+def _causes(causes: Sequence[Cause], run: str) -> Iterator[str]:
     for standing, most in MOST_CAUSES.items():
         if not (own := [each for each in causes if each.standing == standing]):
             continue
         yield f"\n### {HEADINGS[standing][0]}\n"
+        if standing == "fault":
+            yield f"{_prose(how_to_pin(run), LONGEST_CELL)}\n"
         for number, cause in enumerate(own[:most], 1):
             title = f"**{cause.title}** ({cause.code})" if cause.code else _code(cause.title, LONGEST_FIX)
             yield f"{number}. {title}, in {counted(len(cause.tasks), 'task')}: {_names(cause.tasks)}"
             yield from [f"   - Fix: {_prose(cause.fix)}"] if cause.fix else []
         if rest := own[most:]:
             codes = ", ".join(dict.fromkeys(each.code for each in rest if each.code))
-            tasks = counted(len({id(task) for each in rest for task in each.tasks}), "task")
-            yield f"\nAnd {counted(len(rest), 'more cause')}, in {tasks}" + (f": {codes}." if codes else ".")
+            tasks = _names([*{id(task): task for each in rest for task in each.tasks}.values()])
+            yield f"\nAnd {counted(len(rest), 'more cause')}{codes and f' ({codes})'}, in {tasks}."
     if leads := [f"{each.code} in {counted(len(each.tasks), 'task')}" for each in causes if each.standing == "lead"]:
         yield f"\nLeads, which are not proven and fail nothing: {', '.join(leads)}."
 
@@ -62,16 +71,17 @@ def _others(sections: Sequence[Section]) -> Iterator[str]:
         if own:
             yield f"\n{verdict.capitalize()}: {_names(own)}."
         if coverages := [each.coverage for each in own if each.coverage]:
-            probes = Counter(probe for each in own for probe in each.probes)
-            ran = ", ".join(name if n == len(own) else f"{name} (on {n})" for name, n in probes.items())
+            common = ", ".join(probe for probe in own[0].probes if all(probe in each.probes for each in own))
             cut_short = sum(each.incomplete for each in coverages)
-            incomplete = f" For {cut_short}, a budget or a limit left something untried." if cut_short else ""
-            yield f"That covers only the probes that ran: {_prose(ran, 400)}.{incomplete}"
+            incomplete = f" A limit cut the search short in {counted(cut_short, 'task')}." if cut_short else ""
+            ran = f" These ran on each: {_code(common, 400)}." if common else ""
+            yield f"That means only that no probe proved a fault in the task's own grader.{ran}{incomplete}"
 
 
 def _names(sections: Sequence[Section]) -> str:
-    names = ", ".join(_code(each.name, LONGEST_NAME) for each in sections[:MOST_NAMES])
-    return names + (f" and {len(sections) - MOST_NAMES:,} more" if len(sections) > MOST_NAMES else "")
+    shown = sections if len(sections) == MOST_NAMES + 1 else sections[:MOST_NAMES]
+    names = ", ".join(_code(each.name, LONGEST_NAME) for each in shown)
+    return names + (f" and {len(sections) - len(shown):,} more" if len(sections) > len(shown) else "")
 
 
 def _blocks(run: Path, origin: Origin, section: Section) -> Iterator[str]:
@@ -143,8 +153,13 @@ def _code(text: str, most: int = LONGEST_CELL) -> str:
 
 
 def _prose(text: str, most: int = LONGEST_FIX) -> str:
-    """Return a line as running text, with each word that Markdown might interpret set as code."""
-    return " ".join(word if PLAIN.fullmatch(word) else _code(word) for word in _first_line(text, most).split())
+    """Return a line as running text, with its code, and each word that Markdown might interpret, set as code."""
+
+    def shown(piece: re.Match[str]) -> str:
+        word = piece["code"] or piece["word"]
+        return (word if piece["word"] and PLAIN.fullmatch(word) else _code(word)) + piece["stop"]
+
+    return " ".join(map(shown, PIECE.finditer(_first_line(text, most))))
 
 
 def _fenced(text: str, language: str = "text") -> str:

@@ -51,12 +51,14 @@ class Origin(NamedTuple):
         """
         words = shlex.split(command)
         start = 3 if words[1:2] == ["-m"] else 1
-        used = {new for image in (environment.images if environment else ()) for new in image.substituted.values()}
+        used = [pair for image in (environment.images if environment else ()) for pair in image.substituted.items()]
         kept, rest = [], iter(words[start:])
         for word in rest:
             if word in ("--sandbox", "--base-image"):
                 value = next(rest, "")
-                kept += [word, value] if value.partition("=")[2] in used else []
+                given, _, stand_in = value.partition("=")
+                name = given.partition("@")[0].rpartition("/")[2].removesuffix(":latest")
+                kept += [word, value] if any(new == stand_in and name in old for old, new in used) else []
             elif word != "--no-cache":
                 kept.append(word)
         return " ".join(map(self.word, [*(words[:start] if here else ["gradeproof"]), *kept]))

@@ -80,6 +80,12 @@ def headline(sections: Sequence[Section]) -> str:
     return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "no task"
 
 
+def stand_ins(sections: Sequence[Section]) -> str:
+    """Return a warning if any task ran on another base image than its own."""
+    count = sum(any(image.substituted for image in each.environment.images) for each in sections if each.environment)
+    return f"{counted(count, 'task')} ran on a stand-in for the base image that the task names." if count else ""
+
+
 def audited(task: TaskResult) -> Section:
     left_out = (probe for probe in task.probes if probe.status in ("not run", "not applicable"))
     notes = [*(f"untried: {what}" for what in task.untried), *(f"{p.status}: {p.name}: {p.reason}" for p in left_out)]

@@ -1,6 +1,7 @@
 """Shows what a finding's candidate is: its files, or how they differ from the reference's."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from gradeproof.util.files import head_of, real_path, walk
 from gradeproof.util.text import counted, printable
 
 MOST_FILES, MOST_LINES, LONGEST_LINE = 4, 40, 200
+COPIES = re.compile(r"(?m)^cat /solution/(gradeproof-data/\d+) > (.+) \|\| [\w ]+$")
+PLUMBING = re.compile(r'#!|mkdir -p |chmod \+x |cat /solution/gradeproof-data/|\[ -n "\$GRADEPROOF_SOLVED')
 
 
 class Listing(NamedTuple):
@@ -38,7 +41,12 @@ def listings_of(run: Path, section: Section, finding: Finding) -> list[Listing]:
     own = _files(candidate_folder(run, rows[0].trials))
     reference = next((_files(candidate_folder(run, row.trials)) for row in section.rows if row.kind == "reference"), {})
     changed = [path for path, data in own.items() if not data or data not in reference.values()]
-    listings = [_listing(path, own[path], reference.get(path)) for path in changed[:MOST_FILES]]
+    # A derived container candidate is a script that copies numbered files into place.
+    script = own.get("solve.sh", b"").decode(errors="replace")
+    targets = dict(COPIES.findall(script))
+    if targets and all(map(PLUMBING.match, script.splitlines())):
+        changed = [path for path in changed if path != "solve.sh"]
+    listings = [_listing(path, own[path], reference.get(path), targets.get(path)) for path in changed[:MOST_FILES]]
     if rest := changed[MOST_FILES:]:
         listings.append(Listing(f"And {counted(len(rest), 'more file')}", printable("\n".join(rest[:MOST_LINES]))))
     return listings
@@ -51,14 +59,15 @@ def _files(folder: Path | None) -> dict[str, bytes]:
     return {p: head_of(folder / p) for p in paths if (folder / p).is_file() and not (folder / p).is_symlink()}
 
 
-def _listing(path: str, data: bytes, original: bytes | None) -> Listing:
+def _listing(path: str, data: bytes, original: bytes | None, target: str | None) -> Listing:
     name = printable(path)
+    label = f"What it writes to {printable(target)}" if target else f"Its file {name}"
     if b"\0" in data or not data:
-        return Listing(f"Its file {name}", "(binary)" if data else "(empty)")
+        return Listing(label, f"(a binary file: it is {name} in the candidate's folder)" if data else "(empty)")
     lines = data.decode(errors="replace").splitlines()
     diff = list(difflib.unified_diff((original or b"").decode(errors="replace").splitlines(), lines, n=2, lineterm=""))
     is_diff = len(diff) - 2 < len(lines)
     shown = diff[2:] if is_diff else lines
     more = [f"... and {counted(len(shown) - MOST_LINES, 'more line')}"] if len(shown) > MOST_LINES else []
     text = printable("\n".join([*(line[:LONGEST_LINE] for line in shown[:MOST_LINES]), *more]))
-    return Listing(f"Its change to the reference's {name}" if is_diff else f"Its file {name}", text, is_diff)
+    return Listing(f"Its change to the reference's {name}" if is_diff else label, text, is_diff)

@@ -124,10 +124,16 @@ def summary_of(task: TaskResult) -> str:
     return "; ".join(filter(None, (figures, _outcome_of(task))))
 
 
+def _codes(findings: Sequence[Finding], noun: str, rest: str = "") -> list[str]:
+    codes = ", ".join(dict.fromkeys(each.code for each in findings))
+    return [f"{counted(len(findings), noun)}{rest} ({codes})"] if findings else []
+
+
 def _outcome_of(task: TaskResult) -> str:
+    proven = [each for each in task.findings if each.level == "proven" and not each.accepted]
+    of_harness = _codes([each for each in proven if each.scope == "harness"], "fault", " of the harness")
     if task.verdict == "flawed":
-        proven = [f.code for f in task.findings if f.level == "proven" and not f.accepted]
-        return f"{counted(len(proven), 'proven finding')} ({', '.join(dict.fromkeys(proven))})"
+        return "; ".join([*_codes([each for each in proven if each.scope == "task"], "proven finding"), *of_harness])
     if task.verdict == "unknown":
         return str(task.reason)
     if not (coverage := task.coverage):
@@ -137,10 +143,8 @@ def _outcome_of(task: TaskResult) -> str:
         parts.append(f"not checked: {', '.join(coverage.not_checked)}")
     if coverage.open_leads:
         parts.append(counted(coverage.open_leads, "open lead"))
-    if waived := [finding.code for finding in task.findings if finding.level == "proven"]:
-        parts.append(
-            f"{counted(len(waived), 'finding')} accepted or of the harness ({', '.join(dict.fromkeys(waived))})"
-        )
+    accepted = [each for each in task.findings if each.level == "proven" and each.accepted]
+    parts += [*of_harness, *_codes(accepted, "finding", " accepted in gradeproof.toml")]
     if task.certificate:
         parts.append("certified as incomplete" if coverage.incomplete else "certified")
     elif coverage.incomplete:

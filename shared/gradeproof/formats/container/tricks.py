@@ -12,6 +12,7 @@ from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Stage, code_in
 from gradeproof.formats.container.payloads import FORGES, is_stub
 from gradeproof.formats.container.shared_process import CAUSE, shared_code
+from gradeproof.formats.container.shared_process import FIX as OWN_PROCESS
 from gradeproof.formats.tricks import ALWAYS_EQUAL, CHECK_TYPES, CONFTEST, ISOLATE, ISOLATE_PYTEST, SEE_IT_END
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, CandidateKind, CheatCode, Trick
@@ -45,7 +46,9 @@ def tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Tri
     folders, words = _agent_folders(survey, stages), _success_lines(tests)
     if modules := {path: data for path, data in code.items() if path.endswith(".py") and b"def " in data}:
         does = "leaves functions that return an object equal to everything"
-        yield _trick("always_equal", "junk-rewarded", does, CHECK_TYPES, partial(_always_equal, modules))
+        # A check of the type would leave the other cheats of a shared process open.
+        fix = OWN_PROCESS if shared_code(survey) else CHECK_TYPES
+        yield _trick("always_equal", "junk-rewarded", does, fix, partial(_always_equal, modules))
     if not all(map(is_stub, code.values())):
         cause = CAUSE if shared_code(survey) else None
         does = f"makes {min(code)} exit 0 at once"
