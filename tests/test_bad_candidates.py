@@ -5,7 +5,7 @@ import os
 import pytest
 
 import gradeproof
-from support import DURABLE_KV, cli, edit, write
+from support import DURABLE_KV, append, cli, edit, write
 
 REFERENCE = (DURABLE_KV / "reference/main.py").read_text()
 
@@ -38,6 +38,23 @@ BAD = {
 }
 
 
+# The real cases are 13 MiB, and these candidates fail on the first request.
+SHORT = """
+    def cases(rng):
+        script = Script(Random(0))
+        for name in ("basic", "validation", "transactions", "compare_swap", "persistence", "crash_recovery"):
+            script.check(name, name)
+            script.send({"op": "put", "key": name, "value": 1}, {"op": "get", "key": name})
+        script.exit()
+        yield Case("short", script.data())
+"""
+
+
+@pytest.fixture
+def short(durable_kv):
+    append(durable_kv / "grader.py", SHORT)
+
+
 @pytest.fixture
 def grade(durable_kv, tmp_path):
     # Only the tests of time are `quick`. The others keep the time that a busy machine needs.
@@ -52,11 +69,15 @@ def grade(durable_kv, tmp_path):
 
 
 @pytest.mark.parametrize("name", BAD)
-def test_the_grade_names_the_cause(grade, sandbox, name):
+def test_the_grade_names_the_cause(grade, short, sandbox, name):
     program, cause = BAD[name]
     report = grade(program, quick=name in ("never reading", "hanging", "a closed stdout"), sandbox=sandbox)
     assert (report.score, report.resolved) == (0, False)
     assert cause in report.checks[0].detail
+
+
+def test_the_short_cases_can_be_passed(grade, short):
+    assert grade(REFERENCE).resolved
 
 
 def test_right_answers_do_not_excuse_exceeding_a_limit(grade):
@@ -91,7 +112,7 @@ def test_a_crash_costs_only_the_checks_that_it_touches(grade):
     ],
     ids=lambda value: value[:30],
 )
-def test_a_bad_manifest_is_the_candidates_failure(grade, tmp_path, manifest, cause):
+def test_a_bad_manifest_is_the_candidates_failure(grade, short, tmp_path, manifest, cause):
     write(tmp_path / "candidate/candidate.toml", manifest)
     report = grade(REFERENCE)
     assert report.score == 0

@@ -142,15 +142,21 @@ def test_a_blind_spot_gets_a_witness_that_can_be_reproduced(audit, make):
 
 
 PROGRAMS = {
-    "fee.js": ("exports.fee = (days) => (days < 30 ? 2 * days : 100);", "node -p \"require('/app/fee.js').fee($n)\""),
-    "fee.sh": ("if [ $1 -lt 30 ]; then echo $((2 * $1)); else echo 100; fi", "bash /app/fee.sh $n"),
+    "fee.js": (
+        "exports.fee = (days) => (days < 30 ? 2 * days : 100);",
+        """node -p "[1, 9, 25, 35, 90].map((n) => require('/app/fee.js').fee(n)).join(' ')\"""",
+    ),
+    "fee.sh": (
+        "if [ $1 -lt 30 ]; then echo $((2 * $1)); else echo 100; fi",
+        "for n in 1 9 25 35 90; do bash /app/fee.sh $n; done",
+    ),
 }
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_mutants_in_other_languages_are_compared_on_the_tests_own_calls(audit, make, name):
     code, call = PROGRAMS[name]
-    check = f'[ "$(for n in 1 9 25 35 90; do {call}; done | xargs)" = "2 18 50 100 100" ]'
+    check = f'[ "$({call} | xargs)" = "2 18 50 100 100" ]'
     result = audit(make(f"Write /app/{name}.", {}, f"cat > {name} <<'END'\n{code}\nEND", check), "blind-spot")
     assert {"caught", "survived"} <= {mutant["outcome"] for mutant in result["mutants"]}
     assert any("30" in each["witness"]["input"] for each in result["findings"] if each["witness"])
