@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -58,6 +59,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # In a background job it is ignored, and tests send it.
     if config.getoption("--quick"):
         os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
 

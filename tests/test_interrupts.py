@@ -27,6 +27,18 @@ def test_one_whose_exception_is_lost_still_stops_the_run(no_engine, double, how)
     assert done.returncode == 130 and "Exception ignored" in done.stderr
 
 
+@pytest.mark.parametrize("command", [["probe", "--only", "reference-fails"], ["grade", "greet/solution"]], ids=str)
+def test_one_that_the_caller_ignores_is_not_ignored_in_a_trial(overlay, stand_in, greet, command):
+    write(
+        greet / "solution/solve.sh",
+        'for s in HUP INT QUIT; do sh -c "kill -$s \\$\\$" && exit; done; echo hello > /app/greeting.txt',
+    )
+    ignoring = ["sh", "-c", 'trap "" HUP INT QUIT; exec "$@"', "sh", sys.executable, "-m", "gradeproof"]
+    arguments = [command[0], "greet", *command[1:], "--sandbox", "bwrap", *stand_in]
+    done = subprocess.run([*ignoring, *arguments], cwd=greet.parent, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_one_that_became_another_error_still_gives_its_status():
     with pytest.raises(SystemExit, match="130"), stoppable():
         try:

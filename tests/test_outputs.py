@@ -6,7 +6,7 @@ import json
 import zlib
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gradeproof.model.survey import Found, Output, Survey
@@ -38,6 +38,7 @@ def test_a_respelling_keeps_the_value(document, how, indent, escaped):
 
 
 @given(DOCUMENTS, st.sampled_from([None, 0, 2]), st.booleans())
+@example({"a": "\x7f"}, None, False)
 def test_json_is_written_back_as_it_was(document, indent, escaped):
     data = json.dumps(document, indent=indent, ensure_ascii=escaped).encode()
     written = serialize(parse(data, "json"), "json", data)

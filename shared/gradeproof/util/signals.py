@@ -12,6 +12,16 @@ STOPS = (signal.SIGINT, signal.SIGTERM)
 REMINDER = signal.SIGURG  # ignored by default, so a late reminder is harmless
 
 
+def stop_passing_on_ignored() -> None:
+    """Go on ignoring the signals that `nohup` or `&` switched off, but let the programs that we start receive them.
+
+    A program inherits an ignored signal, and not a handler. A trial's grade must not depend on how the run was started.
+    """
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 @contextmanager
 def stoppable() -> Iterator[None]:
     """Raise KeyboardInterrupt on SIGINT or SIGTERM, and exit with status 130 after the block has unwound.
@@ -42,6 +52,7 @@ def stoppable() -> Iterator[None]:
     signal.signal(signal.SIGTERM, stop)
     if before[signal.SIGINT] != signal.SIG_IGN:  # A shell script's background jobs ignore SIGINT.
         signal.signal(signal.SIGINT, stop)
+    stop_passing_on_ignored()
     try:
         yield
     finally:

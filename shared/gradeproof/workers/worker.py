@@ -19,6 +19,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, TypeVar
 
 from gradeproof.util.errors import DebugLog, log
+from gradeproof.util.signals import stop_passing_on_ignored
 
 Result = TypeVar("Result")
 SECONDS_TO_CLEAN_UP = 2
@@ -128,6 +129,7 @@ def _serve(connection: Connection, parent: int) -> None:
         # The parent decides when to stop, and SIGTERM unwinds through the sandbox's clean-up.
         signal.signal(signal.SIGINT, lambda *_: None)
         signal.signal(signal.SIGTERM, _unwind)
+        stop_passing_on_ignored()
         threading.Thread(target=_stop_with_parent, args=[parent], daemon=True).start()
         os.dup2(2, 1)  # What a grader prints must not land in the JSON on stdout.
         sys.stdout = sys.stderr

@@ -119,7 +119,7 @@ def _json_text(document: Any, form: str, was: str, restyled: Sequence[str]) -> s
     indent = indented[1] if indented else None
     if "spacing" in restyled:
         gap, indent = ("", None) if indented or (gap and form == "jsonl") else (" ", "  " if form == "json" else None)
-    escaped = was.isascii() != ("escapes" in restyled)
+    escaped = (was.isascii() and "\x7f" not in was) != ("escapes" in restyled)  # `json` escapes DEL too.
 
     def text_of(value: Any, margin: str) -> str:
         inner = margin + (indent or "")
