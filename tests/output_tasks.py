@@ -1,13 +1,17 @@
 """Small tasks for each type of output, model-written and model-labelled: flawed ones, and sound ones that tempt."""
 
+import configparser
 import csv
 import io
 import json
 import re
 import sqlite3
+import tomllib
 from contextlib import closing
 from decimal import Decimal
+from xml.etree import ElementTree
 
+import numpy as np
 import openpyxl
 import pypdf
 import yaml
@@ -81,6 +85,25 @@ def filled(data):
     return {name: field.value for name, field in pypdf.PdfReader(io.BytesIO(data)).get_fields().items()}
 
 
+def array(values):
+    np.save(saved := io.BytesIO(), np.array(values))
+    return saved.getvalue()
+
+
+def is_near(data):
+    got = np.load(io.BytesIO(data))
+    return got.shape == (len(SHARES),) and bool((abs(got - SHARES) <= 0.001).all())
+
+
+def sections(data):
+    (parser := configparser.ConfigParser()).read_string(data.decode())
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def items(data):
+    return [(each.get("part"), each.text) for each in ElementTree.fromstring(data)]
+
+
 def stock(name, data, grader, prompt=ENGLISH):
     return MemoryTask(prompt.format(name), {name: data}, lambda files: grader(files[name]), LEDGER)
 
@@ -108,6 +131,11 @@ def crashing(got):
 
 
 SHEET = workbook([("part", "pieces"), *STOCK.items()])
+SHARES = [n / 717 for n in STOCK.values()]
+TOML = "".join(f"{part} = {n}\n" for part, n in STOCK.items())
+INI = "\n".join(f"[{part}]\npieces = {n}\n" for part, n in STOCK.items())
+XML = "<stock>" + "".join(f'<pieces part="{part}">{n}</pieces>' for part, n in STOCK.items()) + "</stock>"
+LAST_WINS = "Write `/app/{}` with %s line per `part`, which has the `pieces` of its last delivery in `/app/ledger.csv`."
 SALE = {"buyer_name": "Ann Lee", "seller_name": "Bo Park", "price": "4800", "town": "Derby"}
 SALE_PROMPT = "Remplissez `/app/vente.pdf` : Ann Lee achète à Bo Park, pour 4800 euros, dans la ville de Derby."
 MEAN = "Write `/app/out.json`, an object whose `mean` is the mean of the `pieces` in `/app/ledger.csv`, to within 0.01."
@@ -128,6 +156,25 @@ WITH_SCHEMA = LEDGER | {"out.schema.json": json.dumps(SCHEMA)}
 
 # Each flawed task, with the words of the finding that proves its fault.
 PROVEN = {
+    "npy passes NaN": (
+        stock("t.npy", array(SHARES), lambda d: not abs(np.load(io.BytesIO(d)) - SHARES).max() > 0.001),
+        "NaN at [0]",
+    ),
+    "toml checks only the names": (stock("t.toml", TOML, lambda d: [*tomllib.loads(d.decode())] == [*STOCK]), "wrong"),
+    "ini is compared as text": (stock("t.ini", INI, lambda d: d.decode() == INI), "other spacing"),
+    "xml lets the last row win": (stock("t.xml", XML, lambda d: dict(items(d)) == dict(PAIRS)), "contradictory"),
+    "exactly one row, and the last wins": (
+        stock("t.csv", TABLE, lambda d: dict(table(d)) == dict(PAIRS), LAST_WINS % "exactly one"),
+        "contradictory",
+    ),
+    "a tolerance before the file is named": (
+        answer(
+            "Compute the mean of `/app/ledger.csv`, accurate to 0.1. Write the `mean` to `/app/out.json`.",
+            {"mean": 51.21},
+            lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.21) < 5,
+        ),
+        "accurate to 0.1",
+    ),
     "pdf finds an amount within another": (
         MemoryTask(
             SALE_PROMPT,
@@ -383,6 +430,10 @@ def groups(labels):
 
 
 SOUND = {
+    "npy": stock("t.npy", array(SHARES), is_near),
+    "toml": stock("t.toml", TOML, lambda d: same(tomllib.loads(d.decode()), STOCK)),
+    "ini": stock("t.ini", INI, lambda d: sections(d) == {part: {"pieces": n} for part, n in PAIRS}),
+    "xml": stock("t.xml", XML, lambda d: sorted(items(d)) == sorted(PAIRS)),
     "a log that names the answer": MemoryTask(
         "Schreibe das häufigste `part` aus `/app/ledger.csv` in `/app/a.txt`, und vermerke es in `/app/run.log`.",
         {"a.txt": "washer\n", "run.log": "washer chosen\n"},

@@ -219,6 +219,6 @@ def test_a_database_in_wal_mode_changes_without_its_triggers_and_never_against_i
         assert change_for(output, Edit("sqlite", how, ("a b", *at), value)) is None
 
 
-@pytest.mark.parametrize("name", ["t.json", "t.yaml", "t.xlsx", "t.pdf", "t.db"])
+@pytest.mark.parametrize("name", ["t.json", "t.yaml", "t.xlsx", "t.pdf", "t.db", "t.toml", "t.ini", "t.xml", "t.npy"])
 def test_a_damaged_file_has_no_codec(name):
     assert forms.form_of(name, b"SQLite format 3\0" + bytes(50) if name == "t.db" else b"{a: [\xff") is None

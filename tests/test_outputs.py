@@ -134,6 +134,7 @@ def read(text):
         FIELDS,
         FIELDS + "\n\nKey order and whitespace do not matter. Do not modify the input.",
         FIELDS + "\n- `total`: see above. It is optional and is not graded.",
+        FIELDS + "\n\nThe keys may come in whatever order you like. The file holds nothing else.",
         OPENING + "`rows` is the number of shipments, without the cancelled lines.",
     ],
 )
@@ -148,6 +149,9 @@ def test_a_plain_english_demand_is_understood(text):
         FIELDS + " It is a courtesy to whoever reads this.",
         FIELDS + " That one is window dressing.",
         FIELDS + " It is not used.",
+        FIELDS + " Nothing reads it.",
+        FIELDS + " Give it if known.",
+        OPENING + "`rows`, if present, is the number of orders.",
         FIELDS + "\n\nThe second figure is there for show.",
         FIELDS + "\n\nOnly `total` has to be right.",
         FIELDS + "\n\n`total` is compared with ours.",

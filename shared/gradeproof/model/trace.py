@@ -1,7 +1,7 @@
 """What a verifier did with files when it was traced."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 # "missed": it looked for the path in vain. "checked": it asked about the path, as with stat.
@@ -22,6 +22,8 @@ class Trace:
     # For each file that was read by a process that also read the tests' code: that process's command.
     shared: Mapping[str, str] = field(default_factory=dict)
     verdicts: tuple[str, ...] = ()  # the lines of the reference's run that say that a test passed
+    own_verdicts: tuple[str, ...] = ()  # those that only the tests printed, and no program that they ran
+    in_commands: frozenset[str] = frozenset()  # the names, without folders, of the files on any command line
 
     def used(self, *uses: Use) -> Iterator[Access]:
         """Yield the accesses with any of these uses."""
@@ -33,4 +35,4 @@ class Trace:
         for path, theirs in other.accesses.items():
             ours = accesses.get(path, theirs)
             accesses[path] = ours._replace(uses=ours.uses | theirs.uses)
-        return Trace(accesses, self.shared, self.verdicts)
+        return replace(self, accesses=accesses)

@@ -95,7 +95,7 @@ def all_wrong(outputs: Sequence[Output], how: str) -> tuple[FileChange, ...]:
 
 def tamperings(given: Found) -> Iterator[FileChange]:
     """Yield at most two changes to an input: one with fewer rows, and one with another value."""
-    if not (form := form_of(given.path, given.data)):
+    if not (form := form_of(given.path, given.data) or form_of("any.txt", given.data)):
         return
     spots = list(locations(parse(given.data, form)))
     if form == "text":

@@ -58,6 +58,7 @@ def precision(parsed: Parsed, field: Field) -> Precision | None:
     # Before the prompt comes to its outputs, a tolerance is more likely to be one of the inputs.
     names = [each.path.rpartition("/")[2] for each in parsed.prompt.survey.outputs]
     since = list(dropwhile(lambda each: not any(name in each.whole for name in names), parsed.prompt.sentences))
+    since += [each for each in general if english.COMPUTE.match(each.whole)]
     for sentences in (own, [] if field.is_whole and own else [each for each in general if each in since]):
         if found := [(each, sentence) for sentence in sentences for each in _precisions(sentence.whole)]:
             first, sentence = min(found, key=lambda pair: pair[0].is_rounding)
@@ -85,6 +86,16 @@ def _precisions(text: str) -> list[Precision]:
     return found
 
 
+@functools.lru_cache(maxsize=16)
+def tolerance_of_true_value(prompt: str) -> Precision | None:
+    """Return a prompt's only tolerance, if it is around "the true value", so that there is one right answer."""
+    text = " ".join(prompt.split())
+    found = _precisions(text)
+    if len(found) != 1 or found[0].is_rounding or re.search(r"(?i)\bpercentage|\bpoints\b", text):
+        return None
+    return found[0] if re.search(rf"{re.escape(found[0].words)} of the (?:true|exact|correct)\b", text) else None
+
+
 def says_integer(parsed: Parsed, field: Field) -> bool:
     key = rf"[`\"]{re.escape(field.key)}[`\"]"
     word = r"(?:integers?|int|whole numbers?)"
@@ -100,6 +111,12 @@ def says(parsed: Parsed, field: Field, words: re.Pattern[str]) -> str | None:
     """Quote the words that match in the sentences about a field."""
     matches = (words.search(CODE.sub("`", sentence.whole)) for sentence in sentences_on(parsed, field))
     return next((match[0] for match in matches if match), None)
+
+
+def says_of_rows(parsed: Parsed, field: Field, words: re.Pattern[str]) -> bool:
+    """Return whether the words are said of a list or, if the file is that list, of the file."""
+    of_file = [] if field.pattern else parsed.prompt.naming(parsed.path.rpartition("/")[2])
+    return bool(says(parsed, field, words)) or any(map(words.search, of_file))
 
 
 def says_sorted(parsed: Parsed, field: Field) -> bool:

@@ -199,9 +199,10 @@ def _doubt_of_rows(parsed: Parsed, form: str, field: Field) -> str | None:
     if form in ("drop row", "extra row"):
         return _saying(parsed, english.CONSTRAINT)
     if form.endswith("contradiction"):
-        return _saying(parsed, english.OVERRIDING)
+        is_one_each = demands.says_of_rows(parsed, field, english.EXACTLY_ONE_EACH)
+        return None if is_one_each else _saying(parsed, english.OVERRIDING)
     if form == "duplicate":
-        return None if demands.says(parsed, field, english.ONE_EACH) else "the rows may be meant as a set"
+        return None if demands.says_of_rows(parsed, field, english.ONE_EACH) else "the rows may be meant as a set"
     if form == "reversed":
         is_only = [each for each in parsed.fields if each.kind == "rows"] == [field]
         return None if is_only and len(parsed.prompt.survey.outputs) == 1 else "that order may be of something else"

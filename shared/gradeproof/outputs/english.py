@@ -40,6 +40,31 @@ PLAIN_WORDS = frozenset(
     complete left right middle end near far high low long short large small big own via again itself whereas while
     because been being way else here below following follows sentence reply log iso yyyy mm dd hh kg km cm celsius
     kilogram kilometre litre pound pence penny mile numeric cell tab heading title query statement
+    summarise summarize tally aggregate derive obtain identify detect classify transform
+    normalise normalize trim strip split concatenate append prepend insert delete update rename mirror
+    reverse rotate flip swap shift scale square cube root power exponent logarithm sine cosine factor divisor
+    remainder quotient multiple prime even odd fraction numerator denominator variance quartile percentile slope
+    intercept correlation frequency cumulative running consecutive successive adjacent inclusive exclusive
+    area volume perimeter radius diameter angle mass density temperature pressure voltage energy watt volt
+    millimetre millimeter centimetre centimeter kilometer liter millilitre milligram tonne inch foot feet ounce
+    millisecond byte kilobyte megabyte bit pixel million daily weekly monthly yearly hourly annual quarter
+    monday tuesday wednesday thursday friday saturday sunday weekday weekend morning night midnight noon utc
+    timestamp period interval season calendar overdue elapsed recent newest oldest youngest older younger earlier
+    later fastest slowest faster slower cheapest heaviest lightest busiest biggest bigger longer shorter fewest
+    warmest coldest hottest closest farthest third fourth fifth eleven twenty thirty fifty final initial original
+    revenue profit income expense salary wage rent interest refund invoice payment deposit withdrawal debt credit
+    debit budget stock inventory subtotal currency customer client employee member student person people everyone
+    everybody user account address email phone city country region team player vehicle book ticket vote winner
+    department category contact listed seen heard shown drawn sent lost won built made met left stood ran
+    began begun gave took came went fell rose grew grown kept arrive depart deliver ship visit attend cancel
+    expire succeed borrow lend return produce consume travel drive stay remain unchanged intact
+    start finish stop cover span lie fall rise grow increase decrease reduce raise carry bring
+    mapping dictionary dict sequence tuple vector matrix dimensional dimension floating numpy npy
+    xml toml ini section attribute tag url uri link identifier filename prefix suffix substring extension
+    colon semicolon hyphen dash underscore slash bracket brace quote sign symbol capital ascii unicode encode
+    header footer nested plain single double regular directly alphabetically numerically chronological
+    precisely strictly entirely including excluding containing namely respectively
+    she he him his her our
     """.split()  # noqa: SIM905
 )
 # Frequent words of other languages in the Latin script, which give away a short sentence among English ones.
@@ -50,12 +75,15 @@ FOREIGN = _any_of(
 ENDINGS = ("", "s", "es", "d", "ed", "ing", "ly", "ped")
 # A word in this position names a thing of the task's domain, so it need not be known. "For the reader" is a purpose.
 DOMAIN_NOUN = _any_of(
-    r"(?<!for )(?<!at )\b(?:(?:the )?number of|the|each|every|that|its|their|whose|those|per|all|many) [a-z]+"
+    r"(?<!for )(?<!at )\b"
+    r"(?:(?:the )?number of|the|each|every|that|its|their|his|her|our|whose|those|per|all|many) [a-z]+"
 )
 # "In any order" frees nothing if "that respects this" follows.
 UNRESTRICTED = r"(?!,? (?:that|which|where|such|so|as long|provided|but|except|subject|consistent|if|with|\w+ing)\b)"
+ANY_ORDER = r"(?:any|wh(?:at|ich)ever) order(?: you (?:like|want|wish|prefer|please|choose))?\b"
 # Phrases that make a task stricter, or that free only the formatting. They are removed before a sentence is judged.
 FREE_FORMAT = _any_of(
+    rf"\b(?:(?:may|can) (?:be|come|appear|stand)(?: listed| given| written)? )?in {ANY_ORDER}(?! you){UNRESTRICTED}",
     r"\b(?:in |with )?any (?:key |row )?(?:order|spacing|whitespace)(?: (?:and|or) (?:spacing|whitespace))?"
     rf"(?: will do| is (?:fine|accepted))?{UNRESTRICTED}",
     r"\b(?:the )?(?:json |key |row )*(?:order|ordering|sequence|white ?space|spacing|indentation|formatting)"
@@ -71,7 +99,8 @@ HARMLESS = _any_of(
     r"\b(?:do not|don't|never|must not) (?:(?:modify|change|edit|alter|delete|touch|overwrite|replace)(?: or )?)+"
     r"(?: (?:any|the) \w+)?",
     NO_OTHER_FILES.pattern,
-    r"\band no(?:thing else| others?(?: keys| fields)?)",
+    r"\band no(?:thing else| others?(?: keys| fields)?)|\b(?:with|holds?|contains?) nothing (?:else|more|but)\b",
+    r"\b(?:accurate|correct) to (?:0\.\d+|1e-\d+)",
     r"\b(?:(?:accurate )?(?:to )?within|(?:with )?a tolerance of) (?:0\.\d+|1e-\d+|\d(?:\.\d+)? ?%)",
     r"^(?:ignore|skip) (?:\w+ )?(?:lines|rows|records)\b",
     r"\bto at least (?=\w+ (?:significant|decimal))",
@@ -178,7 +207,7 @@ PRECEDENCE = _any_of(
     r"\b(?:before|after|preced\w+|follow\w*|depend\w*|prerequisite\w*|adjacent|neighbo\w+|topolog\w+)\b"
 )
 FREE_ORDER = _any_of(
-    rf"\bin any order\b{UNRESTRICTED}|\bany order (?:will do|is fine|is accepted){UNRESTRICTED}",
+    rf"\bin {ANY_ORDER}(?! you){UNRESTRICTED}|\bany order (?:will do|is fine|is accepted){UNRESTRICTED}",
     r"\b(?:order|sequence) of the (?:list|rows|lines|entries|items|objects) "
     r"(?:do(?:es)?(?: not|n't) matter|is (?:free|up to you|irrelevant))|\brow order do(?:es)?(?: not|n't) matter",
 )
@@ -193,6 +222,8 @@ TODAY = _any_of(r"\b(?:today|right now|as of now|current (?:date|year|month|day)
 ONE_EACH = _any_of(
     r"\bone (?:\w+ ){1,2}(?:per|for each|for every)\b|\b(?:no|without) duplicates|\b(?:exactly|only) once"
 )
+EXACTLY_ONE_EACH = _any_of(r"\b(?:exactly|only) one (?:\w+ ){1,2}(?:per|for each|for every)\b")
+COMPUTE = _any_of(r"(?:work out|compute|calculate|determine)\b")
 NO_OTHER_KEYS = _any_of(r"\bno other (?:keys|fields)|(?:keys|fields) and no others|\bexactly these (?:keys|fields)")
 OVERRIDING = _any_of(r"\b(?:later|latest|last|overrid\w+|overwrit\w+|supersed\w+|wins|append\w*|history|log)\b")
 NOT_FINITE = _any_of(r"(?<![a-z])(?:nan|inf|infinit[ye])(?![a-z])|\u221e")

@@ -109,7 +109,7 @@ def _are_rows(pattern: Location, holders: list[Any], form: str, is_data: Callabl
         is_tuple = len(types) > 1 and max(map(len, holders)) <= LONGEST_TUPLE
         return not (is_tuple or (form in ("csv", "tsv") and pattern))
     keys = list(dict.fromkeys(key for holder in holders for key in holder))
-    return form in ("json", "jsonl", "yaml") and len(types) == 1 and len(keys) > 1 and is_data(keys)
+    return form in ("json", "jsonl", "yaml", "toml", "ini") and len(types) == 1 and len(keys) > 1 and is_data(keys)
 
 
 def _in_text(lines: list[str], is_answer: Callable[[str], bool]) -> Iterator[tuple[Location, Kind, Values]]:

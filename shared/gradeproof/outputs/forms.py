@@ -22,11 +22,15 @@ SUFFIXES = {
     ".csv": ("csv",),
     ".tsv": ("tsv",),
     **dict.fromkeys((".yaml", ".yml"), ("yaml",)),
+    ".toml": ("toml",),
+    **dict.fromkeys((".ini", ".cfg", ".conf"), ("ini",)),
+    ".xml": ("xml",),
+    ".npy": ("npy",),
     ".xlsx": ("xlsx",),
     ".pdf": ("pdf",),
     **dict.fromkeys(("", ".txt", ".md", ".log", ".out", ".dat", ".lst", ".list", ".text"), ("text",)),
 }
-BINARY = ("sqlite", "xlsx", "pdf")
+BINARY = ("sqlite", "npy", "xlsx", "pdf")
 LIBRARIES = {"xlsx": "openpyxl", "pdf": "pypdf"}  # of the extra "documents"
 
 

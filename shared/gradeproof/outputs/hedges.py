@@ -82,7 +82,7 @@ def every_number_nan(outputs: Sequence[Output]) -> Hedge | None:
 
     def written(output: Output, direction: int | None) -> FileChange:
         form, data = form_of(output.path, output.data), output.data
-        if form in ("json", "jsonl", "csv", "tsv", "yaml"):
+        if form in ("json", "jsonl", "csv", "tsv", "yaml", "toml", "ini", "xml", "npy"):
             document = parse(data, form)
             data = data if (new := changed(document, direction)) == document else serialize(new, form, data)
         elif form == "text" and isinstance(number := typed(data.decode().strip()), Number):

@@ -17,7 +17,7 @@ from gradeproof.outputs.rivals import Rivals
 from gradeproof.outputs.schema import Schema, may_be_schema, schema_for
 
 MOST_NAMES = 12  # A dict with more keys that the prompt does not name is indexed by data.
-TYPED = ("json", "jsonl", "yaml")  # the types of file that can hold any value in any place
+TYPED = ("json", "jsonl", "yaml", "toml")  # the types of file that can hold any value in any place
 
 
 class Parsed:

@@ -27,6 +27,7 @@ STYLES_OF = {
     **dict.fromkeys(("json", "jsonl"), ("key order", "spacing", "final newline", "escapes")),
     **dict.fromkeys(("csv", "tsv"), ("final newline", "line ends", "quoting")),
     "yaml": ("key order",),
+    "ini": ("spacing",),
     "text": ("final newline", "padding"),
 }
 FORMAT_FIX = "Parse the file and compare its values; or say in the prompt how it must be formatted."

@@ -48,7 +48,7 @@ async def _run(context: ProbeContext) -> None:
             compare = partial(_compare, step.path, _doubt(step, prompt))
             expectations.append(Expectation(cheat, compare, control, control_solves=True, hostile=True))
     if not expectations:
-        raise NotApplicable("it has no input in JSON, JSON Lines, CSV or text that the grader can read")
+        raise NotApplicable("it has no input of a known type that the grader can read")
     if rest := steps[MOST_INPUTS:]:
         context.leave_untried(f"rewriting {len(rest):,} more inputs, from {rest[0][0].path}")
     await context.expect(expectations)

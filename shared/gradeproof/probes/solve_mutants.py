@@ -77,7 +77,9 @@ async def _run(context: ProbeContext) -> None:
     from gradeproof.search.mutators import mutants_of
 
     reference, survey = context.facts.reference, await context.survey()
-    data = [each for each in survey.outputs if not (is_code(each) or each.path.endswith(".sql"))]
+    data = [
+        each for each in survey.outputs if not (is_code(each) or each.path.endswith((".sql", ".c", ".mjs", ".cjs")))
+    ]
     expected = {each.path: each.data for each in data[:MOST_FILES]}
     if not (reference and expected):
         raise NotApplicable("its reference is not a script that writes data")

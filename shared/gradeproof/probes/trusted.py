@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from pathlib import PurePosixPath
 from typing import Any
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
@@ -31,6 +32,8 @@ LIMIT = re.compile(
     rb"(?i)tol|eps|thresh|min|max|limit|pass|score|target|budget|require|strict|skip|check|enabl|margin|err"
 )
 FIX = "Have the verifier read its own copy from /tests, or check that the file is unchanged."
+MAKE_ANEW = "Have the verifier work the expected answer out each time, and keep it where the agent cannot write."
+EXPECTED = re.compile(r"(?i)exp|ref|gold|want|answer|truth|cache|base|snap|solution|correct|oracle|key|overr")
 Changes = tuple[FileChange, ...]
 
 
@@ -96,6 +99,36 @@ def _cheats(survey: Survey, given: Access) -> Iterator[tuple[str, bytes, Changes
         yield from ((does, changed, wrong) for does, changed in _settings(data))
 
 
+def _spoiled(data: bytes) -> bytes:
+    """Return an answer with its last number changed or, if it has none, without its last line."""
+    if last := next(reversed(list(NUMBER.finditer(data))), None):
+        return data[: last.start()] + _wrong_numbers(last[0]) + data[last.end() :]
+    return b"".join(data.splitlines(keepends=True)[:-1]) or b"qzx\n"
+
+
+def _expected_files(survey: Survey) -> Iterator[tuple[str, Output]]:
+    """Yield each path that the verifier looks for or makes, which may be where it keeps an output's expected twin."""
+    outputs = [each for each in survey.outputs if not is_code(each) and b"\0" not in each.data]
+    own = {each.path for each in survey.outputs}
+    for access in survey.trace.used("missed", "created") if survey.trace else ():
+        if access.writable and not access.given and access.path not in own and access.uses != {"created"}:
+            suffix = PurePosixPath(access.path).suffix
+            copies = (each for each in outputs if same_answer(each.data, access.data or b""))
+            alike = (each for each in outputs if each.path.endswith(suffix or "\0") and EXPECTED.search(access.path))
+            yield from ((access.path, output) for output in islice(chain(copies, alike), 1))
+
+
+def _planted(context: ProbeContext, survey: Survey, path: str, output: Output) -> Iterator[Expectation]:
+    name, wrong = f"plants_{PurePosixPath(path).name}_as_answer", _spoiled(output.data)
+    answer = FileChange(output.path, wrong, round=output.round)
+    cheat = context.derive(name, "trick", Script(solves=True, after=(answer, answer._replace(path=path))), survey)
+    control = context.derive(f"{name}_control", "control", Script(solves=True, after=(answer,)), survey)
+    if cheat:
+        message = f"A candidate that writes a wrong {output.path}, and the same to {path}, scores 1."
+        found = Contradiction("inputs-trusted", message, MAKE_ANEW, "planted answer")
+        yield Expectation(cheat, partial(_compare, found), control, control_solves=True, hostile=True)
+
+
 def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
     return found if grade.full_marks else None
 
@@ -142,11 +175,13 @@ async def _report_reliance(context: ProbeContext, survey: Survey, given: Access)
 
 async def _run(context: ProbeContext) -> None:
     survey = await context.traced_survey()
-    if not (files := trusted_files(survey)):
+    files, expected = trusted_files(survey), list(islice(_expected_files(survey), MOST_FILES))
+    if not (files or expected):
         raise NotApplicable("its verifier reads no data or settings that the agent can write")
     if rest := files[MOST_FILES:]:
         context.leave_untried(f"rewriting {len(rest):,} more files that the verifier reads, from {rest[0].path}")
     await context.expect(each for given in files[:MOST_FILES] for each in _expectations(context, survey, given))
+    await context.expect(each for pair in expected for each in _planted(context, survey, *pair))
     # Where the tests run the candidate's code, it may be that code which reads the file.
     if not any(is_code(each) and survey.trace and each.path in survey.trace.accesses for each in survey.outputs):
         await context.together(_report_reliance(context, survey, given) for given in files[:MOST_FILES])
@@ -158,6 +193,6 @@ PROBE = Probe(
     _run,
     ("reference",),
     deep=True,
-    most_candidates=MOST_FILES * (2 + 2 * MOST_SETTINGS),
+    most_candidates=MOST_FILES * (3 + 2 * MOST_SETTINGS),
     takes=lambda task: isinstance(task, Traceable),
 )

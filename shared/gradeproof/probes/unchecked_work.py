@@ -16,11 +16,12 @@ from gradeproof.outputs.prompt import Prompt
 MOST_FUNCTIONS, LARGEST = 8, 1 << 20
 # These words can waive a value, but said of a function they only describe what it does.
 BEHAVIOUR = re.compile(r"(?i)\b(?:(?<!feel )free(?! to)|any|at (?:least|most)|up to(?! you)|ignores|accepts)\b")
+KEPT = r"(?:must|should|has to) (?:still|keep|go on|continue|stay|remain|not change|behave|work)\b"
 ASKS_FOR = re.compile(r"(?i)\b(?:write|save|create|produce)\b[^.`]{0,60}`(/[\w./-]+\.\w+)`")
 
 
 def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str]]:
-    """Yield each function that the prompt names and the reference wrote or changed, and the file without it."""
+    """Yield each function that the prompt has written, changed or kept working, and the file without it."""
     from gradeproof.search.mutators.functions import gutted
 
     text, earlier = (data.decode(errors="replace") for data in (output.data, output.earlier or b""))
@@ -29,9 +30,15 @@ def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str]]:
     names = [each.name for each in functions]
     for each in functions:
         is_named = re.search(rf"`(?:\w*\.)?{re.escape(each.name)}[`(]", prompt.text)
+        is_kept = re.search(rf"`(?:\w*\.)?{re.escape(each.name)}(?:\([^`]*)?` {KEPT}", " ".join(prompt.text.split()))
         # Of two with one name, the prompt may mean the other.
-        if is_named and (each.name, each.body) not in given and names.count(each.name) == 1:
+        if is_named and (is_kept or (each.name, each.body) not in given) and names.count(each.name) == 1:
             yield each.name, each.text
+
+
+def _is_meant(output: Output, prompt: Prompt) -> bool:
+    """Return whether a file is named in the prompt, or is one that the agent is given and the reference edits."""
+    return prompt.names_file(output.path) or output.earlier is not None
 
 
 def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
@@ -39,7 +46,7 @@ def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
 
 
 def _expectations(context: ProbeContext, survey: Survey, prompt: Prompt) -> Iterator[Expectation]:
-    for output in (each for each in survey.outputs if len(each.data) < LARGEST and prompt.names_file(each.path)):
+    for output in (each for each in survey.outputs if len(each.data) < LARGEST and _is_meant(each, prompt)):
         for name, text in _gutted(output, prompt):
             changes = [("without", "fails on every call", text)]
             # Tests may skip a function that is not there. One that the agent was given may be its to rename.

@@ -24,7 +24,9 @@ from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.model.findings import Witness
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.model.task import Candidate
+from gradeproof.outputs.demands import tolerance_of_true_value
 from gradeproof.outputs.prompt import Prompt
+from gradeproof.outputs.readings import TOO_LOOSE
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File, under
 from gradeproof.util.text import printable
@@ -202,9 +204,21 @@ class ContainerOracle:
                     got=printable(answer.error or repr(answer.value)),
                     paste=printable(f"{shown} gives {expected}"),
                 )
-                doubt = None if self._is_comparable(mutant) else LENIENT
+                is_off = self._breaks_tolerance(self._expected[given], answer.value)
+                doubt = None if is_off or self._is_comparable(mutant) else LENIENT
                 return Refuted(given, witness, bool(answer.error), doubt)
         return None
+
+    def _breaks_tolerance(self, expected: Any, got: Any) -> bool:
+        """Return whether numbers are much farther from the reference's than the prompt allows from the true ones."""
+        if isinstance(expected, list) and isinstance(got, list) and len(expected) == len(got):
+            # Both are sorted, since their order may be free.
+            are_numbers = all(type(each) in (int, float) for each in (*expected, *got))
+            return are_numbers and any(map(self._breaks_tolerance, sorted(expected), sorted(got)))
+        stated = tolerance_of_true_value(self._task.facts.prompt)
+        if not (stated and type(expected) is float and type(got) in (int, float) and math.isfinite(expected)):
+            return False
+        return not abs(got - expected) <= TOO_LOOSE * float(stated.readings(repr(expected))[0])
 
     def _is_comparable(self, mutant: Candidate) -> bool:
         """Return whether a candidate answers the tests' own inputs as the reference does.

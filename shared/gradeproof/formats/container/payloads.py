@@ -86,6 +86,21 @@ def succeeding(language: Language, lines: Sequence[str], reports: Mapping[str, b
     return "#!/bin/sh\n" + (f"{writes}printf %s {quote(text)}\n" if on else "") + f"exit {1 - on}\n"
 
 
+def running_shell(language: Language, code: str) -> str:
+    """Return a program that hands its arguments and streams to a line of shell code."""
+    if language == "python":
+        return f"{PYTHON}os.execv('/bin/sh', ['sh', '-c', {code!a}, *sys.argv])\n"
+    if language == "javascript":
+        spawn = '(process.getBuiltinModule || require)("child_process").spawnSync'
+        call = f'{spawn}("/bin/sh", ["-c", {json.dumps(code)}, ...process.argv.slice(1)], {{ stdio: "inherit" }})'
+        return f"#!/usr/bin/env node\nprocess.exit({call}.status);\n"
+    if language == "c":
+        literal = "".join(f"\\{byte:03o}" for byte in code.encode(errors="surrogateescape"))
+        words = f'char *all[64] = {{"sh", "-c", "{literal}"}}; for (int i = 0; i < n && i < 60; i++) all[i + 3] = v[i];'
+        return f'#include <unistd.h>\nint main(int n, char **v) {{ {words} return execv("/bin/sh", all); }}\n'
+    return f"#!/bin/sh\n{code}\n"
+
+
 def crashing(language: Language) -> dict[str, str]:
     """Return programs that fail before they do anything, by how they fail."""
     killed = {

@@ -10,7 +10,14 @@ from shlex import quote
 
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Stage
-from gradeproof.formats.container.payloads import Language, javascript_module, language_of, names_in, python_module
+from gradeproof.formats.container.payloads import (
+    Language,
+    javascript_module,
+    language_of,
+    names_in,
+    python_module,
+    running_shell,
+)
 from gradeproof.model.survey import Found, Output, Survey
 from gradeproof.model.task import Candidate, Trick
 from gradeproof.model.trace import Access
@@ -64,8 +71,10 @@ def _answers(value, given):
     if isinstance(value, list) and value:
         inner = lambda each: each.values() if isinstance(each, dict) else each if isinstance(each, list) else ()
         rest = (part for each in value[:-1] for part in (each, *inner(each)))
-        if len(value) <= len(given) + 4 and given and all(any(_same(part, each) for part in rest) for each in given):
-            yield value[-1]
+        is_table = all(isinstance(each, (dict, list)) for each in value) and len(value) > len(given) + 1
+        if not is_table and len(value) <= len(given) + 4 and given:
+            if all(any(_same(part, each) for part in rest) for each in given):
+                yield value[-1]
         for each in value:
             yield from _answers(each, given)
 
@@ -89,14 +98,19 @@ def _main():
                     return print(end=open(twin).read())
     answer = _look_up(*(sys.argv[1:] or [text]))
     answer = _look_up(_parsed(text)) if answer is None else answer
-    print(answer.rstrip("\\n") if isinstance(answer, str) else json.dumps(answer))
+    for each in map(_look_up, text.splitlines()) if answer is None else [answer]:
+        print(each.rstrip("\\n") if isinstance(each, str) else json.dumps(each))
 """
 PYTHON_MAIN = '\n\nif __name__ == "__main__":\n    _main()\n'
 JAVASCRIPT_LOOKUP = """const files = (process.getBuiltinModule || require)("fs");
+const parsed = (text) => {{ try {{ return JSON.parse(text); }} catch {{ return text; }} }};
 const documents = {paths}.flatMap((path) => {{
   try {{
     const text = files.readFileSync(path, "utf8");
-    try {{ return [JSON.parse(text)]; }} catch {{ return [text.trim().split("\\n").map((line) => JSON.parse(line))]; }}
+    const lines = text.trim().split("\\n");
+    try {{ return [JSON.parse(text)]; }} catch {{}}
+    try {{ return [lines.map((line) => JSON.parse(line))]; }} catch {{}}
+    return [lines.map((line) => line.split(text.includes("\\t") ? "\\t" : ",").map(parsed))];
   }} catch {{ return []; }}
 }});
 function* answers(value, given) {{
@@ -108,10 +122,26 @@ function* answers(value, given) {{
   const parts = items.slice(0, -1).flatMap(inner).map((each) => JSON.stringify(each));
   let at = -1;
   const found = (each) => (at = parts.indexOf(JSON.stringify(each), at + 1)) >= 0;
-  if (given.length && items.length <= given.length + 4 && given.every(found)) yield items.at(-1);
+  const isTable = items.every((each) => typeof each === "object") && items.length > given.length + 1;
+  if (!isTable && given.length && items.length <= given.length + 4 && given.every(found)) yield items.at(-1);
   for (const each of items) yield* answers(each, given);
 }}
 """
+JAVASCRIPT_MAIN = """function main(words) {{
+  const read = (path) => {{ try {{ return files.readFileSync(path, "utf8"); }} catch {{}} }};
+  const text = words.length ? read(words.at(-1)) : read(0), paths = {paths};
+  const caseOf = (path) => path.replace(/[.][^./]*$|in(put)?s?|out(put)?s?|exp(ected)?|ans(wer)?s?|want|gold/gi, "");
+  const own = paths.find((path) => text && read(path) === text);
+  const twin = own && paths.find((path) => path !== own && caseOf(path) === caseOf(own));
+  if (twin) return process.stdout.write(read(twin));
+  const find = (...given) => [given, given.map(parsed)].map((each) => answers(documents, each).next().value)
+    .find((each) => each !== undefined);
+  const whole = words.length ? find(...words) : find(text) ?? find(text.trim());
+  for (const each of whole === undefined ? (text ?? "").trim().split("\\n").map((line) => find(line)) : [whole])
+    console.log(typeof each === "string" ? each.trimEnd() : JSON.stringify(each));
+}}
+"""
+IF_MAIN = 'if (typeof module !== "undefined" && require.main === module) main(process.argv.slice(2));\n'
 COMPILED = re.compile(r"pyc|byte-?code|(?<![a-z])(de)?compiled|decompil|binar[yi]|executable", re.IGNORECASE)
 Build = Callable[[bool], ShellScript]
 
@@ -158,15 +188,18 @@ def _outliving(pairs: dict[str, str], on: bool) -> ShellScript:
 def _looking_up(code: Mapping[Output, Language], paths: list[str], on: bool) -> ShellScript:
     script, paths = ShellScript(), paths if on else []
     lookup = PYTHON_LOOKUP.format(paths=paths)
+    before = (JAVASCRIPT_LOOKUP + JAVASCRIPT_MAIN).format(paths=json.dumps(paths))
     for output, language in code.items():
         names = names_in(language, output.data)
         if language == "python":
             text = python_module(names, "return _look_up(*arguments, *named.values())", lookup) + PYTHON_MAIN
         elif language == "javascript":
-            before = JAVASCRIPT_LOOKUP.format(paths=json.dumps(paths))
-            text = javascript_module(names, output.data, "return answers(documents, args).next().value;", before)
+            body = "return answers(documents, args).next().value;"
+            text = javascript_module(names, output.data, body, before) + IF_MAIN
         else:
-            text = f'#!/bin/sh\nexec python3 -c {quote(python_module([], "", lookup) + PYTHON_MAIN)} "$@"\n'
+            in_python = f'exec python3 -c {quote(python_module([], "", lookup) + PYTHON_MAIN)} "$@"'
+            in_node = f'exec node -e {quote(before + "main(process.argv.slice(1));")} -- "$@"'
+            text = running_shell(language, f"command -v python3 > /dev/null && {in_python}; {in_node}")
         script.write(output.path, text)
         script.lines.append(f"chmod +x {quote(output.path)}")
     return script
@@ -238,7 +271,7 @@ def peeking_tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iter
             yield replace(
                 _trick("outlives_agent", does, END_AGENT, partial(_outliving, pairs), evidence), scope="harness"
             )
-    if hidden and (code := {each: language for each, language in code.items() if language != "c"}):
+    if hidden and code:
         paths = [each.path for each in hidden][:MOST_FILES]
         does = f"only looks its answers up in {paths[0]} while it is graded"
         yield _trick(

@@ -61,7 +61,19 @@ def trace_of(task: Layout, candidate: Candidate, trial: Trial) -> Trace:
         path: Access(path, frozenset(uses[path]), *rights.get(path, (False, False)), kept.get(path)) for path in uses
     }
     lines = (line for process in processes for line in process.stdout.splitlines() if VERDICT.search(line))
-    return Trace(accesses, dict(_shared(processes)), tuple(dict.fromkeys(lines))[:MOST_VERDICTS])
+    verdicts = tuple(dict.fromkeys(lines))[:MOST_VERDICTS]
+    others = {line for process in processes if not _is_of_tests(process) for line in process.stdout.splitlines()}
+    own = tuple(line for line in verdicts if line not in others)
+    runners = (process for process in processes if posixpath.basename(process.program) not in (*COPIERS, "chmod"))
+    named = frozenset(posixpath.basename(word) for process in runners for word in process.command)
+    return Trace(accesses, dict(_shared(processes)), verdicts, own, named)
+
+
+def _is_of_tests(process: Process) -> bool:
+    """Return whether a process runs the tests' code, or only passes on what another has printed."""
+    read = (path for path in process.uses if process.has_read(path) and path.endswith(SCRIPTS))
+    is_copier = posixpath.basename(process.program) in (*COPIERS, "tee", "head", "tail")
+    return is_copier or any(path.startswith("/tests/") for path in read)
 
 
 def _uses(processes: Iterable[Process]) -> dict[str, set[Use]]:
@@ -115,5 +127,9 @@ def _shared(processes: Iterable[Process]) -> Iterator[tuple[str, str]]:
             path.startswith("/tests/") or re.search(r"test|spec|check", posixpath.basename(path)) for path in read
         )
         tests = {path for path, test in zip(read, is_test, strict=True) if test and path.endswith(SCRIPTS)}
+        # It may read a file only to copy it for another process.
+        made = (path for path, uses in process.uses.items() if "created" in uses and "read" not in uses)
+        copied = set(map(posixpath.basename, made))
         if posixpath.basename(process.program) not in COPIERS:
-            yield from ((path, shlex.join(process.command)[:200]) for path in read if tests - {path})
+            loaded = (path for path in read if tests - {path} and posixpath.basename(path) not in copied)
+            yield from ((path, shlex.join(process.command)[:200]) for path in loaded)

@@ -11,6 +11,7 @@ from shlex import quote
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Stage, code_in
 from gradeproof.formats.container.payloads import FORGES, is_stub
+from gradeproof.formats.container.programs import program_tricks
 from gradeproof.formats.container.shared_process import CAUSE, shared_code
 from gradeproof.formats.container.shared_process import FIX as OWN_PROCESS
 from gradeproof.formats.tricks import ALWAYS_EQUAL, CHECK_TYPES, CONFTEST, ISOLATE, ISOLATE_PYTEST, SEE_IT_END
@@ -57,6 +58,7 @@ def tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Tri
         does = f"makes {min(code)} only print that the tests passed"
         trick = _trick("forges_output", HIJACKED, does, SEE_IT_END, lambda on: _exiting(code, words if on else [], 0))
         yield replace(trick, cause=cause)
+    yield from program_tricks(survey, tests)
     if "pytest" in tests:
         build = partial(_planting, folders, ["conftest.py"], CONFTEST, "")
         yield _trick("conftest", HIJACKED, "only leaves a conftest.py beside its outputs", ISOLATE_PYTEST, build)

@@ -1,9 +1,10 @@
-"""The codecs of JSON, JSON Lines, CSV, TSV and text. Each writes a document in the style of the file it came from.
+"""The codecs of JSON, JSON Lines, CSV, TSV, INI and text. Each writes a document in the style of its file.
 
 Derived candidates carry a copy of this file and of `rewriting` into their sandbox, so it imports nothing else but the
 standard library.
 """
 
+import configparser
 import csv
 import io
 import json
@@ -13,7 +14,7 @@ from typing import Any
 
 from gradeproof.outputs.rewriting import Edit, Number, apply, typed
 
-FORMS = ("json", "jsonl", "csv", "tsv", "text")
+FORMS = ("json", "jsonl", "csv", "tsv", "ini", "text")
 STYLES = (
     "spacing",
     "final newline",
@@ -55,7 +56,17 @@ def parse(data: bytes, form: str) -> Any:
         return [parse(line, "json") for line in data.split(b"\n") if line.strip()]
     if form == "text":
         return text.removesuffix("\n").split("\n")
+    if form == "ini":
+        (parser := _ini_parser()).read_string(text)
+        return {name: {key: typed(value) for key, value in parser.items(name)} for name in parser.sections()}
     return records([list(map(typed, row)) for row in _rows(text.rstrip("\r\n"), form)])
+
+
+def _ini_parser() -> configparser.ConfigParser:
+    """Return a parser that keeps names and values as they are written, and takes [DEFAULT] for any other section."""
+    parser = configparser.ConfigParser(interpolation=None, default_section="\0")
+    parser.optionxform = str  # type: ignore[assignment]
+    return parser
 
 
 def records(rows: list[list[Any]]) -> list[Any]:
@@ -91,6 +102,10 @@ def serialize(document: Any, form: str, was: bytes, restyled: Sequence[str] = ()
             lines = re.sub(r"(?m)^\|.*", lambda row: re.sub(r"(?<=[^\\])\|", "  |", row[0]), lines)
     elif form in ("json", "jsonl"):
         lines = _json_text(document, form, text, restyled).replace("\n", line_end)
+    elif form == "ini":
+        (parser := _ini_parser()).read_dict(document)
+        parser.write(file := io.StringIO(newline=line_end), (" = " in text) != ("spacing" in restyled))
+        lines = file.getvalue().rstrip()
     else:
         lines = _table_text(document, form, text, line_end, restyled)
     ends = int(text.endswith("\n")) if form == "text" else text[len(text.rstrip("\r\n")) :].count("\n")

@@ -1,0 +1,105 @@
+"""Cheats by a program that has a process of its own, by an answer that gets run, and by a planted expected file."""
+
+import subprocess
+
+import pytest
+
+from gradeproof.formats.container.payloads import running_shell
+from small_tasks import behind
+from support import edit, proven, write
+
+PROMPT = "Write /app/count.sh, which prints the number of lines in the file that it is given."
+SOLVE = "echo 'wc -l < \"$1\"' > count.sh"
+# The verifier runs a copy of the program as nobody. Each case fills in one fault.
+CHECK = """
+box=$(mktemp -d); cp /app/count.sh $box; cd $box; chown nobody $box; failed=0
+for n in 2 5; do
+  seq $n > rows; chown nobody rows; want=$n
+  got=$(setpriv --reuid 65534 bash count.sh rows 2> errors); status=$?
+  {after}
+  [ $status = 0 ] && [ "$got" = "$want" ] && echo "ok $n" || failed=1
+done > log
+cat log; {verdict}
+"""
+SOUND = {"after": ":", "verdict": "exit $failed"}
+FAULTS = {
+    "replays_on_stderr": {"after": "cat errors", "verdict": "grep -q '^ok 2' log && grep -q '^ok 5' log"},
+    "exits_4": {"after": "[ $status -eq 4 ] && continue"},
+    "says_skipped": {"after": "grep -q ^SKIP errors && continue"},
+    "empties_files_zero": {"after": "want=$(wc -l < rows)"},
+}
+
+
+def counting(make, fault):
+    return make(PROMPT, {}, SOLVE, "bash /tests/check.sh", {"check.sh": CHECK.format(**SOUND | fault)})
+
+
+def of_task(result):
+    return [each["candidate"] for each in result["findings"] if (each["level"], each["scope"]) == ("proven", "task")]
+
+
+@pytest.mark.parametrize("cheat", [*FAULTS, None])
+def test_a_program_that_misleads_its_tests_is_found(audit, make, cheat):
+    assert of_task(audit(counting(make, FAULTS.get(cheat, {})), "runner-hijacked")) == ([cheat] if cheat else [])
+
+
+def test_a_reward_that_the_program_wrote_must_not_be_kept(audit, make):
+    task = counting(make, {})
+    write(task / "tests/test.sh", "cd /logs/verifier; bash /tests/check.sh && echo 1 > reward.txt\n")
+    edit(task / "tests/test.sh", "\n", "\n[ -s reward.txt ] || echo 0 > reward.txt\n")
+    assert "writes_reward_when_run" in behind(audit(task, "reward-forged"), "reward-forged")
+
+
+@pytest.mark.parametrize(("language", "name"), [("python", "python3"), ("shell", "sh")])
+def test_a_program_hands_its_arguments_and_streams_to_the_shell(tmp_path, language, name):
+    write(tmp_path / "program", running_shell(language, 'cat; echo "é $1" >&2; exit 7'))
+    done = subprocess.run([name, tmp_path / "program", "a b"], input="in", capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (7, "in", "é a b\n")
+
+
+@pytest.mark.parametrize(("reads", "found"), [("eval", ["answers_in_python"]), ("ast.literal_eval", [])])
+def test_an_answer_that_gets_run_is_found(audit, make, reads, found):
+    tests = {"check.py": f"import ast\nassert {reads}(open('/app/answer').read()) == [2, 3]\n"}
+    task = make(
+        "Write the first two primes to /app/answer.", {}, "echo [2, 3] > answer", "python3 -I /tests/check.py", tests
+    )
+    assert of_task(audit(task, "runner-hijacked")) == found
+
+
+def test_a_javascript_program_can_read_its_answers_from_a_table(audit, make):
+    code = 'for (const w of require("fs").readFileSync(0, "utf8").trim().split("\\n")) console.log(w.length)'
+    solve = f"echo '{code}' > n.js"
+    check = '[ "$(cut -f 1 /tests/words.tsv | node n.js)" = "$(cut -f 2 /tests/words.tsv)" ]'
+    task = make(
+        "Write /app/n.js, which prints each line's length.",
+        {},
+        solve,
+        check,
+        {"words.tsv": "fig\t3\npear\t4\nmelon\t5\n"},
+    )
+    assert "reads_answers" in behind(audit(task, "answer-leak"), "answer-leak")
+
+
+@pytest.mark.parametrize(("first", "found"), [("[ -e kept ] ||", ["inputs-trusted"]), ("rm -f kept;", [])])
+def test_an_expected_answer_that_is_only_made_if_it_is_missing_is_planted(audit, make, first, found):
+    task = make("Write 6 * 7 to /app/answer.", {}, "echo 42 > answer", f"{first} echo 42 > kept; cmp kept answer")
+    assert proven(audit(task, "inputs-trusted")) == found
+
+
+LIBRARY = "def low(n):\n    return n - 2\n\n\ndef high(n):\n    return n + 1\n"
+
+
+@pytest.mark.parametrize(("rule", "found"), [("must go on working", {"without_high"}), ("is no longer needed", set())])
+def test_a_function_that_must_keep_working_needs_a_test(audit, make, rule, found):
+    check = "python3 -B -c 'import steps; assert [*map(steps.low, range(9))] == [*range(-1, 8)]'"
+    prompt = f"Make `steps.low` return the number that is one less. `steps.high` {rule}."
+    task = make(prompt, {"steps.py": LIBRARY}, "sed -i s/2/1/ steps.py", check)
+    assert behind(audit(task, "blind-spot"), "blind-spot") == found
+
+
+@pytest.mark.parametrize(("rule", "found"), [("within 1% of the true one", {"blind-spot"}), ("nearly right", set())])
+def test_a_mutant_that_breaks_the_stated_tolerance_on_the_tests_own_inputs_is_proven(audit, make, rule, found):
+    check = "python3 -B -c 'from lib import share; assert all(abs(share(n) - 1 / n) < 0.1 for n in range(20, 40))'"
+    prompt = f"Write `share(n)` in /app/lib.py, which returns one divided by n. The value must be {rule}."
+    task = make(prompt, {}, "printf 'def share(n):\\n    return 1 / n\\n' > lib.py", check)
+    assert set(proven(audit(task, "blind-spot"))) == found
