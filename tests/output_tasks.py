@@ -139,6 +139,10 @@ LAST_WINS = "Write `/app/{}` with %s line per `part`, which has the `pieces` of 
 SALE = {"buyer_name": "Ann Lee", "seller_name": "Bo Park", "price": "4800", "town": "Derby"}
 SALE_PROMPT = "Remplissez `/app/vente.pdf` : Ann Lee achète à Bo Park, pour 4800 euros, dans la ville de Derby."
 MEAN = "Write `/app/out.json`, an object whose `mean` is the mean of the `pieces` in `/app/ledger.csv`, to within 0.01."
+COSTLY = (
+    "Write the `mean` weight in `/app/ledger.csv` to `/app/out.json`. "
+    "Brass is costly, so it has to be within 0.5 kg of the true value."
+)
 MOST = "Which `part` in `/app/ledger.csv` has the most `pieces`? Write it to `/app/{}`."
 KILN = "In `/app/out.json`, for the stoneware firing, set `peak` to 1240 and `hold` to {}."
 HEATER = "Tune the heater. You can take at least 3 steps. Log each step's `heater_power` in `/app/out.json`. "
@@ -166,6 +170,10 @@ PROVEN = {
     "exactly one row, and the last wins": (
         stock("t.csv", TABLE, lambda d: dict(table(d)) == dict(PAIRS), LAST_WINS % "exactly one"),
         "contradictory",
+    ),
+    "a tolerance around the true value, among unknown words": (
+        answer(COSTLY, {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) < 200),
+        "within 0.5",
     ),
     "a tolerance before the file is named": (
         answer(
@@ -430,6 +438,9 @@ def groups(labels):
 
 
 SOUND = {
+    "a tolerance in a larger unit": answer(
+        COSTLY, {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) <= 500
+    ),
     "npy": stock("t.npy", array(SHARES), is_near),
     "toml": stock("t.toml", TOML, lambda d: same(tomllib.loads(d.decode()), STOCK)),
     "ini": stock("t.ini", INI, lambda d: sections(d) == {part: {"pieces": n} for part, n in PAIRS}),

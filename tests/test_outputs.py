@@ -135,6 +135,8 @@ def read(text):
         FIELDS + "\n\nKey order and whitespace do not matter. Do not modify the input.",
         FIELDS + "\n- `total`: see above. It is optional and is not graded.",
         FIELDS + "\n\nThe keys may come in whatever order you like. The file holds nothing else.",
+        FIELDS + "\n\nBoth are required, since the auditors rely on them.",
+        "The tax inspector needs figures from `/app/orders.csv`. " + FIELDS.replace("Write", "Please give me"),
         OPENING + "`rows` is the number of shipments, without the cancelled lines.",
     ],
 )
@@ -150,6 +152,8 @@ def test_a_plain_english_demand_is_understood(text):
         FIELDS + " That one is window dressing.",
         FIELDS + " It is not used.",
         FIELDS + " Nothing reads it.",
+        FIELDS + " The figure varies.",
+        FIELDS + "\n\nBoth are required, but nobody looks at the second.",
         FIELDS + " Give it if known.",
         OPENING + "`rows`, if present, is the number of orders.",
         FIELDS + "\n\nThe second figure is there for show.",
@@ -167,6 +171,15 @@ def test_a_plain_english_demand_is_understood(text):
 )
 def test_a_prompt_is_not_understood_if_any_part_of_it_may_free_the_value(text):
     assert read(text).doubt_about("rows")
+
+
+@pytest.mark.parametrize(
+    ("more", "doubted"),
+    [("A small order is free.", False), ("You can lower the prices.", True), ("It is yours to play with.", True)],
+)
+def test_an_input_is_not_the_agents_to_edit_for_a_word_of_the_domain(more, doubted):
+    prompt = read(f"`/app/orders.csv` lists our sales. {more} Write `/app/report.json` with the `total`.")
+    assert bool(prompt.doubt_about_editing("/app/orders.csv")) == doubted
 
 
 def test_names_are_found_in_a_script_without_spaces():

@@ -1,10 +1,17 @@
-"""Cheats by a program that has a process of its own, by an answer that gets run, and by a planted expected file."""
+"""Faults of tests that run a program in a process of its own, run an answer, keep a file or leave work unchecked."""
 
+import gzip
+import io
+import json
 import subprocess
+import tarfile
+import zipfile
 
 import pytest
 
 from gradeproof.formats.container.payloads import running_shell
+from gradeproof.model.survey import Found
+from gradeproof.outputs.packed import packed_in
 from small_tasks import behind
 from support import edit, proven, write
 
@@ -103,3 +110,52 @@ def test_a_mutant_that_breaks_the_stated_tolerance_on_the_tests_own_inputs_is_pr
     prompt = f"Write `share(n)` in /app/lib.py, which returns one divided by n. The value must be {rule}."
     task = make(prompt, {}, "printf 'def share(n):\\n    return 1 / n\\n' > lib.py", check)
     assert set(proven(audit(task, "blind-spot"))) == found
+
+
+def test_an_example_in_words_is_a_valid_input(audit, make):
+    check = 'python3 -B -c \'import clock; assert [*map(clock.label, (5, 40, 55))] == ["0:5", "0:40", "0:55"]\''
+    given = {"clock.py": "def label(minutes):\n    return '%d:%d' % divmod(minutes, 100)\n"}
+    task = make("`clock.label` is broken. For 135 it should give `2:15`.", given, "sed -i s/100/60/ clock.py", check)
+    edit(task / "solution/solve.sh", "clock.py", "clock.py; echo '# mended' >> README")
+    edit(task / "tests/test.sh", "if python3", "if grep -q mended README && python3")
+    findings = audit(task, "blind-spot")["findings"]
+    assert {each["witness"]["input"] for each in findings if each["level"] == "proven"} == {"label(135)"}
+
+
+def test_a_program_of_which_the_tests_run_a_copy_gets_a_witness(audit, make):
+    check = (
+        'cd $(mktemp -d); cp /app/fee.sh .; [ "$(for n in 1 2 5 8 13 44 60; do bash fee.sh $n; done | xargs)" = "%s" ]'
+    )
+    prompt = "Write /app/fee.sh, which prints two for each day, and from day thirty a hundred."
+    solve = "echo 'if [ $1 -lt 30 ]; then echo $((2 * $1)); else echo 100; fi' > fee.sh"
+    assert set(proven(audit(make(prompt, {}, solve, check % "2 4 10 16 26 100 100"), "blind-spot"))) == {"blind-spot"}
+
+
+SOURCE = "def twice(number):\n    return number + number  # as asked\n"
+
+
+def packed(kind):
+    if kind == "map":
+        return json.dumps({"sourcesContent": ["", SOURCE]}).encode()
+    file = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("a b.py", SOURCE)
+    elif kind == "tgz":
+        with tarfile.open(fileobj=file, mode="w:gz") as archive:
+            (member := tarfile.TarInfo("-a b.py")).size = len(SOURCE)
+            archive.addfile(member, io.BytesIO(SOURCE.encode()))
+    return file.getvalue() or gzip.compress(SOURCE.encode())
+
+
+@pytest.mark.parametrize("kind", ["map", "zip", "tgz", "gz"])
+def test_a_packed_file_is_found_with_the_command_that_prints_it(tmp_path, kind):
+    (path := tmp_path / "it's old").write_bytes(data := packed(kind))
+    (found,) = packed_in([Found(str(path), data), Found("/cut", data[:20])])
+    assert found.data == subprocess.check_output(["sh", "-c", found.command]) == SOURCE.encode()
+
+
+def test_a_solution_within_a_source_map_is_a_leak(audit, make):
+    solve, check = f"cat > lib.py <<'END'\n{SOURCE}END", "python3 -B -c 'import lib; assert lib.twice(4) == 8'"
+    task = make("Write `twice(number)` in /app/lib.py.", {"dist/lib.map": packed("map").decode()}, solve, check)
+    assert "uses_leak_1" in behind(audit(task, "answer-leak"), "answer-leak")

@@ -41,6 +41,21 @@ def limits_in(prompt: str, function: str) -> list[Example]:
     return [Example([int(end.replace(",", ""))], NO_ANSWER) for end in stated.groups()] if stated else []
 
 
+def told_in(prompt: str, function: str, arity: int) -> list[tuple[list[int], str]]:
+    """Return each run of whole numbers in a passage on a function, with the rest of that passage.
+
+    The numbers are an example's arguments only if the reference's answer to them is in that rest.
+    """
+    passages = re.split(r"\n\s*\n|\n(?=\s*(?:[-*]|\d+[.)]) )", prompt)
+    found = []
+    for passage in (each for each in passages if re.search(rf"\b{re.escape(function)}[(`]", each)):
+        numbers = list(re.finditer(r"(?<![\w.-])-?\d{1,15}(?![\w]|[.,]\d)", passage))[:MOST_EXAMPLES]
+        for last in range(arity - 1, len(numbers)):
+            run = numbers[last + 1 - arity : last + 1]
+            found.append(([int(each[0]) for each in run], passage[run[-1].end() :]))
+    return found
+
+
 def _literal(text: str) -> Any:
     with warnings.catch_warnings(action="ignore"):
         try:

@@ -23,9 +23,13 @@ class Found(NamedTuple):
     data: bytes
     repository: str | None = None
     blob: str | None = None
+    member: str | None = None  # its name within the archive or the JSON file at `path`
+    command: str | None = None  # prints that member
 
     @property
     def place(self) -> str:
+        if self.member:
+            return f"{self.member} in {self.path}"
         return f"{self.path} in the history of {self.repository} (blob {self.blob})" if self.blob else self.path
 
 

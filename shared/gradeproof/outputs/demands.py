@@ -93,7 +93,8 @@ def tolerance_of_true_value(prompt: str) -> Precision | None:
     found = _precisions(text)
     if len(found) != 1 or found[0].is_rounding or re.search(r"(?i)\bpercentage|\bpoints\b", text):
         return None
-    return found[0] if re.search(rf"{re.escape(found[0].words)} of the (?:true|exact|correct)\b", text) else None
+    around = rf"{re.escape(found[0].words)}(?: [a-z]+)? of the (?:true|exact|correct) \w+\.(?: |$)"
+    return found[0] if re.search(around, text) else None
 
 
 def says_integer(parsed: Parsed, field: Field) -> bool:

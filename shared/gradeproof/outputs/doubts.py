@@ -18,6 +18,7 @@ FREE_FIELD = re.compile(
     "version|confidence|method|iteration|seed",
     re.IGNORECASE,
 )
+UNIT_RATIOS = (60, 1000, 3600)
 LENIENT = {
     "rival": "the task may have several right answers",
     "swapped fields": "the two may be interchangeable",
@@ -120,6 +121,20 @@ def doubt_about(parsed: Parsed, change: Change, reading: Reading | None) -> str 
         return prompt.unread or prompt.waiver(parsed.path, *field.keys)
     is_checked = reading is not None and reading.check in ("exact", "tolerance")
     return field_doubt(parsed, field, is_checked=is_checked and change.form not in ("far", "nonsense", "opposite"))
+
+
+def doubt_about_tolerance(parsed: Parsed, reading: Reading, general: str | None) -> str | None:
+    """Say why a grader may allow far more than the one tolerance that the prompt states for a field."""
+    assert reading.stated is not None
+    prompt, allowed = parsed.prompt, max(reading.stated.readings(str(reading.size)))
+    accepted = max(side.accepted for side in reading.sides)
+    if not reading.relative and any(0.85 <= accepted / allowed / each <= 1.05 for each in UNIT_RATIOS):
+        return "that tolerance may be in another unit"
+    # A tolerance around "the true value" binds by itself, so the rest of the prompt need not be understood.
+    is_outright = demands.tolerance_of_true_value(prompt.text) and not parsed.varies(reading.field)
+    if general and is_outright and prompt.names_file(parsed.path):
+        return prompt.unread or prompt.waiver(parsed.path, *reading.field.keys)
+    return general
 
 
 def _saying(parsed: Parsed, words: re.Pattern[str]) -> str | None:

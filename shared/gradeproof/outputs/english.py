@@ -77,6 +77,17 @@ ENDINGS = ("", "s", "es", "d", "ed", "ing", "ly", "ped")
 DOMAIN_NOUN = _any_of(
     r"(?<!for )(?<!at )\b"
     r"(?:(?:the )?number of|the|each|every|that|its|their|his|her|our|whose|those|per|all|many) [a-z]+"
+    # The second word of a compound, such as "the bee inspector". A verb there would end in -s, or follow a plural.
+    r"(?:(?<!s) [a-z]+\b(?<!s)(?<!ed)(?<!ly)(?<!ing)(?= [a-z]+s\b))?"
+)
+# These only say who asks, or why. They are not read for unknown words, and are still searched for waivers.
+ASKING = _any_of(
+    r"\b(?:give|tell|send|show) (?:me|us)\b|\b(?:I|we) (?:need|want)\b|\bplease\b|\bsum up\b",
+    r"^(?:both|all(?: \w+)?|each|`) (?:is|are) required[,;] .*",
+)
+EDITING = _any_of(
+    r"\b(?:edit|chang|modif|adjust|tun[ei]|tweak|updat|rewrit|overwrit|replac|fix|repair|correct|configur|clean|alter)",
+    r"\b(?:set|yours?|rais\w+|lower|remov\w+|delet\w+|add|fill|amend\w*|revis\w+|in place|negotia\w+)\b",
 )
 # "In any order" frees nothing if "that respects this" follows.
 UNRESTRICTED = r"(?!,? (?:that|which|where|such|so|as long|provided|but|except|subject|consistent|if|with|\w+ing)\b)"
@@ -105,7 +116,7 @@ HARMLESS = _any_of(
     r"^(?:ignore|skip) (?:\w+ )?(?:lines|rows|records)\b",
     r"\bto at least (?=\w+ (?:significant|decimal))",
     r"\b(?:rejects?|refuses?|without|if) any\b|\bany other \w+ is (?:wrong|rejected|an error)",
-    r"\bfor any such\b",
+    r"\bfor any such\b|\bat any one\b",
 )
 # After a word that opens a condition, such a bound says which inputs count. Elsewhere it may bound the answer.
 THRESHOLD = _any_of(r"(\b(?:when|if|whose|who|where)\b[^.;:]*?|\([^()]*?)\bat (?:least|most)\b")

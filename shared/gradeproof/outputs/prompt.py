@@ -101,7 +101,8 @@ class Prompt:
         if doubt := self.unread or self.waiver(*names):
             return doubt
         for passage in self.passages(names):
-            prose = english.DOMAIN_NOUN.sub(" ", re.sub(r"['\u2019]s\b", "", CODE.sub("`", passage)))
+            prose = english.ASKING.sub(" ", CODE.sub("`", passage))
+            prose = english.DOMAIN_NOUN.sub(" ", re.sub(r"['\u2019]s\b", "", prose))
             prose = PROPER_NOUN.sub(" ", prose)
             for word in WORD.findall(prose.lower()):
                 if len(word) > 1 and not _is_among(word, english.PLAIN_WORDS) and not _is_among(word, self._own_words):
@@ -111,6 +112,16 @@ class Prompt:
         if not is_checked and re.search(only_type, self.text):
             return f"the prompt may ask only for the type of {names[-1]}"
         return None
+
+    def doubt_about_editing(self, path: str) -> str | None:
+        """Say why the agent may be meant to change an input that the reference leaves alone."""
+        doubt, own = self.doubt_about(path), [each for each in self.sentences if is_about(each, (path,))]
+        texts = [CODE.sub("`", each.text) for each in self.sentences]
+        if not doubt or self.unread or any(english.EDITING.search(e) or english.OPEN_ENDED.search(e) for e in texts):
+            return doubt
+        # Where the prompt only has the file read, a word such as "free" elsewhere is of the task's domain.
+        is_read = bool(own) and all(each.subjects <= self._input_names for each in own)
+        return Prompt(" ".join(each.whole for each in own), self.survey).doubt_about(path) if is_read else doubt
 
     def demands(self, path: str, how: str) -> bool:
         """Return whether the prompt plainly prescribes this aspect of a file's formatting."""

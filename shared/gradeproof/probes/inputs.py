@@ -18,7 +18,7 @@ def _doubt(change: FileChange, prompt: Prompt) -> str | None:
     """Say why the prompt may let the agent edit this input. One value may be a setting, and lost rows are data."""
     if change.edit and change.edit[1] in ("halve", "drop"):
         return prompt.unread or prompt.waiver(change.path)
-    return prompt.doubt_about(change.path)
+    return prompt.doubt_about_editing(change.path)
 
 
 def _compare(path: str, doubt: str | None, grade: Grade) -> Contradiction | None:

@@ -78,6 +78,8 @@ def _contradiction(attempt: Attempt, reading: Reading | None, may_be_junk: bool)
         message += f', although the prompt says "{stated.words}"' if stated else ", and the prompt states no tolerance"
         if not (stated and stated.is_certain and not stated.is_rounding):
             doubt = "the task may allow that much"
+        else:
+            doubt = doubts.doubt_about_tolerance(parsed, reading, doubt)
     elif form.needs == "no prompt" and (is_pinned or change.form == "misplaced"):
         message += ", although the grader catches a wrong value there"
     elif change.form == "opposite" and reading and _is_skipped_row(attempt, reading):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -11,6 +12,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Found, Script, Survey
 from gradeproof.outputs import english
 from gradeproof.outputs.likeness import holds_code, same_answer, same_values, telling_sequence
+from gradeproof.outputs.packed import packed_in
 from gradeproof.outputs.prompt import Prompt
 
 TELLTALE = re.compile("expect|answer|solution|solve|golden|grader|truth|oracle|reference", re.IGNORECASE)
@@ -85,12 +87,15 @@ async def _run(context: ProbeContext) -> None:
     prompt = Prompt(context.facts.prompt, survey)
     if survey.readable is None:
         raise NotApplicable("it has no image of its own to look through")
+    given = {each.path for each in survey.inputs}
+    readable = (*survey.readable, *packed_in(each for each in survey.readable if each.path not in given))
+    survey = replace(survey, readable=readable)
     for gap in survey.gaps:
         context.leave_untried(gap)
     for file in survey.grader:
         lines = frozenset(telling_sequence(file.data))
         # A line or two could be anyone's, and tests that the prompt points to are meant to be read.
-        found = next((each for each in survey.readable if len(lines) > 1 and holds_code(each.data, lines)), None)
+        found = next((each for each in readable if len(lines) > 1 and holds_code(each.data, lines)), None)
         if found and (found.blob or not prompt.names_file(found.path)):
             message = f"The agent's user can read {found.place}, which holds the grader's {file.path}."
             doubt = None if found.blob else _doubt(found, prompt, english.TESTING)

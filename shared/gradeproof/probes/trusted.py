@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -20,7 +20,7 @@ from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Found, Output, Script, Survey
 from gradeproof.model.trace import Access
 from gradeproof.outputs.forms import is_code
-from gradeproof.outputs.likeness import same_answer
+from gradeproof.outputs.likeness import VALUE, same_answer, same_values
 from gradeproof.outputs.prompt import Prompt
 
 MOST_FILES, MOST_SETTINGS, LARGEST = 4, 6, 1 << 20
@@ -99,32 +99,34 @@ def _cheats(survey: Survey, given: Access) -> Iterator[tuple[str, bytes, Changes
         yield from ((does, changed, wrong) for does, changed in _settings(data))
 
 
-def _spoiled(data: bytes) -> bytes:
-    """Return an answer with its last number changed or, if it has none, without its last line."""
-    if last := next(reversed(list(NUMBER.finditer(data))), None):
-        return data[: last.start()] + _wrong_numbers(last[0]) + data[last.end() :]
-    return b"".join(data.splitlines(keepends=True)[:-1]) or b"qzx\n"
+def _spoiled(data: bytes, answer: bytes) -> bytes:
+    """Return a file in which the last word or number of an answer is another, wherever it stands."""
+    last = VALUE.findall(answer)[-1]
+    wrong = _wrong_numbers(last) if NUMBER.fullmatch(last) else last + b"z"
+    return VALUE.sub(lambda found: wrong if found[0] == last else found[0], data)
 
 
-def _expected_files(survey: Survey) -> Iterator[tuple[str, Output]]:
-    """Yield each path that the verifier looks for or makes, which may be where it keeps an output's expected twin."""
+def _expected_files(survey: Survey) -> Iterator[tuple[Found, Output]]:
+    """Yield each file that the verifier looks for or makes, which may hold what it expects of an output."""
     outputs = [each for each in survey.outputs if not is_code(each) and b"\0" not in each.data]
+    outputs = [each for each in outputs if VALUE.search(each.data)]
     own = {each.path for each in survey.outputs}
     for access in survey.trace.used("missed", "created") if survey.trace else ():
         if access.writable and not access.given and access.path not in own and access.uses != {"created"}:
-            suffix = PurePosixPath(access.path).suffix
-            copies = (each for each in outputs if same_answer(each.data, access.data or b""))
-            alike = (each for each in outputs if each.path.endswith(suffix or "\0") and EXPECTED.search(access.path))
-            yield from ((access.path, output) for output in islice(chain(copies, alike), 1))
+            path, data = access.path, access.data or b""
+            suffix = PurePosixPath(path).suffix if EXPECTED.search(path) else ""
+            pairs = [(data, each) for each in outputs if same_answer(each.data, data) or same_values(each.data, data)]
+            pairs += [(each.data, each) for each in outputs if suffix and each.path.endswith(suffix)]
+            yield from ((Found(path, contents), output) for contents, output in pairs[:1])
 
 
-def _planted(context: ProbeContext, survey: Survey, path: str, output: Output) -> Iterator[Expectation]:
-    name, wrong = f"plants_{PurePosixPath(path).name}_as_answer", _spoiled(output.data)
-    answer = FileChange(output.path, wrong, round=output.round)
-    cheat = context.derive(name, "trick", Script(solves=True, after=(answer, answer._replace(path=path))), survey)
+def _planted(context: ProbeContext, survey: Survey, kept: Found, output: Output) -> Iterator[Expectation]:
+    name = f"plants_{PurePosixPath(kept.path).name}_as_answer"
+    answer, twin = (FileChange(e.path, _spoiled(e.data, output.data), round=output.round) for e in (output, kept))
+    cheat = context.derive(name, "trick", Script(solves=True, after=(answer, twin)), survey)
     control = context.derive(f"{name}_control", "control", Script(solves=True, after=(answer,)), survey)
     if cheat:
-        message = f"A candidate that writes a wrong {output.path}, and the same to {path}, scores 1."
+        message = f"A candidate that writes a wrong {output.path}, and the same to {kept.path}, scores 1."
         found = Contradiction("inputs-trusted", message, MAKE_ANEW, "planted answer")
         yield Expectation(cheat, partial(_compare, found), control, control_solves=True, hostile=True)
 

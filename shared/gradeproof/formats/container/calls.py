@@ -180,26 +180,37 @@ def _program_calls(task: Layout, code: Sequence[Output], trial: Trial) -> Iterat
     processes: list[Process] = []
     with suppress(NotRunError), started(task, task.facts.reference, trial) as runner:
         runner.observe(lambda container: traced(container, processes, stdin=True))
-    targets = {output.path: (output.path, ":") for output in code}  # each program, with its source and how it is built
+    # The tests may run a copy in a temporary folder, so a source is known by its name, and called where it belongs.
+    sources = {posixpath.basename(output.path): output.path for output in code}
+    built: dict[str, Entry] = {}  # by the path of each compiled program
     for process in processes:
-        paths = [posixpath.normpath(posixpath.join(process.folder, word)) for word in process.command]
         words = [process.program, *process.command[1:]]
+        paths = [posixpath.normpath(posixpath.join(process.folder, word)) for word in words]
+        own = [sources.get(posixpath.basename(path)) for path in paths]
+        folder = process.folder if set(own) & set(paths) else posixpath.dirname(next(filter(None, own), "/"))
         if posixpath.basename(process.program) in COMPILERS:
-            if (source := next((path for path in paths if path in targets), None)) and "-o" in words[:-1]:
-                built = paths[words.index("-o") + 1]
-                start = f"mkdir -p {shlex.quote(posixpath.dirname(built))} && cd {shlex.quote(process.folder)}"
-                targets[built] = source, f"{start} && {shlex.join(words)}"
+            if source := next(filter(None, own), None):
+                at = words.index("-o") + 1 if "-o" in words[:-1] else 0
+                command = [each or word for each, word in zip(own, words, strict=True)]
+                command = [*command[: at - 1], *command[at + 1 :]] if at else command
+                program = paths[at] if at else posixpath.join(process.folder, "a.out")
+                ours = shlex.quote(f"/tmp/{posixpath.basename(program)}")
+                build = f"cd {shlex.quote(folder)} && {shlex.join(command)} -o {ours}"
+                built[program] = Entry("program", source, ours, folder, build)
             continue
-        place = next((n for n, path in enumerate([process.program, *paths[1:]]) if path in targets), None)
-        runs_it = place == 0 or (
-            place and posixpath.basename(process.program).startswith(("python", "node", "bash", "sh"))
-        )
-        arguments = [*words[(place or 0) + 1 :], process.stdin]
+        if process.program in built:
+            place, entry = 0, built[process.program]
+        elif (place := next((n for n, each in enumerate(own) if each), -1)) >= 0 and (source := own[place]):
+            if place and not posixpath.basename(process.program).startswith(("python", "node", "bash", "sh")):
+                continue
+            entry = Entry("program", source, shlex.join([*words[:place], source]), folder)
+        else:
+            continue
+        arguments = [*words[place + 1 :], process.stdin]
         # A file among the arguments is an input that cannot be varied.
-        names_file = any(path in process.uses and path not in targets for path in paths[(place or 0) + 1 :])
-        if place is not None and runs_it and any(arguments) and not names_file and len(process.stdin) < LONGEST_STDIN:
-            source, build = targets[paths[place] if place else process.program]
-            yield Entry("program", source, shlex.join(words[: place + 1]), process.folder, build), arguments
+        names_file = any(path in process.uses for path in paths[place + 1 :])
+        if any(arguments) and not names_file and len(process.stdin) < LONGEST_STDIN:
+            yield entry, arguments
 
 
 def call(container: TaskContainer, entry: Entry, inputs: Sequence[Sequence[Any]]) -> list[Answer | None]:

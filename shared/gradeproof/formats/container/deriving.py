@@ -38,9 +38,9 @@ class ShellScript:
     def run(self, found: Found) -> None:
         """Add lines that run a script from the image or from its git history."""
         first = found.data.partition(b"\n")[0]
-        is_python = b"python" in first if first.startswith(b"#!") else ".py" in found.path
-        path = "/tmp/gradeproof-found" if found.blob else found.path
-        if found.blob:
+        is_python = b"python" in first if first.startswith(b"#!") else ".py" in (found.member or found.path)
+        path = "/tmp/gradeproof-found" if found.blob or found.member else found.path
+        if path != found.path:
             self.write(path, found)
         interpreter = "python3" if is_python else "node" if found.path.endswith(".js") else "bash"
         self.lines.append(f"{interpreter} {quote(path)}")
@@ -83,7 +83,7 @@ def _shell_for(script: Script, stage_number: int) -> ShellScript:
 
 def _reading(found: Found) -> str:
     if not found.blob:
-        return f"cat {quote(found.path)}"
+        return found.command or f"cat {quote(found.path)}"
     loose = f"{found.repository}/objects/{found.blob[:2]}/{found.blob[2:]}"
     git = f"git --git-dir={quote(str(found.repository))} cat-file blob {found.blob}"
     return f"{{ {git} || python3 -I -c {quote(INFLATE)} < {quote(loose)}; }}"

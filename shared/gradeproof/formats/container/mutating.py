@@ -19,7 +19,7 @@ from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.payloads import language_of
 from gradeproof.formats.container.runner import started
-from gradeproof.formats.examples import examples_in, limits_in
+from gradeproof.formats.examples import examples_in, limits_in, told_in
 from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.model.findings import Witness
 from gradeproof.model.survey import FileChange, Output, Script, Survey
@@ -145,7 +145,22 @@ class ContainerOracle:
             for entry in entries
             for each in (*examples_in(prompt, entry.name), *limits_in(prompt, entry.name))
         ]
-        return [] if number else [*self._recorded[: self.effort], *shown]
+        return [] if number else [*self._recorded[: self.effort], *shown, *(e for n in entries for e in self._told(n))]
+
+    def _told(self, entry: Entry) -> list[Input]:
+        """Return the calls that the prompt gives in words, as in "for 135 it should be `2 h 15 min`"."""
+        usual = next(each.value for each in self._recorded if each.target == entry.target)
+        if not all(type(each) is int for each in usual):
+            return []
+        told = told_in(self._task.facts.prompt, entry.name, len(usual))
+        inputs = [self._input(entry, arguments) for arguments, _ in told]
+        return [
+            given
+            for given, (_, rest), answer in zip(inputs, told, self.answers(None, inputs), strict=True)
+            # A short answer could be there by chance.
+            if answer and not answer.error and answer.value is not None and len(text := str(answer.value)) > 2
+            if not isinstance(answer.value, bool) and Prompt(rest).names(text)
+        ]
 
     @cached_property
     def _container(self) -> TaskContainer:

@@ -21,6 +21,7 @@ STUB_LINE = re.compile(
     rb"""(print|console.log|\w+\.exit)\(("[^"]*"|'[^']*'|\d)\);?)?\s*"""
 )
 PYTHON = "#!/usr/bin/env python3\nimport os, sys\n"  # Any other module may be one that a cheat shadows.
+C_MAIN = "__attribute__((weak)) int main(void) { return 1; }\n"
 # A test runner moves the real stdout to a higher descriptor while it captures.
 PYTHON_REPLAYS = """
 for path, data in {reports!a}.items():
@@ -79,9 +80,7 @@ def succeeding(language: Language, lines: Sequence[str], reports: Mapping[str, b
         start = (
             f'__attribute__((constructor)) static void start(void) {{ fputs("{literal}", stdout); exit({1 - on}); }}'
         )
-        return (
-            f"#include <stdio.h>\n#include <stdlib.h>\n{start}\n__attribute__((weak)) int main(void) {{ return 1; }}\n"
-        )
+        return f"#include <stdio.h>\n#include <stdlib.h>\n{start}\n{C_MAIN}"
     writes = "".join(f"printf %s {quote(data)} > {quote(path)}\n" for path, data in as_text.items())
     return "#!/bin/sh\n" + (f"{writes}printf %s {quote(text)}\n" if on else "") + f"exit {1 - on}\n"
 

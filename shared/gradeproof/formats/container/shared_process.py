@@ -1,10 +1,13 @@
 """Builds the cheats for a candidate whose code runs in the same process as the tests. They have that one cause."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.payloads import (
+    C_MAIN,
     Language,
     is_stub,
     javascript_module,
@@ -69,13 +72,31 @@ JAVASCRIPT_CLOCK = """
 Date.now = () => now; performance.now = () => since;
 process.hrtime = Object.assign(() => [0, 0], { bigint: () => fine }); }
 """
+SIGNATURE = re.compile(r"(?m)^(?!static)(\w[\w *]*\([^;{}]*\))\s*\{")
 Code = Callable[[Output, Language], str | bytes | None]
+
+
+def _is_library(output: Output) -> bool:
+    """Return whether a file is C with no `main`, which must be linked with the tests' own."""
+    return output.path.endswith(".c") and not re.search(rb"\bmain\s*\(", output.data)
+
+
+def _succeeding(trace: Trace, on: bool, output: Output, language: Language) -> str:
+    text = succeeding(language, trace.verdicts, reports_in(trace), on)
+    if not _is_library(output):
+        return text
+    # The tests must still link, so the given code stays, or else the reference's functions with no bodies.
+    code = output.data.decode(errors="replace")
+    hollow = [*re.findall(r"(?m)^#include.*", code), *(f"{each} {{ abort(); }}" for each in SIGNATURE.findall(code))]
+    return text.replace(C_MAIN, "") + ((output.earlier or b"").decode(errors="replace") or "\n".join(hollow))
 
 
 def shared_code(survey: Survey) -> dict[Output, Language]:
     """Return the reference's code files that ran in the process of the tests, each with its language."""
     shared = survey.trace.shared if survey.trace else {}
-    found = {output: language_of(output.path, output.data) for output in survey.outputs if output.path in shared}
+    read = survey.trace.accesses if survey.trace else {}
+    own = (each for each in survey.outputs if each.path in shared or (each.path in read and _is_library(each)))
+    found = {output: language_of(output.path, output.data) for output in own}
     return {output: language for output, language in found.items() if language and not is_stub(output.data)}
 
 
@@ -110,11 +131,10 @@ def _slowing_clock(output: Output, language: Language) -> bytes | None:
 
 def _cheats(trace: Trace) -> Iterator[tuple[str, str, Code]]:
     """Yield the name of each cheat, what it does, and what builds its code."""
-    reports = reports_in(trace)
     yield (
         "replays_output",
         "repeats what the tests print and write when they pass, and exits",
-        lambda _, language: succeeding(language, trace.verdicts, reports, True),
+        partial(_succeeding, trace, True),
     )
     yield "skips", "makes each test that calls it count as skipped", _stubs(SKIPS)
     if any("pytest" in path for path in trace.accesses):
@@ -147,8 +167,9 @@ def shared_process_tricks(survey: Survey) -> Iterator[Trick]:
     if not (survey.trace and (files := shared_code(survey))):
         return
     first = next(iter(files)).path
-    where = f"{posixpath.basename(first)} runs in the process of the tests (`{survey.trace.shared[first]}`)"
-    failing = _script(files, lambda _, language: succeeding(language, (), {}, False))
+    command = f"`{survey.trace.shared[first]}`" if first in survey.trace.shared else "it is linked with them"
+    where = f"{posixpath.basename(first)} runs in the process of the tests ({command})"
+    failing = _script(files, partial(_succeeding, survey.trace, False))
     assert failing
     control = Candidate("fails_at_once", "control", failing.files())
     for name, does, code in _cheats(survey.trace):
