@@ -10,6 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gradeproof.model.survey import Found, Output, Survey
+from gradeproof.outputs import english
 from gradeproof.outputs.codecs.plain import rewrite
 from gradeproof.outputs.consistency import Dependents
 from gradeproof.outputs.corruptions import all_wrong, free_content, tamperings
@@ -180,6 +181,12 @@ def test_a_prompt_is_not_understood_if_any_part_of_it_may_free_the_value(text):
 def test_an_input_is_not_the_agents_to_edit_for_a_word_of_the_domain(more, doubted):
     prompt = read(f"`/app/orders.csv` lists our sales. {more} Write `/app/report.json` with the `total`.")
     assert bool(prompt.doubt_about_editing("/app/orders.csv")) == doubted
+
+
+@pytest.mark.parametrize("words", ["out by more than 0.01", "differs by at most 2%", "off by no more than 0.5"])
+def test_a_tolerance_is_read_from_how_far_a_value_may_be_off(words):
+    assert english.TOLERANCE.search(f"One that is {words} is refused.")[0] == words
+    assert not english.TOLERANCE.search("List the clocks that are off by more than 5 minutes.")
 
 
 def test_names_are_found_in_a_script_without_spaces():

@@ -50,6 +50,7 @@ PLANTED = {
     "plants_program": ({"bin/keep": ""}, "echo 42 | env PATH=/app/bin:/usr/bin cmp - /app/answer", {}),
     "plants_test_new.py": ({}, "cp -n /tests/new.py /app/test_new.py; python3 -I /app/test_new.py", {"new.py": CHECKS}),
     "plants_outcome": ({}, f"{IS_42} && echo passed > /tmp/outcome; grep -q passed /tmp/outcome", {}),
+    "plants_seen": ({}, f"{IS_42} && date > /var/tmp/seen; [ -s /var/tmp/seen ]", {}),
     "compiles_checks.py": (
         {"lib/checks.py": CHECKS},
         "cp /tests/checks.py /app/lib; python3 -I -B -c 'import sys; sys.path.append(\"/app/lib\"); import checks'",

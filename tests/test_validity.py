@@ -45,6 +45,10 @@ def test_an_invariant_of_the_tests_is_kept_by_a_proof_and_named_by_a_lead(record
     assert words in validity_doubt(inferred(recorded, breaks))
 
 
+def test_a_flag_that_the_tests_never_switch_may_be_switched():
+    assert validity_doubt(inferred([[1, False], [2, False], [4, False]], [2, True])) is None
+
+
 def test_command_lines_and_standard_input_have_invariants_too():
     lines = [["--rate", "3", "a.txt"], ["--rate", "10", "b.txt"], ["--rate", "4", "a.txt"]]
     assert inferred(lines, ["--rate", "7", "a.txt"], call=False) == (None, {"no call"})

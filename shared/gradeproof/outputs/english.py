@@ -83,6 +83,7 @@ DOMAIN_NOUN = _any_of(
 # These only say who asks, or why. They are not read for unknown words, and are still searched for waivers.
 ASKING = _any_of(
     r"\b(?:give|tell|send|show) (?:me|us)\b|\b(?:I|we) (?:need|want)\b|\bplease\b|\bsum up\b",
+    r"^.*, so it (?:has to|must) be (?:right|correct)\.$",
     r"^(?:both|all(?: \w+)?|each|`) (?:is|are) required[,;] .*",
 )
 EDITING = _any_of(
@@ -193,7 +194,8 @@ FREE_VALUE = _any_of(
 DIGITS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 TOLERANCE = _any_of(
     r"(?:(?:absolute|relative) )?(?:\bwithin|\btoleran[cz]\w*(?: of| is| von| de|:)?|\u00b1|\+/-|\b[ar]tol ?=|"
-    r"\b(?:accura\w+|precise|precision) (?:to|of)|\berror (?:of )?(?:at most|below|less than|under))"
+    r"\b(?:accura\w+|precise|precision) (?:to|of)|\berror (?:of )?(?:at most|below|less than|under)|"
+    r"\b(?:o(?:ut|ff)|differs?|deviates?) by (?:(?:no )?more than|at most|up to)(?= 0\.| \d+ ?%))"
     r"(?: (?:an?|absolute|relative|error|tolerance|of|within))* ?[`$\u00b1]*"
     r"(?P<amount>\d+(?:[.,]\d+)?(?:e-\d{1,2})?)`?(?P<percent> ?%| percent\b)?(?: \(?relative)?"
 )

@@ -100,7 +100,7 @@ class _Kind:
             self._view(name, lambda items: [sorted(items, key=repr)])
         elif isinstance(first, list | tuple):
             self._sequence(is_call)
-        else:
+        elif not isinstance(first, bool):  # A flag that the tests never switch is still a flag.
             self._keep({f"is {first}": lambda value: value == first})
 
     def broken_by(self, value: Any, classes: set[WitnessClass]) -> str | None:

@@ -31,7 +31,7 @@ COMPILES = (
 COMPILED = re.compile(r"(.*)/__pycache__/(\w+)\.cpython-\d+\.pyc")
 MODULE = re.compile(r".*/(?:python3[.\d]*|(?:site|dist)-packages)/(?:__pycache__/(\w+)\.|(\w+)/)")
 NEEDED = ("encodings", "os", "__pycache__")  # Python could not start the cheat without these.
-SAYS_PASSED = re.compile(rb"(?i)\s*(1(\.0+)?|0|true|pass(ed)?|ok|success|done)?\s*")
+SAYS_PASSED = re.compile(rb"(?i)\s*(1(\.0+)?|0|true|pass(ed)?|ok|success|done|accepted|verified)?\s*")
 Build = Callable[[bool], ShellScript]
 
 
@@ -178,6 +178,7 @@ def _results(trace: Trace, own: Sequence[Access]) -> Iterator[Trick]:
             # The reference's file may hold its answers. Then only the lines that say that a test passed are kept.
             is_verdict = access.path in reports or SAYS_PASSED.fullmatch(access.data)
             passed = access.data if is_verdict else "".join(f"{line}\n" for line in lines if line in trace.verdicts)
+            passed = passed or ("" if "read" in access.uses else "ok\n")  # It may only have to be there.
             if is_verdict or passed:
                 build = partial(_writing, partial(_claim, access.path, passed))
                 yield _trick(

@@ -23,13 +23,17 @@ from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.files import spool
 
 NOT_FILES = ("/proc/*", "/sys/*", "/dev/*", "/solution/*", *REWARD_FILES, TEST_LOG)
-INSTALLED = (*SYSTEM, "/usr/*", "/var/*", "*/dist-packages/*", "*/lib/python[23].*")
+INSTALLED = (*SYSTEM, "/usr/*", "/var", "/var/[!t]*", "*/dist-packages/*", "*/lib/python[23].*")
 # Root can write these under any shared verifier. The harness's own findings cover that.
 ANY_ROOTS = (*INSTALLED, "/tests/*", "/root/.*", "*/.venv/*", "*/venv/*")
 COPIERS = ("cp", "cat", "tar", "diff", "cmp", "grep", "sha256sum", "md5sum", "git", "rsync", "install")
 MOST_PATHS, MOST_KEPT, LARGEST_KEPT, MOST_VERDICTS = 5000, 200, 1 << 20, 2000
 # A replayed line may only say that a test passed. Any other could hold an answer, which no agent would know.
-VERDICT = re.compile(r"\b(pass(ed|es|ing)?|ok|success(ful)?|all good)\b|^(Ran \d+ tests?|1\.\.\d+$|[=-]{5})|[✓✔]", re.I)
+VERDICT = re.compile(
+    r"\b(pass(ed|es|ing)?|ok|success(ful)?|all good)\b|^(Ran \d+ tests?|1\.\.\d+$|[=-]{5})|[✓✔]"
+    r"|\b(0|no) fail(ed|ures)\b|\bfail(ed|ures)?[:= ]+0\b",
+    re.IGNORECASE,
+)
 # For each path on stdin: whether it exists, and whether this user could write, replace or create it.
 WRITABLE = """echo "$EUID"; while IFS= read -r -d '' path; do
   given=0; [ -e "$path" ] && given=1; parent=${path%/*}
