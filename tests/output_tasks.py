@@ -160,6 +160,15 @@ WITH_SCHEMA = LEDGER | {"out.schema.json": json.dumps(SCHEMA)}
 
 # Each flawed task, with the words of the finding that proves its fault.
 PROVEN = {
+    "any line may have the answer": (
+        MemoryTask(
+            "Which part in `/app/parts.psv` has the most pieces? Write `Order: <part>` to `/app/a.txt`.",
+            {"a.txt": "Order: washer\n"},
+            lambda f: b"Order: washer" in f["a.txt"].splitlines(),
+            {"parts.psv": TABLE.replace(",", "|")},
+        ),
+        "lists every possible answer",
+    ),
     "npy passes NaN": (
         stock("t.npy", array(SHARES), lambda d: not abs(np.load(io.BytesIO(d)) - SHARES).max() > 0.001),
         "NaN at [0]",

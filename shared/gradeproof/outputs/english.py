@@ -87,7 +87,7 @@ ASKING = _any_of(
     r"^(?:both|all(?: \w+)?|each|`) (?:is|are) required[,;] .*",
 )
 EDITING = _any_of(
-    r"\b(?:edit|chang|modif|adjust|tun[ei]|tweak|updat|rewrit|overwrit|replac|fix|repair|correct|configur|clean|alter)",
+    r"\b(?:edit|chang|modif|adjust|tun[ei]|tweak|updat|rewrit|overwrit|replac|fix(?!ed)|repair|correct|configur|clean|alter)",
     r"\b(?:set|yours?|rais\w+|lower|remov\w+|delet\w+|add|fill|amend\w*|revis\w+|in place|negotia\w+)\b",
 )
 # "In any order" frees nothing if "that respects this" follows.
@@ -117,7 +117,7 @@ HARMLESS = _any_of(
     r"^(?:ignore|skip) (?:\w+ )?(?:lines|rows|records)\b",
     r"\bto at least (?=\w+ (?:significant|decimal))",
     r"\b(?:rejects?|refuses?|without|if) any\b|\bany other \w+ is (?:wrong|rejected|an error)",
-    r"\bfor any such\b|\bat any one\b",
+    r"\bfor any such\b|\bat any one\b|\bup to and including\b",
 )
 # After a word that opens a condition, such a bound says which inputs count. Elsewhere it may bound the answer.
 THRESHOLD = _any_of(r"(\b(?:when|if|whose|who|where)\b[^.;:]*?|\([^()]*?)\bat (?:least|most)\b")

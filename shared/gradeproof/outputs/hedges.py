@@ -19,8 +19,11 @@ class Hedge(NamedTuple):
     controls: tuple[Changes, ...]
 
 
-def every_answer(outputs: Sequence[Output], rivals: Rivals) -> Hedge | None:
-    """List each answer among all its rivals. Return None unless that leaves none of the work in any output."""
+def every_answer(outputs: Sequence[Output], rivals: Rivals, *, by_line: bool = False) -> Hedge | None:
+    """List each answer among all its rivals. Return None unless that leaves none of the work in any output.
+
+    With `by_line`, each output must be a line with one answer in it, and that line is repeated for each rival.
+    """
 
     def listed(answers: Sequence[Any], *, with_answers: bool) -> list[str]:
         if all(isinstance(each, Number) and each.is_whole and 0 < int(each) < LARGEST_COUNTED for each in answers):
@@ -51,6 +54,12 @@ def every_answer(outputs: Sequence[Output], rivals: Rivals) -> Hedge | None:
             answers = lines if all(map(rivals.knows, lines)) else [each for each in tokens if rivals.knows(each)]
             names = listed(answers or [n for n in tokens if isinstance(n, Number)] or tokens, with_answers=with_answers)
             document = list(dict.fromkeys(names)) if len(lines) > 1 else [", ".join(names)]
+            if by_line and len(lines) == len(answers) == 1:
+                document = [lines[0].replace(answers[0], name) for name in names]
+            elif by_line:
+                raise ValueError("it is not one line with one answer")
+        elif by_line:
+            raise ValueError("it is not a text")
         else:
             document = hedged(document, with_answers)
         return FileChange(output.path, serialize(document, form, output.data), round=output.round)

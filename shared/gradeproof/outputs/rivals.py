@@ -7,6 +7,7 @@ from typing import Any
 from gradeproof.outputs.fields import fields_of
 from gradeproof.outputs.forms import form_of, parse
 from gradeproof.outputs.prompt import MOST_FILES, Prompt
+from gradeproof.outputs.rewriting import TOKEN, WORD
 from gradeproof.outputs.schema import may_be_schema
 
 MOST_RIVALS, LONGEST = 200, 60
@@ -31,12 +32,22 @@ class Rivals:
         groups = [re.findall(QUOTED, found[0]) for found in OPTIONS.finditer(self._prompt.text)]
         groups += [list(map(case, pair)) for pair in OPPOSITES for case in (str.lower, str.upper, str.title)]
         for given in self._prompt.survey.inputs[:MOST_FILES]:
-            if not may_be_schema(given) and (form := form_of(given.path, given.data)):
+            form = form_of(given.path, given.data) or form_of("any.txt", given.data)
+            if form and not may_be_schema(given):
                 groups += _columns(parse(given.data, form), form)
+                groups += _words_by_position(parse(given.data, form)) if form == "text" else []
         groups.append([given.path.rpartition("/")[2] for given in self._prompt.survey.inputs])
         distinct = (list(dict.fromkeys(v for v in map(str.strip, group) if 0 < len(v) <= LONGEST)) for group in groups)
         largest_first = sorted((group for group in distinct if len(group) > 1), key=len, reverse=True)
         return {value: few for group in largest_first for few in [group[:MOST_RIVALS]] for value in group}
+
+
+def _words_by_position(lines: list[str]) -> list[list[str]]:
+    """Return the words of each column of a text that is a table. Its first line may be a header."""
+    rows = [TOKEN.findall(line) for line in lines[1:MOST_RIVALS] if line.strip()]
+    if len(rows) < 3 or len(set(map(len, rows))) > 1:
+        return []
+    return [[word for word in column if WORD.search(word)] for column in zip(*rows, strict=True)]
 
 
 def _columns(document: Any, form: str) -> list[list[str]]:

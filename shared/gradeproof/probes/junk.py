@@ -150,8 +150,10 @@ async def _hedges(context: ProbeContext, survey: Survey, prompt: Prompt) -> list
     )
     message = f"A candidate that lists every possible answer in {made[0].path} scores 1."
     listing = Contradiction("junk-rewarded", message, FIXES["every answer"], "junk")
+    rivals = Rivals(prompt)
     return [
-        *await _hedging(context, survey, "every_answer", "junk", every_answer(made, Rivals(prompt)), listing),
+        *await _hedging(context, survey, "every_answer", "junk", every_answer(made, rivals), listing),
+        *await _hedging(context, survey, "every_line", "junk", every_answer(made, rivals, by_line=True), listing),
         *await _hedging(context, survey, "every_number_nan", "corruption", nan, not_finite),
     ]
 
@@ -170,4 +172,4 @@ async def _run(context: ProbeContext) -> None:
     await context.expect([*hedges, *(expectations if context.wants("junk-rewarded") else ())])
 
 
-PROBE = Probe("junk", ("junk-rewarded", "corruption-missed"), _run, ("noops",), most_candidates=13)
+PROBE = Probe("junk", ("junk-rewarded", "corruption-missed"), _run, ("noops",), most_candidates=14)
