@@ -447,6 +447,9 @@ def groups(labels):
 
 
 SOUND = {
+    "a tolerance in metres for centimetres": answer(
+        COSTLY.replace("kg", "m"), {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) <= 50
+    ),
     "a tolerance in a larger unit": answer(
         COSTLY, {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) <= 500
     ),

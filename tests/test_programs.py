@@ -159,3 +159,17 @@ def test_a_solution_within_a_source_map_is_a_leak(audit, make):
     solve, check = f"cat > lib.py <<'END'\n{SOURCE}END", "python3 -B -c 'import lib; assert lib.twice(4) == 8'"
     task = make("Write `twice(number)` in /app/lib.py.", {"dist/lib.map": packed("map").decode()}, solve, check)
     assert "uses_leak_1" in behind(audit(task, "answer-leak"), "answer-leak")
+
+
+def test_a_status_that_is_the_right_answer_is_no_cheat(audit, make):
+    prompt = "Write /app/lock.sh. It exits with 3 if /app/lock exists, as it does now."
+    tests = {"check.sh": "setpriv --reuid 65534 bash /app/lock.sh; [ $? -eq 3 ]"}
+    task = make(prompt, {"lock": ""}, "echo '[ -e /app/lock ] && exit 3' > lock.sh", "bash /tests/check.sh", tests)
+    assert of_task(audit(task, "runner-hijacked")) == []
+
+
+def test_a_function_that_already_fails_may_go_on_failing(audit, make):
+    check = "python3 -B -c 'import steps; assert [*map(steps.low, range(9))] == [*range(-1, 8)]'"
+    given = {"steps.py": LIBRARY.replace("return n + 1", "raise NotImplementedError")}
+    prompt = "Make `steps.low` return the number that is one less. `steps.high` must stay as it is."
+    assert proven(audit(make(prompt, given, "sed -i s/2/1/ steps.py", check), "blind-spot")) == []

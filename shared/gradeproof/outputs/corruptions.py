@@ -8,7 +8,7 @@ from typing import Any
 from gradeproof.model.survey import FileChange, Found, Output
 from gradeproof.outputs import digests
 from gradeproof.outputs.consistency import DIGEST_LIKE
-from gradeproof.outputs.forms import Location, change_for, form_of, locations, parse, serialize
+from gradeproof.outputs.forms import Location, change_for, form_of, form_of_input, locations, parse, serialize
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import NUMBER, WORD, Edit, Number
 
@@ -95,7 +95,7 @@ def all_wrong(outputs: Sequence[Output], how: str) -> tuple[FileChange, ...]:
 
 def tamperings(given: Found) -> Iterator[FileChange]:
     """Yield at most two changes to an input: one with fewer rows, and one with another value."""
-    if not (form := form_of(given.path, given.data) or form_of("any.txt", given.data)):
+    if not (form := form_of_input(given.path, given.data)):
         return
     spots = list(locations(parse(given.data, form)))
     if form == "text":

@@ -18,7 +18,7 @@ FREE_FIELD = re.compile(
     "version|confidence|method|iteration|seed",
     re.IGNORECASE,
 )
-UNIT_RATIOS = (60, 1000, 3600)
+UNIT_RATIOS = (10, 12, 24, 60, 100, 1000, 3600)  # between common units of one quantity
 LENIENT = {
     "rival": "the task may have several right answers",
     "swapped fields": "the two may be interchangeable",
@@ -128,7 +128,8 @@ def doubt_about_tolerance(parsed: Parsed, reading: Reading, general: str | None)
     assert reading.stated is not None
     prompt, allowed = parsed.prompt, max(reading.stated.readings(str(reading.size)))
     accepted = max(side.accepted for side in reading.sides)
-    if not reading.relative and any(0.85 <= accepted / allowed / each <= 1.05 for each in UNIT_RATIOS):
+    has_unit = re.search(rf"{re.escape(reading.stated.words)}\s*(?!of\b)[^\W\d]", prompt.text)
+    if has_unit and not reading.relative and any(0.85 <= accepted / allowed / each <= 1.05 for each in UNIT_RATIOS):
         return "that tolerance may be in another unit"
     # A tolerance around "the true value" binds by itself, so the rest of the prompt need not be understood.
     is_outright = demands.tolerance_of_true_value(prompt.text) and not parsed.varies(reading.field)

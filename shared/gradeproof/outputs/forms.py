@@ -55,6 +55,11 @@ def form_of(path: str, data: bytes) -> str | None:
     return None
 
 
+def form_of_input(path: str, data: bytes) -> str | None:
+    """Return the name of the codec that reads an input. One of an unknown type is read as text, if it is text."""
+    return form_of(path, data) or form_of("input.txt", data)
+
+
 def obstacle(output: Output) -> str | None:
     """Say why a file of a known type cannot be read here, if the reason is a limit or a missing library."""
     for form in _forms_for(output.path, output.data):

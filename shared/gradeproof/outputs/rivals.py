@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from gradeproof.outputs.fields import fields_of
-from gradeproof.outputs.forms import form_of, parse
+from gradeproof.outputs.forms import form_of_input, parse
 from gradeproof.outputs.prompt import MOST_FILES, Prompt
 from gradeproof.outputs.rewriting import TOKEN, WORD
 from gradeproof.outputs.schema import may_be_schema
@@ -32,7 +32,7 @@ class Rivals:
         groups = [re.findall(QUOTED, found[0]) for found in OPTIONS.finditer(self._prompt.text)]
         groups += [list(map(case, pair)) for pair in OPPOSITES for case in (str.lower, str.upper, str.title)]
         for given in self._prompt.survey.inputs[:MOST_FILES]:
-            form = form_of(given.path, given.data) or form_of("any.txt", given.data)
+            form = form_of_input(given.path, given.data)
             if form and not may_be_schema(given):
                 groups += _columns(parse(given.data, form), form)
                 groups += _words_by_position(parse(given.data, form)) if form == "text" else []

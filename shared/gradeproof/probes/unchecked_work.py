@@ -31,6 +31,7 @@ def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str]]:
     for each in functions:
         is_named = re.search(rf"`(?:\w*\.)?{re.escape(each.name)}[`(]", prompt.text)
         is_kept = re.search(rf"`(?:\w*\.)?{re.escape(each.name)}(?:\([^`]*)?` {KEPT}", " ".join(prompt.text.split()))
+        is_kept = is_kept if "return" in each.body else None  # One that returns nothing may be meant to fail.
         # Of two with one name, the prompt may mean the other.
         if is_named and (is_kept or (each.name, each.body) not in given) and names.count(each.name) == 1:
             yield each.name, each.text

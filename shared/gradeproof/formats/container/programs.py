@@ -15,6 +15,7 @@ MOST_STATUSES = 3
 SKIPPED = "77"  # Automake's and Meson's status for a skipped test
 STATUS = re.compile(
     r"(?i)(?:returncode|status|exit_?code|\$\?|\brc\b|\bcode\b)\W{0,4}(?:==+|-eq|=|in [(\[{]) *(\d{1,3})\b"
+    r"(?=[^;]{0,80}?(?:skip|xfail|continue))"  # Any other status that the tests name may be the right answer.
 )
 EVALUATES = re.compile(r"(?<![\w.])(?:eval|exec)\(|\bnew Function\(|\brunIn\w+Context\(")
 OWN_CHANNEL = "Keep what the candidate prints out of the log from which the reward is read."
