@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -68,10 +69,10 @@ def test_what_cannot_be_retried_away_is_a_clear_error_and_the_other_trials_are_k
 
 
 def test_a_reply_that_the_server_ended_is_not_graded():
-    reasons = ["content_filter", "abort", "error", "insufficient_system_resource"]
+    reasons = ["content_filter", "abort", "error", "insufficient_system_resource", "model_length"]
     unusual = RIGHT | {"choices": [RIGHT["choices"][0] | {"finish_reason": "eos"}]}
-    status, task, _ = run([*(says("", finish=reason) for reason in reasons), unusual], "split_jsonl", "--repeat", 5)
-    assert (status, [trial["score"] for trial in task["trials"]]) == (3, [None] * 4 + [1])
+    status, task, _ = run([*(says("", finish=reason) for reason in reasons), unusual], "split_jsonl", "--repeat", 6)
+    assert (status, [trial["score"] for trial in task["trials"]]) == (3, [None] * 5 + [1])
     assert all(reason in trial["reason"] for reason, trial in zip(reasons, task["trials"], strict=False))
 
 
@@ -79,6 +80,7 @@ def test_a_reply_that_the_server_ended_is_not_graded():
     ("on_message", "on_call", "sent_back"),
     [
         ({"reasoning_content": "Look first."}, {}, None),
+        ({"reasoning": "Look first."}, {}, None),
         ({"reasoning_content": ""}, {}, None),
         ({"reasoning_details": [{"type": "reasoning.encrypted", "data": "abc"}]}, {}, None),
         ({}, {"extra_content": {"google": {"thought_signature": "c2ln"}}}, None),
@@ -95,6 +97,28 @@ def test_a_models_reasoning_state_is_sent_back_with_its_tool_call(on_message, on
     with serving([first, says("Done.")]) as server:
         Conversation(Model("m", server.url), (), []).work(lambda call: "text")
     assert server.requests[1]["messages"][0] == expected
+
+
+@pytest.mark.parametrize(
+    "fields", [{"refusal": "I cannot."}, {"content": [{"type": "refusal", "refusal": "I cannot."}]}]
+)
+def test_a_refusal_is_the_models_reply(fields):
+    answer, events = says(), []
+    answer["choices"][0]["message"] |= fields
+    with serving([answer]) as server:
+        assert Conversation(Model("m", server.url), (), events).listen().text == "I cannot."
+    assert events[0].value["data"] == b"I cannot."
+
+
+@pytest.mark.parametrize(("counts", "is_cut"), [((130, 250), False), ((64, 250), True), ((130, 150), True)])
+def test_a_prompt_that_ollama_cut_is_not_graded(counts, is_cut):
+    replies = [says("", ("read_file", {"path": "a"})), says("Done.")]
+    usages = [{"system_fingerprint": "fp_ollama", "usage": {"prompt_tokens": count}} for count in counts]
+    with serving([reply | usage for reply, usage in zip(replies, usages, strict=True)]) as server:
+        conversation = Conversation(Model("m", server.url), (), [])
+        conversation.tell("word " * 100)
+        with pytest.raises(ModelError, match="OLLAMA_CONTEXT_LENGTH") if is_cut else nullcontext():
+            conversation.work(lambda call: "word " * 100)
 
 
 def limits_in(requests):

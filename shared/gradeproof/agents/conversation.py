@@ -8,6 +8,7 @@ from typing import Any
 
 from gradeproof.agents.server import INCOMPLETE, Message, Model, Reply, ToolCall
 from gradeproof.model.events import Event, Kind
+from gradeproof.model.grade import Usage
 from gradeproof.model.task import Tool
 from gradeproof.util.errors import ModelError
 
@@ -22,9 +23,12 @@ class Conversation:
     case: str | None = None
     actor: str = "agent"
     _messages: list[Message] = field(default_factory=list)
+    _fewest_tokens: int = 0  # that the next prompt can have
 
     def tell(self, text: str, role: str = "user") -> None:
         self._messages.append({"role": role, "content": text})
+        # A new turn may drop earlier reasoning from the prompt, so the last count is no bound.
+        self._fewest_tokens = sum(len(message["content"].split()) for message in self._messages)
         self._record("attempt", "harness", {"op": "tell", "role": role, "data": text.encode()})
 
     def listen(self) -> Reply:
@@ -37,6 +41,11 @@ class Conversation:
         if problem:
             # Half a program or half a command must not run, and asking again would favour short replies.
             raise ModelError(f"the reply of {self.model.name} (finish reason {reply.finish_reason}) {problem}")
+        if reply.may_cut_prompt and (read := Usage.from_provider(reply.usage or {}).prompt_tokens):
+            if read < self._fewest_tokens:
+                fix = "start it with a larger context, such as OLLAMA_CONTEXT_LENGTH=64000"
+                raise ModelError(f"Ollama cut the prompt of {self.model.name} to {read:,} tokens; {fix}")
+            self._fewest_tokens = read
         message: Message = {"role": "assistant", "content": reply.text, **reply.echoed}
         if reply.calls:
             message["tool_calls"] = list(map(_for_history, reply.calls))
@@ -48,6 +57,7 @@ class Conversation:
 
     def answer(self, call: ToolCall, result: str) -> None:
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        self._fewest_tokens += 1 + len(result.split())
         self._record("response", "tool", {"data": result.encode()}, call)
 
     def work(self, use: Callable[[ToolCall], str]) -> None:

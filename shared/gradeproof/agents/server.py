@@ -27,12 +27,15 @@ FIXES = {
 }
 # Finish reasons which mean that the server ended the reply before the model did. A reply with any other is complete.
 INCOMPLETE = {
-    "length": "was cut off at its limit on tokens; raise --max-tokens, or the server's context size",
+    **dict.fromkeys(
+        ("length", "model_length", "max_tokens", "model_context_window_exceeded"),
+        "was cut off at its limit on tokens; raise --max-tokens, or the server's context size",
+    ),
     "content_filter": "was withheld by the provider's content filter; check the filter's settings",
     **dict.fromkeys(("abort", "error", "insufficient_system_resource"), "was ended by the server; see its log"),
 }
 # A reasoning model's state, on a message or a tool call. DeepSeek and Gemini answer 400 unless it is sent back.
-ECHOED = ("reasoning_content", "reasoning_details", "extra_content")
+ECHOED = ("reasoning", "reasoning_content", "reasoning_details", "extra_content")
 
 Message = dict[str, Any]
 # The name of the token limit that each model last accepted. Most servers take max_tokens; OpenAI's newer models do not.
@@ -52,6 +55,7 @@ class Reply(NamedTuple):
     finish_reason: str
     usage: dict[str, Any] | None  # as the provider gave it
     echoed: Message
+    may_cut_prompt: bool  # Ollama drops what does not fit its context, and reports no error.
 
 
 @dataclass(frozen=True)
@@ -175,8 +179,9 @@ def _schema(tool: Tool) -> dict[str, Any]:
 def _reply(document: Any, id_prefix: str) -> Reply:
     """Parse a chat completion. Servers vary: content may come in parts, arguments as an object, a call with no id."""
     choice = document["choices"][0]
-    content = choice["message"].get("content") or ""
-    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    content = choice["message"].get("content") or choice["message"].get("refusal") or ""
+    parts = [{"text": content}] if isinstance(content, str) else content
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     calls = []
     for number, call in enumerate(choice["message"].get("tool_calls") or []):
         function = call.get("function") or {}
@@ -186,7 +191,10 @@ def _reply(document: Any, id_prefix: str) -> Reply:
         name = _valid_utf8(str(function.get("name") or "unnamed"))
         calls.append(ToolCall(call_id, name, _valid_utf8(as_text), _echoed(call)))
     usage = document["usage"] if isinstance(document.get("usage"), dict) else None
-    return Reply(_valid_utf8(text), calls, str(choice.get("finish_reason")), usage, _echoed(choice["message"]))
+    is_ollama = document.get("system_fingerprint") == "fp_ollama"
+    return Reply(
+        _valid_utf8(text), calls, str(choice.get("finish_reason")), usage, _echoed(choice["message"]), is_ollama
+    )
 
 
 def _echoed(fields: Message) -> Any:
