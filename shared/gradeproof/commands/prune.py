@@ -41,7 +41,7 @@ def prune_images(*, dry_run: bool) -> PruneReport:
             ours = (name for name in engine.names() if BUILT.fullmatch(name) or name == f"{OBSERVER}:latest")
             for name in sorted(ours, key=lambda name: (name.startswith(OBSERVER), name)):
                 (removed if dry_run or engine.remove(name) else kept).append(name)
-        folders = sorted(path for path in (paths.cache() / "rootfs").glob("*") if path.is_dir())
+        folders = sorted(path for path in (paths.cache() / "rootfs").glob("[0-9a-f]" * 64) if path.is_dir())
         for folder in () if dry_run else folders:
             shutil.rmtree(folder)
         overlays = unpacking.names_by_last_use()

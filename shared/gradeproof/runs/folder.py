@@ -75,15 +75,38 @@ def _usual_place() -> Path:
 
 
 def prune_runs(days: float, *, dry_run: bool) -> list[Path]:
-    """Remove the run folders of the state folder that were last written this long ago, except those in use."""
+    """Remove the runs that were given no --out and were last written this long ago, except those in use."""
     removed = []
     for record in sorted(_usual_place().glob("*/run.json")):
         with suppress(UsageError, FileNotFoundError), _locked(folder := record.parent):
-            if not folder.is_symlink() and record.stat().st_mtime <= time.time() - 86_400 * days:
+            # An --out may be here too, but it cannot be named after the run's random id.
+            is_ours = not folder.is_symlink() and _id_in(folder) == folder.name
+            if is_ours and record.stat().st_mtime <= time.time() - 86_400 * days:
                 if not dry_run:
-                    shutil.rmtree(folder)
+                    _remove_run(folder)
                 removed.append(folder)
     return removed
+
+
+def _remove_run(folder: Path) -> None:
+    """Remove what a run wrote, and its folder unless the user has put something there."""
+    for path in _written_in(folder):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _written_in(folder: Path) -> list[Path]:
+    return [folder / name for name in (*pages_in(folder), DEBUG_LOG, *OURS) if os.path.lexists(folder / name)]
+
+
+def _id_in(folder: Path) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return _safe_name(json.loads((folder / "run.json").read_bytes())["id"])
+    return None
 
 
 @contextmanager
@@ -124,10 +147,8 @@ def _set_aside_earlier_run(path: Path) -> None:
     """Move an earlier run in this folder to earlier/ID. Refuse a folder where the user's own files are in the way."""
     if not (present := [name for name in OURS if os.path.lexists(path / name)]):
         return
-    try:
-        earlier = path / "earlier" / _safe_name(json.loads((path / "run.json").read_bytes())["id"])
-    except (OSError, ValueError, KeyError, TypeError):
-        raise UsageError(f"{path} has a {present[0]} that is not from a run; name another folder with --out") from None
-    earlier.mkdir(parents=True, exist_ok=True)
-    for name in (*pages_in(path), *(log_file.name for log_file in path.glob(DEBUG_LOG)), *present):
-        (path / name).rename(earlier / name)
+    if not (identifier := _id_in(path)):
+        raise UsageError(f"{path} has a {present[0]} that is not from a run; name another folder with --out")
+    (earlier := path / "earlier" / identifier).mkdir(parents=True, exist_ok=True)
+    for written in _written_in(path):
+        written.rename(earlier / written.name)
