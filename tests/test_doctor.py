@@ -45,11 +45,25 @@ def test_without_apt_it_prints_the_command(apt_log):
 
 
 @pytest.mark.parametrize(("user", "agrees", "installs"), [(0, True, True), (0, False, False), (1000, True, False)])
-def test_it_installs_only_as_root_and_with_consent(apt_log, monkeypatch, capfd, user, agrees, installs):
+def test_without_sudo_it_installs_only_as_root_and_with_consent(apt_log, monkeypatch, capfd, user, agrees, installs):
     monkeypatch.setattr(os, "geteuid", lambda: user)
     assert install(["bubblewrap"], print, lambda: agrees) == installs
     assert ("install -y --no-install-recommends bubblewrap" in apt_log.read_text()) == installs
     assert ("sudo apt-get install" in capfd.readouterr().out) != installs
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_another_user_installs_through_sudo_and_is_never_asked_for_a_password(apt_log, monkeypatch, allowed):
+    sudo = f'#!/bin/sh\n[ "$1" = --non-interactive ] && {str(allowed).lower()} && shift && exec "$@"\n'
+    write(apt_log.parent / "bin/sudo", sudo).chmod(0o755)
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    assert install(["bubblewrap"], print, lambda: True) == allowed
+    assert ("install -y --no-install-recommends bubblewrap" in apt_log.read_text()) == allowed
+
+
+def test_a_fix_that_leaves_no_bubblewrap_fails_though_docker_works(base, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert (cli("doctor").returncode, cli("doctor", "--fix").returncode) == (0, 3)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root is asked")

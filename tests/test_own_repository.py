@@ -47,7 +47,8 @@ class Repository:
         return temp
 
     def affected(self, base):
-        output = self.job("affected", {"github.event.pull_request.base.sha || github.event.before": base}) / "output"
+        event = "github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before"
+        output = self.job("affected", {event: base}) / "output"
         return {job["task"]: job["paths"] for job in json.loads(output.read_text().partition("=")[2])["include"]}
 
 
@@ -79,6 +80,7 @@ def repository(installed, base, bubblewrap, tmp_path):
     commit(folder)
     venv = installed[1]
     variables = {"PATH": f"{venv}/bin:{os.environ['PATH']}", "VIRTUAL_ENV": str(venv), "DOCKER_CONFIG": str(tmp_path)}
+    variables["CONDA"] = ""  # or the workflow would install a bubblewrap on this machine
     return Repository(folder, os.environ | variables)
 
 

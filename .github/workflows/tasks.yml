@@ -5,6 +5,7 @@ on:
     branches: [main]
     tags: ["v*"]
   pull_request:
+  merge_group:
 
 permissions:
   contents: read
@@ -19,11 +20,14 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
+          lfs: true
+          submodules: recursive
+          persist-credentials: false
           fetch-depth: 0
       - run: python3 ci/environment.py
       - id: affected
         env:
-          BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
+          BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
         run: |
           # A first push and a forced one have no base, and then every task counts.
           since=()
@@ -42,6 +46,10 @@ jobs:
       matrix: ${{ fromJSON(needs.affected.outputs.matrix) }}
     steps:
       - uses: actions/checkout@v7
+        with:
+          lfs: true
+          submodules: recursive
+          persist-credentials: false
       - uses: ./.github/actions/set-up
       - env:
           PATHS: ${{ toJSON(matrix.paths) }}
@@ -70,6 +78,10 @@ jobs:
       packages: write
     steps:
       - uses: actions/checkout@v7
+        with:
+          lfs: true
+          submodules: recursive
+          persist-credentials: false
       - uses: ./.github/actions/set-up
       - run: .venv/bin/gradeproof verify tasks
       - env:

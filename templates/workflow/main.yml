@@ -6,6 +6,7 @@ on:
     branches: [%branch]
     tags: ["v*"]
   pull_request:
+  merge_group:
   workflow_dispatch:
 
 permissions:
@@ -25,6 +26,9 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
+          lfs: true
+          submodules: recursive
+          persist-credentials: false
           fetch-depth: 0
       - uses: actions/setup-python@v7
         with:
@@ -34,7 +38,7 @@ jobs:
       - name: List the tasks that changed
         id: affected
         env:
-          BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
+          BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
         run: |
           # A first push, a forced one and a run by hand have no base, and then every task counts.
           since=()

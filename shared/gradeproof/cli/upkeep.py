@@ -109,7 +109,7 @@ def schema(
 @with_flags()
 def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing system packages.")] = False) -> Ending:
     """Check whether this machine has what gradeproof needs."""
-    from gradeproof.commands.doctor import diagnose, install
+    from gradeproof.commands.doctor import diagnose, install, is_fixed
     from gradeproof.reports.terminal import show_doctor
 
     def agrees() -> bool:
@@ -119,7 +119,7 @@ def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing 
     packages = [package for piece in report.pieces for package in piece.packages]
     if fix and packages and install(packages, lambda text: print(text, file=sys.stderr), agrees):
         report = diagnose()
-    return Ending(report, show_doctor, GOOD if report.ready else COULD_NOT_TELL)
+    return Ending(report, show_doctor, GOOD if (is_fixed(report) if fix else report.ready) else COULD_NOT_TELL)
 
 
 @with_flags(*BUILD)

@@ -39,6 +39,14 @@ def diagnose() -> DoctorReport:
     return DoctorReport(ready=bubblewrap.ok and python.ok, pieces=(bubblewrap, docker, python, *optional))
 
 
+def is_fixed(report: DoctorReport) -> bool:
+    """Return whether no package is missing, and on Linux bubblewrap works: reward functions run in nothing else."""
+    needed = (
+        piece for piece in report.pieces if piece.packages or (piece.name, sys.platform) == ("bubblewrap", "linux")
+    )
+    return report.ready and all(piece.ok for piece in needed)
+
+
 def _base(engine: Engine) -> Piece:
     if name := present_base(engine):
         return Piece(name="base image", ok=True, detail=name)
@@ -63,23 +71,25 @@ def _host_program(name: str, package: str) -> Piece:
 
 
 def install(packages: Sequence[str], say: Say, agrees: Callable[[], bool]) -> bool:
-    """Install the packages if we are root and the user agrees. Return whether they were installed."""
+    """Install the packages if the user agrees, as root or through sudo. Return whether they were installed."""
     command = ["apt-get", "install", "-y", "--no-install-recommends", *packages]
     manual = f"sudo apt-get update && sudo {shlex.join(command)}"
     if not shutil.which("apt-get"):
         say(f"This system has no apt. Install the equivalent of these Debian packages:\n  {manual}")
         return False
-    if os.geteuid() != 0:
+    # With no terminal, nobody can type a password.
+    sudo = [] if os.geteuid() == 0 else ["sudo"] if sys.stdin.isatty() else ["sudo", "--non-interactive"]
+    if sudo and not shutil.which("sudo"):
         say(f"Installing needs root. Run:\n  {manual}")
         return False
-    say(f"Installing {', '.join(packages)} with apt.")
+    say(f"Installing {', '.join(packages)} with {'sudo and ' if sudo else ''}apt.")
     if not agrees():
         say(f"Nothing was installed. To do it yourself:\n  {manual}")
         return False
-    environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    as_root = [*sudo, "/usr/bin/env", "DEBIAN_FRONTEND=noninteractive"]
     # One unreachable source fails the update, and the install may work all the same.
     for step in (["apt-get", "update"], command):
-        done = subprocess.run([*step, "-qq"], env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+        done = subprocess.run([*as_root, *step, "-qq"], stdin=subprocess.DEVNULL, stdout=sys.stderr)
     if done.returncode:
-        say(f"apt failed. Fix the error above, then run:\n  {manual}")
+        say(f"Installing failed. Fix the error above, then run:\n  {manual}")
     return done.returncode == 0
