@@ -86,6 +86,14 @@ def with_buildkit(engine, tmp_path, monkeypatch):
     return lacking("this test needs a docker program with BuildKit")
 
 
+@pytest.fixture(params=["legacy", "BuildKit"])
+def builder(engine, request, monkeypatch):
+    if request.param == "BuildKit":
+        request.getfixturevalue("with_buildkit")
+    else:
+        monkeypatch.setattr("gradeproof.images.buildkit.lacking", lambda *_: "there is none")
+
+
 @pytest.fixture
 def graded(greet, base):
     """Grade the reference, after adding lines to the Dockerfile, and a check that must hold before it solves."""
@@ -121,10 +129,19 @@ def test_a_heredoc_is_built_or_the_engine_is_named_as_too_old(with_buildkit, gra
         assert "COPY --link on line" in result and "use Docker 23 or later" in result
 
 
-def test_what_dockerignore_names_stays_out_even_if_it_is_the_dockerfile(with_buildkit, graded, greet):
-    write(greet / "environment/.dockerignore", "Dockerfile\n.dockerignore\n")
+def test_what_dockerignore_names_stays_out_even_if_it_is_the_dockerfile(builder, graded, greet):
+    write(greet / "environment/.dockerignore", "Dockerfile\n.dockerignore\nanswer*\n")
+    write(greet / "environment/ANSWER.txt", "")
+    write(greet / "environment/answer.txt", "")
+    assert graded("COPY . /context/", '[ "$(ls -A /context)" = ANSWER.txt ]') == 1
+
+
+def test_a_dockerfiles_own_ignore_file_replaces_that_of_the_context(builder, graded, greet):
+    write(greet / "environment/Dockerfile.dockerignore", "dropped\n")
+    write(greet / "environment/.dockerignore", "kept\n")
     write(greet / "environment/kept", "")
-    assert graded("COPY . /context/", '[ "$(ls -A /context)" = kept ]') == 1
+    write(greet / "environment/dropped", "")
+    assert graded("COPY . /context/", "[ -e /context/kept ] && [ ! -e /context/dropped ]") == 1
 
 
 def test_a_failed_step_shows_its_output(with_buildkit, graded):
@@ -148,12 +165,14 @@ def test_without_buildkit_nothing_is_built_wrongly(engine, graded, monkeypatch, 
     assert feature in reason and "needs BuildKit" in reason and "buildx" in reason
 
 
-@pytest.mark.parametrize("builder", ["legacy", "BuildKit"])
-def test_a_stand_in_replaces_a_pinned_base_behind_an_argument(engine, graded, greet, request, monkeypatch, builder):
-    if builder == "BuildKit":
-        request.getfixturevalue("with_buildkit")
-    else:
-        monkeypatch.setattr("gradeproof.images.buildkit.lacking", lambda *_: "there is none")
+def test_either_builder_gives_a_new_working_folder_to_the_current_user(builder, graded):
+    lines = (
+        "RUN useradd -g 100 app\nENV TOP=/made\nUSER app\nWORKDIR $TOP/a\nWORKDIR b\nWORKDIR /opt\nUSER 0\nWORKDIR /app"
+    )
+    assert graded(lines, '[ "$(stat -c %U:%g /made /made/a/b /opt | xargs)" = "app:100 app:100 root:0" ]') == 1
+
+
+def test_a_stand_in_replaces_a_pinned_base_behind_an_argument(builder, graded, greet):
     pinned = f"docker.io/library/{DEBIAN}@sha256:{'0' * 64}"
     edit(greet / "environment/Dockerfile", f"FROM {DEBIAN}", f"\ufeffARG BASE={pinned}\nFROM \\\n  ${{BASE}}")
     assert graded(f"COPY --from={DEBIAN} /etc/debian_version /copied", "[ -s /copied ]") == 1

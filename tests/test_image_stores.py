@@ -4,15 +4,18 @@ import gzip
 import io
 import json
 import pickle
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task
+from gradeproof.images.engine import Engine
 from gradeproof.model.setup import Setup
 from gradeproof.publishing.layers import leaks_in, zstd
 from gradeproof.publishing.secrets import secrets_of
+from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import File, tar_of
 from gradeproof.workers.dask import host, remote
 from gradeproof.workers.jobs import CallJob
@@ -38,6 +41,20 @@ def test_a_leak_is_found_in_a_layer_however_it_is_compressed(double, compress):
     secrets = list(secrets_of(loaded(double), contents_of(find_task(double))))
     found = leaks_in(engine, {"double": "id"}, {"double": secrets})
     assert found == {"double": ["layer 1 holds the grader (grader.py) as /g"]}
+
+
+@pytest.mark.parametrize("manifest", [None, "null", '[{"Config": "config", "Layers": ["blobs/1", "blobs/2"]}]'])
+def test_an_archive_that_lacks_a_layer_is_neither_scanned_nor_sent(manifest):
+    saved = packed(File("blobs/1"), *([File("manifest.json", manifest.encode())] if manifest else []))
+    response = SimpleNamespace(raise_for_status=lambda: None, iter_content=lambda _: [saved])
+    engine = SimpleNamespace(api=SimpleNamespace(base_url="", get=lambda *_, **__: nullcontext(response)))
+    with pytest.raises(HarnessError, match=r"without all of the layers.*pull it again"):
+        Engine.save(engine, ["id"], io.BytesIO())
+
+
+def test_the_room_for_an_image_is_that_of_its_unpacked_layers():
+    api = SimpleNamespace(history=lambda _: [{"Size": 700}, {"Size": 300}], inspect_image=lambda _: {"Size": 90})
+    assert Engine.unpacked_size(SimpleNamespace(api=api), "id") == 1000
 
 
 def score_of_reference(task, trial):

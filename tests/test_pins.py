@@ -7,7 +7,6 @@ import pytest
 
 import gradeproof
 from gradeproof.commands.new import new_task
-from gradeproof.images.engine import context_paths
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import walk
 from reward_rows import FUNCTIONS, functions_in, write_rows
@@ -104,10 +103,9 @@ def test_a_rejected_right_form_is_pinned_and_kept_out_of_an_image_that_copies_th
     write(task / "tests/check.py", BYTEWISE)
     options = {"base_images": {"debian:bookworm-slim": base}, "only": ["correct-rejected"]}
     gradeproof.verify(task, out="run", **options)
-    context = context_paths(task)
     report = gradeproof.pin("run")
     assert {pin.kind for pin in report.pins} == {"alternative"} and report.ignore_files == ("shout/.dockerignore",)
-    assert set(context_paths(task)) == {*context, ".dockerignore"}
+    assert (task / ".dockerignore").read_text() == "gradeproof-pins\n.dockerignore\n"
     assert probed(task, **options) == ("flawed", ["correct-rejected"])
     edit(task / "tests/check.py", "got == right", "got and json.loads(got) == json.loads(right)")
     assert probed(task, **options) == ("clean", [])

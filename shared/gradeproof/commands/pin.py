@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.audit.findings import CORRECT_KINDS
-from gradeproof.formats.base import BuildsFromFolder, ScoresReplies, Task
+from gradeproof.formats.base import ScoresReplies, Task
 from gradeproof.formats.contents import pins_folder
-from gradeproof.formats.pins import read_pins
+from gradeproof.formats.pins import keep_out_of_image, read_pins
 from gradeproof.formats.registry import find_task, load_task
 from gradeproof.model.findings import Finding
 from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, PinKind
@@ -88,10 +88,7 @@ class _Pinner:
             if reason := self._reason_against(finding, strict) or self._plan(finding):
                 fields = {"task": result.name, "code": finding.code, "candidate": finding.candidate}
                 self.not_pinned.append(NotPinned(**fields, reason=reason))
-        builds = self._task if self._planned and isinstance(self._task, BuildsFromFolder) else None
-        self.ignore_files = builds.ignore_files(self._folder) if builds else {}
-        if link := next(filter(Path.is_symlink, self.ignore_files), None):
-            raise UsageError(f"{link}: is a link, so the pins cannot be kept out of the image; put a copy there")
+        self.ignore_files = keep_out_of_image(self._task, self._folder, dry_run=True) if self._planned else []
 
     def _reason_against(self, finding: Finding, strict: bool) -> str | None:
         facts = self._task.facts
@@ -146,10 +143,8 @@ class _Pinner:
         return _Planned(next(f for f in folders if f not in taken and not os.path.lexists(f)), claim, tuple(files))
 
     def write(self) -> None:
-        for path, lines in self.ignore_files.items():  # First, so that no pin is ever in a build's context.
-            old = path.read_bytes() if path.exists() else b""
-            with path.open("ab") as file:
-                file.write(b"\n" * (old[-1:] not in (b"", b"\n")) + lines.encode())
+        if self._planned:  # First, so that no pin is ever in a build's context.
+            keep_out_of_image(self._task, self._folder)
         for each in self._planned:
             write_new_folder(each.folder, each.files)
 

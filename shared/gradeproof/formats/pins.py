@@ -1,10 +1,10 @@
-"""Reads a task's pins, which are laid out alike in every format."""
+"""Reads a task's pins, which are laid out alike in every format, and keeps them out of its image."""
 
 import json
 from dataclasses import replace
 from pathlib import Path
 
-from gradeproof.formats.base import Task
+from gradeproof.formats.base import BuildsFromFolder, Task
 from gradeproof.formats.contents import pins_folder
 from gradeproof.model.findings import Witness
 from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, Pin
@@ -33,6 +33,21 @@ def read_pins(ref: TaskRef, task: Task) -> tuple[Pin, ...]:
             raise UsageError(f"{files}: {candidate.defect}")
         pins.append(Pin(replace(candidate, name=folder.name, kind=claim.kind), claim, witness))
     return tuple(pins)
+
+
+def keep_out_of_image(task: Task, folder: Path, *, dry_run: bool = False) -> list[Path]:
+    """Add the pins' folder to the ignore file of a build that would send it, and return the files that this changes.
+
+    Call it before writing there. gradeproof's own builds leave the folder out anyway, but a harness's builds do not.
+    """
+    additions = task.ignore_files(folder) if isinstance(task, BuildsFromFolder) else {}
+    if link := next(filter(Path.is_symlink, additions), None):
+        raise UsageError(f"{link}: is a link, so the pins cannot be kept out of the image; put a copy there")
+    for path, lines in () if dry_run else additions.items():
+        old = path.read_bytes() if path.exists() else b""
+        with path.open("ab") as file:
+            file.write(b"\n" * (old[-1:] not in (b"", b"\n")) + lines.encode())
+    return list(additions)
 
 
 def _read(path: Path, model: type[Model]) -> Model:

@@ -55,6 +55,8 @@ class Recipe:
     def files(self, dockerfile: str) -> Iterator[File]:
         """Yield the build context, with this text as its Dockerfile."""
         yield File("Dockerfile", dockerfile.encode())
+        if "Dockerfile" not in self.paths and ".dockerignore" not in self.paths:
+            yield File(".dockerignore", b"Dockerfile\n.dockerignore\n")  # The legacy builder then copies neither.
         yield from (self.read(self.folder, path) for path in self.paths if path != "Dockerfile")
 
 
@@ -131,12 +133,10 @@ class Builder:
         return image.model_copy(update={"stands_on": {**image.stands_on, **absent}})
 
     def _build(self, recipe: Recipe, bases: Mapping[str, Image], *, afresh: bool) -> Image:
-        ids = {reference: image.id for reference, image in bases.items()}
         labels = [File(key, os.fsencode(text)) for key, text in recipe.labels.items()]
         # The legacy builder may once have made a wrong image of such a Dockerfile, under the tag without this mark.
         marks = [File("BuildKit")] if any(dockerfile.buildkit_features(recipe.dockerfile)) else []
-        by_id = dockerfile.rebased(recipe.dockerfile, ids, self.engine.platform())
-        name = _tag(recipe.name, chain(recipe.files(by_id), labels, marks))
+        name = _tag(recipe.name, chain(recipe.files(self._for_legacy_builder(recipe, bases)), labels, marks))
         with _lock("build", name):  # Two builds of one image would give two ids.
             if afresh or not self.engine.inspect(name):
                 self.setup.progress(f"building {name}")
@@ -188,9 +188,14 @@ class Builder:
         elif feature := next(dockerfile.buildkit_features(recipe.dockerfile), None):
             raise HarnessError(f"the Dockerfile has {feature.description}, which needs BuildKit, and {no_buildkit}")
         else:
-            ids = {reference: image.id for reference, image in bases.items()}
-            with tar_of(recipe.files(dockerfile.rebased(recipe.dockerfile, ids, engine.platform()))) as context:
+            with tar_of(recipe.files(self._for_legacy_builder(recipe, bases))) as context:
                 engine.build(wanted, context)
+
+    def _for_legacy_builder(self, recipe: Recipe, bases: Mapping[str, Image]) -> str:
+        """Return a Dockerfile that names its bases by id, and of which the legacy builder makes BuildKit's image."""
+        ids = {reference: image.id for reference, image in bases.items()}
+        users = {base: (self.engine.inspect(base) or {}).get("Config", {}).get("User") for base in ids.values()}
+        return dockerfile.with_owned_workdirs(dockerfile.rebased(recipe.dockerfile, ids, self.engine.platform()), users)
 
     def _local_name(self, image: Image) -> str:
         """Return a name under which BuildKit finds an image in the engine. It takes an id for a registry's name."""

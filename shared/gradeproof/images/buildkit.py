@@ -78,6 +78,8 @@ def build(engine: Engine, wanted: Build, text: str, context: IO[bytes]) -> None:
             archive.extraction_filter = lambda member, _: member  # It is our own, and nothing in it lies below a link.
             archive.extractall(unique)
         (folder / "Dockerfile").write_bytes(text.encode())
+        # With this, BuildKit does not apply the context's .dockerignore to files that were chosen already.
+        (folder / "Dockerfile.dockerignore").write_text("#\n")
         command += [f"--file={folder}/Dockerfile", str(unique)]
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=_variables(), start_new_session=True

@@ -1,5 +1,6 @@
 """Reads and rewrites the images that a Dockerfile names, with a port of BuildKit's own parser."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,6 +18,11 @@ PLATFORM_ARGUMENT = re.compile(r"\b(?:TARGET|BUILD)(?:PLATFORM|OS|ARCH|VARIANT)\
 LEGACY_FLAGS = {"COPY": ("--from", "--chown"), "ADD": ("--chown",), "RUN": ()}
 # The BuildKit within Docker 20.10 knows these, but no later flag and no heredoc.
 EARLY_FLAGS = ("--chmod", "--mount")
+# Makes the missing folders of the path $f, for the user $u.
+MAKE_FOLDERS = (
+    'case $u in *:*) ;; *) u=$u:$(id -g "$u" || echo "$u");; esac; '
+    'new() { [ -d "$1" ] || { new "$(dirname "$1")" && mkdir -p "$1" && chown "$u" "$1"; }; }; new "$f"'
+)
 
 
 class Use(NamedTuple):
@@ -75,6 +81,22 @@ def rebased(dockerfile: str, images: Mapping[str, str], platform: str | None = N
             # A continued instruction becomes one line. Blank lines before it keep the numbers in Docker's errors right.
             last = each.end_line - sum(heredoc.content.count("\n") + 1 for heredoc in each.heredocs)
             lines[each.start_line - 1 : last] = [*[""] * (last - each.start_line), text]
+    return "\n".join(lines)
+
+
+def with_owned_workdirs(dockerfile: str, base_users: Mapping[str, str | None]) -> str:
+    """Add steps that give each new WORKDIR to the current USER, which of the two builders only BuildKit does."""
+    lines, users, stage = dockerfile.split("\n"), dict(base_users), ""
+    for step in (step for step in _parsed(dockerfile).instructions if step.args):
+        if step.name == "FROM":
+            stage = step.args[2].lower() if step.args[2:] else ""
+            users[stage] = users.get(step.args[0].lower())
+        elif step.name == "USER":
+            users[stage] = step.args[0]
+        elif step.name == "WORKDIR" and (user := users.get(stage)) and user not in ("root", "0"):
+            name, folder = (word.strip("\"'") for word in (user, " ".join(step.args)))
+            command = json.dumps(["sh", "-c", f'u="{name}" f="{folder}"; {MAKE_FOLDERS}'])
+            lines[step.start_line - 1] = f"USER 0\nRUN {command}\nUSER {user}\n{lines[step.start_line - 1]}"
     return "\n".join(lines)
 
 

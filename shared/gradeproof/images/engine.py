@@ -1,9 +1,11 @@
 """A wrapper around the Docker SDK for images and containers, which raises HarnessError for every failure."""
 
+import json
 import math
 import os
 import re
 import sys
+import tarfile
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,12 +19,11 @@ import docker
 import requests
 import urllib3
 from docker.utils import kwargs_from_env, parse_repository_tag
-from docker.utils.build import exclude_paths
 
 from gradeproof.images.names import LABEL, owner
 from gradeproof.util.errors import HarnessError, NoEngineError
 from gradeproof.util.signals import uninterrupted
-from gradeproof.util.text import last_lines
+from gradeproof.util.text import last_lines, listed
 
 FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 
@@ -34,20 +35,6 @@ def explained(action: str) -> Iterator[None]:
         yield
     except FAILURES as error:
         raise HarnessError(f"Docker could not {action}: {getattr(error, 'explanation', None) or error}") from None
-
-
-def ignore_file(folder: Path) -> Path:
-    """Return the file that says what a build leaves out of this context. It need not exist."""
-    return own if (own := folder / "Dockerfile.dockerignore").exists() else folder / ".dockerignore"
-
-
-def context_paths(folder: Path) -> list[str]:
-    """Return the paths that `docker build` would send from the folder, after applying .dockerignore."""
-    ignore = ignore_file(folder)
-    readable = ignore.is_file() and not ignore.is_symlink()
-    lines = ignore.read_text("utf-8-sig", "replace").splitlines() if readable else []
-    patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-    return sorted(exclude_paths(str(folder), patterns))
 
 
 class _Client(docker.APIClient):
@@ -217,6 +204,13 @@ class Engine:
         with explained(f"list the history of {image}"):
             return [step.get("CreatedBy") or "" for step in self.api.history(image)]
 
+    def unpacked_size(self, image: str) -> int:
+        """Return the bytes of an image's files. With the containerd store, its `Size` is the packed size."""
+        with explained(f"list the history of {image}"):
+            return max(
+                sum(step["Size"] for step in self.api.history(image)), int(self.api.inspect_image(image)["Size"])
+            )
+
     def names(self) -> list[str]:
         return list(self.image_ids())
 
@@ -246,11 +240,22 @@ class Engine:
             target.writelines(self.api.export(container))
 
     def save(self, images: Sequence[str], target: IO[bytes]) -> None:
-        """Write the images as one tar archive, which holds each layer once."""
+        """Write the images to an empty, readable file as one tar archive, which holds each layer once."""
         address = f"{self.api.base_url}/images/get"
         with explained("save an image"), self.api.get(address, params={"names": images}, stream=True) as response:
             response.raise_for_status()
             target.writelines(response.iter_content(1 << 20))
+        target.seek(0)
+        with tarfile.open(fileobj=target) as archive:
+            names = set(archive.getnames())
+            manifest = archive.extractfile("manifest.json") if "manifest.json" in names else None
+            saved = (manifest and json.load(manifest)) or []
+        # The containerd store may have a layer only unpacked, and then leaves it out without an error.
+        if len(saved) < len(images) or not all(names.issuperset(image["Layers"] or ()) for image in saved):
+            raise HarnessError(
+                f"Docker saved {listed(images)} without all of the layers. Remove the base image and any other that "
+                "shares its layers, run `docker builder prune`, and pull it again"
+            )
 
     def load(self, chunks: Iterable[bytes]) -> str | None:
         """Load an archive of one untagged image, and return its id here. That depends on the engine's image store."""

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import io
 import os
+import re
 import shutil
 import stat
 import tarfile
@@ -17,6 +18,10 @@ from gradeproof.util.errors import UsageError
 
 LEFT_OUT = {".git", "__pycache__"}
 LONGEST_PATH = 1024
+# What a run writes into its folder, also under the temporary names of `whole`. The folder may have other files too.
+RUN_FILES = re.compile(r"tasks|blobs|earlier|debug\.log|run\.json|results\.json|\..+\.[0-9a-f]{8}")
+RUN_PAGES = re.compile(r"(gradeproof-)?(report\.html|junit\.xml|summary\.md)")  # The user may have one of that name.
+RUN_RECORD = re.compile(rb'\{\s*"version": \d+,\s*"id": "\d{8}-\d{6}-[0-9a-f]{6}"')  # how its run.json starts
 
 
 class OnDisk(NamedTuple):
@@ -66,17 +71,33 @@ def real_path(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def entries_of(folder: str | Path) -> list[os.DirEntry[str]]:
+    """List a folder without what runs of gradeproof wrote there, which has solutions and is no part of any task."""
+    with os.scandir(folder) as listing:
+        entries = list(listing)
+    if _is_run(folder):
+        entries = [entry for entry in entries if not RUN_FILES.fullmatch(entry.name) and not _is_page(entry)]
+    return [e for e in entries if not (e.is_dir(follow_symlinks=False) and _is_run(e.path) and not entries_of(e.path))]
+
+
+def _is_page(entry: os.DirEntry[str]) -> bool:
+    return bool(RUN_PAGES.fullmatch(entry.name)) and b"gradeproof" in head_of(Path(entry.path))[:100]
+
+
+def _is_run(folder: str | Path) -> bool:
+    return os.access(record := f"{folder}/run.json", os.R_OK) and bool(RUN_RECORD.match(head_of(Path(record))))
+
+
 def walk(root: Path, left_out: Collection[str] = LEFT_OUT) -> Iterator[str]:
-    """Yield the relative path of everything under `root`, each folder before its contents, following no links."""
+    """Yield the relative paths under `root`, each folder before its contents, following no links and skipping runs."""
     pending = [""]
     while pending:
         prefix = pending.pop()
-        with os.scandir(root / prefix) as entries:
-            for entry in entries:
-                if entry.name not in left_out:
-                    yield prefix + entry.name
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(f"{prefix}{entry.name}/")
+        for entry in entries_of(root / prefix):
+            if entry.name not in left_out:
+                yield prefix + entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{prefix}{entry.name}/")
 
 
 def read_file(root: Path, name: str) -> File:

@@ -1,14 +1,17 @@
 """Builds or pulls the images of a container task: the agent's, and that of each separate verifier."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.formats.container import prefetch
 from gradeproof.formats.container.layout import Layout, Site
 from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine, context_paths, ignore_file
+from gradeproof.images.context import context_paths, ignore_file
+from gradeproof.images.engine import Engine
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Image
+from gradeproof.util.config_files import inside
 from gradeproof.util.files import read_exactly
 
 
@@ -29,7 +32,7 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
                 return published
             if site.dockerfile is None:
                 return builder.existing(str(site.settings.docker_image))
-            paths, seconds = context_paths(site.context), site.settings.build_timeout_sec
+            paths, seconds = context_paths(site.context, _ignore_file(task, site)), site.settings.build_timeout_sec
             network = setup.network or setup.prefetch
             recipe = Recipe(task.facts.name, site.context, paths, site.dockerfile, network, seconds, read=read_exactly)
             return builder.build(recipe, afresh=again)
@@ -46,12 +49,16 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
         return Images(image, verifiers, note)
 
 
+def _ignore_file(task: Layout, site: Site) -> Path:
+    return inside(task.facts.path, os.path.relpath(ignore_file(site.context), task.facts.path))
+
+
 def ignore_files(task: Layout, folder: Path) -> dict[Path, str]:
     """Return the lines to add to an ignore file, if the agent's image is built from a context that holds the folder."""
     context = task.site.context.resolve()
     if task.site.dockerfile is None or not folder.is_relative_to(context):
         return {}
-    path, line = ignore_file(context), folder.relative_to(context).as_posix()
+    path, line = _ignore_file(task, task.site), folder.relative_to(context).as_posix()
     if not path.exists():  # It names itself, or `COPY . .` would put it into the image.
         return {path: f"{line}\n{path.name}\n"}
     lines = [each.strip() for each in path.read_text("utf-8-sig", "replace").splitlines()]
