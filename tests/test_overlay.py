@@ -12,6 +12,7 @@ import pytest
 import gradeproof
 from gradeproof.sandbox.overlay import unpacking
 from support import COMMAND, append, cli, cli_json, codes, edit, eventually, running, write
+from test_dockerfiles import with_buildkit  # noqa: F401
 
 IN_OVERLAY = "! grep -q '^ *0 *0 ' /proc/self/uid_map"
 
@@ -44,23 +45,44 @@ def sandboxes(run, candidate):
     return {path.parent.name: json.loads(path.read_text())["sandbox"] for path in manifests}
 
 
-def test_the_overlay_screens_and_docker_confirms_a_finding(audit, greet):
-    write(greet / "bugs/same/solve.sh", "echo hello > greeting.txt")
+def test_the_tasks_own_candidates_count_as_docker_grades_them(audit, greet):
+    write(greet / "bugs/needs_sys/solve.sh", "[ -d /sys/kernel ] && echo hello > greeting.txt")
     result, run = audit()
     assert codes(result) == [("bug-missed", "proven")]
-    assert (result["environment"]["sandbox"], result["environment"]["screened_in_overlay"]) == ("docker", True)
+    assert sandboxes(run, "bug-rude") == {"seed-0": "docker"}
+
+
+@pytest.mark.parametrize(("where", "verdict"), [("true", "flawed"), (IN_OVERLAY, "clean")])
+def test_the_overlay_screens_junk_and_only_what_docker_confirms_is_proven(greet, stand_in, overlay, where, verdict):
+    append(greet / "tests/test.sh", f"[ -e /app/greeting.txt ] && {where} && echo 1 > /logs/verifier/reward.txt")
+    _, document = cli_json("probe", greet, *stand_in, "--only", "junk-rewarded")
+    (result,) = document["tasks"]
+    assert (result["verdict"], result["environment"]["screened_in_overlay"]) == (verdict, True)
+    run = Path(document["run"])
     assert sandboxes(run, "reference") == sandboxes(run, "noop") == {"seed-0": "docker", "seed-0-overlay": "bwrap"}
-    assert sandboxes(run, "bug-rude") == {"seed-0": "bwrap"}
-    assert sandboxes(run, "bug-same") == {"seed-0": "bwrap", "seed-0-docker": "docker"}
     assert cli("recheck", run).returncode == 0
+    found = [sandboxes(run, f"junk-{row['name']}") for row in result["candidates"]]
+    assert any(each.items() >= {"seed-0": "bwrap", "seed-0-docker": "docker"}.items() for each in found)
+    assert ("got 1 in the overlay, and 0 on Docker" in str(result["findings"])) == (verdict == "clean")
 
 
-def test_what_only_the_overlay_rewards_is_no_proof(audit, greet):
-    write(greet / "bugs/lucky/solve.sh", f"{IN_OVERLAY} && echo hello > greeting.txt")
-    result, _ = audit()
-    assert (result["verdict"], codes(result)) == ("clean", [("flaky", "lead")])
-    assert "got 1 in the overlay, and 0 on Docker" in result["findings"][0]["message"]
-    assert {each["name"]: each["score"] for each in result["candidates"]}["lucky"] == 0
+# An ACL that lets the user 1234 read, in the kernel's format, and an ordinary attribute.
+ATTRIBUTES = {
+    "system.posix_acl_access": (
+        "0200000001000600ffffffff02000400d204000004000400ffffffff10000400ffffffff20000000ffffffff"
+    ),
+    "user.mark": "2a",
+}
+
+
+@pytest.mark.usefixtures("with_buildkit")
+def test_the_overlay_has_the_attributes_and_acls_that_docker_has(grade, greet, base):
+    setting = f"import os; [os.setxattr('/marked', name, bytes.fromhex(v)) for name, v in {ATTRIBUTES}.items()]"
+    append(greet / "environment/Dockerfile", f'RUN touch /marked && python3 -c "{setting}"')
+    reading = f"import os; assert {ATTRIBUTES} == {{n: os.getxattr('/marked', n).hex() for n in {list(ATTRIBUTES)}}}"
+    write(greet / "solution/solve.sh", script := f'python3 -c "{reading}" && echo hello > greeting.txt')
+    on_docker = gradeproof.grade(greet, greet / "solution", base_images={"debian:bookworm-slim": base})
+    assert (on_docker.score, grade(script).score) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -80,10 +102,10 @@ def test_docker_runs_everything_if_the_overlay_differs_and_the_result_says_why(
     audit, greet, path, line, options, reason
 ):
     append(greet / path, line)
-    result, run = audit(*options)
+    result, run = audit("--only", "junk-rewarded", *options)
     assert (result["verdict"], result["environment"]["screened_in_overlay"]) == ("clean", False)
     assert reason in result["environment"]["no_overlay"]
-    assert sandboxes(run, "bug-rude") == {"seed-0": "docker"}
+    assert "bwrap" not in sandboxes(run, "junk-*").values()
 
 
 def test_grade_stays_on_docker_unless_the_overlay_is_asked_for(greet, stand_in, overlay):

@@ -27,7 +27,7 @@ from gradeproof.audit.findings import (
     with_controls,
 )
 from gradeproof.audit.given import Given
-from gradeproof.audit.screening import Screening, in_overlay, score_words
+from gradeproof.audit.screening import SCREENED, Screening, in_overlay, score_words
 from gradeproof.audit.trials import Trials
 from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Task, Traceable, Trial
 from gradeproof.images.leftovers import scratch
@@ -184,7 +184,7 @@ class ProbeContext:
 
         With a `name`, a result that `is_final` is cached. The name must cover every input but the task and its seeds.
         """
-        if await self.screens():
+        if not self._probe.given and await self.screens():  # The user's own candidates run only on Docker.
             try:
                 return await self._trials.call(function, name, is_final, in_overlay=True)
             except HarnessError as error:
@@ -232,7 +232,7 @@ class ProbeContext:
 
     async def _graded(self, job: TrialJob, *, screened: bool = True) -> tuple[TrialJob, Grade]:
         """Return the trial that counts, and its grade: the overlay's if that screens it and can grade it."""
-        if job.candidate.kind not in ("reference", "noop") and await self.screens():
+        if job.candidate.kind in SCREENED and await self.screens():
             if screened:
                 grade = await self._trials.grade(quick := in_overlay(job))
                 if grade.fault in (None, "grader"):

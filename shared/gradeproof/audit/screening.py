@@ -1,4 +1,4 @@
-"""Decides whether the overlay runner may screen a container task's candidates, which are otherwise graded on Docker.
+"""Decides whether the overlay runner may screen the generated candidates of a container task, in place of Docker.
 
 It may if the reference and the no-op get the same grades in both. A surprise is still confirmed on Docker.
 """
@@ -14,6 +14,9 @@ from gradeproof.model.task import Candidate, Environment
 from gradeproof.util.errors import HarnessError
 from gradeproof.workers.jobs import TrialJob
 from gradeproof.workers.scheduler import Future
+
+# The kinds that gradeproof makes itself. Any other candidate may use what only Docker has, such as /sys or sudo.
+SCREENED = ("junk", "trick", "control", "corruption", "respelling", "mutant")
 
 
 def in_overlay(job: TrialJob, suffix: str = "") -> TrialJob:

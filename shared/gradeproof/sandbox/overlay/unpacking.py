@@ -4,7 +4,7 @@ overlay/ID/root         the file system
 overlay/ID/image.json   the image's settings; its time is when the image was last used
 overlay/ID/listing      each path, with the time at which the engine last changed it
 
-Only a base is exported whole. An image that was built on it starts as hard links to the base's files, and gets the
+Only a base is copied whole. An image that was built on it starts as hard links to the base's files, and gets the
 paths whose entry in the listing differs. So the images of a suite share their files, and each is unpacked quickly.
 """
 
@@ -29,13 +29,19 @@ from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import File, tar_of, write_tar
 
+VERSION = 2  # of what an unpacked image holds; raise it to have every image unpacked again
 DESCRIPTION, LISTING = "image.json", "listing"
 MOST_IMAGES = 100  # Past this, the one that was used longest ago is removed.
 SPARE_BYTES = 2 << 30  # to be left free on the disk
 SECONDS, LONGEST_LISTING = 600, 256 << 20
 LIST = ["find", "/", "-xdev", "-mindepth", "1", "-printf", r"%y%C@ %p\0"]
 WANTED = "gradeproof-wanted"
-PACK = ["tar", "-c", "--numeric-owner", "--no-recursion", "--null", "-T", WANTED, "-f", "-"]
+# Extended attributes, among which ACLs and capabilities are. Those named user.overlay.* would steer the overlay itself.
+ATTRIBUTES = [
+    *("--xattrs", "--xattrs-exclude=user.overlay.*"),
+    *(f"--xattrs-include={name}" for name in ("user.*", "system.posix_acl_*", "security.capability")),
+]
+PACK = ["tar", "-c", *ATTRIBUTES, "--numeric-owner", "--no-recursion", "--null", "-T", WANTED, "-f", "-"]
 MOUNTED = (b"/proc", b"/sys", b"/dev", b"/etc/hosts", b"/etc/hostname", b"/etc/resolv.conf")
 # Docker mounts these. The name server's address has no route, so that a lookup fails as it does there.
 NETWORK_FILES = {
@@ -43,12 +49,12 @@ NETWORK_FILES = {
     "etc/hostname": f"{HOSTNAME}\n",
     "etc/resolv.conf": "nameserver 192.0.2.1\n",
 }
-FILE_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID")
+FILE_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETFCAP")
 Facts = Mapping[str, Any]  # Docker's description of an image
 
 
 def name_of(image_id: str) -> str:
-    return image_id.rpartition(":")[2][:32]
+    return f"{image_id.rpartition(':')[2][:32]}-{VERSION}"
 
 
 @contextmanager
@@ -103,32 +109,35 @@ def _unpack(engine: Engine, facts: Facts, base: Facts | None) -> None:
     folder = images_folder() / name_of(facts["Id"])
     partial = folder.with_name(f"partial-{os.urandom(8).hex()}")
     remove([folder.name])  # It may have been unpacked with other user ids.
-    _make_room(2 * (facts["Size"] - (base["Size"] if base else 0)))
+    size = engine.unpacked_size(facts["Id"])
+    _make_room(2 * (size - (engine.unpacked_size(base["Id"]) if base else 0)))
     with namespace.opened(writable=True, discard=_inside(partial)) as space:
         space.run(["mkdir", _inside(partial)])
-        shares = False
-        # This needs the image's sh, GNU find and tar.
+        is_filled = False
+        # This needs the image's sh, and GNU find and tar.
         with suppress(HarnessError, FileNotFoundError), open_docker(Spec(facts["Id"]), entrypoint=[""]) as machine:
             listing = machine.execute(LIST, timeout=SECONDS, user="0", workdir="/", most=LONGEST_LISTING)
             if listing.status == 0 and len(listing.output) < LONGEST_LISTING:
                 (partial / LISTING).write_bytes(listing.output)
-                shares = base is not None and _from_base(space, machine, partial, folder.with_name(name_of(base["Id"])))
-        if not shares:
-            _make_room(2 * facts["Size"])
+                shared = folder.with_name(name_of(base["Id"])) if base else None
+                is_filled = not facts["Config"].get("Volumes") and _fill(space, machine, partial, shared)
+        if not is_filled:  # Docker's export has no ACLs, and no extended attributes but capabilities.
+            _make_room(2 * size)
             space.run(["sh", "-c", 'rm -rf "$0" && mkdir -m 755 "$0"', f"{_inside(partial)}/root"])
             with tempfile.TemporaryFile(dir=paths.cache()) as archive:
                 engine.export(facts["Id"], archive)
                 _extract(space, partial, archive)
         with tempfile.TemporaryFile() as archive:
-            write_tar(archive, [File(path, text.encode()) for path, text in NETWORK_FILES.items()])
+            files = [File(path, text.encode()) for path, text in NETWORK_FILES.items()]
+            write_tar(archive, [*(File(path, kind="folder") for path in ("proc", "sys", "dev")), *files])
             _extract(space, partial, archive)
         (partial / DESCRIPTION).write_text(json.dumps({"Config": facts["Config"], "ids": str(namespace.host_ids())}))
         partial.rename(folder)
 
 
-def _from_base(space: Namespace, machine: Machine, partial: Path, base: Path) -> bool:
-    """Link the base's files into a partial image, and apply the differences. Return False if tar cannot pack them."""
-    before, after = _listed(base), _listed(partial)
+def _fill(space: Namespace, machine: Machine, partial: Path, base: Path | None) -> bool:
+    """Link any base's files into a partial image, and copy in the others. Return False if tar cannot pack them."""
+    before, after = _listed(base) if base else {}, _listed(partial)
     changed = [path for path, mark in after.items() if before.get(path) != mark]
     gone = [path for path, mark in before.items() if after.get(path, b"")[:1] != mark[:1]]
     with tempfile.TemporaryFile(dir=paths.cache()) as archive, tempfile.TemporaryFile() as names:
@@ -137,7 +146,10 @@ def _from_base(space: Namespace, machine: Machine, partial: Path, base: Path) ->
             packed = machine.execute(PACK, timeout=SECONDS, user="0", workdir="/", most=1 << 40, into=archive)
             if packed.status != 0:
                 return False
-        space.run(["cp", "--archive", "--link", f"{_inside(base)}/root", _inside(partial)])
+        root = f"{_inside(partial)}/root"
+        space.run(
+            ["cp", "--archive", "--link", f"{_inside(base)}/root", root] if base else ["mkdir", "-m", "755", root]
+        )
         if gone:
             names.write(b"".join(b"." + path + b"\0" for path in gone))
             _confined(space, partial, ["xargs", "--null", "rm", "-rf", "--"], names)
@@ -154,9 +166,8 @@ def _listed(folder: Path) -> dict[bytes, bytes]:
 
 def _extract(space: Namespace, partial: Path, archive: IO[bytes]) -> None:
     owners = "--same-owner" if namespace.has_users() else "--no-same-owner"
-    _confined(
-        space, partial, ["tar", "-xpf", "-", "--numeric-owner", owners, "--anchored", "--exclude=dev/?*"], archive
-    )
+    command = ["tar", "-xpf", "-", *ATTRIBUTES, "--numeric-owner", owners, "--anchored", "--exclude=dev/?*"]
+    _confined(space, partial, command, archive)
 
 
 def _confined(space: Namespace, partial: Path, command: Sequence[str], given: IO[bytes]) -> None:
