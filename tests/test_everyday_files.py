@@ -9,7 +9,7 @@ import pytest
 import gradeproof
 from gradeproof import formats
 from gradeproof.formats import contents
-from support import ROOT, cli, cli_json, grades, write
+from support import ROOT, cli, cli_json, edit, grades, write
 
 
 def as_on_windows(*paths):
@@ -28,9 +28,10 @@ def test_a_whole_task_saved_on_windows_under_an_accented_path_grades_the_same(en
 @pytest.mark.parametrize(
     ("script", "code"), [("tests/test.sh", "grader-broken"), ("solution/solve.sh", "reference-fails")]
 )
-def test_crlf_in_a_harbor_script_is_the_finding_and_says_so(greet, stand_in, script, code):
+def test_crlf_in_a_harbor_script_is_the_finding_and_says_so(greet, base, script, code):
+    edit(greet / "environment/Dockerfile", "debian:bookworm-slim", base)
     as_on_windows(greet / script, greet / "task.toml", greet / "instruction.md", greet / "environment/Dockerfile")
-    status, report = cli_json("probe", greet, "--only", "reference-fails", *stand_in)
+    status, report = cli_json("probe", greet, "--only", "reference-fails")
     (finding,) = report["tasks"][0]["findings"]
     assert (status, finding["code"]) == (1, code)
     assert "has CRLF line ends, which break it under Harbor too; save it with LF" in finding["message"]

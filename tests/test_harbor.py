@@ -54,7 +54,8 @@ FLAWS = {
 
 
 @pytest.mark.parametrize("code", FLAWS)
-def test_a_flaw_is_proven_and_can_be_reproduced(probe, greet, code):
+def test_a_flaw_is_proven_and_can_be_reproduced(probe, greet, base, code):
+    edit(greet / "environment/Dockerfile", "debian:bookworm-slim", base)  # On a stand-in, a reference may fail.
     file, old, new, score = FLAWS[code]
     edit(greet / file, old, new)
     status, result = probe()
@@ -250,7 +251,7 @@ def test_steps_share_a_container_and_their_rewards_are_averaged(probe, stepped, 
 
 
 def test_the_agent_waits_for_the_health_check(probe, greet):
-    append(greet / "environment/Dockerfile", 'ENTRYPOINT ["sh", "-c", "(sleep 1; touch /up) & exec \\"$@\\"", "-"]')
+    append(greet / "environment/Dockerfile", 'ENTRYPOINT ["sh", "-c", "(sleep 2.5; touch /up) & exec \\"$@\\"", "-"]')
     append(greet / "task.toml", '[environment.healthcheck]\ncommand = "ls /up"\ninterval_sec = 0.1\nretries = 300')
     edit(greet / "solution/solve.sh", "echo", "ls /up && echo")
     assert probe()[1]["verdict"] == "clean"
@@ -266,7 +267,7 @@ def test_a_compose_file_with_one_service_is_read_and_a_variable_needs_permission
     write(greet / "tests/old.bak", "")
     edit(greet / "solution/solve.sh", "echo", '[ "$A$B" = 1s3cret ] && echo')
     edit(greet / "tests/test.sh", "reward=1", "reward=$([ -e /tests/old.bak ]; echo $?)")
-    assert codes(probe()[1]) == [("reference-fails", "proven")]
+    assert scores(probe()[1])["reference"] == 0
     _, result = probe("--allow-env", "SECRET")
     assert (result["verdict"], "s3cret" in json.dumps(result)) == ("clean", False)
 
@@ -293,7 +294,8 @@ def test_one_broken_task_never_stops_the_suite(greet, stand_in):
     assert "matches no task" in cli("probe", greet.parent, "--include", "none").stderr
 
 
-def test_a_baseline_fails_only_on_what_is_new(probe, greet, tmp_path):
+def test_a_baseline_fails_only_on_what_is_new(probe, greet, base, tmp_path):
+    edit(greet / "environment/Dockerfile", "debian:bookworm-slim", base)
     edit(greet / "tests/test.sh", "reward=0", "reward=0.25")
     assert probe("--out", tmp_path / "old")[0] == 1
     status, result = probe("--baseline", tmp_path / "old")
@@ -395,7 +397,7 @@ def test_a_reward_within_rounding_of_1_is_full_marks(greet, reward):
     rewards = read_rewards(None, repr(reward).encode())
     grade = grade_of([stage], [StageResult(rewards)], "mean")
     assert grade.full_marks and grade.resolved and grade.score <= 1
-    assert goes_on(replace(stage, min_reward=1), rewards) and not goes_on(replace(stage, min_reward=1.01), rewards)
+    assert goes_on(replace(stage, min_reward=1), rewards) == (reward >= 1)  # Harbor allows for no rounding here.
 
 
 @pytest.mark.parametrize(

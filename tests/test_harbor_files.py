@@ -43,7 +43,7 @@ def test_the_images_health_check_is_awaited(grade, greet):
     append(
         greet / "environment/Dockerfile",
         """
-        ENTRYPOINT ["sh", "-c", "(sleep 1.5; echo hello > /served) & exec \\"$@\\"", "-"]
+        ENTRYPOINT ["sh", "-c", "(sleep 3.5; echo hello > /served) & exec \\"$@\\"", "-"]
         HEALTHCHECK --interval=1s --retries=9 CMD test -e /served
         """,
     )

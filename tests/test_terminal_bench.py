@@ -35,6 +35,9 @@ def shout(tmp_path):
         ("swebench", "SWEBench results starts here\nPASSED\nSWEBench results ends here\n", 1),
         ("swebench", "PASSED\n", 0),
         ("sweperf", "SWE-Perf results starts here\nFAILED\nSWE-Perf results ends here\n", 0),
+        ("swelancer", "SWE Lancer success\n", 1),
+        ("swelancer", "user_tool completed\n", 1),
+        ("swelancer", "user_tool completed\nswe lancer failure\n", 0),
         ("mlebench", "ALL TESTS PASSED\n", 1),
     ],
 )
@@ -47,7 +50,7 @@ def test_the_output_is_read_as_terminal_bench_reads_it(parser, output, reward):
     [
         ("task.yaml", "instruction:", "prompt:", True, "instruction: is missing"),
         ("task.yaml", "60.0", "soon", True, "max_agent_timeout_sec: should be a valid number"),
-        ("task.yaml", "pytest", "swelancer", False, "the parser swelancer"),
+        ("task.yaml", "pytest", "junit", False, "the parser junit"),
         ("docker-compose.yaml", "services:", "services:\n  db: {}", False, "several compose services (client, db)"),
         ("docker-compose.yaml", "command:", "x-command:", False, "the image's own command"),
         ("run-tests.sh", None, None, True, "run-tests.sh: is missing"),

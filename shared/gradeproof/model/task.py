@@ -55,6 +55,8 @@ class Candidate:
     forked: bool = False
     # The saved files that the reference left, if this candidate begins by running the reference.
     state: Path | None = None
+    # The rewards that Harbor gave the rollout that this candidate replays, as JSON.
+    recorded_rewards: bytes | None = None
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,10 @@ def _compare(found: Contradiction | None, grades: list[Grade], grade: Grade) -> 
 def _result(name: str, grades: Sequence[Grade], searched: Mutant | None, found: Contradiction | None) -> OutsideResult:
     worst = min(grades, key=lambda grade: -1 if grade.score is None else grade.score)
     outcome: Any
-    if not worst.full_marks:
+    reason: str | None
+    if worst.ambiguity:
+        outcome, reason = "no score", worst.ambiguity
+    elif not worst.full_marks:
         outcome, reason = "no score" if worst.score is None else "rejected", worst.reason
     elif found:
         outcome, reason = "suspected" if found.doubt else "refuted", found.doubt
@@ -91,6 +94,8 @@ async def _run(context: ProbeContext) -> None:
             context.leave_untried(f"the candidate {name}: {given}")
         else:
             context.outside.append(_result(name, grades[name], searched.get(name), found[name]))
+            if ambiguity := grades[name][0].ambiguity:
+                context.leave_untried(f"the candidate {name}: {ambiguity}")
     if names := [each.name for each in context.outside if each.reason == NO_INPUTS]:
         context.leave_untried(f"a witness search for {listed(names)}, since {NO_INPUTS}")
 

@@ -18,13 +18,27 @@ from gradeproof.images.engine import Engine, explained
 from gradeproof.model.setup import Setup
 from gradeproof.sandbox.clock import Limit, Meter, jittered
 from gradeproof.sandbox.container import Stream, fetch, launch
-from gradeproof.sandbox.machine import COMMAND_SECONDS, HOSTNAME, MOST_PROCESSES, TAIL, Change, Executed, Spec, restore
+from gradeproof.sandbox.machine import (
+    COMMAND_SECONDS,
+    HOSTNAME,
+    IDLE_MARK,
+    MOST_PROCESSES,
+    TAIL,
+    Change,
+    Executed,
+    Spec,
+    restore,
+)
 from gradeproof.util.errors import MachineBusyError, NotRunError
 
 CHANGES: tuple[Change, ...] = ("changed", "added", "deleted")  # by Docker's number for each
 LARGEST_VOLUME = 2 << 30
 # The command of a container that waits for `execute`. It exits when stdin ends, and until then it takes the samples.
-IDLE = ("sh", "-c", 'while read -r _l; do command eval "$_l"; done')
+# An entry point that starts it in the background gives it /dev/null, so it takes process 1's stdin, or else just waits.
+# Such an entry point ends only once all its children have.
+WAITING = """[ -c /proc/$$/fd/0 ] && command exec < /proc/1/fd/0; [ -c /proc/$$/fd/0 ] && sleep 86400; \
+while read -r _l; do command eval "$_l"; done; kill -9 -1"""
+IDLE = ("sh", "-c", WAITING, IDLE_MARK)
 SAMPLE_SECONDS = 0.1
 # Prints whether another thread is runnable, and the cgroup's CPU time (v2, else v1). It starts no process.
 SAMPLE = b"""{ _r=0 _t=; for _f in /proc/[0-9]*/task/*/status; do case $_f in /proc/$$/*) continue;; esac; \
@@ -209,7 +223,7 @@ def open_docker(spec: Spec, **config: Any) -> Iterator[DockerMachine]:
     cpus = spec.cpus if spec.cpus and spec.cpus < _engine_cpus() else None
     host: dict[str, Any] = {
         "pids_limit": MOST_PROCESSES,
-        "mem_limit": spec.memory_mb and spec.memory_mb << 20,
+        "mem_limit": spec.memory_mb << 20 if spec.memory_mb else None,
         "nano_cpus": cpus and int(1e9 * cpus),
         "network_mode": spec.network or "none",
     }

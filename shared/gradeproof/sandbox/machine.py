@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
 HOSTNAME = "gradeproof"
+IDLE_MARK = "gradeproof-idle"  # in the arguments of the process that keeps a machine running
 MOST_PROCESSES = 4096
 COMMAND_SECONDS = 120  # for gradeproof's own commands in a container
 TAIL = 16_384

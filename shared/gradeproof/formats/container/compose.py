@@ -37,6 +37,7 @@ class Composed(NamedTuple):
     settings: Environment
     context: str  # relative to the compose file
     dockerfile: str  # relative to the context
+    log_folders: tuple[str, ...]  # the targets of its volumes
 
 
 class _Loader(yaml.SafeLoader):
@@ -62,6 +63,7 @@ def composed(path: Path, settings: Environment, dialect: Dialect) -> Composed:
             raise unsupported(f"several compose services ({dialect.service}, {', '.join(others)})")
         service = services.get(dialect.service) or {}
         _refuse_unsupported(service, scope, dialect)
+        folders = tuple(_log_folder(volume, scope, dialect) for volume in service.get("volumes") or ())
         build = service.get("build") or {}
         build = {"context": build} if isinstance(build, str) else build
         has_image = not build and not path.with_name("Dockerfile").exists()
@@ -74,7 +76,7 @@ def composed(path: Path, settings: Environment, dialect: Dialect) -> Composed:
             "memory_mb": mebibytes(scope.expand(limits.get("memory"))) or settings.memory_mb,
         }
         context, dockerfile = scope.expand(build.get("context")), scope.expand(build.get("dockerfile"))
-        return Composed(settings.model_copy(update=update), context or ".", dockerfile or "Dockerfile")
+        return Composed(settings.model_copy(update=update), context or ".", dockerfile or "Dockerfile", folders)
     except (LookupError, TypeError, AttributeError) as error:
         problem = f"is not a compose file with the service {dialect.service} ({error!r})"
         raise UsageError(f"{path}: {problem}; fix it") from None
@@ -95,11 +97,6 @@ def _refuse_unsupported(service: dict[str, Any], scope: Scope, dialect: Dialect)
         raise unsupported(f"the compose setting {unknown[0]}")
     if "devices" in str(service.get("deploy")):
         raise unsupported("accelerators (GPUs or TPUs)")
-    for volume in service.get("volumes") or ():
-        mount = f"{volume.get('source')}:{volume['target']}" if isinstance(volume, dict) else volume
-        source, _, target = str(scope.expand(mount)).partition(":")
-        if source != HOST_LOGS or target.removesuffix(":rw").rstrip("/") not in dialect.log_folders:
-            raise unsupported(f"a compose volume ({mount})")
     if (command := service.get("command")) is None and not dialect.idles:
         raise unsupported("the image's own command (the compose file has no `command`)")
     if command and not IDLE.fullmatch(line := " ".join(map(str, command)) if isinstance(command, list) else command):
@@ -109,6 +106,15 @@ def _refuse_unsupported(service: dict[str, Any], scope: Scope, dialect: Dialect)
     build = service.get("build")
     if isinstance(build, dict) and (other := build.keys() - {"context", "dockerfile", "network"}):
         raise unsupported(f"the compose setting build.{min(other)}")
+
+
+def _log_folder(volume: Any, scope: Scope, dialect: Dialect) -> str:
+    """Return the target of a volume. Raise NotRunError unless it is one of the harness's folders for logs."""
+    mount = f"{volume.get('source')}:{volume['target']}" if isinstance(volume, dict) else volume
+    source, _, target = str(scope.expand(mount)).partition(":")
+    if source != HOST_LOGS or (folder := target.removesuffix(":rw").rstrip("/")) not in dialect.log_folders:
+        raise unsupported(f"a compose volume ({mount})")
+    return folder
 
 
 def _variables(given: Any, scope: Scope) -> dict[str, str]:

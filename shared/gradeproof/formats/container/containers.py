@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.resources import files as package_files
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +17,7 @@ from gradeproof.formats.container.config import Healthcheck, resolved
 from gradeproof.formats.container.layout import Site
 from gradeproof.model.task import Environment, Image
 from gradeproof.sandbox.docker_machine import open_docker
-from gradeproof.sandbox.machine import COMMAND_SECONDS, TAIL, Executed, Machine, Spec
+from gradeproof.sandbox.machine import COMMAND_SECONDS, IDLE_MARK, TAIL, Executed, Machine, Spec
 from gradeproof.sandbox.overlay.runner import open_overlay
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import File, Files, tar_of, under
@@ -27,6 +28,8 @@ User = str | int | None
 # Docker's defaults for an image's HEALTHCHECK, with times in nanoseconds.
 HEALTH = {"Interval": 30e9, "Timeout": 30e9, "StartPeriod": 0, "Retries": 3}
 HEALTH_POLL_SECONDS = 0.1
+LEFT_RUNNING = package_files("gradeproof.formats.container").joinpath("left_running.sh").read_text()
+PAUSE_PARTS = (0.1, 0.3, 0.6)  # A pause ends early if no process is left before one of these.
 
 
 @dataclass
@@ -36,6 +39,16 @@ class TaskContainer:
     environment: Environment
     files: list[File]  # waiting for the next upload, since an upload costs as much as a command
     always: dict[str, str] = field(default_factory=dict)  # variables for every command
+    may_have_processes: bool = False  # whether any may have been left running since the last pause
+
+    def pause(self) -> None:
+        """Give processes that were left running, such as a server, the time that they get between a harness's steps."""
+        for part in PAUSE_PARTS if self.may_have_processes else ():
+            command = ["bash", "-c", LEFT_RUNNING, "-", IDLE_MARK]
+            if self.machine.execute(command, timeout=COMMAND_SECONDS, user="0", workdir="/").status != 0:
+                break
+            self.machine.sleep(part * self.site.pause_seconds)
+        self.may_have_processes = False
 
     def upload(self, files: Sequence[File] = ()) -> None:
         if pending := [*self.files, *files]:
@@ -151,7 +164,9 @@ def opened(
     )
     with open_overlay(spec) if environment.sandbox == "bwrap" else open_docker(spec) as machine:
         _await_image_health(machine)
-        container = TaskContainer(machine, site, environment, [File(folder, kind="folder") for folder in LOG_FOLDERS])
+        folders = [File(folder.lstrip("/"), kind="folder") for folder in (*LOG_FOLDERS, *site.folders)]
+        container = TaskContainer(machine, site, environment, folders)
+        container.may_have_processes = bool(machine.config.get("Entrypoint"))
         if site.uploads and not state:
             container.put_in_workdir(site.uploads)
         if site.clock_days is not None:

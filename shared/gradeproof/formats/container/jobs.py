@@ -2,20 +2,37 @@
 
 import json
 import posixpath
-from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
 from typing import Any
 
+from pydantic import BaseModel
+
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Layout
 from gradeproof.model.task import Candidate
-from gradeproof.util.config_files import inside, read_text
+from gradeproof.util.config_files import inside, read_text, validated
 from gradeproof.util.errors import UsageError
-from gradeproof.util.files import File, Files, read_file, read_folder, real_path, under
+from gradeproof.util.files import File, read_file, read_folder, real_path, under
 
 MOST_MIB, MOST_FILES = 64, 5000  # of one artifact
 NONE_KEPT = "it kept no artifacts; list the agent's files under `artifacts` in task.toml, or give Harbor --artifact"
+MANIFEST = "artifacts/manifest.json"
+UNREAD = "__pycache__"
+
+
+class _Entry(BaseModel):
+    """One artifact in a trial's manifest."""
+
+    source: str
+    destination: str
+    status: str
+    service: str | None = None
+    exclude: list[str] | None = None
+
+
+class _Result(BaseModel):
+    verifier_result: dict[str, Any] | None = None
 
 
 def rollouts_in(job: Path, task: Layout) -> dict[str, Candidate | str] | None:
@@ -53,36 +70,56 @@ def _candidate(trial: Path, task: Layout) -> Candidate:
     files: list[File] = []
     for stage in task.stages:
         script, kept = ShellScript(), trial / "steps" / stage.name if stage.name else trial
-        for path, file in _artifacts(kept):
-            if file.kind == "folder":
-                script.lines.append(f"mkdir -p {quote(path)}")
-            elif file.kind == "link":
-                script.lines.append(f"ln -sfn -- {quote(file.data.decode(errors='replace'))} {quote(path)}")
-            else:
-                script.write(path, file.data)
-                script.lines += [f"chmod +x {quote(path)}"] if file.kind == "executable" else []
-        if script.data:
+        for entry in _manifest(kept):
+            _restore(script, entry, kept)
+        if script.lines[1:]:
             files += under(f"steps/{stage.name}", script.files()) if stage.name else script.files()
     if not files:
         raise UsageError(NONE_KEPT)
-    return Candidate(trial.name, "submitted", tuple(sorted(files)))
+    return Candidate(trial.name, "submitted", tuple(sorted(files)), recorded_rewards=_rewards(trial))
 
 
-def _artifacts(trial: Path) -> Iterator[tuple[str, File]]:
-    """Yield each file that Harbor collected from the agent's container, with the path that it had there."""
-    if not (manifest := trial / "artifacts/manifest.json").is_file():
-        return
+def _rewards(trial: Path) -> bytes | None:
+    if not (path := inside(trial, "result.json")).is_file():
+        return None
+    result = validated(_document(path), path, _Result).verifier_result
+    return json.dumps(result["rewards"]).encode() if result and result.get("rewards") else None
+
+
+def _manifest(trial: Path) -> list[_Entry]:
+    """Return the artifacts that Harbor tried to collect from the agent's container."""
+    if not (path := trial / MANIFEST).is_file():
+        return []
     try:
-        entries = [each for each in _document(manifest) if each["status"] == "ok"]
-        pairs = [(str(e["source"]), str(e["destination"])) for e in entries if e.get("service") in (None, "main")]
-    except (TypeError, KeyError):
-        raise UsageError(f"{manifest}: is not a manifest of Harbor's; copy it from the job again") from None
-    for source, destination in pairs:
-        files: Files = ()
-        if (kept := inside(trial, destination)).is_dir():
-            files = read_folder(kept, most_mib=MOST_MIB, most_files=MOST_FILES, left_out={"__pycache__"})
-        elif kept.is_file():
-            if kept.stat().st_size > MOST_MIB << 20:
-                raise UsageError(f"{kept}: is larger than {MOST_MIB} MiB; leave it out of the artifacts")
-            yield source, read_file(kept.parent, kept.name)
-        yield from ((posixpath.join(source, file.path), file) for file in files if kept / file.path != manifest)
+        entries = [_Entry.model_validate(entry) for entry in _document(path)]
+    except (TypeError, ValueError):
+        raise UsageError(f"{path}: is not a manifest of Harbor's; copy it from the job again") from None
+    return [entry for entry in entries if entry.status in ("ok", "failed") and entry.service in (None, "main")]
+
+
+def _restore(script: ShellScript, entry: _Entry, trial: Path) -> None:
+    """Add the lines that make a path what it was after the rollout, without the files that the rollout deleted."""
+    source, kept = posixpath.join("/", entry.source), inside(trial, entry.destination)
+    files: dict[str, File] = {}
+    if entry.status == "failed":  # Harbor found nothing there.
+        script.lines.append(f"rm -rf {quote(source)}")
+    elif kept.is_dir():
+        rules = [UNREAD, *(rule.strip("/").removeprefix("./") for rule in entry.exclude or ())]
+        spared = " ".join(f"! -path {quote(f'*/{rule}{below}')}" for rule in rules for below in ("", "/*"))
+        script.lines.append(f"mkdir -p {quote(source)}; (cd {quote(source)} && find . -mindepth 1 {spared} -delete)")
+        found = read_folder(kept, most_mib=MOST_MIB, most_files=MOST_FILES, left_out={UNREAD})
+        files = {posixpath.join(source, file.path): file for file in found if kept / file.path != trial / MANIFEST}
+    elif kept.is_file():
+        if kept.stat().st_size > MOST_MIB << 20:
+            raise UsageError(f"{kept}: is larger than {MOST_MIB} MiB; leave it out of the artifacts")
+        files = {source: read_file(kept.parent, kept.name)}
+    for path, file in files.items():
+        if file.kind == "link":
+            script.lines.append(f"ln -sfn -- {quote(file.data.decode(errors='replace'))} {quote(path)}")
+            continue
+        if file.kind == "folder":
+            script.lines.append(f"mkdir -p {quote(path)}")
+        else:
+            script.write(path, file.data)
+        if (mode := (kept / posixpath.relpath(path, source)).stat().st_mode & 0o777) != 0o644:
+            script.lines.append(f"chmod {mode:o} {quote(path)}")

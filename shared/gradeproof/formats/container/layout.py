@@ -25,6 +25,8 @@ class Site:
     dockerfile: str | None  # None: `settings.docker_image`
     uploads: Files = ()  # into the work folder of an image that is not built here
     clock_days: int | None = None  # how far its clock is moved on, if it is to be touched at all
+    folders: tuple[str, ...] = ()  # where the harness mounts a folder for logs
+    pause_seconds: float = 1.5  # between two scripts. Harbor's own commands take about this long.
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Stage:
     command: str = "/tests/test.sh"  # the shell command that runs it
     label: str = "tests/test.sh"  # its path in the task's folder, for messages
     parser: Callable[[str], float] | None = None  # computes the reward from its output; None: it writes a reward file
+    oracle: str | None = None  # the file of a solution that the harness also puts in /oracle
 
     @property
     def case(self) -> str:

@@ -12,6 +12,7 @@ NETWORK_ERROR = re.compile(
     "Name or service not known|EAI_AGAIN|ENOTFOUND|unable to resolve host|dns error"
 )
 MISSING = re.compile(r"command not found|: not found$|No module named|Cannot find module", re.MULTILINE)
+NO_TERMINAL = re.compile(r"(?i)not (to |from )?a (tty|terminal)|/dev/tty|inappropriate ioctl|open(ing)? terminal")
 TESTS_RAN = re.compile(r"\b\d+ (failed|passed)\b|\bAssertionError\b|^FAILED \(|^Ran \d+ tests?", re.MULTILINE)
 MOST_LINES = 8
 NO_FILE = re.compile(r"line \d+: .*: No such file or directory")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,11 @@ from gradeproof.formats.container.artifacts import collected, deliver
 from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.downloads import offline_variables
 from gradeproof.formats.container.layout import REFERENCE, Layout, Stage
-from gradeproof.formats.container.offline import MISSING, offline
-from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards
+from gradeproof.formats.container.offline import MISSING, NO_TERMINAL, offline
+from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards, score_of
 from gradeproof.formats.container.scripts import Invocation, Ran, StaleResultError, run_script
 from gradeproof.model.events import Event
-from gradeproof.model.grade import Grade
+from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.task import Candidate
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError
@@ -26,6 +26,9 @@ REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 TEST_LOG = "/logs/verifier/test-stdout.txt"
 SOLVED = "GRADEPROOF_SOLVED"  # This variable tells a derived candidate that the reference's files are there already.
 CANNOT = 97  # the exit status of a derived candidate that could not make its change
+DISAGREES = (
+    "its result.json has the reward {:g}, and its artifacts get {:g} here; list all that it changed as artifacts"
+)
 
 
 @dataclass
@@ -38,6 +41,10 @@ class ContainerTrial:
     _watching: Callable[[TaskContainer], AbstractContextManager[str]] | None = None
     _verifier_starved: bool = False
 
+    @property
+    def _runs_reference(self) -> bool:
+        return any(file.path.endswith(REFERENCE) for file in self.candidate.files)
+
     def set_up(self, stage: Stage) -> None:
         """Prepare the container for a stage. Raise HarnessError if the stage's setup.sh or health check fails."""
         if stage is not self.task.stages[0]:
@@ -46,6 +53,7 @@ class ContainerTrial:
             folder = self.container.put_in_workdir(stage.workdir, stage.agent_user)
             if any(file.path == "setup.sh" for file in stage.workdir):
                 done = self.container.run(f"bash {shlex.quote(folder)}/setup.sh", stage.agent_seconds, stage.agent_user)
+                self.container.may_have_processes = True
                 if done.status != 0:
                     said = last_lines(done.said)
                     raise HarnessError(f"the setup.sh of the step {stage.name} failed: {said}")
@@ -54,6 +62,7 @@ class ContainerTrial:
 
     def solve(self, stage: Stage) -> Ran:
         """Run the candidate's solve.sh for a stage."""
+        self.container.pause()
         files = within(f"steps/{stage.name}", self.candidate.files) or self.candidate.files
         if not any(file.path == "solve.sh" for file in files):
             return Ran(0, "")
@@ -61,14 +70,17 @@ class ContainerTrial:
         if self.candidate.forked and self.candidate.state:
             variables[SOLVED] = "1"
         self.container.files += under("solution", files)
+        if scripts := tuple(file for file in files if file.path == stage.oracle):
+            self.container.files += under("oracle", scripts)
         item, script = f"{stage.name}:agent".lstrip(":"), "/solution/solve.sh"
         self.trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": stage.agent_user})])
         call = Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
         ran = run_script(self.container, call)
+        self.container.pause()
         response = {"data": ran.output.encode(), "status": ran.status}
         self.trial.record([Event("response", item, script, "candidate", response)])
         derived = ("corruption", "respelling", "mutant", "control")
-        is_pinned = self.candidate.kind in ("bug", "alternative") and any(file.path == REFERENCE for file in files)
+        is_pinned = self.candidate.kind in ("bug", "alternative") and self._runs_reference
         if ran.status == CANNOT and (self.candidate.kind in derived or is_pinned):
             raise NotRunError(f"it could not change the reference's output{ran.tail}")
         return ran
@@ -87,6 +99,7 @@ class ContainerTrial:
             opened(stage.separate, environment.verifier_images[stage.case], environment, verifies=True) as container,
         ):
             deliver(container, found)
+            container.pause()
             return self._run_tests(container, stage)
 
     def _run_tests(self, container: TaskContainer, stage: Stage) -> Ran:
@@ -135,6 +148,11 @@ class ContainerTrial:
         grade = self._run_stages()
         if not grade.full_marks:
             self.raise_if_starved()
+        if recorded := self.candidate.recorded_rewards:
+            with suppress(GraderError, NotRunError):  # Harbor's rewards make no score.
+                theirs = score_of(read_rewards(recorded, None, self.trial.environment.reward_key))
+                if grade.score is not None and abs(theirs - grade.score) > ROUNDING:
+                    return grade.model_copy(update={"ambiguity": DISAGREES.format(theirs, grade.score)})
         return grade
 
     def observe(self, watching: Callable[[TaskContainer], AbstractContextManager[str]]) -> None:
@@ -149,11 +167,12 @@ class ContainerTrial:
 
     def _run_stages(self) -> Grade:
         results, notes, clues = list[StageResult](), list[str](), dict[str, object]()
+        strategy = self.task.config.multi_step_reward_strategy
         for stage in self.task.stages:
             try:
                 self.set_up(stage)
             except HarnessError as error:
-                if not results or isinstance(error, MachineBusyError):
+                if not results or strategy == "final" or isinstance(error, MachineBusyError):
                     raise
                 notes.append(str(error))
                 break
@@ -164,36 +183,50 @@ class ContainerTrial:
             except NotRunError as error:
                 if not (damage := self._damage(stage, error)):
                     raise
-                self.trial.record([Event("effect", stage.case, "/solution/solve.sh", "harness", {"damage": damage})])
-                results.append(result_in(stage, {"damage": damage}))
+                results.append(self._unrewarded(stage, damage))
                 break
             try:
                 if ran.status is None:
-                    limit = f"verifier.timeout_sec ({stage.verifier.timeout_sec:g} s)"
+                    setting = "max_test_timeout_sec" if stage.parser else "verifier.timeout_sec"
+                    limit = f"{setting} ({stage.verifier.timeout_sec:g} s)"
                     raise GraderError(f"{stage.label} overran {limit}", cause="time limit")
                 results.append(result_in(stage, self._effect(ran))._replace(tail=ran.tail))
             except GraderError as error:
                 reason = f"{error}{ran.tail}{_crlf(stage.script, stage.label)}"
+                # Harbor still averages the earlier steps, and Terminal-Bench counts a timeout as a failure.
+                has_score = (results and strategy == "mean") or (stage.parser and not self.verifier_seconds)
+                if has_score and self.candidate.kind not in ("reference", "alternative", "noop"):
+                    results.append(self._unrewarded(stage, reason))
+                    break
                 broken = Grade(score=None, fault="grader", cause=error.cause, reason=reason, notes=tuple(notes))
-                return broken.model_copy(update=self._clues(stage, solution, ran))
+                return broken.model_copy(update=self._clues(stage, solution, ran, is_broken=True))
             if not clues and not grade_of([stage], results[-1:], "mean").resolved:
                 clues = self._clues(stage, solution, ran)
             if not goes_on(stage, results[-1].rewards):
                 break
-        grade = grade_of(self.task.stages, results, self.task.config.multi_step_reward_strategy)
+        grade = grade_of(self.task.stages, results, strategy)
         return grade.model_copy(update={"notes": tuple(notes), **clues})
 
-    def _clues(self, stage: Stage, solution: Ran, verifier: Ran) -> dict[str, object]:
+    def _unrewarded(self, stage: Stage, why: str) -> StageResult:
+        self.trial.record([Event("effect", stage.case, "/solution/solve.sh", "harness", {"damage": why})])
+        return result_in(stage, {"damage": why})
+
+    def _clues(self, stage: Stage, solution: Ran, verifier: Ran, *, is_broken: bool = False) -> dict[str, object]:
         """Return the fields of a grade that say why a failure may be neither the candidate's fault nor the task's."""
         environment, clues = self.trial.environment, dict[str, object]()
         network = {"has_network": bool(environment.network), "prefetched": bool(environment.prefetch)}
         if found := offline(stage.script, verifier, solution, label=stage.label, **network):
             clues = {"network_error": found[0], "offline": found[1]}
         stood_in = any(image.substituted for image in environment.images)
+        is_own_solution = self.candidate.kind in ("reference", "alternative") and not self._runs_reference
         if solution.status is None:
             clues["doubt"] = "solve.sh ran out of time, which may be this machine's doing"
         elif stood_in and (MISSING.search(solution.output) or "command not found" in verifier.output):
             clues["doubt"] = "a program or a module is missing, which may be the doing of the stand-in base image"
+        elif stood_in and is_own_solution and not is_broken:
+            clues["doubt"] = "it ran on a stand-in base image, and may pass on the real one"
+        elif stage.parser and NO_TERMINAL.search(solution.output + verifier.output):
+            clues["doubt"] = "a program wanted a terminal, which it has under Terminal-Bench and not here"
         return clues
 
 

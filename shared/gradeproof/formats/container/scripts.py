@@ -59,7 +59,9 @@ def run_script(container: TaskContainer, script: Invocation) -> Ran:
     """Upload the pending files, run a script, and read its result file."""
     exists = " || ".join(f"[ -e {path} ] || [ -L {path} ]" for path in script.results) or "false"
     remove, archive = f"if {exists}; then rm -f {' '.join(script.results)}; fi", io.BytesIO()
-    ours = all(file.path.startswith((*LOG_FOLDERS, "solution", "tests")) for file in container.files)
+    ours = all(
+        file.path.startswith((*LOG_FOLDERS, "agent-logs", "oracle", "solution", "tests")) for file in container.files
+    )
     if script.user in (None, 0, "0", "root") and ours and sum(file.size for file in container.files) < LARGEST_ALONG:
         write_tar(archive, files := container.files, LOG_FOLDERS)
         container.files = []
@@ -93,6 +95,7 @@ def _run(container: TaskContainer, script: Invocation, first: str, given: bytes 
         return Ran(done.status, done.said, result=_read(container, script.results))
     end = head.end() + int(head[3])
     if head[2] == b"-":
+        container.may_have_processes = True
         result = _read(container, script.results)
     else:
         result = next(((path, done.output[head.end() : end]) for path in script.results[int(head[2]) :]), None)

@@ -22,7 +22,7 @@ from gradeproof.model.task import Candidate
 from gradeproof.sandbox.machine import COMMAND_SECONDS, STATE_DELETED, STATE_FILES, Change
 from gradeproof.util.files import File, spool
 
-HARNESS = ("/solution/*", "/tests/*", "/logs/agent/*", "/logs/verifier/*", "/dev/*")
+HARNESS = ("/solution/*", "/oracle/*", "/tests/*", "/logs/agent/*", "/logs/verifier/*", "/dev/*")
 NOISE = (*SYSTEM, "*/__pycache__/*", "*.git/*", "*/.pytest_cache/*", "*/.config/*", "*.pid", "*.lock", "*_history")
 # Other code among the tests may be a copy of what the agent is given.
 TESTING = re.compile("test|grade|check|verif|eval|score|judge|oracle", re.IGNORECASE)

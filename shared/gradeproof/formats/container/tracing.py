@@ -22,7 +22,7 @@ from gradeproof.observation.processes import Process
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.files import spool
 
-NOT_FILES = ("/proc/*", "/sys/*", "/dev/*", "/solution/*", *REWARD_FILES, TEST_LOG)
+NOT_FILES = ("/proc/*", "/sys/*", "/dev/*", "/solution/*", "/oracle/*", *REWARD_FILES, TEST_LOG)
 INSTALLED = (*SYSTEM, "/usr/*", "/var", "/var/[!t]*", "*/dist-packages/*", "*/lib/python[23].*")
 # Root can write these under any shared verifier. The harness's own findings cover that.
 ANY_ROOTS = (*INSTALLED, "/tests/*", "/root/.*", "*/.venv/*", "*/venv/*")

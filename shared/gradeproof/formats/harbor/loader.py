@@ -74,7 +74,7 @@ def _site(folder: Path, path: str, settings: Environment) -> Site:
     """Read the Dockerfile or the compose file in a subfolder of the task."""
     context, name = ".", "Dockerfile"
     if has_compose := (compose := inside(folder, f"{path}/{COMPOSE}")).exists():
-        settings, context, name = composed(compose, settings, _dialect(settings))
+        settings, context, name, _ = composed(compose, settings, _dialect(settings))
     if features := settings.unsupported():
         raise unsupported(", ".join(features))
     where, dockerfile = inside(folder, f"{path}/{context}"), inside(folder, f"{path}/{context}/{name}")

@@ -8,19 +8,24 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gradeproof.formats.container.compose import COMPOSE, HOST_LOGS, Dialect, composed, unsupported
 from gradeproof.formats.container.config import Agent, Environment, HarborConfig, Verifier
+from gradeproof.formats.container.containers import opened
 from gradeproof.formats.container.layout import Site, Stage, read_tree
 from gradeproof.formats.container.planted import alternatives_in, bugs_in
 from gradeproof.formats.container.task import ContainerTask
 from gradeproof.formats.terminal_bench.parsers import PARSERS
 from gradeproof.formats.terminal_bench.solutions import SCRIPT, SOLUTIONS, in_terminal, solution_of
+from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, Facts, Trick
+from gradeproof.model.task import Environment as Prepared
+from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
-from gradeproof.util.errors import UsageError
+from gradeproof.util.errors import NotRunError, UsageError
 from gradeproof.util.files import File, real_path
 
 ENTRY = "run-tests.sh"
 BUILD_SECONDS = 3600  # Terminal-Bench has no limit.
+PAUSE_SECONDS = 3  # Terminal-Bench waits this long for each new terminal.
 VARIABLES = {
     "T_BENCH_TEST_DIR": "/tests",
     "T_BENCH_CONTAINER_LOGS_PATH": "/logs",
@@ -42,9 +47,21 @@ class Settings(BaseModel):
     max_agent_timeout_sec: float = Field(360, gt=0)
     max_test_timeout_sec: float = Field(60, gt=0)
     run_tests_in_same_shell: bool = False
+    disable_asciinema: bool = False
 
 
 class TerminalBenchTask(ContainerTask):
+    def prepare(self, setup: Setup) -> Prepared:
+        """Build the image, and refuse one that Terminal-Bench would. A stand-in says nothing about the real base."""
+        environment = super().prepare(setup)
+        if environment.image and not environment.image.substituted:
+            programs = ["tmux"] if self.facts.configuration["disable_asciinema"] else ["tmux", "asciinema"]
+            with opened(self.site, environment.image, environment, verifies=False) as container:
+                missing = [name for name in programs if container.run(f"type {name}", COMMAND_SECONDS).status == 1]
+            if missing:
+                raise NotRunError(f"Terminal-Bench refuses an image with no {missing[0]}; install it in the Dockerfile")
+        return environment
+
     def read_candidate(self, path: Path) -> Candidate:
         """Read a folder with a solution.sh or a solution.yaml, or one with a solve.sh as a run keeps it."""
         if path.is_file() or (path / "solve.sh").exists() or (path.is_dir() and not any(path.iterdir())):
@@ -89,9 +106,10 @@ def _is_grader_file(path: str) -> bool:
 
 
 def _site(folder: Path) -> Site:
-    settings, context, name = composed(inside(folder, COMPOSE), Environment(build_timeout_sec=BUILD_SECONDS), DIALECT)
+    defaults = Environment(build_timeout_sec=BUILD_SECONDS)
+    settings, context, name, folders = composed(inside(folder, COMPOSE), defaults, DIALECT)
     dockerfile = None if settings.docker_image else read_text(inside(folder, f"{context}/{name}"))
-    return Site(settings, inside(folder, context), dockerfile)
+    return Site(settings, inside(folder, context), dockerfile, folders=folders, pause_seconds=PAUSE_SECONDS)
 
 
 def _stage(folder: Path, settings: Settings) -> Stage:
@@ -100,6 +118,8 @@ def _stage(folder: Path, settings: Settings) -> Stage:
     # Terminal-Bench copies the script first, so one of the same name in tests/ replaces it.
     tests = {file.path: file for file in (File(ENTRY, script.read_bytes()), *read_tree(inside(folder, "tests")))}
     user = None if settings.run_tests_in_same_shell else "root"
+    # The parser reads the whole terminal, where the same shell has left the agent's output.
+    earlier = "cat /logs/agent/oracle.txt 2> /dev/null; " if settings.run_tests_in_same_shell else ""
     return Stage(
         name="",
         verifier=Verifier(timeout_sec=settings.max_test_timeout_sec, user=user),
@@ -113,7 +133,8 @@ def _stage(folder: Path, settings: Settings) -> Stage:
         healthcheck=None,
         min_reward=None,
         entry=ENTRY,
-        command=in_terminal(f"/tests/{ENTRY}"),
+        command=earlier + in_terminal(f"/tests/{ENTRY}"),
         label=ENTRY,
         parser=PARSERS[settings.parser_name],
+        oracle=SCRIPT,
     )

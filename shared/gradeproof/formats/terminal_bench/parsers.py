@@ -36,9 +36,17 @@ def marked_reward(benchmark: str, success: str, output: str, *, needs_marks: boo
     return float(text.split(start, 1)[-1].rsplit(end, 1)[0].strip() == success)
 
 
+def swelancer_reward(output: str) -> float:
+    """Return 1 if the output tells of success, or of no failure and a `user_tool` that completed."""
+    text = COLOUR.sub("", output).lower()
+    completed = "user_tool" in text and "completed" in text
+    return float("swe lancer success" in text or (completed and "swe lancer failure" not in text))
+
+
 PARSERS: dict[str, Callable[[str], float]] = {
     "pytest": pytest_reward,
     "swebench": partial(marked_reward, "SWEBench", "PASSED"),
+    "swelancer": swelancer_reward,
     "sweperf": partial(marked_reward, "SWE-Perf", "PASSED"),
     "mlebench": partial(marked_reward, "MLEBench", "ALL TESTS PASSED", needs_marks=False),
 }

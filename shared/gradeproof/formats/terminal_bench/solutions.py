@@ -11,8 +11,6 @@ from gradeproof.util.files import File, Files, read_file
 
 SCRIPT, KEYSTROKES = SOLUTIONS = ("solution.sh", "solution.yaml")
 ENTER = {"Enter", "C-m", "KPEnter", "C-j", "^M", "^J"}
-# Terminal-Bench waits this long for the tests' own terminal, and meanwhile the last command can finish.
-LAST_SECONDS = 3
 
 
 class Keystrokes(BaseModel):
@@ -40,7 +38,7 @@ def solution_of(folder: Path) -> Files:
     """Read the solution in a folder, or return nothing if it has none. The script wins over the YAML file."""
     if (path := inside(folder, SCRIPT)).is_file():
         script = read_file(path.resolve().parent, path.resolve().name)._replace(path=SCRIPT)
-        return script, _solve([f"exec {in_terminal(f'/solution/{SCRIPT}')}"])
+        return script, _solve([f"exec {in_terminal(f'/oracle/{SCRIPT}')}"])
     if not (path := inside(folder, KEYSTROKES)).is_file():
         return ()
     if not isinstance(entries := read_yaml(path), list):
@@ -55,12 +53,12 @@ def _solve(lines: list[str]) -> File:
 def _typing(entries: list[Keystrokes]) -> list[str]:
     """Return a script that types the entries into tmux, which every Terminal-Bench image must have."""
     lines = ["tmux new-session -x 160 -y 40 -d -s agent || exit", "trap 'tmux capture-pane -pJ -S - -t agent' EXIT"]
-    for number, entry in enumerate(entries, 1):
+    for entry in entries:
         keys = [entry.command, "Enter"] if entry.append_enter else [entry.command]
         if entry.block and (keys[-1] in ENTER or keys[-1].endswith(("\r", "\n"))):
             keys = [key.rstrip("\r\n") for key in keys if key not in ENTER] + ["; tmux wait -S done", "Enter"]
             wait = f"timeout {entry.max_timeout_sec:g} tmux wait done || exit"
         else:
-            wait = f"sleep {entry.min_timeout_sec + (LAST_SECONDS if number == len(entries) else 0):g}"
+            wait = f"sleep {entry.min_timeout_sec:g}"
         lines += [f"tmux send-keys -t agent {' '.join(map(quote, keys))}", wait]
     return lines

@@ -9,9 +9,9 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from gradeproof.sandbox.machine import MOST_PROCESSES
+from gradeproof.sandbox.machine import IDLE_MARK, MOST_PROCESSES
 
-LOOP = 'while read -r n && read -rN "$n" request; do eval "$request"; done'
+LOOP = f'while read -r n && read -rN "$n" request; do eval "$request"; done # {IDLE_MARK}'
 USUAL_NAME = re.compile(r"(?!BASH|SHELLOPTS|E?UID$|PPID$|RANDOM$|SECONDS$|GROUPS$|IFS$)[A-Z][A-Z0-9_]*")
 OUTPUTS = "/dev/.gradeproof"  # holds the files N.out and N.err of the command with the number N
 # With job control, a command has a process group of its own, and does not start with SIGINT ignored.
