@@ -38,6 +38,7 @@ LONG = (
 # The files of the quick tier, which leaves out their tests that need an engine.
 QUICK = {
     *("test_reward_files", "test_reward_rules", "test_causes", "test_init", "test_settings"),
+    *("test_prune", "test_redaction", "test_unfinished"),
     *(
         "test_affected",
         "test_compare",

@@ -109,6 +109,7 @@ def audit(scores, *, task_seeds=(), order=0, deep=False, folder=None, **options)
         folder = folder or temporary
         patch.setitem(registry.formats(), "fake", fake)
         patch.setattr(scheduler, "Pool", lambda _: ShuffledPool(order))
+        patch.setattr(scheduler, "wait_for_cpu", lambda _: 0)
         patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
         (task := Path(folder, "task")).mkdir(exist_ok=True)
         (task / "fake").write_text(repr(scores))

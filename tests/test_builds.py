@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import gradeproof
 from gradeproof.model.setup import Setup
+from gradeproof.model.task import Environment
 from gradeproof.util.errors import MachineBusyError
 from gradeproof.workers.jobs import CallJob
 from gradeproof.workers.scheduler import Scheduler
@@ -63,11 +64,13 @@ def starves_until_built(task, trial):
     return "done"
 
 
-def test_a_job_that_starved_beside_a_build_runs_again_after_it(tmp_path):
+def test_a_job_that_starved_beside_a_build_runs_again_after_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("gradeproof.workers.scheduler.wait_for_cpu", lambda _: 0)
+
     async def result_of(job):
         return (await scheduler.submit(job, (0,))).value
 
-    job = CallJob(Greedy(tmp_path), None, 0, starves_until_built)
+    job = CallJob(Greedy(tmp_path), Environment(sandbox="bwrap"), 0, starves_until_built)
     with Scheduler(1) as scheduler:
         assert isinstance(scheduler.complete(result_of(job)), MachineBusyError)  # No build was to blame.
         (tmp_path / "tried").unlink()

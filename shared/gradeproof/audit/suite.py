@@ -10,6 +10,7 @@ from gradeproof.audit.tally import Tally
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.cache.store import Store
 from gradeproof.cache.task_results import TaskResults
+from gradeproof.evidence.redaction import Redaction
 from gradeproof.formats.contents import Contents, contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.model.results import ProbeReport, TaskResult
@@ -25,6 +26,7 @@ from gradeproof.util.text import counted
 
 if TYPE_CHECKING:
     from gradeproof.audit.task import Auditor, Selection
+    from gradeproof.workers.scheduler import Future
 
 COMPACT_FROM = 50  # With this many tasks, the memory of their results is worth the time to compact them.
 
@@ -50,6 +52,8 @@ class Suite:
         asked = [deep, sorted(options.only), list(options.seeds), options.fork, options.budget if deep else None]
         self._cache = TaskResults(self._store, options, run.path, [asked, this_program()])
         self._results: dict[TaskRef, TaskResult | None] = dict.fromkeys(refs)
+        self._running: dict[tuple[TaskRef, str], Future[TaskResult]] = {}
+        self._auditor: Auditor | None = None
 
     def audit(self, probes: Callable[[], "Selection"]) -> ProbeReport:
         """Audit the tasks, and return their results in the same order. `probes` is not called if all are cached."""
@@ -62,7 +66,13 @@ class Suite:
         return self._report()
 
     def so_far(self) -> ProbeReport:
-        """Return the results of an audit that was interrupted, with the names of the tasks that have none."""
+        """Return what an interrupted audit knows, with the names of the tasks of which it knows nothing."""
+        for ref, folder in self._running:
+            if self._auditor and folder in self._auditor.begun:
+                from gradeproof.audit.task import findings_so_far
+
+                if result := findings_so_far(*self._auditor.begun[folder]):
+                    self._results[ref] = self._redacted(result)
         unfinished = tuple(ref.name for ref, result in self._results.items() if result is None)
         return self._report().model_copy(update={"unfinished": unfinished})
 
@@ -70,12 +80,12 @@ class Suite:
         """Load only a few tasks ahead, so that their builds overlap with trials and memory does not grow."""
         # A fully cached run is spared these imports.
         from gradeproof.audit.task import Auditor
-        from gradeproof.workers.scheduler import Future, Scheduler
+        from gradeproof.workers.scheduler import Scheduler
 
-        running: dict[tuple[TaskRef, str], Future[TaskResult]] = {}
-        next_save, tally = 0.0, Tally(len(waiting))
-        with Scheduler(self._options.jobs, self._options.scheduler) as scheduler:
+        running, next_save, tally = self._running, 0.0, Tally(len(waiting))
+        with Scheduler(self._options.jobs, self._options.scheduler, self._options.progress) as scheduler:
             auditor = Auditor(self._run, self._options, probes, scheduler, self._store, len(waiting), tally)
+            self._auditor = auditor
             while waiting or running:
                 if waiting and scheduler.can_build and (scheduler.has_room or len(running) <= scheduler.workers):
                     first = waiting.popleft()
@@ -83,6 +93,7 @@ class Suite:
                 scheduler.turn()
                 for ref, folder in (ended := [task for task, future in running.items() if future.done]):
                     self._add(ref, running.pop((ref, folder)).result())
+                    auditor.begun.pop(folder, None)
                     tally.task_ended(folder)
                 if ended and (began := time.monotonic()) >= next_save:
                     self._run.keep_results(self._report())
@@ -100,6 +111,7 @@ class Suite:
             task = load_task(ref)
             given = given_for(ref, task, options.candidates, alone=len(self._results) == 1)
             result, blobs = await auditor.audit(task, contents, folder, options, self._waivers.for_task(ref), given)
+            result = self._redacted(result)
             keep_matrix(self._run.path, audited(result))
             if options.candidates:  # No key covers them, though each of their trials is cached.
                 return result
@@ -118,6 +130,12 @@ class Suite:
                 invalid=isinstance(error, UsageError),
                 in_baseline=self._waivers.was_unknown(ref),
             )
+
+    def _redacted(self, result: TaskResult) -> TaskResult:
+        """Redact what the probes quote from outputs, since a worker cannot see into a compressed one."""
+        redact = Redaction(self._options.variables).redact
+        found = (f.model_copy(update={"message": redact(f.message), "diff": redact(f.diff)}) for f in result.findings)
+        return result.model_copy(update={"findings": tuple(found), "output_map": redact(result.output_map)})
 
     def _key(self, ref: TaskRef, folder: str, contents: Contents) -> str:
         waivers = self._waivers.for_task(ref).as_json()

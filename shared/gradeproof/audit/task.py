@@ -1,7 +1,7 @@
 """Audits one task: builds its image, runs its probes, draws the conclusion, and issues any certificate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -63,6 +63,7 @@ class Auditor:
     def __post_init__(self) -> None:
         self._budget = Budget(self.options.budget)
         self._ranks = count()
+        self.begun: dict[str, tuple[TaskState, Waivers]] = {}  # by the task's folder, until the suite has its result
 
     async def audit(
         self, task: Task, contents: Contents, folder: str, options: RunOptions, waivers: Waivers, given: Given
@@ -83,11 +84,35 @@ class Auditor:
         with guarded_scratch() as own:
             workers = max(1, self.scheduler.workers // self.task_count)
             state = TaskState(trials, self._budget, workers, own, given, deep=self.selection.deep)
+            self.begun[folder] = state, waivers
             result = await _run_probes(state, self.selection.for_task(task, given), waivers)
         if self.selection.certifies:
             result = certify(result, prepared)
         blobs = {path for outcome in trials.outcomes.values() for path in outcome.files if path.startswith("blobs/")}
         return result, sorted(blobs) if trials.cacheable else None
+
+
+def findings_so_far(state: TaskState, waivers: Waivers) -> TaskResult | None:
+    """Return the result of an audit that was interrupted, or None if it had found nothing. It is never `clean`."""
+    prepared = state.trials.prepared
+    runs = [replace(run, records=[record for record in run.records if record.grades]) for run in state.runs]
+    conclusion = findings.conclude(runs, partial(_reproduce, state), waivers.apply, strict=waivers.strict)
+    if not conclusion.findings:
+        return None
+    is_flawed = conclusion.verdict == "flawed"
+    return TaskResult(
+        name=prepared.facts.name,
+        path=str(prepared.facts.path),
+        format=prepared.facts.format,
+        environment=prepared.environment,
+        seeds=prepared.named_seeds,
+        dimensions=prepared.facts.dimensions,
+        verdict="flawed" if is_flawed else "unknown",
+        reason=None if is_flawed else "the run was interrupted",
+        findings=tuple(f if prepared.named_seeds else f.model_copy(update={"seeds": ()}) for f in conclusion.findings),
+        candidates=conclusion.candidates,
+        untried=("the rest of the audit, which was interrupted",),
+    )
 
 
 def _calibrated(fork: bool, task: ScoresReplies, trial: Trial) -> Task | GradeproofError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gradeproof.evidence.redaction import Redaction
 from gradeproof.formats.base import Buildable, ScoresReplies
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
@@ -26,7 +27,8 @@ def build(paths: Sequence[str], *, options: RunOptions) -> BuildReport:
                 continue  # It has no image.
             image: Image | None
             if isinstance(task, Buildable):
-                image = task.build(configured.for_task(ref), afresh=not options.cache)
+                with Redaction(options.variables).of_errors():
+                    image = task.build(configured.for_task(ref), afresh=not options.cache)
             else:
                 image = (environment := task.prepare(configured.for_task(ref))).image
             results.append(BuildResult(name=ref.name, image=image, reason=None if image else environment.reason))

@@ -12,6 +12,7 @@ from gradeproof.runs.folder import RunFolder
 from gradeproof.runs.options import RunOptions
 from gradeproof.util.files import write_folder
 from gradeproof.util.paths import this_program
+from gradeproof.workers.builds import prepare
 from gradeproof.workers.jobs import TrialJob
 
 
@@ -35,7 +36,7 @@ class PreparedTask:
         self.options = options
         self.run = run
         self.folder = folder
-        self.environment = environment or task.prepare(options)
+        self.environment = environment or prepare(task, options)
         self.named_seeds = tuple(dict.fromkeys(options.seeds or facts.seeds)) if facts.seeds else ()
         self.seeds = self.named_seeds or (0,)  # A grader that takes no seed still gets one trial.
         shared = provenance(facts.path, self.environment, options, facts.configuration, contents.sha256())

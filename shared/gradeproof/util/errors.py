@@ -50,7 +50,7 @@ class MachineBusyError(HarnessError):
     """Other processes took so much of the CPUs that a trial's result may be their doing."""
 
     def __str__(self) -> str:
-        return f"the machine was too busy: {self.args[0]}; stop other work or lower --jobs, and run it again"
+        return f"the machine was too busy: {self.args[0]}; stop other work, and run it again"
 
 
 class NotRunError(HarnessError):

@@ -5,13 +5,22 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any
 
+from gradeproof.evidence.redaction import Redaction
 from gradeproof.formats.base import Task
 from gradeproof.model.setup import Say, Setup
 from gradeproof.model.task import Environment
 from gradeproof.util.errors import HarnessError, UsageError, reason_for
 from gradeproof.workers.worker import Told, Worker, WorkerDied, tell
 
+REPORTED = ("notes", "no_overlay")  # the fields of an Environment that may quote a script
 _shared: dict[object, Any] = {}  # in a worker: `Setup.shared`, from one task of the run to the next
+
+
+def prepare(task: Task, setup: Setup) -> Environment:
+    """Prepare a task. That may run its scripts with the allowed variables, so what it reports is redacted."""
+    with (redaction := Redaction(setup.variables)).of_errors():
+        environment = task.prepare(setup)
+    return environment.model_copy(update={name: redaction.redact(getattr(environment, name)) for name in REPORTED})
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class BuildJob:
     def __call__(self) -> Environment | Exception:
         self.setup.shared.update(_shared)
         try:
-            return self.task.prepare(self.setup)
+            return prepare(self.task, self.setup)
         except Exception as error:
             return (UsageError if isinstance(error, UsageError) else HarnessError)(reason_for(error))
         finally:

@@ -14,6 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from gradeproof.evidence.redaction import Redaction
 from gradeproof.evidence.writer import EvidenceWriter
 from gradeproof.formats.base import GradedInWorker, ReachesOutside, Task, Trial
 from gradeproof.model.events import Event
@@ -28,7 +29,6 @@ from gradeproof.workers.worker import Worker, WorkerDied
 
 Value = TypeVar("Value")
 GRADE_VERSION = 1
-RETRY_WITHIN = 30  # seconds. A trial this short is run once more if the machine was too busy, as load often passes.
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,10 @@ class TaskJob(ABC):
     def owner(self) -> Path | None:
         return self.task.facts.path if isinstance(self.task, GradedInWorker) else None
 
+    @property
+    def redaction(self) -> Redaction:
+        return Redaction(self.environment.variables)
+
     @abstractmethod
     def __call__(self) -> Any: ...
 
@@ -64,9 +68,12 @@ class TaskJob(ABC):
     def lost(self, exit_code: int) -> Any:
         return self.failed(death_of_worker(self.task, exit_code))
 
-    def discard_if_starved(self, outcome: Outcome[Any]) -> bool:
-        """Return whether the machine was too busy for this job. If so, remove what it wrote, to run it again."""
+    def starved(self, outcome: Outcome[Any]) -> bool:
+        """Return whether the machine was too busy for this job."""
         return isinstance(outcome.value, MachineBusyError)
+
+    def discard(self) -> None:  # noqa: B027
+        """Remove what the job wrote, so that it can run again."""
 
     def _outside_use(self) -> str | None:
         return self.task.outside_use() if isinstance(self.task, ReachesOutside) else None
@@ -79,10 +86,14 @@ class CallJob(TaskJob, Generic[Value]):
     function: Callable[[Any, Trial], Value]
 
     def __call__(self) -> Outcome[Value | HarnessError]:
-        try:
-            return Outcome(self.function(self.task, Trial(self.seed, self.environment)), (), self._outside_use())
-        except Exception as error:
-            return self.failed(error)
+        with (redaction := self.redaction).of_errors():
+            try:
+                function, task = redaction.restore((self.function, self.task))
+                value = function(task, Trial(self.seed, self.environment))
+                outcome: Outcome[Value | HarnessError] = Outcome(value, (), self._outside_use())
+            except Exception as error:
+                outcome = self.failed(error)
+        return replace(outcome, value=redaction.redact(outcome.value))
 
     def failed(self, error: Exception) -> Outcome[Value | HarnessError]:
         return Outcome(error if isinstance(error, MachineBusyError) else HarnessError(reason_for(error)))
@@ -102,20 +113,20 @@ class TrialJob(TaskJob):
     hash_seed: int | None = None  # run the grader in a new interpreter with this hash seed
     loaded: bool = False  # keep every core busy meanwhile
 
-    def discard_if_starved(self, outcome: Outcome[Grade]) -> bool:
-        if is_starved := outcome.value.cause == "busy machine":
-            shutil.rmtree(self.run / self.folder, ignore_errors=True)
-        return is_starved
+    def starved(self, outcome: Outcome[Grade]) -> bool:
+        return outcome.value.cause == "busy machine" and not self.loaded
+
+    def discard(self) -> None:
+        shutil.rmtree(self.run / self.folder, ignore_errors=True)
 
     def __call__(self) -> Outcome[Grade]:
         if self.hash_seed is not None:
             return self._in_new_interpreter()
         try:
-            trial, grade = self._graded()
-            is_short = time.time() - trial.evidence.started < RETRY_WITHIN
-            if grade.cause == "busy machine" and is_short and not self.loaded:
-                shutil.rmtree(self.run / self.folder)
-                trial, grade = self._graded()
+            trial = KeptTrial(self)
+            task, candidate = trial.redaction.restore((self.task, self.candidate))
+            with _load(cores() if self.loaded else 0), trial.redaction.of_errors():
+                grade = graded(lambda: task.run(candidate, trial))
             grade = trial.keep_grade(grade)
             files = trial.seal(grade)
         except OSError as error:
@@ -125,11 +136,6 @@ class TrialJob(TaskJob):
 
     def failed(self, error: Exception) -> Outcome[Grade]:
         return Outcome(no_score(error))
-
-    def _graded(self) -> tuple["KeptTrial", Grade]:
-        trial = KeptTrial(self)
-        with _load(cores() if self.loaded else 0):
-            return trial, graded(lambda: self.task.run(self.candidate, trial))
 
     def _in_new_interpreter(self) -> Outcome[Grade]:
         worker = Worker({"PYTHONHASHSEED": str(self.hash_seed)})
@@ -166,12 +172,13 @@ class KeptTrial(Trial):
     def __init__(self, job: TrialJob) -> None:
         super().__init__(job.seed, job.environment)
         self._job = job
+        self.redaction = job.redaction
         self._cases = f"{job.task_folder}/cases/seed-{job.seed}.json"
         self._candidate = (job.candidate_folder, job.candidate.files) if job.candidate_folder else None
         self.evidence = EvidenceWriter(job.run, job.run_id, job.folder, job.provenance)
 
     def record(self, events: Iterable[Event]) -> None:
-        self.evidence.record(events)
+        self.evidence.record(map(self.redaction.redact_event, events))
 
     def keep_cases(self, document: bytes) -> None:
         if not (self._job.run / self._cases).exists():
@@ -183,6 +190,7 @@ class KeptTrial(Trial):
 
     def keep_grade(self, grade: Grade) -> Grade:
         """Write grade.json, and return the grade with its six axes."""
+        grade = self.redaction.redact(grade)
         if grade.fault:
             actor = "grader" if grade.fault == "grader" else "harness"
             self.record([Event("error", None, None, actor, {"fault": grade.fault, "message": grade.reason})])

@@ -33,6 +33,19 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def wait_for_cpu(most: float) -> float:
+    """Wait until a busy loop gets most of a core, for about `most` seconds at most. Return how long that took."""
+    began = time.monotonic()
+    while (start := time.monotonic()) < began + most:
+        used = time.thread_time()
+        while (now := time.monotonic()) < start + 0.2:
+            pass
+        if time.thread_time() - used > 0.6 * (now - start):
+            break
+        time.sleep(2)
+    return time.monotonic() - began
+
+
 class Pool:
     """Runs up to `size` jobs at once."""
 

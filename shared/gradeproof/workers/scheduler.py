@@ -12,15 +12,18 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from gradeproof.formats.base import Task
-from gradeproof.model.setup import Setup
+from gradeproof.model.setup import Say, Setup, quietly
 from gradeproof.model.task import Environment
 from gradeproof.util.errors import UsageError
 from gradeproof.workers.builds import BuildJob, Builds
 from gradeproof.workers.jobs import TaskJob
-from gradeproof.workers.pool import Pool, cores
+from gradeproof.workers.pool import Pool, cores, wait_for_cpu
 from gradeproof.workers.worker import ForkedWorker, Worker
 
 Result = TypeVar("Result")
+TRIES_ALONE = 2
+PATIENCE = 300.0  # the seconds that one run waits, in all, for other programs to free a core
+JOBS_TO_RAISE = 20  # After this many jobs that did not starve, one more may run at once.
 
 
 class Workers(Protocol):
@@ -71,17 +74,20 @@ def _cluster(address: str, jobs: int | None) -> Workers:
 
 
 class Scheduler:
-    def __init__(self, jobs: int | None, address: str | None = None) -> None:
+    def __init__(self, jobs: int | None, address: str | None = None, say: Say = quietly) -> None:
         """Use up to `jobs` workers at once: local ones, or those of the Dask cluster at `address`."""
+        self._say = say
         self.is_local = address is None
         self._pool: Workers = Pool(jobs or cores()) if address is None else _cluster(address, jobs)
         self.workers = self._pool.size
         # A Dask client has threads, so this process must not fork.
         self._builds = Builds(jobs or cores(), ForkedWorker if self.is_local else Worker)
-        # A build may take every core. A job that starved beside one runs again, and meanwhile no build does.
-        self._beside_builds: set[int] = set()
-        self._starved: list[TaskJob] = []
-        self._retried: set[int] = set()
+        self._starved: deque[TaskJob] = deque()  # the jobs that the machine was too busy for, to be run again
+        self._alone: TaskJob | None = None  # the one of those that runs now, beside no other job or build
+        self._tries = 0  # of that one
+        self._patience = PATIENCE
+        self._running = 0
+        self._limit = float(self.workers)  # on the jobs at once: halved when one starves, and slowly raised again
         self._queue: list[tuple[tuple[int, ...], int, TaskJob]] = []
         self._results: dict[int, Future[Any]] = {}
         self._ready: deque[Callable[[], None]] = deque()
@@ -99,15 +105,19 @@ class Scheduler:
 
     @property
     def has_room(self) -> bool:
-        return not self._ready and not self._queue and self._pool.has_room
+        return not self._ready and not self._queue and self._can_start
+
+    @property
+    def _can_start(self) -> bool:
+        is_below_limit = not self.is_local or self._running < int(self._limit)
+        return self._pool.has_room and is_below_limit and not (self._starved or self._alone)
 
     @property
     def can_build(self) -> bool:
-        return not (self._ready or self._starved or self._retried) and self._builds.has_room
+        return not (self._ready or self._starved or self._alone) and self._builds.has_room
 
     def prepare(self, task: Task, setup: Setup) -> Future[Environment]:
         """Start building a task's images, on this machine. Call this only after `can_build`."""
-        self._beside_builds.update(self._results)
         self._builds.submit(job := BuildJob.of(task, setup), setup.progress)
         return self._results.setdefault(id(job), Future())
 
@@ -159,7 +169,6 @@ class Scheduler:
         elif not self._ready and self._builds.connections:
             wait(self._builds.connections)
         for build, result in self._builds.finished():
-            self._beside_builds.discard(id(build))
             future = self._results.pop(id(build))
             future.value, future.error = (None, result) if isinstance(result, Exception) else (result, None)
             self._settle(future)
@@ -168,26 +177,35 @@ class Scheduler:
         self._feed()
 
     def _take(self, job: TaskJob, outcome: Any) -> None:
-        was_beside_build = id(job) in self._beside_builds
-        self._beside_builds.discard(id(job))
-        self._retried.discard(id(job))
-        if was_beside_build and self.is_local and job.discard_if_starved(outcome):
-            self._starved.append(job)
+        """Hand on a job's result or, if the machine was too busy for it, keep the job for another try."""
+        self._running -= 1
+        tries = self._tries if job is self._alone else 0
+        self._alone = None
+        if job.starved(outcome) and tries < TRIES_ALONE:
+            job.discard()
+            self._limit = max(1, self._limit / 2)
+            self._starved.appendleft(job)
+            self._tries = tries
             return
+        self._tries = 0
+        self._limit = min(self.workers, self._limit + 1 / JOBS_TO_RAISE)
         future = self._results.pop(id(job))
         future.value = outcome
         self._settle(future)
 
     def _feed(self) -> None:
-        is_building = bool(self._builds.connections)
-        while self._starved and not is_building:
-            self._retried.add(id(job := self._starved.pop()))
-            heapq.heappush(self._queue, ((), next(self._serial), job))
-        while self._queue and self._pool.has_room and not self._starved:
-            job = heapq.heappop(self._queue)[-1]
-            if is_building:
-                self._beside_builds.add(id(job))
-            self._pool.submit(job)
+        if self._starved and not (self._running or self._builds.connections):
+            self._say("the machine is busy, so a trial runs again, alone, once a core is free")
+            self._patience -= wait_for_cpu(self._patience) if self.is_local else 0
+            self._tries += 1
+            self._alone = self._starved.popleft()
+            self._start(self._alone)
+        while self._queue and self._can_start:
+            self._start(heapq.heappop(self._queue)[-1])
+
+    def _start(self, job: TaskJob) -> None:
+        self._running += 1
+        self._pool.submit(job)
 
     def _settle(self, future: Future[Any]) -> None:
         future.done = True
