@@ -51,6 +51,31 @@ def test_a_change_touches_just_its_tasks_whether_committed_or_not(repository, pa
     assert (names(since="HEAD~"), names()) == (expected, [])
 
 
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("from mylib import match", ["double"]),
+        ("open('../../src/mylib/match.py')", ["double"]),
+        ("import numpy; numpy.loadtxt('table')", ["double"]),
+        ("import json, re; from . import helper", []),
+    ],
+)
+def test_a_change_outside_the_tasks_touches_each_grader_that_may_use_it(repository, code, expected):
+    append(repository / "tasks/double/grader.py", code)
+    commit(repository)
+    write(repository / "src/mylib/match.py", "")
+    assert names() == expected
+
+
+def test_a_grader_depends_on_another_task_only_if_it_mentions_it(repository):
+    append(repository / "tasks/double/grader.py", "open('../tally/TASK.md')")
+    commit(repository)
+    append(repository / "tasks/greet/instruction.md", "more")
+    assert names() == ["greet"]
+    append(repository / "tasks/tally/TASK.md", "more")
+    assert names() == ALL
+
+
 def test_a_move_touches_both_ends_and_a_removed_task_is_not_listed(repository):
     git(repository, "mv", "tasks/double/bugs/drops_sign.patch", "tasks/tally/bugs/")
     git(repository, "rm", "-rq", "tasks/greet")

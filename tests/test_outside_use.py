@@ -6,13 +6,18 @@ import py_compile
 import shutil
 import sys
 from functools import partial
+from pathlib import Path
 from random import Random
 
+import numpy
+import pyarrow  # noqa: F401  A grader below finds it imported.
 import pytest
 
 import gradeproof
+from gradeproof.cache.keys import key_of
 from gradeproof.formats.native.grader import load_grader, outside_use
 from gradeproof.formats.native.watching import Watch
+from gradeproof.util.stamps import look_again
 from gradeproof.workers.worker import ForkedWorker
 from support import ROOT, TASKS, append, cli, cli_json, edit, write
 
@@ -49,6 +54,7 @@ OUTSIDE = {
     "import ctypes; ctypes.CDLL(None)": "ctypes",
     "sys.path.insert(0, str(OUT)); import shared_helper": "outside",
     "sys.path[:0] = [str(OUT), str(HERE)]; import own_helper": "outside",
+    "import pyarrow": "pyarrow as the calling program imported it",
     "import on_search_path": "on_search_path.py",
     "import already_imported": "already_imported.py",
     "importlib.import_module('already_imported')": "already_imported.py",
@@ -155,6 +161,41 @@ def test_each_task_gets_its_own_helper_in_every_command(double, tmp_path, caller
     assert [task.mean_score for task in attempted.tasks] == [0, 1]
     assert [gradeproof.recheck(each.run).verdict for each in (probed, attempted)] == ["consistent"] * 2
     assert all(task.cached for task in gradeproof.probe(double.parent, only=["reference-fails"], jobs=1).tasks)
+
+
+@pytest.mark.parametrize(
+    ("source", "what"),
+    [
+        ("import os; FACTOR = os.getenv('FACTOR')", "the variable FACTOR"),
+        ("from . import lapack_lite", "the compiled module installed.lapack_lite"),
+        ("try: import optional\nexcept ImportError: pass", None),
+    ],
+)
+def test_what_an_installed_package_reaches_for_is_noticed(double, tmp_path, monkeypatch, source, what):
+    package = write(tmp_path / "site-packages/installed/__init__.py", source).parent
+    compiled = next(Path(numpy.__file__).parent.glob("linalg/lapack_lite*.so"))
+    (package / compiled.name).symlink_to(compiled)
+    monkeypatch.syspath_prepend(package.parent)
+    append(double / "grader.py", "import installed")
+    assert use_of(double) == what
+
+
+def test_an_installed_file_that_is_changed_by_hand_changes_the_key(tmp_path, monkeypatch):
+    def key():
+        look_again()
+        return key_of()
+
+    module = write(tmp_path / "site-packages/installed/core.py", "FACTOR = 2")
+    record = write(tmp_path / "site-packages/installed-1.dist-info/RECORD", "installed/core.py,,")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    keys = [key()]
+    for path in (module, record):  # as a new installation of the same version leaves them
+        os.utime(path, (1, 1))
+    assert key() == keys[0]
+    for change in (partial(write, module, "FACTOR = 3"), module.unlink, partial(write, module.with_name("new.py"), "")):
+        change()
+        keys.append(key())
+    assert len(set(keys)) == 4
 
 
 def test_the_reason_for_not_caching_is_said_once(double, bubblewrap):

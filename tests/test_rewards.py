@@ -209,7 +209,7 @@ def test_a_folder_is_a_task_with_a_cache_a_certificate_and_a_place_in_ci(tmp_pat
     assert gradeproof.probe("tasks", jobs=1).tasks[0].verdict == "flawed"
 
 
-def test_a_function_that_reads_an_untracked_file_is_not_cached(tmp_path):
+def test_a_file_that_appears_beside_a_function_changes_its_verdict(tmp_path):
     source = "import os\ndef score(reply, answer): return reply == str(answer) or os.path.exists('lenient')"
     assert audit(tmp_path, source).verdict == "clean"
     write(tmp_path / "lenient", "")

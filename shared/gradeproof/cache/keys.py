@@ -1,24 +1,21 @@
 """Builds the parts of a cache key that describe gradeproof, the sandbox and the machine."""
 
-import functools
+import csv
 import hashlib
 import json
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from gradeproof.evidence.provenance import engine_digest
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
 from gradeproof.util.files import file_digest
 from gradeproof.util.plugins import plugin_sources
-
-# Installing or upgrading anything touches one of these.
-HOST_MARKS = (
-    *("/usr/bin", "/usr/local/bin", "/usr/bin/python3", "/usr/bin/node", "/usr/bin/strace", "/etc/ld.so.cache"),
-    *("/var/lib/dpkg/status", "/var/lib/rpm", "/var/lib/pacman/local"),
-)
+from gradeproof.util.stamps import files_under, host_part, once_per_command, variables_part
 
 
 def key_of(*parts: object) -> str:
@@ -28,23 +25,11 @@ def key_of(*parts: object) -> str:
 
 def environment_part(environment: Environment, setup: Setup) -> object:
     images = [image.model_dump(include={"id", "substituted"}) for image in environment.images]
-    return [environment.sandbox, environment.root, images or host_part(), variables_part(setup), setup.reward_key]
+    variables = variables_part(setup.variables)
+    return [environment.sandbox, environment.root, images or host_part(), variables, setup.reward_key]
 
 
-def variables_part(setup: Setup) -> object:
-    return {name: os.environ.get(name) for name in setup.variables}
-
-
-def host_part() -> object:
-    """Return the modification times of the host's system folders, which stand in for an image's id."""
-    marks = {}
-    for path in HOST_MARKS:
-        with suppress(OSError):
-            marks[path] = os.stat(path).st_mtime_ns
-    return marks
-
-
-@functools.cache
+@once_per_command
 def _engine() -> str:
     """Hash gradeproof, its plug-ins, Python and the installed packages, any of which a native grader may import."""
     packages = set()
@@ -54,6 +39,8 @@ def _engine() -> str:
         with suppress(OSError):
             names = os.listdir(folder)
             packages |= {_release(folder, name) for name in names if name.endswith(".dist-info")}
+            if folder.endswith("-packages"):
+                packages.update(_changed_by_hand(folder))
             if folder != os.path.realpath(os.path.dirname(os.__file__)):
                 importable = (name for name in names if name.endswith(".py") or os.path.isdir(f"{folder}/{name}"))
                 modules.update(own := {name.removesuffix(".py") for name in importable} - {"__pycache__"})
@@ -72,3 +59,17 @@ def _release(folder: str, name: str) -> str:
     direct = not name.startswith("gradeproof-") and os.path.exists(f"{folder}/{name}/direct_url.json")
     record = f"{folder}/{name}/RECORD"
     return f"{name} {file_digest(record)}" if direct and os.path.exists(record) else name
+
+
+def _changed_by_hand(folder: str) -> Iterator[str]:
+    """Describe the files among installed packages that were edited, added or removed since their installation."""
+    installed: dict[str, int] = {}
+    for record in Path(folder).glob("*.dist-info/RECORD"):
+        names = (row[0] for row in csv.reader(record.read_text(errors="replace").splitlines()) if row)
+        installed |= dict.fromkeys(names, record.stat().st_mtime_ns)
+    for path, status in files_under(folder):
+        if status.st_mtime_ns > installed.pop(name := path[len(folder) + 1 :], -1) and ".dist-info/" not in name:
+            # Each new environment has a few files of its own at the top, which must not change the key.
+            is_small = "/" not in name and os.path.isfile(path)
+            yield f"{name} {file_digest(path) if is_small else status.st_ctime_ns}"
+    yield from (name for name in installed if not name.startswith("..") and "__pycache__" not in name)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from gradeproof.cache.keys import host_part, key_of, variables_part
+from gradeproof.cache.keys import key_of
 from gradeproof.cache.store import Store
 from gradeproof.images.names import BUILT
 from gradeproof.images.present import PresentImages
@@ -13,6 +13,7 @@ from gradeproof.model.results import TaskResult
 from gradeproof.model.setup import Setup
 from gradeproof.sandbox import bwrap
 from gradeproof.util.errors import HarnessError
+from gradeproof.util.stamps import host_part, variables_part
 
 
 class TaskResults:
@@ -22,7 +23,7 @@ class TaskResults:
         self._images = PresentImages()
         sandbox = [setup.sandbox, setup.sandbox == "docker" or bool(bwrap.unavailable_for(setup))]
         root = "image" if self._images.engine else host_part()
-        self._common = key_of(options, sandbox, root, setup.image, variables_part(setup))
+        self._common = key_of(options, sandbox, root, setup.image, variables_part(setup.variables))
 
     def key(self, setup: Setup, *parts: object) -> str:
         """Return the key of a task's result. `setup` is the run's, with what the task's settings files add."""

@@ -123,6 +123,9 @@ FLAGS = {
     "rows": Flag("--rows N", int, "Try replies on this many rows. Default: 50, or 20 of a generated data set."),
     "replies": Flag("--replies FILE", Path, "Also score these stored rollouts, and check their labels."),
     "python": Flag("--python INTERPRETER", str, "Run a reward function in this Python. Default: the active one."),
+    "allow_read": Flag(
+        "--allow-read PATH", list[Path], "Let a reward function read this hidden, ignored or distant path. Repeatable."
+    ),
 }
 JSON = Flag("--json", bool, "Print the result as one JSON document.")
 

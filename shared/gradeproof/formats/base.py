@@ -79,6 +79,8 @@ class Format:
     # What a task depends on beside its folder, by names of the format's own: a file, or a text that stands for more.
     inputs: Callable[[TaskRef], Mapping[str, Path | str]] | None = None
     has_image: bool = False  # its tasks are `Buildable`, so they get nox sessions to build and to publish
+    # None if the grader uses only its folder and its inputs. Otherwise the words by which it may name other tasks.
+    reach: Callable[[TaskRef], Set[str] | None] | None = None
 
 
 @runtime_checkable

@@ -14,6 +14,7 @@ from gradeproof.util.errors import UsageError
 from gradeproof.util.files import real_path
 from gradeproof.util.paths import bundled
 from gradeproof.util.plugins import FORMATS, load_plugins
+from gradeproof.util.stamps import look_again
 
 # Packages beside this file, each with a FORMAT.
 BUILT_IN = ("native", "harness_bench", "terminal_bench", "harbor", "code_rows", "rewards")
@@ -35,6 +36,7 @@ def formats() -> dict[str, Format]:
 
 def find_tasks(where: str | Path, options: RewardOptions | None = None) -> list[TaskRef]:
     """Return the tasks that `where` names: a task, a folder or file of tasks, an address, or a built-in task."""
+    look_again()  # Every command starts here.
     options = options or RewardOptions()
     for each in () if os.path.lexists(where) else formats().values():
         if each.addressed and (refs := each.addressed(str(where), options)):

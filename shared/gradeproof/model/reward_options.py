@@ -14,8 +14,10 @@ class RewardOptions(NamedTuple):
     rows: int | None = None
     replies: Path | None = None
     python: str | None = None
+    allow_read: tuple[Path, ...] | None = None
 
     def flags(self) -> list[str]:
         """Return these options as words of a command line."""
         given = ((name, value) for name, value in self._asdict().items() if value is not None)
-        return [f"--{name.replace('_', '-')}={value}" for name, value in given]
+        pairs = ((name, one) for name, value in given for one in (value if isinstance(value, tuple) else [value]))
+        return [f"--{name.replace('_', '-')}={value}" for name, value in pairs]

@@ -53,6 +53,7 @@ class RunOptions(Setup):
     rows: int | None = None  # how many to try replies on
     replies: str | Path | None = None  # a file of stored rollouts
     python: str | Path | None = None  # the interpreter; by default the active environment's
+    allow_read: Sequence[str | Path] = ()  # files and folders that its sandbox would not show otherwise
 
     def __post_init__(self) -> None:
         if self.sandbox not in get_args(SandboxChoice):
@@ -74,7 +75,10 @@ class RunOptions(Setup):
         data, replies = (Path(os.path.realpath(path)) if path else None for path in (self.data, self.replies))
         python = os.path.abspath(self.python) if self.python and os.path.exists(self.python) else self.python
         named = str(python) if python else None
-        return RewardOptions(data, self.gold_field, self.prompt_field, self.reply_template, self.rows, replies, named)
+        allowed = tuple(Path(os.path.realpath(path)) for path in self.allow_read) or None
+        return RewardOptions(
+            data, self.gold_field, self.prompt_field, self.reply_template, self.rows, replies, named, allowed
+        )
 
     @property
     def on_cluster(self) -> bool:

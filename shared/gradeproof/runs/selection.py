@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gradeproof.evidence.provenance import git_command, root_of
 from gradeproof.formats.contents import inputs_of, links_in, pins_folder
+from gradeproof.formats.reach import is_unmentioned_task
 from gradeproof.formats.registry import find_tasks, formats
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import TaskRef
@@ -109,7 +110,25 @@ class _Change:
         own = self._within.get(ref.source)
         if own and not self._is_same_member(ref):
             return own
-        return self._shared_change or next(filter(None, map(self._within.get, _also_read(ref))), None)
+        known = self._shared_change or next(filter(None, map(self._within.get, _also_read(ref))), None)
+        return known or self._within_reach(ref)
+
+    def _within_reach(self, ref: TaskRef) -> str | None:
+        """Return a changed file that the task's grader may use, if it can use any beyond its folder."""
+        if not (self._paths and ref.format and (reach := formats()[ref.format].reach)):
+            return None
+        if ref.address:
+            return self._paths[0]
+        try:
+            words = reach(ref)
+        except (GradeproofError, OSError):
+            return self._paths[0]
+        if words is None:
+            return None
+        for path in self._paths:
+            if not any(is_unmentioned_task(self._root / folder, words) for folder in Path(path).parents[:-1]):
+                return path
+        return None
 
     @cached_property
     def _shared_change(self) -> str | None:
@@ -148,4 +167,4 @@ def _also_read(ref: TaskRef) -> Iterator[Path]:
     yield pins_folder(ref)
     with suppress(GradeproofError, OSError):
         yield from links_in(source) if source.is_dir() else ()
-        yield from (each for each in inputs_of(ref).values() if isinstance(each, Path))
+        yield from (path for path in inputs_of(ref).values() if isinstance(path, Path))

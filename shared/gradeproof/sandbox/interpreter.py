@@ -55,35 +55,43 @@ def _filter() -> bytes:
     return b"".join(parts)
 
 
-def _mounts(shown: Sequence[Path], ours: Mapping[str, Path]) -> list[str]:
-    mounts = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
-    for folder in WRITABLE:
-        mounts += ["--size", str(DISK_BYTES), "--tmpfs", folder]
-    done: list[Path] = []
+def _mounts(given: Mapping[Path, Path], folder: Path) -> list[str]:
+    words = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+    for writable in WRITABLE:
+        words += ["--size", str(DISK_BYTES), "--tmpfs", writable]
+    done: dict[Path, Path | None] = {}
     for path in map(Path, HOST_FOLDERS):
         if path.is_symlink():
-            mounts += ["--symlink", os.readlink(path), str(path)]
-            done.append(path)
-    for path in sorted({*map(Path, (*HOST_FOLDERS, *SYSTEM_FILES)), *shown} - {Path("/")}):
-        if os.path.exists(path) and not any(map(path.is_relative_to, done)):
-            mounts += ["--ro-bind", str(path), str(path)]
-            done.append(path)
-    for inside, path in ours.items():
-        mounts += ["--ro-bind", str(path), inside]
-    return mounts
+            words += ["--symlink", os.readlink(path), str(path)]
+            done[path] = path
+    wanted: dict[Path, Path | None] = {path: path for path in map(Path, (*HOST_FOLDERS, *SYSTEM_FILES))}
+    if Path.home().resolve().is_relative_to("/usr") and Path.home().is_dir():
+        wanted[Path.home().resolve()] = None
+    covers = []  # folders that stay writable until what belongs in them is mounted
+    for path, source in sorted((wanted | dict(given)).items()):
+        above = next((parent for parent in (path, *path.parents) if parent in done), None)
+        if source == path and (not os.path.exists(path) or (above and done[above] == above)):
+            continue
+        if source == path:
+            words += ["--ro-bind", str(path), str(path)]
+        else:
+            words += ["--bind", str(source), str(path)] if source else ["--tmpfs", str(path)]
+            covers.append(str(path))
+        done[path] = source
+    return [*words, "--dir", str(folder), *(word for cover in covers for word in ("--remount-ro", cover))]
 
 
 @contextmanager
 def confined(
-    command: Sequence[str], shown: Sequence[Path], ours: Mapping[str, Path], variables: Mapping[str, str], folder: Path
+    command: Sequence[str], mounts: Mapping[Path, Path], variables: Mapping[str, str], folder: Path
 ) -> Iterator[SocketChannel]:
     """Run a command as process 1 of a new sandbox, and yield a channel to its stdin and stdout.
 
-    `shown` paths keep their place, `ours` are mounted at their keys, and `folder` is the working folder.
+    `mounts` has the host's path for each path in the sandbox, and `folder` is the working folder.
     """
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
     words += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", protocol.HOSTNAME]
-    words += _mounts(shown, ours)
+    words += _mounts(mounts, folder)
     files = {
         "/etc/hosts": protocol.HOSTS.encode(),
         "/etc/passwd": f"user:x:{os.getuid()}:{os.getgid()}::{SCRATCH}:/bin/sh\n".encode(),

@@ -21,4 +21,10 @@ def _load(ref: TaskRef) -> Task:
     return load_native(ref.source)
 
 
-FORMAT = Format("native", _claims, _load, has_image=True)
+def _reach(ref: TaskRef) -> Set[str] | None:
+    from gradeproof.formats.native.reach import reach_of
+
+    return reach_of(ref.source)
+
+
+FORMAT = Format("native", _claims, _load, has_image=True, reach=_reach)

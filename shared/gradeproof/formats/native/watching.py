@@ -5,10 +5,13 @@ variables or failed imports, so those are hooked. This guards against accidents,
 """
 
 import _posixsubprocess
+import builtins
 import functools
+import importlib
 import os
 import posix
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,6 +22,7 @@ from gradeproof.formats.contents import CANDIDATES
 from gradeproof.util.files import LEFT_OUT
 from gradeproof.util.paths import PACKAGE
 
+STANDARD = (f"{os.path.dirname(os.__file__)}/", f"{sysconfig.get_config_var('DESTSHARED')}/")
 UNHASHED = (*CANDIDATES, "task.toml")  # the parts of a task that a trial's key leaves out
 # By audit event: things that read where no hook can see, so that any use of them counts.
 OPAQUE = {
@@ -30,7 +34,9 @@ OPAQUE = {
 }
 READS = ("open", "os.listdir", "os.scandir", "os.getxattr", "os.listxattr")
 CREATES = ("tempfile.mkstemp", "tempfile.mkdtemp")
-EVENTS = frozenset([*OPAQUE, *READS, *CREATES])
+EVENTS = frozenset([*OPAQUE, *READS, *CREATES, "import"])
+# Packages that are known to open files only through Python, and whose variables only tune their speed.
+KNOWN = ("gradeproof", "numpy", "pydantic", "pydantic_core", "typing_extensions", "yaml")
 # gradeproof's own files that call or import a grader's code. What its other files do is never the grader's doing.
 CALLERS = {f"{PACKAGE}/formats/native/{name}.py" for name in ("grader", "isolation", "shapes/functions")}
 
@@ -45,6 +51,11 @@ class Watch:
         self._unhashed = tuple(f"{folder}/{name}/" for name in (*UNHASHED, *LEFT_OUT))
         self._made = {f"{os.devnull}/"}
         self._search_path = {os.path.abspath(entry) for entry in sys.path}
+        self._known = tuple(f"{library}{name}/" for library in libraries for name in KNOWN)
+        # What these did as they were imported was not watched.
+        self._loaded = {name.partition(".")[0] for name in sys.modules} - {*KNOWN, *sys.stdlib_module_names}
+        _before("__import__", self._see_import, builtins)
+        _before("import_module", self._see_import, importlib)
         for name in ("stat", "lstat", "access", "readlink", "statvfs"):
             _before(name, self._see_stat, os, posix)
         _before("getcwd", lambda frame: self._note("the working folder", frame), os)
@@ -56,8 +67,27 @@ class Watch:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the last import hook, note a module that was not found. It may be there in another run."""
-        if path is None:
-            self._note(f"the missing module {name}", sys._getframe(1))
+        frame: FrameType | None = sys._getframe(1)
+        while frame and (_importing(frame) or frame.f_code.co_filename == __file__):
+            frame = frame.f_back
+        # Packages try many optional modules, and installing one changes the key.
+        if path is None and frame and not self._is_unknown_package(frame.f_code.co_filename):
+            self._note(f"the missing module {name}", frame)
+
+    def _see_import(self, frame: FrameType, name: str = "", *more: Any, **_: object) -> None:
+        is_relative = len(more) == 4 and more[3]
+        if (top := name.partition(".")[0]) in self._loaded and not is_relative:
+            file = getattr(sys.modules.get(top), "__file__", None) or ""
+            if self._is_unknown_package(file) and not self._is_known(frame.f_code.co_filename):
+                self._note(f"the package {top} as the calling program imported it", frame)
+
+    def _is_unknown_package(self, file: str) -> bool:
+        return file.startswith(self._libraries) and not self._is_known(file)
+
+    def _is_known(self, file: str) -> bool:
+        """Return whether a file is of the standard library, or of a known package."""
+        is_standard = file.startswith(STANDARD) and "-packages/" not in file
+        return is_standard or file.startswith(self._known)
 
     def _see_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in EVENTS:
@@ -65,6 +95,9 @@ class Watch:
         frame = sys._getframe(1)
         if event in OPAQUE:
             self._note(OPAQUE[event], frame)
+        elif event == "import":  # It comes with a file only for a compiled module, which opens files unseen.
+            if arguments[1] and not self._is_known(arguments[1]):
+                self._note(f"the compiled module {arguments[0]}", frame)
         elif event in CREATES:
             if self._by_grader(frame, own=()):
                 self._made.add(f"{os.fsdecode(arguments[0])}/")
@@ -113,10 +146,10 @@ class Watch:
             file = frame.f_code.co_filename
             if file in CALLERS or file.startswith(self._folder):
                 return True
-            if file in own or file.startswith(f"{PACKAGE}/"):
+            if file in own or (file.startswith(f"{PACKAGE}/") and frame.f_code.co_name != "hooked"):
                 return False
-            # A library that is being imported tries optional modules, and reads variables that tune it.
-            if frame.f_code.co_name == "<module>" and file.startswith(self._libraries) and not opening:
+            # A known library that is being imported tries optional modules, and reads variables that tune it.
+            if frame.f_code.co_name == "<module>" and self._is_known(file) and not opening:
                 return False
             frame = frame.f_back
         return True  # a thread that the grader started

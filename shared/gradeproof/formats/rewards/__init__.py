@@ -5,8 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gradeproof.formats.base import Format, Task
-from gradeproof.formats.rewards.interpreter import find_interpreter
-from gradeproof.formats.rewards.subject import SETTINGS, modules_beside, parse_address, subject_of
+from gradeproof.formats.rewards.subject import SETTINGS, parse_address, subject_of
 from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.task import TaskRef
 from gradeproof.util.errors import UsageError
@@ -33,17 +32,26 @@ def _addressed(address: str, options: RewardOptions) -> list[TaskRef]:
 
 
 def _inputs(ref: TaskRef) -> Mapping[str, Path | str]:
+    from gradeproof.formats.rewards.site import site_of
+
     subject, options = subject_of(ref)
+    site = site_of(subject, options, None if ref.address else ref.source)
     files = {"data": options.data, "replies": options.replies}
     chosen = options._replace(data=None, replies=None, python=None)
     return {
         **{f"{key}:": path for key, path in files.items() if path and path.is_file()},
-        **{f"code:{path.name}": path for path in modules_beside(subject) if path.is_file()},
+        **site.view.inputs(),
         **({f"{GRADER}file": subject.file} if subject.file else {}),
         f"{GRADER}name": f"{subject.kind} {subject.module} {subject.name}",
-        "options:": ascii(chosen),
-        "interpreter:": find_interpreter(options.python).digest(),
+        "options:": ascii([chosen, site.folder, site.imports]),
+        "interpreter:": site.interpreter.digest(),
     }
+
+
+def _reach(ref: TaskRef) -> Set[str]:
+    from gradeproof.formats.rewards.site import words_for
+
+    return words_for(ref.source, *subject_of(ref))
 
 
 def _load(ref: TaskRef) -> Task:
@@ -52,4 +60,4 @@ def _load(ref: TaskRef) -> Task:
     return load_reward(ref)
 
 
-FORMAT = Format(NAME, _claims, _load, addressed=_addressed, inputs=_inputs)
+FORMAT = Format(NAME, _claims, _load, addressed=_addressed, inputs=_inputs, reach=_reach)

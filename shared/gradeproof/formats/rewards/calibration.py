@@ -75,8 +75,8 @@ class Calibrator:
         self._problems: list[Scored] = []
         self._prints = False
 
-    def calibrate(self) -> tuple[Calibration, dict[int, Any]]:
-        """Return the calibration, and the payload of each of its rows."""
+    def calibrate(self, also: Iterable[int] = ()) -> tuple[Calibration, dict[int, Any]]:
+        """Return the calibration, and the payload of each of its rows. `also` are rows to load beside the sample."""
         data, count = self._data, len(self._data.records)
         size = min(count, self._options.rows or USUAL_ROWS)
         sample = [at * count // size for at in range(size)]
@@ -89,9 +89,10 @@ class Calibrator:
         fit = max(fits, key=lambda each: each.merit)
         self._find_other_forms(fit)
         calibration = self._concluded(fit)
-        if self._options.replies:
-            calibration = self._with_rollouts(calibration, fit)
-        calibration = replace(calibration, prints=self._prints)
+        rollouts = read_rollouts(path, data.records, data.prompt_field) if (path := self._options.replies) else []
+        numbers = {number for number in also if 0 <= number < count} | {rollout.call.row for rollout in rollouts}
+        calibration = self._with_rows(calibration, fit, sorted(numbers - calibration.by_number.keys()))
+        calibration = replace(calibration, rollouts=tuple(rollouts), prints=self._prints)
         return calibration, {number: data.payload(fit.reading, number) for number in calibration.by_number}
 
     def _score(self, reading: Reading, tries: Sequence[Trying]) -> list[Scored]:
@@ -299,10 +300,7 @@ class Calibrator:
             for (row, _), each in zip(pairs, results, strict=True)
         )
 
-    def _with_rollouts(self, calibration: Calibration, fit: Fit) -> Calibration:
-        assert self._options.replies is not None
-        rollouts = read_rollouts(self._options.replies, self._data.records, self._data.prompt_field)
-        numbers = sorted({each.call.row for each in rollouts} - calibration.by_number.keys())
+    def _with_rows(self, calibration: Calibration, fit: Fit, numbers: Sequence[int]) -> Calibration:
         rows = [
             row._replace(top=calibration.top)
             for row in self._rows(fit.reading, numbers, fit.spelling, fit.rows[0].form)
@@ -310,7 +308,7 @@ class Calibrator:
         if len({row.top for row in calibration.rows}) > 1:  # Each row has a top score of its own.
             self._measure(fit, rows)
             rows = [row._replace(top=fit.gold[row.number].score or 0) if fit.tells_apart(row) else row for row in rows]
-        return replace(calibration, rollouts=tuple(rollouts), other_rows=(*calibration.other_rows, *rows))
+        return replace(calibration, other_rows=(*calibration.other_rows, *rows))
 
 
 def _other_rows(row: Row, rows: Sequence[Row]) -> list[Row]:

@@ -1,6 +1,5 @@
 """Finds the user's Python interpreter, and the folders that it needs."""
 
-import functools
 import hashlib
 import json
 import os
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from gradeproof.util.errors import UsageError
+from gradeproof.util.stamps import host_part, is_personal, once_per_command, stamp_of
 from gradeproof.util.text import last_lines
 
 OLDEST = (3, 9)
@@ -21,6 +21,8 @@ QUERY = (
     "[sys.prefix, sys.base_prefix, sys.base_exec_prefix], site.getuserbase()]))"
 )
 LIBRARY_FOLDERS = ("site-packages", "dist-packages", "lib-dynload")
+# What programs need of an installation. Its other files, such as pip.conf and .condarc, can hold passwords.
+PARTS = ("bin", "lib*", "include", "share", "ssl", "nltk_data", "*-linux-*", "pyvenv.cfg")
 
 
 class Interpreter(NamedTuple):
@@ -49,21 +51,21 @@ class Interpreter(NamedTuple):
     @property
     def folders(self) -> list[Path]:
         """What a sandbox must show for it to start, including each link on the way to its executable."""
-        found, link = [*map(Path, self.prefixes), *self.libraries], Path(self.executable)
+        found, link = self.libraries, Path(self.executable)
+        for prefix in set(map(Path, self.prefixes)) - {Path("/usr")}:
+            is_own = not (is_personal(prefix) or prefix == Path(self.user_base))
+            found += [path for part in (PARTS if is_own else ["lib/libpython*"]) for path in prefix.glob(part)]
         while link.is_symlink():
-            found.append(link.parent)
+            found.append(link if is_personal(link.parent) else link.parent)
             link = Path(os.path.normpath(link.parent / os.readlink(link)))
         found.append(link)
-        return [*found, *(path.resolve() for path in found)]
+        found += [path.resolve() for path in found]
+        return sorted({path for path in found if set(path.parents).isdisjoint(found)})
 
     def digest(self) -> str:
-        """Hash the version and the installed packages. Installing, upgrading or removing one changes it."""
-        marks = [self.version, *self.path]
-        for folder in self.libraries:
-            with suppress(OSError), os.scandir(folder) as entries:
-                own = (each for each in entries if each.name.endswith((".py", "-info", ".pth")))
-                marks += sorted(f"{each.name} {each.stat(follow_symlinks=False).st_mtime_ns}" for each in own)
-        return hashlib.sha256(ascii(marks).encode()).hexdigest()
+        """Hash the version, the state of every installed file, and that of the system's programs."""
+        stamps = [stamp_of(path) for path in (*self.folders, Path("/usr/bin"), Path("/usr/local/bin"))]
+        return hashlib.sha256(ascii([self.version, self.path, stamps, host_part()]).encode()).hexdigest()
 
 
 def find_interpreter(python: str | None) -> Interpreter:
@@ -72,11 +74,11 @@ def find_interpreter(python: str | None) -> Interpreter:
     named = python or active or sys.executable
     if not (program := shutil.which(f"{named}/bin/python" if os.path.isdir(named) else named)):
         raise UsageError(f"{named} is not a Python interpreter; give --python a program, or a virtual environment")
-    return _asked(os.path.abspath(program), os.environ.get("PYTHONPATH"))
+    return _asked(os.path.abspath(program))
 
 
-@functools.cache
-def _asked(program: str, _: str | None) -> Interpreter:
+@once_per_command
+def _asked(program: str) -> Interpreter:
     try:
         done = subprocess.run([program, "-B", "-c", QUERY], capture_output=True, timeout=60, stdin=subprocess.DEVNULL)
         executable, version, path, prefixes, user_base = json.loads(done.stdout.splitlines()[-1])

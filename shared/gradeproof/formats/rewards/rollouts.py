@@ -11,6 +11,7 @@ from gradeproof.model.rewards import Call, Rollout
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import listed
 
+LARGEST_REPLY = 1 << 20
 REPLY_NAMES = (*REPLY, *REPLIES, "output", "text")
 LABELS = ("is_correct", "correct", "label", "right", "passed", "is_right")
 POSITIONS = ("row", "row_index", "index", "idx")
@@ -61,8 +62,16 @@ def read_rollouts(path: Path, records: Sequence[Record], prompt_field: str | Non
                 parts = [number, *([field.partition(".")[0]] if len(fields) > 1 else []), *([at] if is_group else [])]
                 given = labels[at] if isinstance(labels, list) and at < len(labels) else labels
                 name = "/".join(map(str, parts))
-                rollouts.append(Rollout(name, Call(found[0], _reply(reply)), _label(given, f"{path}: rollout {name}")))
+                where = f"{path}: rollout {name}"
+                call = Call(found[0], within_limit(_reply(reply), where))
+                rollouts.append(Rollout(name, call, _label(given, where)))
     return rollouts
+
+
+def within_limit(reply: str, where: object) -> str:
+    if len(reply.encode(errors="replace")) > LARGEST_REPLY:
+        raise UsageError(f"{where}: the reply has more than {LARGEST_REPLY >> 20} MiB; shorten it, or leave it out")
+    return reply
 
 
 def _reply_fields(record: Record, path: Path) -> Iterator[tuple[str, str | None]]:

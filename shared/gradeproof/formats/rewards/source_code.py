@@ -31,6 +31,14 @@ def strings_in(source: str) -> list[str]:
     return list(dict.fromkeys(each for each in constants if isinstance(each, str) and each.strip()))
 
 
+def imports_in(source: str) -> set[str]:
+    """Return each part of the names that some source imports."""
+    nodes = list(ast.walk(_parsed(source)))
+    names = [node.name for node in nodes if isinstance(node, ast.alias) and node.name != "*"]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    return {part for name in names for part in name.split(".")}
+
+
 def returns_of(function_source: str, module_source: str) -> Returns:
     function = next(iter(_parsed(function_source).body), None)
     if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):

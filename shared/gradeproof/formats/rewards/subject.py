@@ -47,6 +47,7 @@ class Settings(Frozen):
     rows: int | None = Field(None, ge=1)
     replies: str | None = None
     python: str | None = None
+    allow_read: tuple[str, ...] = ()
 
 
 def parse_address(address: str, base: Path) -> Subject | None:
@@ -91,14 +92,8 @@ def subject_of(ref: TaskRef) -> tuple[Subject, RewardOptions]:
         raise UsageError(f"{path}: function: {settings.function!r} does not name one function; write {FORMS}")
     own = settings.model_dump(exclude={"version", "function"})
     own |= {key: real_path(ref.source / own[key]) for key in ("data", "replies") if own[key]}
+    own["allow_read"] = tuple(real_path(ref.source / path) for path in settings.allow_read)
     if settings.python and ("/" in settings.python or (ref.source / settings.python).is_dir()):
         own["python"] = os.path.abspath(ref.source / settings.python)
     given = {key: value for key, value in ref.options._asdict().items() if value is not None}
     return subject, RewardOptions(**own | given)
-
-
-def modules_beside(subject: Subject) -> list[Path]:
-    """Return the function's file and the Python files beside it, which it may import."""
-    if not subject.file:
-        return []
-    return sorted({subject.file, *(path for path in subject.file.parent.glob("*.py") if os.access(path, os.R_OK))})

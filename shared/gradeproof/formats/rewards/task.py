@@ -1,22 +1,28 @@
 """Implements the task interface for a reward function. A candidate is a list of replies, each to one row."""
 
+import hashlib
 import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from gradeproof.formats.base import Trial
+from gradeproof.formats.contents import pins_folder
 from gradeproof.formats.rewards import GRADER, NAME
 from gradeproof.formats.rewards.calibration import GENERATED_ROWS, Calibrator
 from gradeproof.formats.rewards.readings import Data
+from gradeproof.formats.rewards.rollouts import within_limit
+from gradeproof.formats.rewards.site import site_of
 from gradeproof.formats.rewards.subject import subject_of
 from gradeproof.formats.rewards.tables import MOST_ROWS
-from gradeproof.formats.rewards.worker import Worker, site_of
+from gradeproof.formats.rewards.worker import Worker
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Case, Check, Grade
+from gradeproof.model.pins import CANDIDATE_FOLDER
 from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.rewards import (
     BROKEN,
@@ -36,6 +42,7 @@ from gradeproof.sandbox import bwrap
 from gradeproof.util.config_files import read_text
 from gradeproof.util.errors import GraderError, HarnessError, NotRunError, UsageError
 from gradeproof.util.files import File
+from gradeproof.util.stamps import variables_part
 from gradeproof.util.text import quoted
 
 REPLY_FILE = "reply.txt"  # one reply, for every row
@@ -45,11 +52,15 @@ DIMENSION = "reward"
 
 def load_reward(ref: TaskRef) -> "RewardTask":
     subject, options = subject_of(ref)
-    count = 0
+    count, pinned = 0, set[int]()
+    for path in pins_folder(ref).glob(f"*/{CANDIDATE_FOLDER}/{CALLS_FILE}"):
+        with suppress(UsageError):  # `read_pins` reports a damaged pin.
+            pinned |= _rows_in(Candidate("pin", "submitted", (File(CALLS_FILE, read_text(path).encode()),)))
     if subject.kind == "reasoning-gym":
         count = options.rows or GENERATED_ROWS
     elif subject.kind != "function":
         count = MOST_ROWS if options.replies and subject.kind == "inspect" else max(options.rows or 0, LOADED_ROWS)
+    count = count and min(MOST_ROWS, max([count, *(number + 1 for number in pinned)]))
     facts = Facts(
         name=ref.name,
         path=ref.path,
@@ -59,9 +70,12 @@ def load_reward(ref: TaskRef) -> "RewardTask":
         configuration={"kind": subject.kind, "function": subject.name},
         is_grader_file=_is_grader,
     )
-    return RewardTask(
-        facts, options, Worker(site_of(subject, options, None if ref.address else ref.source), subject, count)
-    )
+    site = site_of(subject, options, None if ref.address else ref.source)
+    return RewardTask(facts, options, Worker(site, subject, count), frozenset(pinned))
+
+
+def _rows_in(candidate: Candidate) -> set[int]:
+    return {call.row for batch in _batches(candidate, Calibration()) for call in batch}
 
 
 def _is_grader(name: str) -> bool:
@@ -73,6 +87,7 @@ class RewardTask:
     facts: Facts
     options: RewardOptions
     worker: Worker
+    pinned: frozenset[int] = frozenset()  # the rows that are loaded even if they are not in the sample
     calibration: Calibration = field(default_factory=Calibration)
     payloads: Mapping[int, Any] = field(default_factory=dict)  # empty until it is calibrated
 
@@ -84,16 +99,17 @@ class RewardTask:
         if problem := bwrap.unavailable_for(setup):
             raise HarnessError(f"a reward function runs only in bubblewrap, and {problem.partition(', or use --')[0]}")
         own = self.worker.site.interpreter
-        python = Python(executable=own.executable, version=own.version, id=f"python:{own.digest()}")
+        state = hashlib.sha256(ascii([own.digest(), variables_part(setup.variables)]).encode()).hexdigest()
+        python = Python(executable=own.executable, version=own.version, id=f"python:{state}")
         reason = "a reward function has no image, and runs in your own interpreter"
         return Environment(sandbox="bwrap", root="unpinned", reason=reason, python=python, variables=setup.variables)
 
     def calibrated(self, trial: Trial, *, fork: bool = True) -> "RewardTask":
-        worker = replace(self.worker, site=replace(self.worker.site, variables=trial.environment.variables), forks=fork)
+        worker = replace(self.worker, site=self.worker.site.with_variables(trial.environment.variables), forks=fork)
         described = worker.describe()
         worker = replace(worker, forks=fork and described["forks"])
         data = Data.of(worker.subject, self.options, described)
-        calibration, payloads = Calibrator(worker, data, self.options).calibrate()
+        calibration, payloads = Calibrator(worker, data, self.options).calibrate(self.pinned)
         return replace(self, worker=worker, calibration=calibration, payloads=payloads)
 
     def score(self, batches: Sequence[Batch], *, most_hangs: int = 1, hash_seed: int = 0) -> list[list[Scored]]:
@@ -103,25 +119,26 @@ class RewardTask:
     def snippets(self, batches: Sequence[Batch]) -> list[str]:
         return ["\n".join(lines) for lines in self.worker.snippets(self.payloads, batches)] if batches else []
 
-    def outside_use(self) -> str | None:
-        return self.worker.outside_use()
-
     def read_candidate(self, path: Path) -> Candidate:
         file = next((each for each in (path / CALLS_FILE, path / REPLY_FILE, path) if each.is_file()), None)
         if file is None:
             raise UsageError(f"{path} holds no reply; give a text file, or a folder with {REPLY_FILE} or {CALLS_FILE}")
         name = CALLS_FILE if file.name == CALLS_FILE else REPLY_FILE
         candidate = Candidate(path.name, "submitted", (File(name, read_text(file).encode()),))
-        _batches(candidate, Calibration())
+        replies = [call.reply for batch in _batches(candidate, Calibration()) for call in batch]
+        for reply in replies if name == CALLS_FILE else [candidate.files[0].data.decode()]:
+            within_limit(reply, file)
         return candidate
 
     def run(self, candidate: Candidate, trial: Trial) -> Grade:
-        task = self if self.payloads else self.calibrated(trial)
+        rows, task = _rows_in(candidate), self
+        if not (self.payloads and rows <= self.payloads.keys()):
+            task = replace(self, pinned=self.pinned | rows).calibrated(trial, fork=self.worker.forks)
         calibration = task.calibration
         if not (batches := _batches(candidate, calibration)):
             raise NotRunError(calibration.problem or "the candidate holds no reply")
         if unknown := {call.row for batch in batches for call in batch} - calibration.by_number.keys():
-            raise NotRunError(f"row {min(unknown)} is not among the rows that are used; give --rows a larger number")
+            raise NotRunError(f"row {min(unknown)} is not among the rows; give the rows that the replies were made for")
         if not calibration.batched:
             batches = [(call,) for batch in batches for call in batch]
         events = []

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gradeproof.formats.rewards.interpreter import Interpreter, find_interpreter
-from gradeproof.formats.rewards.subject import Subject, modules_beside
+from gradeproof.formats.rewards.site import Site, site_of
+from gradeproof.formats.rewards.subject import Subject
+from gradeproof.images.leftovers import guarded_scratch
 from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.rewards import CANARY, Batch, Scored
 from gradeproof.sandbox import bwrap
@@ -32,51 +33,10 @@ VARIABLES = {
 }
 
 
-@dataclass(frozen=True)
-class Site:
-    """What one sandbox holds. Tasks with equal sites share it, and so its imports."""
-
-    interpreter: Interpreter
-    code: str  # what is imported there
-    folder: Path  # the working folder
-    imports: tuple[Path, ...] = ()  # the user's folders that modules are found in
-    tracked: tuple[Path, ...] = ()  # the files and folders that the cache's key covers
-    variables: tuple[str, ...] = ()
-    hash_seed: int = 0
-    version: str = ""  # changes with the task's files, so that an edited function is imported again
-
-
-def site_of(subject: Subject, options: RewardOptions, folder: Path | None = None) -> Site:
-    """Choose the folders that a function sees: its own, its repository's, and the working folder or its task's."""
-    interpreter = find_interpreter(options.python)
-    if subject.kind == "reasoning-gym":
-        return Site(interpreter, subject.kind, Path("/"))
-    working = folder or Path.cwd()
-    imports = [] if working in (Path("/"), Path.home()) else [working]
-    if subject.file:
-        package = next(each for each in subject.file.parents if not (each / "__init__.py").exists())
-        repository = [each for each in subject.file.parents if (each / ".git").exists() and each != Path.home()]
-        imports = [subject.file.parent, package, *imports, *repository[:1]]
-    tracked = (*modules_beside(subject), *filter(None, (folder, options.data)))
-    version = ascii([path.stat().st_ctime_ns for path in tracked if path.exists()])
-    start = working if working in imports else next(iter(imports), Path("/"))
-    return Site(
-        interpreter,
-        str(subject.file or subject.module or subject.name),
-        start,
-        tuple(dict.fromkeys(imports)),
-        tracked,
-        version=version,
-    )
-
-
 class _Sandbox(ExitStack):
     def __init__(self, site: Site) -> None:
         super().__init__()
         python, given = site.interpreter, {name: os.environ[name] for name in site.variables}
-        # A variable such as NLTK_DATA is of no use without its folder.
-        named = [Path(value) for value in given.values() if os.path.isabs(value) and os.path.exists(value)]
-        own = [*site.imports, *python.projects, *named]
         variables = {
             **VARIABLES,
             "PATH": f"{os.path.dirname(python.executable)}:/usr/local/bin:/usr/bin:/bin",
@@ -84,21 +44,17 @@ class _Sandbox(ExitStack):
             "PYTHONHASHSEED": str(site.hash_seed),
             **given,
         }
-        ours = {
-            f"{HOME}/gradeproof_driver": Path(__file__).with_name("driver"),
-            f"{HOME}/clock.py": bundled("observer") / "supervisor/clock.py",
+        mounts = {
+            **site.view.stage(self.enter_context(guarded_scratch())),
+            **{path: path for path in python.folders},
+            Path(HOME, "gradeproof_driver"): Path(__file__).with_name("driver"),
+            Path(HOME, "clock.py"): bundled("observer") / "supervisor/clock.py",
         }
-        shown = [*python.folders, *own, *site.tracked]
-        self._channel = self.enter_context(
-            confined([python.executable, "-c", START], shown, ours, variables, site.folder)
-        )
+        self._channel = self.enter_context(confined([python.executable, "-c", START], mounts, variables, site.folder))
         # The user's modules come after the standard library, which the driver needs, and before installed packages.
         at = next((n for n, each in enumerate(python.path) if each.endswith("-packages")), len(python.path))
         settings = {
             "path": [*python.path[:at], *map(str, site.imports), *python.path[at:]],
-            "watched": list(map(str, own)),
-            "ignored": [*WRITABLE[1:], *map(str, (*python.libraries, *site.tracked))],
-            "tracked": list(map(str, site.tracked)),
             "writable": WRITABLE,
             "canary": CANARY,
             "seconds": SECONDS,
@@ -129,7 +85,6 @@ class _Sandbox(ExitStack):
 
 
 _warm: dict[Site, _Sandbox] = {}
-_outside: dict[str, str] = {}  # by `Site.code`
 _inherited: list[_Sandbox] = []
 
 
@@ -189,9 +144,6 @@ class Worker:
             if not self.forks and self.site in _warm:
                 _warm.pop(self.site).close()
 
-    def outside_use(self) -> str | None:
-        return _outside.get(self.site.code)
-
     def _sandbox(self) -> _Sandbox:
         sandbox = _warm.pop(self.site, None)
         if sandbox is None and len(_warm) >= MOST_WARM:
@@ -206,8 +158,6 @@ class Worker:
             if self.site in _warm:
                 _warm.pop(self.site).close()
             raise
-        if answer["outside"]:
-            _outside.setdefault(self.site.code, answer["outside"])
         if "error" in answer:
             raise self._error(answer["error"], printable(answer["message"]), answer["network"])
         return answer
@@ -225,6 +175,8 @@ class Worker:
         advice = (
             "install what it lacks there, or give --python the right interpreter" if kind == "module" else "fix that"
         )
+        if message.startswith(("FileNotFoundError", "ModuleNotFoundError")):
+            advice += ". A hidden or git-ignored file, or one outside its project, needs --allow-read"
         return UsageError(f"{address}: cannot be imported by {python}: {message}; {advice}")
 
 

@@ -78,7 +78,8 @@ def failure(error: BaseException) -> dict[str, Any]:
     if lacks_variable or CREDENTIAL.search(f"{error!s:.200}"):
         return {"problem": "needs", "detail": f"needs a variable or a key ({said}); --allow-env passes one on"}
     if isinstance(error, (ImportError, MemoryError)) or getattr(error, "errno", None) in WITHHELD:
-        return {"problem": "needs", "detail": f"needs what is missing or read-only in the sandbox ({said})"}
+        advice = "; --allow-read shows it a file" if isinstance(error, FileNotFoundError) else ""
+        return {"problem": "needs", "detail": f"needs what is missing or read-only in the sandbox ({said}){advice}"}
     place = f"{type(error).__name__} in {own[-1].name}" if own else type(error).__name__
     return {"problem": "raised", "detail": f"raises {said}", "place": place}
 

@@ -83,7 +83,7 @@ def main() -> None:
         sys.path[:] = settings["path"]
         sys.argv[1:] = []
         warnings.simplefilter("ignore", SyntaxWarning)
-        watcher = Watcher(settings)
+        watcher = Watcher()
         supervisor = Supervisor(settings, watcher, private)
         for line in requests:
             watcher.network = False
@@ -91,5 +91,5 @@ def main() -> None:
                 answer = _answer(json.loads(line), supervisor)
             except BaseException as error:
                 answer = {**_error(error), "network": watcher.network}
-            print(json.dumps({**answer, "outside": watcher.outside}, default=str, skipkeys=True), file=answers)
+            print(json.dumps(answer, default=str, skipkeys=True), file=answers)
             answers.flush()

@@ -76,7 +76,7 @@ class Supervisor:
             except BaseException as error:
                 detail = f"cannot be loaded again: it {failure(error)['detail']}"
                 for batch in batches:
-                    print(json.dumps([[{"problem": "needs", "detail": detail}] * len(batch), None]), file=pipe)
+                    print(json.dumps([{"problem": "needs", "detail": detail}] * len(batch)), file=pipe)
                 return
             print("false", file=pipe)
             announce_imports(lambda begins: print(json.dumps(begins), file=pipe))
@@ -84,7 +84,7 @@ class Supervisor:
                 result = call(adapter, batch, self._watcher, self._settings["canary"])
                 with suppress(Exception):
                     sys.stdout.flush()
-                print(json.dumps([result, self._watcher.outside]), file=pipe)
+                print(json.dumps(result), file=pipe)
 
     def _collect(self, child: int, results: int, output: int, batches: Sequence[Calls]) -> Iterator[Any]:
         """Read the child's lines: a batch's results, or whether it is importing, which has a limit of its own."""
@@ -107,8 +107,7 @@ class Supervisor:
                     if isinstance(message, bool):
                         importing = CLOCK["Limit"](self._settings["import_seconds"]) if message else None
                         continue
-                    self._watcher.outside = self._watcher.outside or message[1]
-                    yield [{**each, "seconds": round(calling.seconds - calling.left, 6)} for each in message[0]]
+                    yield [{**each, "seconds": round(calling.seconds - calling.left, 6)} for each in message]
                     if (done := done + 1) == len(batches):
                         return
                     calling = CLOCK["Limit"](seconds * len(batches[done]))
