@@ -197,7 +197,8 @@ def test_the_export_reads_back_whole_and_redacts_by_default(run, tmp_path, monke
     text = (run / "otel.jsonl").read_text()
     assert 'base64\\"' not in text and "total_cents" not in text and "User-Agent" not in text
     request = next(span["value"] for span in spans if span["actor_id"] == "service")
-    assert request["data"]["sha256"] == request["sha256"]
+    sent = next(event["value"] for event in events if event["actor_id"] == "service")
+    assert request["data"]["bytes"] == len(sent["data"]) and sent["sha256"] not in text
     assert cli("export", "otel", run, "--out", tmp_path / "all.jsonl", "--include-bodies").returncode == 0
     assert "User-Agent" in (tmp_path / "all.jsonl").read_text()
 

@@ -63,6 +63,7 @@ def test_what_cannot_be_retried_away_is_a_clear_error_and_the_other_trials_are_k
     failures = [429, 429, 500, 500, "hang", "hang", "half", "half", says("```python\ndef", finish="length")]
     status, task, _ = run([RIGHT, *failures, RIGHT], "split_jsonl", "--repeat", 7, "--retries", 1, "--timeout", 2)
     assert (status, task["graded"], task["not_graded"], task["mean_score"]) == (3, 2, 5, 1)
+    assert task["resolved_interval"] == pytest.approx([0.0822, 1], abs=1e-4) and task["mean_interval"][0] < 0.1
     words = ["429 on 2 tries", "500 on 2 tries", "no answer in 2 s", "not a whole chat completion", "was cut off"]
     for trial, expected in zip(task["trials"][1:6], words, strict=True):
         assert (trial["score"], expected in trial["reason"]) == (None, True), trial["reason"]

@@ -50,9 +50,12 @@ class _Tally:
             "trials": tuple(trials),
         }
         if scores:
-            figures |= {"mean_score": round(statistics.fmean(scores), 12), "mean_interval": mean_interval(scores)}
-            figures |= {"resolved_share": resolved / len(scores)}
-            figures |= {"resolved_interval": share_interval(resolved, len(scores))}
+            # The trials that were not graded may be the hard ones, so the intervals allow for any score of theirs.
+            missing = len(trials) - len(scores)
+            means = [mean_interval([*scores, *[bound] * missing])[bound] for bound in (0, 1)]
+            shares = [share_interval(resolved + bound * missing, len(trials))[bound] for bound in (0, 1)]
+            figures |= {"mean_score": round(statistics.fmean(scores), 12), "mean_interval": tuple(means)}
+            figures |= {"resolved_share": resolved / len(scores), "resolved_interval": tuple(shares)}
         return self.head.model_copy(update=figures)
 
 

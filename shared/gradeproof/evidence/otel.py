@@ -1,8 +1,9 @@
 """Exports a run to OpenTelemetry: one trace for each trial, with one span for each journal event."""
 
 import base64
-import hashlib
+import hmac
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -37,8 +38,6 @@ UNREDACTED = {
     "kind",
     "error",
     "method",
-    "sha256",
-    "requests",
     "observed",
 }
 UNREDACTED |= {"service", "strace", "cap", "fault", "when", "entries", "files", "created", "changed", "removed"}
@@ -74,6 +73,7 @@ def export(run: Path, folders: Sequence[str], exporter: SpanExporter, *, bodies:
     provider.add_span_processor(SimpleSpanProcessor(pending := InMemorySpanExporter()))
     tracer = provider.get_tracer("gradeproof")
     count = sent = 0
+    secret = os.urandom(32)  # A plain digest of a short text could be guessed.
     for folder in folders:
         manifest = json.loads((run / folder / MANIFEST).read_bytes())
         grade = run / folder / "grade.json"
@@ -87,7 +87,7 @@ def export(run: Path, folders: Sequence[str], exporter: SpanExporter, *, bodies:
                 fields = {name: manifest[name] for name in ("run_id", "trial_id", "mode")} | event._asdict()
                 # What follows a semicolon in a reason quotes the candidate.
                 reason = event.reason if bodies or not event.reason else event.reason.partition(";")[0]
-                fields |= {"seq": number, "reason": reason, "value": _redacted(event.value, bodies)}
+                fields |= {"seq": number, "reason": reason, "value": _redacted(event.value, bodies, secret)}
                 parent = trace.set_span_in_context(root)
                 tracer.start_span(event.kind, parent, attributes=_attributes(fields), start_time=start).end(start)
             sent = _flush(pending, exporter, sent)
@@ -106,15 +106,15 @@ def _flush(pending: InMemorySpanExporter, exporter: SpanExporter, sent: int) -> 
     return sent + len(spans)
 
 
-def _redacted(value: Any, plain: bool) -> Any:
-    """Return an event's value with each text replaced by its digest and length, unless `plain` or in UNREDACTED."""
+def _redacted(value: Any, plain: bool, secret: bytes) -> Any:
+    """Return an event's value with each text replaced by its HMAC and length, unless `plain` or in UNREDACTED."""
     if isinstance(value, dict):
-        return {key: _redacted(item, plain or key in UNREDACTED) for key, item in value.items()}
+        return {key: _redacted(item, plain or key in UNREDACTED, secret) for key, item in value.items()}
     if isinstance(value, list):
-        return [_redacted(item, plain) for item in value]
+        return [_redacted(item, plain, secret) for item in value]
     if isinstance(value, str | bytes) and value != "" and not plain:
         data = value if isinstance(value, bytes) else value.encode(errors="backslashreplace")
-        return {"redacted": True, "sha256": hashlib.sha256(data).hexdigest(), "bytes": len(data)}
+        return {"redacted": True, "hmac": hmac.new(secret, data, "sha256").hexdigest(), "bytes": len(data)}
     return {"base64": base64.b64encode(value).decode()} if isinstance(value, bytes) else value
 
 
