@@ -36,7 +36,9 @@ def forked(words):
 
 def _main(words, variables, outputs):
     from gradeproof.cli import main
+    from gradeproof.workers import scheduler
 
+    scheduler.PATIENCE = 0  # The load that a test makes lasts until the command has ended.
     os.environ.clear()
     os.environ.update(variables)
     for descriptor, path in enumerate(outputs, 1):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gradeproof
-from gradeproof.evidence.redaction import Redaction
+from gradeproof.journal.redaction import Redaction
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate
 from gradeproof.util import paths

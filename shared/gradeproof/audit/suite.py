@@ -10,9 +10,9 @@ from gradeproof.audit.tally import Tally
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.cache.store import Store
 from gradeproof.cache.task_results import TaskResults
-from gradeproof.evidence.redaction import Redaction
 from gradeproof.formats.contents import Contents, contents_of
 from gradeproof.formats.registry import load_task
+from gradeproof.journal.redaction import Redaction
 from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.model.task import TaskRef
 from gradeproof.reports.matrix import keep_matrix

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from gradeproof.evidence.redaction import Redaction
 from gradeproof.formats.base import Buildable, ScoresReplies
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
+from gradeproof.journal.redaction import Redaction
 from gradeproof.model.reports import BuildReport, BuildResult
 from gradeproof.model.task import Image
 from gradeproof.runs.options import BUILD, RunOptions, with_options
