@@ -78,6 +78,14 @@ def test_a_step_without_a_reward_is_left_out_of_the_mean(greet, images, second):
     assert gradeproof.recheck(report.run).verdict == "consistent"
 
 
+def test_a_bug_that_wrecks_the_last_step_is_not_taken_for_caught(greet, images):
+    in_two_steps(greet, "true")
+    shutil.copytree(greet / "solution", greet / "bugs/wrecks")
+    write(greet / "bugs/wrecks/steps/two/solve.sh", "rm -rf /app")
+    (result,) = gradeproof.probe(greet, only=["bug-missed"], base_images=images).tasks
+    assert [(finding.code, finding.level) for finding in result.findings] == [("bug-missed", "proven")]
+
+
 def test_the_final_reward_is_never_that_of_an_earlier_step(greet, images):
     in_two_steps(greet, "true", 'multi_step_reward_strategy = "final"')
     write(greet / "steps/two/workdir/setup.sh", "false")
