@@ -194,7 +194,7 @@ class Builder:
     def _for_legacy_builder(self, recipe: Recipe, bases: Mapping[str, Image]) -> str:
         """Return a Dockerfile that names its bases by id, and of which the legacy builder makes BuildKit's image."""
         ids = {reference: image.id for reference, image in bases.items()}
-        users = {base: (self.engine.inspect(base) or {}).get("Config", {}).get("User") for base in ids.values()}
+        users = {base: ((self.engine.inspect(base) or {}).get("Config") or {}).get("User") for base in ids.values()}
         return dockerfile.with_owned_workdirs(dockerfile.rebased(recipe.dockerfile, ids, self.engine.platform()), users)
 
     def _local_name(self, image: Image) -> str:
