@@ -2,7 +2,6 @@
 
 import os
 import runpy
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -137,14 +136,14 @@ def test_a_result_that_arrives_just_before_its_process_ends_is_no_exit(monkeypat
 
     (results, results_end), (output, output_end) = os.pipe(), os.pipe()
     os.write(output_end, b"printed")
-    lines = [b'[[{"score": 1}], null]\n']
+    lines = [b'[{"score": 1}]\n']
 
     def ends(child, flags):
         os.write(results_end, lines.pop())
         return child, 0
 
     monkeypatch.setattr(supervising.os, "waitpid", ends)
-    supervisor = supervising.Supervisor({"seconds": 10, "import_seconds": 10}, SimpleNamespace(outside=None), ())
+    supervisor = supervising.Supervisor({"seconds": 10, "import_seconds": 10}, None, ())
     ((found,),) = supervisor._collect(7, results, output, [["one call"]])
     assert found.get("score") == 1
     for descriptor in (results, results_end, output, output_end):

@@ -204,7 +204,7 @@ def test_after_random_edits_the_cached_verdict_is_the_fresh_one_and_the_task_is_
 
 
 def test_those_edits_expose_a_key_that_misses_files(home, tmp_path, monkeypatch):
-    monkeypatch.setattr(view.View, "inputs", lambda _: {})
+    monkeypatch.setattr(view.View, "inputs", lambda *_: {})
     monkeypatch.setattr(Interpreter, "digest", lambda _: "")
     for source, cached, fresh, _ in results_after_random_edits(home, tmp_path, 1, ("glob", "installed package")):
         assert cached.verdict != fresh.verdict, source

@@ -38,12 +38,17 @@ def _inputs(ref: TaskRef) -> Mapping[str, Path | str]:
     site = site_of(subject, options, None if ref.address else ref.source)
     files = {"data": options.data, "replies": options.replies}
     chosen = options._replace(data=None, replies=None, python=None)
+
+    def name_of(path: str | Path) -> str:
+        """Name a task's own files from its folder, so that a copy of it has the same digest."""
+        return f"{path}/".removeprefix(f"{ref.source}/")
+
     return {
         **{f"{key}:": path for key, path in files.items() if path and path.is_file()},
-        **site.view.inputs(),
+        **site.view.inputs(name_of),
         **({f"{GRADER}file": subject.file} if subject.file else {}),
         f"{GRADER}name": f"{subject.kind} {subject.module} {subject.name}",
-        "options:": ascii([chosen, site.folder, site.imports]),
+        "options:": ascii([chosen, *map(name_of, (site.folder, *site.imports))]),
         "interpreter:": site.interpreter.digest(),
     }
 

@@ -9,7 +9,7 @@ import re
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -44,15 +44,15 @@ class View(NamedTuple):
     def shows(self, path: Path) -> bool:
         return str(path) in self.copied or any(map(path.is_relative_to, self.mounted))
 
-    def inputs(self) -> dict[str, Path | str]:
+    def inputs(self, name_of: Callable[[str | Path], str]) -> dict[str, Path | str]:
         """Return what a key must cover, as `Format.inputs` does."""
-        found: dict[str, Path | str] = {f"code:{path}": stamp_of(path) for path in self.mounted}
+        found: dict[str, Path | str] = {f"code:{name_of(path)}": stamp_of(path) for path in self.mounted}
         for path in self.copied:
             with suppress(FileNotFoundError):
                 mode = os.stat(path, follow_symlinks=Path(path) in self.tops).st_mode
-                found[f"mode:{path}"] = os.readlink(path) if stat.S_ISLNK(mode) else oct(mode)
+                found[f"mode:{name_of(path)}"] = os.readlink(path) if stat.S_ISLNK(mode) else oct(mode)
                 if stat.S_ISREG(mode):
-                    found[f"code:{path}"] = Path(path)
+                    found[f"code:{name_of(path)}"] = Path(path)
         return found
 
     def stage(self, folder: Path) -> dict[Path, Path]:
