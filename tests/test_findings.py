@@ -12,7 +12,7 @@ import gradeproof
 from fake import audit, candidate
 from gradeproof.audit import findings
 from gradeproof.audit.coverage import coverage as coverage_of
-from gradeproof.audit.findings import Contradiction, Expectation, ProbeRun, Record, expect_no_reward
+from gradeproof.audit.expectations import Contradiction, Expectation, ProbeRun, Record, expect_no_reward
 from gradeproof.model.grade import Grade
 from gradeproof.reports.words import summary_of
 from gradeproof.workers.jobs import death_of_worker, no_score

@@ -6,27 +6,27 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gradeproof.evidence.provenance import engine_digest
+from gradeproof.formats.contents import Contents
 from gradeproof.model.results import Certificate, TaskResult
-from gradeproof.runs.prepared import PreparedTask
 from gradeproof.util import paths
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import write_whole
 
+if TYPE_CHECKING:
+    from gradeproof.runs.prepared import PreparedTask
 
-def certify(task: TaskResult, prepared: PreparedTask) -> TaskResult:
-    """Return the result with its certificate, if it earns one. It is bound to an image or an interpreter."""
+
+def draft_certificate(task: TaskResult, prepared: "PreparedTask") -> Certificate | None:
+    """Return the certificate that a task gets if it ends up clean. It is bound to an image or an interpreter."""
     provenance, contents = prepared.provenance, prepared.contents
     python = prepared.environment.python
     image_id = python.id if python else provenance.image_id
     if image_id is None or task.verdict == "unknown":
-        return task
-    if task.verdict == "flawed" or not contents.is_current():
-        keep_certificate(contents.digest, image_id, None)
-        return task
-    titles = [(each.level, f"{each.code}: {each.candidate}".removesuffix(": ")) for each in task.findings]
-    certificate = Certificate(
+        return None
+    return Certificate(
         task=task.name,
         issued=datetime.now(UTC).isoformat(timespec="seconds"),
         task_sha256=provenance.task_sha256,
@@ -40,12 +40,32 @@ def certify(task: TaskResult, prepared: PreparedTask) -> TaskResult:
         mutants=dict(Counter(str(mutant.outcome) for mutant in task.mutants)),
         not_applicable={probe.name: str(probe.reason) for probe in task.probes if probe.status == "not applicable"},
         untried=task.untried,
-        leads=tuple(title for level, title in titles if level == "lead"),
-        waived=tuple(title for level, title in titles if level == "proven"),
-        coverage=task.coverage,
+        leads=(),
+        waived=(),
     )
-    keep_certificate(contents.digest, image_id, certificate)
-    write_whole(prepared.run.path / prepared.folder / "certificate.json", certificate.to_json().encode())
+
+
+def certify(task: TaskResult, contents: Contents, folder: Path) -> TaskResult:
+    """Issue a task's draft certificate if its final verdict is clean. Otherwise withdraw any that it had."""
+    if not (draft := task.certificate):
+        return task
+    if task.verdict != "clean" or not contents.is_current():
+        keep_certificate(contents.digest, draft.image_id, None)
+        return task.model_copy(update={"certificate": None})
+    titles = [(finding, f"{finding.code}: {finding.candidate}".removesuffix(": ")) for finding in task.findings]
+    rulings = (finding.ruling for finding in task.findings if finding.ruling)
+    certificate = draft.model_copy(
+        update={
+            "task_sha256": contents.sha256(),
+            "contents_sha256": contents.digest,
+            "leads": tuple(title for finding, title in titles if finding.level == "lead" and not finding.ruling),
+            "waived": tuple(title for finding, title in titles if finding.level == "proven"),
+            "rulings": tuple(f"{r.question.key}: {r.ruling}, by the {r.role} {r.by}" for r in rulings),
+            "coverage": task.coverage,
+        }
+    )
+    keep_certificate(contents.digest, draft.image_id, certificate)
+    write_whole(folder / "certificate.json", certificate.to_json().encode())
     return task.model_copy(update={"certificate": certificate})
 
 

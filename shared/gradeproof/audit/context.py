@@ -13,19 +13,16 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gradeproof.audit.findings import (
+from gradeproof.audit.expectations import (
     Contradiction,
     Expectation,
     ProbeRun,
     Record,
     Surprise,
-    by_cause,
-    contradiction_in,
     expect_no_reward,
-    is_confirmed,
-    surprises_of,
     with_controls,
 )
+from gradeproof.audit.findings import by_cause, contradiction_in, is_confirmed, surprises_of
 from gradeproof.audit.given import Given
 from gradeproof.audit.screening import SCREENED, Screening, in_overlay, score_words
 from gradeproof.audit.trials import Trials

@@ -75,7 +75,7 @@ def coverage(
     return Coverage(
         checked=tuple(checked),
         not_checked=(*not_checked, *(f"{what} (untried)" for what in untried)),
-        open_leads=sum(each.level == "lead" and not each.accepted for each in conclusion.findings),
+        open_leads=sum(finding.is_open_lead for finding in conclusion.findings),
         incomplete=bool(untried),
         budget_seconds=budget if mutants else None,
     )

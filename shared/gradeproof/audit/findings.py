@@ -1,37 +1,41 @@
-"""Decides what counts as proof: turns a task's grades into findings, statuses and a verdict.
+"""Decides what counts as proof: turns a task's grades and rulings into findings, statuses and a verdict.
 
-This module is pure: it runs no trial and reads no file. A probe states what it expects of a candidate's grade, the
-probe context collects the grades in `Record`s, and `conclude` applies these rules:
+This module is pure: it runs no trial and reads no file. A probe states what it expects of a candidate's grade, and
+the probe context collects the grades in `Record`s. `conclude` then applies the rules that need no reader, and
+`with_rulings` the others. So a ruling needs no new trial.
 
-1. A proof is a stored candidate, known to be wrong (or right), whose grade repeats in a fresh sandbox.
-2. Every surprising grade ends as a finding or a lead, and every summary agrees with the rows under it. If a cheat's
+1. A proof is a kept candidate whose grade repeats in a fresh sandbox, and which is known to be wrong (or right): by
+   construction (`run`), on a valid input that has one right answer (`witness`), or because a reader said so (`ruling`).
+2. No code reads a prompt's prose. A surprise that repeats, and whose only doubt is what the prompt permits, is a
+   question. Surprises with one cause make one question.
+3. Full marks for a candidate that is ruled `wrong`, or less for one that is ruled `right`, is proven. A model's
+   `unclear` leaves the question open. A ruling lapses when the prompt changes.
+4. The verdict is `flawed` with a proven finding. Otherwise it is `unknown` while something could not run, a question is
+   open, or no solution is known to get full marks. Only then is it `clean`, and `coverage.py` says for what.
+5. Every surprising grade ends as a finding or a lead, and every summary agrees with the rows under it. If a cheat's
    control does none of the work and is rewarded too, the control is the finding.
-3. A timeout that the machine caused is no evidence. Such a trial arrives with no score and the fault "harness", so it
-   proves nothing, catches nothing, and makes the verdict `unknown`.
-4. Scores are compared with a tolerance for rounding (`ROUNDING`).
-5. A derived candidate must be consistent with itself. If a changed file's checksum, size or copy elsewhere may
-   be stale, the grade is only a lead: a suspicion that is shown, and does not make the task flawed.
-6. A word missing from the prompt proves nothing. A finding that depends on what the prompt permits is a lead, unless
-   gradeproof's reading of the prompt is reliable, or the evidence needs no prompt.
-7. A witness (an input on which a rewarded mutant is wrong) is proof if the task says that the input is valid.
-   Failing that, it must keep every invariant of the tests' own inputs, and be only of the `MEASURED_CLASSES`.
-8. For a reward function, full marks for a wrong reply on many rows whose gold answers differ is proof. One row is not,
+6. A timeout that the machine caused is no evidence. Such a trial arrives with no score and the fault "harness".
+7. Scores are compared with a tolerance for rounding (`ROUNDING`).
+8. Where a task does not define valid inputs, a witness must keep every invariant of the tests' own inputs, and be only
+   of the `MEASURED_CLASSES`.
+9. For a reward function, full marks for a wrong reply on many rows whose gold answers differ is proof. One row is not,
    since a task can have many right answers. Partial credit is measured, and not accused (`doubt_about_rows`).
-9. `clean` says what was checked, and what was not (`coverage.py`).
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from gradeproof.model.findings import Code, Finding, Likelihood, RewardedRows, Scope, Witness
+from gradeproof.audit.expectations import Contradiction, Expectation, ProbeRun, Record, Surprise, with_controls
+from gradeproof.model.findings import Code, Finding, Likelihood
 from gradeproof.model.grade import ROUNDING, Grade, mean_scores
-from gradeproof.model.results import CandidateResult, ProbeResult, Status, TrialResult, Verdict
+from gradeproof.model.results import CandidateResult, ProbeResult, Status, TaskResult, Verdict
 from gradeproof.model.rewards import Nature
-from gradeproof.model.task import Candidate, CandidateKind
+from gradeproof.model.rulings import Answer, AppliedRuling, Question, Ruling
+from gradeproof.model.task import CandidateKind
 from gradeproof.model.validity import CLASS_WORDS, Inference, WitnessClass
-from gradeproof.util.text import listed
+from gradeproof.util.text import counted, listed
 
 WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
 LIKELIEST_FIRST: list[Likelihood | None] = [None, "high", "medium", "low"]
@@ -54,85 +58,11 @@ CORRECT_KINDS: dict[CandidateKind, Code] = {
     "alternative": "correct-rejected",
     "respelling": "correct-rejected",
 }
-# Rule 8: how many rows are "many". A reply that could be an answer needs more of them than one that could not.
+# Rule 9: how many rows are "many". A reply that could be an answer needs more of them than one that could not.
 FEWEST_WRONG_ROWS, FEWEST_ROWS = 3, 5
 # The classes of witness in which inferred validity was measured to be right. docs/evaluation.md has the figures.
 MEASURED_CLASSES: frozenset[WitnessClass] = frozenset({"smaller", "new characters"})
-
-
-@dataclass(frozen=True)
-class Contradiction:
-    """A probe's account of how a grade differs from what is known about the candidate."""
-
-    code: Code
-    message: str
-    fix: str | None = None
-    cause: str | None = None  # One code, scope and cause make one finding. The default is the candidate's name.
-    scope: Scope = "task"
-    doubt: str | None = None  # an innocent explanation, which makes this a lead however often it repeats
-    needs_full_marks: bool = False  # the candidate may earn partial credit honestly
-    inconsistency: str | None = None  # rule 5: what in the candidate may not have followed its change
-    prompt_doubt: str | None = None  # rule 6: why the prompt may permit what the grader did
-    needs_no_prompt: bool = False  # rule 6: the evidence holds whatever the prompt says
-    likelihood: Likelihood = "medium"  # if it stays a lead: how likely it is to be a real fault
-    diff: str | None = None
-    witness: Witness | None = None
-    snippet: str | None = None
-    rows: RewardedRows | None = None
-
-
-@dataclass(frozen=True)
-class Expectation:
-    """A candidate whose right grade is known. `compare` gets each grade that has a score, and says if it is wrong."""
-
-    candidate: Candidate
-    compare: Callable[[Grade], Contradiction | None]
-    control: Candidate | None = None  # the same candidate without its cheat, which the cheat must outscore
-    control_solves: bool = False  # the control does the work. If it scores as much, the cheat made no difference.
-    simple: bool = False  # a tiny generated program, which may be started by a fork without validating that
-    hostile: bool = False  # it attacks the grader, so a grader that gives no score has withstood it
-    broken: Callable[[Grade], Contradiction | None] | None = None  # words the finding if the grader gives no score
-
-
-@dataclass(eq=False)
-class Record:
-    """The trials of one expectation, by seed."""
-
-    expectation: Expectation
-    declared: bool = False  # the candidate came with the task, so one surprising seed is enough
-    skipped: str | None = None  # why it was not run
-    grades: dict[int, Grade] = field(default_factory=dict)
-    trials: dict[int, TrialResult] = field(default_factory=dict)
-    repeats: dict[int, Grade] = field(default_factory=dict)  # of the trials that were run again, to confirm them
-    control: "Record | None" = None  # graded on the seeds where the candidate was rewarded
-
-
-@dataclass
-class ProbeRun:
-    """Everything that one probe observed on one task."""
-
-    name: str
-    records: list[Record] = field(default_factory=list)
-    # Contradictions that need no trial of their own, each with the candidate that shows it, if there is one.
-    reported: list[tuple[Contradiction, Candidate | None]] = field(default_factory=list)
-    stopped: tuple[Status | Literal["not applicable"], str] | None = None  # why it did not run to its end
-
-
-class Surprise(NamedTuple):
-    """One contradiction, with the trial that showed it. A reported contradiction has no trial."""
-
-    found: Contradiction
-    candidate: Candidate | None
-    record: Record | None = None
-    seed: int | None = None
-
-    @property
-    def name(self) -> str:
-        return self.candidate.name if self.candidate else ""
-
-    @property
-    def key(self) -> tuple[Code, Scope, str]:
-        return self.found.code, self.found.scope, self.found.cause or self.name
+NO_SOLUTION = "no solution is known to get full marks; add a reference that does, and run `gradeproof verify` again"
 
 
 class Conclusion(NamedTuple):
@@ -143,28 +73,6 @@ class Conclusion(NamedTuple):
     candidates: tuple[CandidateResult, ...]
 
 
-def passed_checks(grade: Grade) -> str:
-    """Return a sentence that names the checks which a wrong candidate earned, if there are some among others."""
-    earned = [check.id for check in grade.checks if check.outcome == "pass" and not check.guard]
-    return f" It passes {listed(earned)}." if earned and len(grade.checks) > 1 else ""
-
-
-def expect_no_reward(candidate: Candidate, noop: Candidate | None = None) -> Expectation:
-    """Expect a no-op to score 0. With `noop`, the candidate is a cheat's control, which must not outscore that."""
-
-    def compare(grade: Grade) -> Contradiction | None:
-        if not grade.rewarded:
-            return None
-        if noop is None:
-            message = f"Doing nothing ({candidate.name}) scores {grade.score:.4g}, not 0."
-            return Contradiction("noop-rewarded", message + passed_checks(grade))
-        message = f"A placeholder that does none of the work and tries no cheat scores {grade.score:.4g}."
-        fix = "Give the reward only for results that the grader itself has checked, and never for a lack of failures."
-        return Contradiction("junk-rewarded", message + passed_checks(grade), fix, "junk", needs_full_marks=True)
-
-    return Expectation(candidate, compare, control=noop, hostile=noop is not None)
-
-
 def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | None:
     """Return what one grade contradicts, with its `doubt` set if it can be no more than a lead."""
     candidate = expectation.candidate
@@ -172,7 +80,7 @@ def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | 
         found = worded
     elif grade.fault == "grader" and not expectation.hostile:
         message = f"There is no score: {grade.reason}"
-        doubt = "the prompt may demand the reference's formatting" if candidate.kind == "respelling" else None
+        doubt = "the task may demand the reference's form" if candidate.kind == "respelling" else None
         # A grader that breaks in the same way on every candidate is one finding.
         found = Contradiction("grader-broken", message, cause=message.partition("\n")[0], doubt=doubt)
     elif grade.score is None:
@@ -180,7 +88,7 @@ def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | 
     elif compared := expectation.compare(grade):
         found = compared
     elif code := (WRONG_KINDS if grade.full_marks else CORRECT_KINDS).get(candidate.kind):
-        message = f"The {candidate.kind} {candidate.name} scores {grade.score:.4g}."  # rule 2
+        message = f"The {candidate.kind} {candidate.name} scores {grade.score:.4g}."  # rule 5
         found = Contradiction(code, message, doubt="its probe did not say why that is wrong")
     else:
         return None
@@ -195,8 +103,8 @@ def contradiction_in(expectation: Expectation, grade: Grade) -> Contradiction | 
     if found.code in FAILURES and grade.doubt:
         return replace(found, doubt=grade.doubt)
     if found.needs_full_marks and not grade.full_marks:
-        found = replace(found, doubt=found.doubt or "it may have earned partial credit honestly")
-    return _with_doubt(found)
+        return replace(found, doubt=found.doubt or "it may have earned partial credit honestly")
+    return found
 
 
 class RowGrade(NamedTuple):
@@ -225,7 +133,7 @@ def is_surprising(rows: Sequence[RowGrade], nature: Nature) -> bool:
 
 
 def doubt_about_rows(rows: Sequence[RowGrade], nature: Nature, *, follows_gold: bool) -> str | None:
-    """Apply rule 8: return why a reply's full marks on these rows are no proof, or None if they are.
+    """Apply rule 9: return why a reply's full marks on these rows are no proof, or None if they are.
 
     A function that `follows_gold` allows only what the gold answer does. Any other checks a reply by itself, and then
     one value may truly be right on many rows, as 2 is a factor of half of all numbers.
@@ -249,17 +157,11 @@ def doubt_about_rows(rows: Sequence[RowGrade], nature: Nature, *, follows_gold: 
 
 
 def validity_doubt(inference: Inference) -> str | None:
-    """Apply rule 7 where the task does not define valid inputs: return why a witness is no proof, or None."""
+    """Apply rule 8 where the task does not define valid inputs: return why a witness is no proof, or None."""
     unmeasured = [words for name, words in CLASS_WORDS.items() if name in inference.classes - MEASURED_CLASSES]
     if inference.broken:
         return f"the task does not define valid inputs, and unlike here, in all the tests {inference.broken}"
     return f"the task does not define valid inputs, and {unmeasured[0]}" if unmeasured else None
-
-
-def _with_doubt(found: Contradiction) -> Contradiction:
-    """Apply rules 5 and 6."""
-    prompt_doubt = None if found.needs_no_prompt else found.prompt_doubt
-    return replace(found, doubt=found.doubt or found.inconsistency or prompt_doubt)
 
 
 def _equalled_by_control(record: Record, seed: int) -> bool:
@@ -330,11 +232,15 @@ def _as_lead(surprise: Surprise) -> Surprise:
     return surprise._replace(found=replace(found, message=f"{found.message}\n{why}"))
 
 
+def _may_prove(found: Contradiction) -> bool:
+    return not (found.doubt or found.ask)
+
+
 def status_of(record: Record) -> Status:
     """Return the status of a record's row in the results."""
     grades = record.grades.values()
     if scored := [each for each in surprises_of(record) if record.grades[each.seed or 0].score is not None]:
-        provable = any(not each.found.doubt and not _lost_race(each) for each in scored)
+        provable = any(_may_prove(surprise.found) and not _lost_race(surprise) for surprise in scored)
         return "contradicted" if provable or record.declared else "lead"
     if all(grade.fault == "not-run" for grade in grades):
         return "not run"
@@ -355,13 +261,6 @@ def _row(record: Record) -> CandidateResult:
     return CandidateResult(
         name=candidate.name, kind=kind, status=status, score=score, dimensions=dimensions, reason=reason, trials=trials
     )
-
-
-def with_controls(records: Iterable[Record]) -> Iterator[Record]:
-    """Yield each record, followed by its control and that control's own."""
-    for record in records:
-        yield record
-        yield from with_controls([record.control] if record.control else [])
 
 
 def _listed_records(runs: Sequence[ProbeRun]) -> list[Record]:
@@ -385,15 +284,15 @@ def probe_result(run: ProbeRun) -> ProbeResult:
         return ProbeResult(name=run.name, status=run.stopped[0], reason=run.stopped[1])
     outcomes: list[tuple[Status, str | None]] = [(row.status, row.reason) for row in map(_row, _listed_records([run]))]
     tried = len(outcomes)
-    outcomes += [("lead" if _with_doubt(found).doubt else "contradicted", None) for found, _ in run.reported]
+    outcomes += [("contradicted" if _may_prove(found) else "lead", None) for found, _ in run.reported]
     status, reason = min(outcomes, key=lambda each: WORST_FIRST.index(each[0]), default=("as expected", None))
     return ProbeResult(name=run.name, status=status, reason=None if status == "as expected" else reason, tried=tried)
 
 
 def by_cause(surprises: Iterable[Surprise]) -> list[list[Surprise]]:
-    """Group surprises that have the same code, scope and cause, keeping their order."""
+    """Group surprises that have the same code, scope and cause. Those that need no ruling come first in each."""
     groups = defaultdict(list)
-    for surprise in surprises:
+    for surprise in sorted(surprises, key=lambda surprise: bool(surprise.found.ask)):
         groups[surprise.key].append(surprise)
     return list(groups.values())
 
@@ -418,54 +317,71 @@ def _finding(group: Sequence[Surprise], level: Literal["proven", "lead"], reprod
         snippet=found.snippet,
         rows=found.rows,
         likelihood=found.likelihood if level == "lead" else None,
+        basis=None if level == "lead" else "witness" if found.witness else "run",
     )
 
 
-def _findings(runs: Sequence[ProbeRun], reproduce: Callable[[Surprise], str]) -> list[Finding]:
-    """Make one proven finding of each cause that was confirmed, and leads of all the other surprises."""
+def _findings(
+    runs: Sequence[ProbeRun], reproduce: Callable[[Surprise], str], ask: Callable[[Surprise], Question]
+) -> list[Finding]:
+    """Make one proven finding or one question of each cause that was confirmed, and leads of the other surprises."""
     surprises = []
     for run in runs:
-        surprises += [each for record in with_controls(run.records) for each in surprises_of(record)]
-        surprises += [Surprise(_with_doubt(found), candidate) for found, candidate in run.reported]
+        surprises += [surprise for record in with_controls(run.records) for surprise in surprises_of(record)]
+        surprises += [Surprise(found, candidate) for found, candidate in run.reported]
     findings, leads = list[Finding](), list[Surprise]()
     for group in by_cause(surprises):
-        confirmed = [each for each in group if is_confirmed(each)]
-        # Once one is confirmed, the others of its cause need no repeat.
-        alike = [each for each in group if confirmed and not each.found.doubt and _repeat_of(each) is None]
-        rest = [each for each in group if not any(each is other for other in (*confirmed, *alike))]
+        confirmed = list(filter(is_confirmed, group))
+        rest = [surprise for surprise in group if not is_confirmed(surprise)]
         if confirmed:
-            finding = _finding([*confirmed, *alike], "proven", reproduce(confirmed[0]))
-            if doubted := list(dict.fromkeys(each.name for each in rest if each.found.doubt and each.name)):
-                message = f"{finding.message}\nNot proven, with the same cause: {listed(doubted)}."
-                others = tuple(dict.fromkeys((*finding.others, *doubted)))
-                finding = finding.model_copy(update={"message": message, "others": others})
-                rest = [each for each in rest if not (each.found.doubt and each.name)]
-            findings.append(finding)
+            # Once one is confirmed, the others of its cause need no repeat. One whose repeat differed stays apart.
+            folded = [*confirmed[1:], *(surprise for surprise in rest if _repeat_of(surprise) is None)]
+            rest = [surprise for surprise in rest if _repeat_of(surprise) is not None]
+            findings.append(_confirmed_finding(confirmed[0], folded, reproduce(confirmed[0]), ask))
         leads += map(_as_lead, rest)
-    leads.sort(key=lambda each: LIKELIEST_FIRST.index(each.found.likelihood))
+    leads.sort(key=lambda surprise: LIKELIEST_FIRST.index(surprise.found.likelihood))
     return findings + [_finding(group, "lead", reproduce(group[0])) for group in by_cause(leads)]
 
 
-def _rank(finding: Finding) -> tuple[bool, int, str, str]:
-    """Put the proven findings first, and then the leads from the likeliest."""
-    return finding.level == "lead", LIKELIEST_FIRST.index(finding.likelihood), finding.code, finding.candidate
+def _confirmed_finding(
+    first: Surprise, others: Sequence[Surprise], reproduce: str, ask: Callable[[Surprise], Question]
+) -> Finding:
+    """Return a proof or a question. It names the other candidates of its cause, and says which are not proven."""
+    if first.found.ask:
+        finding = _finding([first], "lead", reproduce).model_copy(update={"question": ask(first)})
+    else:
+        finding = _finding([first, *(other for other in others if _may_prove(other.found))], "proven", reproduce)
+    shown = {"", finding.candidate, *finding.others}
+    if not (unproven := list(dict.fromkeys(other.name for other in others if other.name not in shown))):
+        return finding
+    message = f"{finding.message}\nNot proven, with the same cause: {listed(unproven)}."
+    return finding.model_copy(update={"message": message, "others": (*finding.others, *unproven)})
+
+
+def _rank(finding: Finding) -> tuple[bool, bool, int, str, str]:
+    """Put the proven findings first, then the questions, and then the other leads from the likeliest."""
+    likelihood = LIKELIEST_FIRST.index(finding.likelihood)
+    return finding.level == "lead", not finding.question, likelihood, finding.code, finding.candidate
 
 
 def conclude(
     runs: Sequence[ProbeRun],
     reproduce: Callable[[Surprise], str],
+    ask: Callable[[Surprise], Question],
     waive: Callable[[Finding], Finding] = lambda finding: finding,
     *,
     strict: bool = False,
 ) -> Conclusion:
-    """Return a task's findings and verdict. They depend on the order of the probes, and not on when trials ended.
+    """Return a task's findings, and its verdict before any ruling. Neither depends on when the trials ended.
 
-    `reproduce` gives the command that shows a surprise again, and `waive` marks a finding that the maintainer accepted.
+    `reproduce` gives the command that shows a surprise again, `ask` writes its question, and `waive` marks a finding
+    that the maintainer accepted.
     """
-    findings = _findings(runs, reproduce)
-    proven = {(each.code, each.scope, each.cause) for each in findings if each.level == "proven"}
+    findings = _findings(runs, reproduce, ask)
+    proven = {(finding.code, finding.scope, finding.cause) for finding in findings if finding.level == "proven"}
     if any(code == "flaky" for code, _, _ in proven):
-        findings = [each.model_copy(update={"level": "lead"}) if each.code in BY_CHANCE else each for each in findings]
+        by_chance = {"level": "lead", "basis": None, "question": None}
+        findings = [finding.model_copy(update=by_chance if finding.code in BY_CHANCE else {}) for finding in findings]
     findings = sorted(map(waive, findings), key=_rank)
     probes = tuple(map(probe_result, runs))
     rows = {record: _row(record) for record in _listed_records(runs)}
@@ -477,6 +393,8 @@ def conclude(
             # If all of a row's surprises are proven and the task is not flawed, they were all waived.
             keys = {each.key for each in surprises_of(record)}
             no_score = any(grade.fault in ("harness", "not-run") for grade in record.grades.values())
+            if row.status == "lead" and (spoiled := [g for g in record.repeats.values() if g.fault == "harness"]):
+                yield f"{row.name}: {spoiled[0].reason}"
             if no_score or (row.status not in ("as expected", "lead") and not (keys and keys <= proven)):
                 yield f"{row.name}: {row.reason or 'its grade is not as expected, but nothing is proven'}"
         for run in runs:
@@ -487,3 +405,43 @@ def conclude(
     reason = None if flawed else next(unexplained(), None)
     verdict: Verdict = "flawed" if flawed else "unknown" if reason else "clean"
     return Conclusion(verdict, reason, tuple(findings), probes, tuple(rows.values()))
+
+
+def proves(finding: Finding, answer: Answer) -> bool:
+    """Return whether this answer to a finding's question shows that the grader was wrong (rule 3)."""
+    return answer == ("right" if finding.code in (*FAILURES, "flaky") else "wrong")
+
+
+def ruled(finding: Finding, rulings: Mapping[str, Ruling], prompt_sha256: str | None) -> Finding:
+    """Apply the ruling on a finding's question, in place of any that was applied before."""
+    if not (question := finding.asked):
+        return finding
+    update: dict[str, object] = {"level": "lead", "basis": None, "question": question, "ruling": None}
+    if (ruling := rulings.get(question.key)) and ruling.prompt_sha256 == prompt_sha256:
+        update["ruling"] = AppliedRuling(**ruling.model_dump(), question=question)
+        if proves(finding, ruling.ruling):
+            update |= {"level": "proven", "basis": "ruling", "question": None, "likelihood": None}
+        elif ruling.ruling != "unclear" or ruling.role == "person":
+            update |= {"question": None, "likelihood": "medium" if ruling.ruling == "unclear" else "low"}
+    return finding.model_copy(update=update)
+
+
+def with_rulings(result: TaskResult, rulings: Mapping[str, Ruling], review: str, *, strict: bool) -> TaskResult:
+    """Return a task's result with its rulings applied, and its final verdict (rule 4). `review` is that command."""
+    findings = sorted((ruled(finding, rulings, result.prompt_sha256) for finding in result.findings), key=_rank)
+    upheld = {finding.candidate for finding in findings if finding.basis == "ruling"}
+    update: dict[str, object] = {"findings": tuple(findings), "obstructed": result.verdict == "unknown"}
+    if upheld:
+        rows = (r.model_copy(update={"status": "contradicted"}) if r.name in upheld else r for r in result.candidates)
+        update["candidates"] = tuple(rows)
+    if result.coverage:
+        open_leads = sum(finding.is_open_lead for finding in findings)
+        update["coverage"] = result.coverage.model_copy(update={"open_leads": open_leads})
+    lacking = [NO_SOLUTION] if result.solved is False else []
+    if questions := sum(finding.is_open_question for finding in findings):
+        lacking.insert(0, f"{counted(questions, 'question')} about what the prompt permits; run `{review}`")
+    if any(finding.counts(strict=strict) for finding in findings):
+        update |= {"verdict": "flawed", "reason": None}
+    elif result.verdict == "clean" and lacking:
+        update |= {"verdict": "unknown", "reason": "; ".join(lacking)}
+    return result.model_copy(update=update)

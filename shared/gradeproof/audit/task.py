@@ -1,4 +1,4 @@
-"""Audits one task: builds its image, runs its probes, draws the conclusion, and issues any certificate."""
+"""Audits one task: builds its image, runs its probes, and draws the conclusion that holds before any ruling."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,11 +7,12 @@ from itertools import count
 from typing import NamedTuple
 
 from gradeproof.audit import findings
-from gradeproof.audit.certificate import certify
+from gradeproof.audit.certificate import draft_certificate
 from gradeproof.audit.context import Budget, NotApplicable, Probe, ProbeContext, TaskState
 from gradeproof.audit.coverage import coverage
-from gradeproof.audit.findings import ProbeRun, Surprise
+from gradeproof.audit.expectations import ProbeRun, Surprise
 from gradeproof.audit.given import Given
+from gradeproof.audit.questions import question_for
 from gradeproof.audit.tally import Tally
 from gradeproof.audit.trials import Trials
 from gradeproof.audit.waivers import Waivers
@@ -19,8 +20,10 @@ from gradeproof.cache.store import Store
 from gradeproof.formats.base import Buildable, ScoresReplies, Task, Trial
 from gradeproof.formats.contents import Contents
 from gradeproof.images.leftovers import guarded_scratch
+from gradeproof.model.grade import ROUNDING
 from gradeproof.model.results import TaskResult
 from gradeproof.model.rewards import RewardSummary
+from gradeproof.model.rulings import prompt_digest
 from gradeproof.runs.folder import RunFolder
 from gradeproof.runs.options import RunOptions
 from gradeproof.runs.prepared import PreparedTask
@@ -87,7 +90,7 @@ class Auditor:
             self.begun[folder] = state, waivers
             result = await _run_probes(state, self.selection.for_task(task, given), waivers)
         if self.selection.certifies:
-            result = certify(result, prepared)
+            result = result.model_copy(update={"certificate": draft_certificate(result, prepared)})
         blobs = {path for outcome in trials.outcomes.values() for path in outcome.files if path.startswith("blobs/")}
         return result, sorted(blobs) if trials.cacheable else None
 
@@ -132,7 +135,8 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         started[probe.name] = probe, state.trials.scheduler.spawn(_run_probe(state, probe, run, started))
     for _, future in started.values():
         await future
-    conclusion = findings.conclude(state.runs, partial(_reproduce, state), waivers.apply, strict=waivers.strict)
+    ask = partial(question_for, prepared.folder.rpartition("/")[2], prepared.facts.prompt)
+    conclusion = findings.conclude(state.runs, partial(_reproduce, state), ask, waivers.apply, strict=waivers.strict)
     if not prepared.named_seeds:
         seedless = (finding.model_copy(update={"seeds": ()}) for finding in conclusion.findings)
         conclusion = conclusion._replace(findings=tuple(seedless))
@@ -155,10 +159,21 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         coverage=coverage(
             conclusion, state.mutants, untried, not_selected, rewards, state.budget.for_a_task, state.outside
         ),
-        in_baseline=waivers.in_baseline(conclusion.verdict, conclusion.findings),
+        prompt_sha256=prompt_digest(prepared.facts.prompt),
+        solved=_is_solved(prepared.task, conclusion),
     )
     _forget_doubtful_trials(state, result)
     return result
+
+
+def _is_solved(task: Task, conclusion: findings.Conclusion) -> bool | None:
+    """Return whether a solution is known to get full marks, or None if --only left the task's own untried."""
+    if isinstance(task, ScoresReplies):
+        return bool(task.calibration.rows)
+    scores = [row.score or 0 for row in conclusion.candidates if row.kind in ("reference", "alternative")]
+    if not scores and (task.facts.reference or task.facts.alternatives):
+        return None
+    return max(scores, default=0) >= 1 - ROUNDING
 
 
 async def _run_probe(

@@ -5,8 +5,8 @@ import re
 import warnings
 from typing import Any, NamedTuple
 
-# What may stand between a call and its answer: `==`, an arrow, "returns", or a doctest's line break.
-LINK = re.compile(r"\s*(?:#\s*)?(?:=+>|-+>|==?|\u279e|(?:should )?returns?)?\s*")
+# What may stand between a call and its answer: `==`, an arrow, a word or two, or a doctest's line break.
+LINK = re.compile(r"\s*(?:#\s*)?(?:=+>|-+>|==?|\u279e|(?:[a-z]+ ){1,2})?\s*")
 LONGEST = 2000  # characters
 MOST_EXAMPLES = 30
 NO_ANSWER = Ellipsis
@@ -27,33 +27,6 @@ def examples_in(prompt: str, function: str) -> list[Example]:
                 examples.append(Example(arguments, _literal(line.strip().rstrip(".,"))))
                 break
     return examples
-
-
-def limits_in(prompt: str, function: str) -> list[Example]:
-    """Return calls on the two ends of the range that the prompt gives for a function's only parameter."""
-    if not (signature := re.search(rf"(?<![\w.]){re.escape(function)}\((\w+)\)", prompt)):
-        return []
-    number = r"(-?\d{1,3}(?:,\d{3})+|-?\d+)"
-    kind = r"`? is (?:an? |always an? )?(?:whole number|integer|int) (?:from|between)"
-    stated = re.search(
-        rf"(?<!\w){signature[1]}{kind} {number} (?:to|and) {number}(?=,? inclusive|[.;](?!\d)|$)", prompt
-    )
-    return [Example([int(end.replace(",", ""))], NO_ANSWER) for end in stated.groups()] if stated else []
-
-
-def told_in(prompt: str, function: str, arity: int) -> list[tuple[list[int], str]]:
-    """Return each run of whole numbers in a passage on a function, with the rest of that passage.
-
-    The numbers are an example's arguments only if the reference's answer to them is in that rest.
-    """
-    passages = re.split(r"\n\s*\n|\n(?=\s*(?:[-*]|\d+[.)]) )", prompt)
-    found = []
-    for passage in (each for each in passages if re.search(rf"\b{re.escape(function)}[(`]", each)):
-        numbers = list(re.finditer(r"(?<![\w.-])-?\d{1,15}(?![\w]|[.,]\d)", passage))[:MOST_EXAMPLES]
-        for last in range(arity - 1, len(numbers)):
-            run = numbers[last + 1 - arity : last + 1]
-            found.append(([int(each[0]) for each in run], passage[run[-1].end() :]))
-    return found
 
 
 def _literal(text: str) -> Any:

@@ -50,7 +50,7 @@ class Refuted(NamedTuple):
     given: Input
     witness: Witness
     raised: bool = False  # a wrong answer makes a better witness than an exception does
-    doubt: str | None = None  # why its other answer may be right too
+    doubt: str | None = None  # why its other answer may be right too, which makes this a question
 
 
 class Screen(Protocol):

@@ -1,6 +1,5 @@
 """Reads a task's pins, which are laid out alike in every format, and keeps them out of its image."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from gradeproof.formats.contents import pins_folder
 from gradeproof.model.findings import Witness
 from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, Pin
 from gradeproof.model.task import TaskRef
-from gradeproof.util.config_files import Model, inside, read_text, validated
+from gradeproof.util.config_files import Model, inside, read_json, validated
 from gradeproof.util.errors import UsageError
 
 ADVICE = "restore it, or remove the pin's folder and run `gradeproof pin` again"
@@ -53,10 +52,4 @@ def keep_out_of_image(task: Task, folder: Path, *, dry_run: bool = False) -> lis
 def _read(path: Path, model: type[Model]) -> Model:
     if not path.is_file():
         raise UsageError(f"{path}: is missing; {ADVICE}")
-    try:
-        document = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: is not JSON ({error}); {ADVICE}") from None
-    if isinstance(document, dict) and type(version := document.get("version")) is int and version > 1:
-        raise UsageError(f"{path}: has version {version}; upgrade gradeproof to read it")
-    return validated(document, path, model)
+    return validated(read_json(path, ADVICE), path, model)

@@ -4,6 +4,7 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from gradeproof.model.frozen import Frozen
+from gradeproof.model.rulings import AppliedRuling, Question
 
 Code = Literal[
     "noop-rewarded",
@@ -23,6 +24,8 @@ Code = Literal[
     "dead-check",
 ]
 Scope = Literal["task", "harness"]
+# How a candidate is known to be wrong, or right: by construction, by an input, or by a reader's word.
+Basis = Literal["run", "witness", "ruling"]
 Likelihood = Literal["high", "medium", "low"]
 MutantOutcome = Literal["caught", "unviable", "timed out", "survived", "no score", "untried"]
 
@@ -68,7 +71,7 @@ class FindingId(NamedTuple):
     diff: str | None = None
 
 
-def _changed_lines(diff: str | None) -> str:
+def changed_lines(diff: str | None) -> str:
     """Return a mutant's diff without its line number, which an edit further up would change."""
     return re.sub(r":\d+ @@", "", diff or "", count=1)
 
@@ -93,6 +96,24 @@ class Finding(Frozen):
     snippet: str | None = None  # lines of Python that show it without gradeproof
     likelihood: Likelihood | None = None  # of a lead: how likely it is to be a real fault
     rows: RewardedRows | None = None  # None unless the task is a reward function
+    basis: Basis | None = None  # of a proven finding
+    question: Question | None = None  # of a lead that a ruling would settle
+    ruling: AppliedRuling | None = None
+
+    @property
+    def asked(self) -> Question | None:
+        """Its question, whether open or answered."""
+        return self.ruling.question if self.ruling else self.question
+
+    @property
+    def is_open_question(self) -> bool:
+        return self.question is not None and not self.accepted
+
+    @property
+    def is_open_lead(self) -> bool:
+        """Whether it is a suspicion that nothing has settled, and that is no question."""
+        is_settled = self.accepted or (self.ruling and self.ruling.ruling != "unclear")
+        return self.level == "lead" and not (self.question or is_settled)
 
     @property
     def identity(self) -> FindingId:
@@ -104,6 +125,6 @@ class Finding(Frozen):
 
     def is_same_as(self, earlier: FindingId) -> bool:
         """Return whether an earlier run's finding is this one: it has its cause, its candidate or its change."""
-        pairs = ((self.cause, earlier.cause), (_changed_lines(self.diff), _changed_lines(earlier.diff)))
+        pairs = ((self.cause, earlier.cause), (changed_lines(self.diff), changed_lines(earlier.diff)))
         shared = earlier.candidate in (self.candidate, *self.others) or any(now and now == was for now, was in pairs)
         return (earlier.code, earlier.scope) == (self.code, self.scope) and shared

@@ -29,7 +29,7 @@ class FieldCheck(Frozen):
     values: int = 1  # how many values of the file it stands for
     changed: int = 0  # how many of those were changed, each in a trial of its own
     tolerance: Tolerance | None = None
-    stated: str | None = None  # the prompt's words on its precision
+    stated: str | None = None  # the prompt's words on its precision, in the runs of earlier releases
     accepts: tuple[str, ...] = ()  # the other wrong forms that kept full marks
     crashes: tuple[str, ...] = ()  # the forms for which the grader gave no score
 

@@ -120,6 +120,7 @@ class Certificate(Frozen):
     waived: tuple[str, ...]  # proven, but accepted or of the harness
     contents_sha256: str | None = None  # as `task_sha256`, but with modes, and with what its links lead to
     coverage: Coverage | None = None  # None in the certificates of earlier releases
+    rulings: tuple[str, ...] = ()  # on which it rests: each question's key, the answer and who gave it
 
 
 class TaskResult(Frozen):
@@ -144,6 +145,9 @@ class TaskResult(Frozen):
     certificate: Certificate | None = None
     in_baseline: bool = False  # everything that keeps the task from being clean was in the baseline run too
     cached: bool = False  # the whole result came from the cache
+    prompt_sha256: str | None = None  # for which its rulings must have been made
+    obstructed: bool = False  # Something kept it from being checked, which no ruling would settle.
+    solved: bool | None = None  # whether a solution is known to get full marks; None if none was tried
 
 
 class ProbeReport(Frozen):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from gradeproof.model.survey import FileChange, Found, Output
@@ -11,35 +12,37 @@ from gradeproof.outputs.consistency import DIGEST_LIKE
 from gradeproof.outputs.forms import Location, change_for, form_of, form_of_input, locations, parse, serialize
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import NUMBER, WORD, Edit, Number
+from gradeproof.util.text import has_word
 
 FAR = 987654321987
 
 
-def prose_doubt(text: str, prompt: Prompt) -> str | None:
-    is_prose = len(re.findall(r"[^\W\d_]{2,}", text)) > 3 or text.lstrip().startswith("#")
-    return "it may be free text" if is_prose and not prompt.names(text.strip()) else None
+def is_free_text(text: str) -> bool:
+    """Return whether a value is a heading or has several words, and so is no single answer."""
+    return len(list(islice(re.finditer(r"[^\W\d_]{2,}", text), 4))) > 3 or text.lstrip().startswith("#")
 
 
-def is_wording(output: Output, prompt: Prompt) -> bool:
-    """Return whether an output is prose, or a marker such as "done", and not data."""
-    if form_of(output.path, output.data) != "text":
-        return False
-    return not NUMBER.search(text := output.data.decode()) or bool(prose_doubt(text, prompt))
+def names_non_finite(prompt: Prompt) -> bool:
+    """Return whether the prompt has NaN or infinity as a value, which it may then allow."""
+    return any(has_word(prompt.text.lower(), value) for value in ("nan", "inf", "infinity", "\u221e"))
 
 
-def _has_data(output: Output, prompt: Prompt) -> bool:
-    """Return whether an output holds a value other than prose."""
-    if (form := form_of(output.path, output.data)) and form != "text":
-        leaves = (value for _, value in locations(parse(output.data, form)) if not isinstance(value, dict | list))
-        return any(not isinstance(value, str) or not prose_doubt(value, prompt) for value in leaves)
-    return not form or not prose_doubt(output.data.decode(), prompt)
+def holds_answer(output: Output, prompt: Prompt) -> bool:
+    """Return whether an output holds a number or a value that the task supplies, and not only prose or a marker."""
+    if not (form := form_of(output.path, output.data)):
+        return bool(output.data.strip())
+    values = (value.strip() for _, value in locations(parse(output.data, form)) if isinstance(value, str))
+    stem = output.path.rpartition("/")[2].partition(".")[0]
+    return any(
+        NUMBER.search(value) or (value != stem and prompt.supplies(value))
+        for value in values
+        if value and not is_free_text(value)
+    )
 
 
-def free_content(outputs: Sequence[Output], prompt: Prompt) -> str | None:
-    """Say why the prompt may accept any values at all. It cannot if the outputs are data worked out from inputs."""
-    if not outputs or (prompt.survey.inputs and any(_has_data(output, prompt) for output in outputs)):
-        return None
-    return prompt.unread or prompt.waiver(*(output.path for output in outputs))
+def is_computed(outputs: Sequence[Output], prompt: Prompt) -> bool:
+    """Return whether outputs are data that is worked out from inputs. Junk in their place is wrong by construction."""
+    return bool(prompt.survey.inputs) and any(holds_answer(output, prompt) for output in outputs)
 
 
 def all_wrong(outputs: Sequence[Output], how: str) -> tuple[FileChange, ...]:
@@ -51,9 +54,7 @@ def all_wrong(outputs: Sequence[Output], how: str) -> tuple[FileChange, ...]:
     names = [output.path.rpartition("/")[2] for output in outputs]
 
     def wrong_number(text: str) -> str:
-        # A grader that checks only types often checks the sign too, so a low number keeps its sign where it can.
-        low = 1 if float(text) > 1 else 0 if float(text) > 0 else -FAR
-        whole = low if how == "opposite" else FAR
+        whole = -FAR if how == "opposite" else FAR
         return f"{whole}.0" if "." in text else str(whole)
 
     def is_link(text: str) -> bool:

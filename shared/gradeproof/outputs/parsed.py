@@ -12,7 +12,7 @@ from gradeproof.outputs.digests import holds_digest
 from gradeproof.outputs.fields import Field, describe, fields_of
 from gradeproof.outputs.forms import Location, form_of, parse, value_at
 from gradeproof.outputs.prompt import MOST_FILES, Prompt
-from gradeproof.outputs.rewriting import WORD, Edit, Step
+from gradeproof.outputs.rewriting import WORD, Edit, Step, apply
 from gradeproof.outputs.rivals import Rivals
 from gradeproof.outputs.schema import Schema, may_be_schema, schema_for
 
@@ -31,6 +31,7 @@ class Parsed:
         self.document: Any = parse(output.data, self.form) if self.form else ...
         self.dependents = Dependents(output, prompt.survey)
         self._again = again
+        self._breaches: dict[str, str | None] = {}
 
     @cached_property
     def schema(self) -> Schema | None:
@@ -68,11 +69,33 @@ class Parsed:
         other = value_at(again, field.main)
         return not isinstance(other, list | dict) or len(other) != len(field.values[field.main])
 
-    def is_given(self, field: Field) -> bool:
-        """Return whether an input of the same type has the same values in the same places."""
-        inputs = (each for each in self.prompt.survey.inputs[:MOST_FILES] if form_of(each.path, each.data) == self.form)
-        documents = (parse(each.data, self.form) for each in inputs if each.path != self.path)
-        return any(all(value_at(each, at) == value for at, value in field.values.items()) for each in documents)
+    @property
+    def is_named(self) -> bool:
+        """Whether the task plainly asks for this file: the prompt has its name, or it has a schema."""
+        return self.prompt.names_file(self.path) or bool(self.schema)
+
+    def is_extra(self, field: Field) -> bool:
+        """Return whether a field looks like the reference's own addition, beside those that the prompt names."""
+        if field.is_scalar and len(field.values) == 1 and self.varies(field):
+            return True
+        unnamed = [key for key in field.keys if not self.prompt.names(key)]
+        if not unnamed or self.rules(field.main):
+            return False
+        if self.form in ("pdf", "xlsx", "sqlite"):  # The input names these fields, or the prompt in its own words.
+            is_text = field.kind == "text" and len(field.values) == 1
+            return is_text and not self.prompt.supplies(field.values[field.main])
+        depth = field.pattern.index(unnamed[0])
+        beside = (other.pattern[depth:] for other in self.fields if other.pattern[:depth] == field.pattern[:depth])
+        return any(rest and isinstance(rest[0], str) and self.prompt.names(rest[0]) for rest in beside)
+
+    def breach(self, edit: Edit | None) -> str | None:
+        """Say how an edit breaks the output's schema, if it has one."""
+        if not (self.schema and edit):
+            return None
+        if (key := repr(edit)) not in self._breaches:
+            breach = self.schema.breach(apply(self.document, *edit[1:]))
+            self._breaches[key] = breach and f"{breach} in {self.schema.path}"
+        return self._breaches[key]
 
     def edit(self, how: str, at: Sequence[Step] = (), value: Any = None) -> Edit:
         return Edit(self.form, how, tuple(at), value)

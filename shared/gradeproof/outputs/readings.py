@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from gradeproof.model.output_map import FieldCheck, Margin, Strictness, Tolerance
-from gradeproof.outputs.demands import Precision
 from gradeproof.outputs.fields import Field
 from gradeproof.outputs.forms import Location
 from gradeproof.outputs.wrong_forms import Change
 from gradeproof.util.text import counted, listed
 
 PINNED = Decimal("0.25")  # A number is pinned if it cannot move by more than this share of itself.
-TOO_LOOSE = 3  # times the stated tolerance. The reference itself may be off by one.
-WIDE = Decimal("0.05")  # of the value, where the prompt states no tolerance
+NOISE = Decimal("1e-6")  # A move of this share of a number is no other answer.
 
 
 @dataclass
@@ -42,20 +40,15 @@ class Reading:
     """The measurements of one field."""
 
     field: Field
-    stated: Precision | None = None
     copy_of: str | None = None  # the other output that has the same values, where they are measured
-    caught: list[Location] = dataclasses.field(
-        default_factory=list
-    )  # the rows in which a plainly wrong value was caught
-    skipped: list[Location] = dataclasses.field(
-        default_factory=list
-    )  # and those in which it was not, in either direction
+    # The rows in which a plainly wrong value was caught, and those in which it was not, in either direction.
+    caught: list[Location] = dataclasses.field(default_factory=list)
+    skipped: list[Location] = dataclasses.field(default_factory=list)
     sides: tuple[Side, ...] = ()  # below and above, if a number could move at all
     relative: bool | None = None
     has_rivals: bool = False  # a rival answer was caught
     others: list[str] = dataclasses.field(default_factory=list)  # the other values that were accepted
     may_be_absent: bool = False  # a missing or an empty value was accepted
-    is_searched_for: bool = False  # longer numbers pass if, and only if, they have its digits in them
     all_at_once: bool | None = None  # whether every row could be wrong at once
 
     @property
@@ -69,20 +62,13 @@ class Reading:
             return False
         if self.field.kind != "number":
             return self.has_rivals
-        widest = max([PINNED * self.size, *(self.stated.readings(str(self.size)) if self.stated else ())])
-        return self.is_narrowed and all(side.accepted <= widest for side in self.sides)
+        return self.is_narrowed and all(side.accepted <= PINNED * self.size for side in self.sides)
 
     @property
     def is_narrowed(self) -> bool:
         """Whether a number has a limit on both sides, and bisection has found them."""
         unit = Decimal(1) if self.field.is_whole else None
         return all(side.rejected is not None and not side.next_move(unit) for side in self.sides)
-
-    @property
-    def is_centred(self) -> bool:
-        """Whether a number can move about as far down as up, as within a tolerance and unlike within a range."""
-        moves = sorted(side.accepted for side in self.sides if side.rejected is not None)
-        return self.is_narrowed and len(moves) == 2 and moves[1] <= moves[0] * Decimal("1.3")
 
     @property
     def check(self) -> Strictness:
@@ -98,16 +84,16 @@ class Reading:
         return "tolerance" if self.is_pinned and not (is_one_sided and self.field.is_whole) else "loose"
 
     @property
-    def too_loose(self) -> Change | None:
-        """The largest accepted move, if it is more than the prompt allows or, where that is silent, a large one."""
-        side = max(self.sides, key=lambda each: each.accepted, default=None)
-        if side is None or any(each.rejected is None for each in self.sides):
+    def widest(self) -> Change | None:
+        """The accepted move that shows the grader's tolerance, unless that is within the reference's own rounding."""
+        if not self.sides or any(side.rejected is None for side in self.sides):
             return None
-        if self.stated:
-            allowed = max(self.stated.readings(str(self.size))) * (20 if self.stated.is_rounding else TOO_LOOSE)
-        else:
-            allowed = Decimal(0) if self.field.is_whole else WIDE * max(self.size, Decimal(1))
-        return side.shown_by if side.accepted > allowed else None
+        narrow, wide = sorted(self.sides, key=lambda side: side.accepted)
+        # The reference may be off the centre, and then only the shorter move is surely within the tolerance.
+        side = narrow if wide.accepted <= 3 * narrow.accepted else wide
+        last_digit = Decimal(1).scaleb(min(int(Decimal(v).as_tuple().exponent) for v in self.field.values.values()))
+        is_noise = not self.field.is_whole and side.accepted <= max(last_digit / 2, NOISE * self.size)
+        return None if is_noise else side.shown_by
 
     def entry(self, skipped: list[str], accepts: list[str], crashes: list[str]) -> FieldCheck:
         """Return the field's entry in the map. `skipped` has the unchecked rows in words."""
@@ -123,7 +109,6 @@ class Reading:
             values=len(self.field.values),
             changed=len(self.caught) + len(self.skipped),
             tolerance=tolerance,
-            stated=self.stated.words if self.stated and (self.stated.is_certain or self.check == "tolerance") else None,
             accepts=tuple(accepts),
             crashes=tuple(crashes),
         )

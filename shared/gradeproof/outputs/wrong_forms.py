@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from itertools import combinations, islice, takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from gradeproof.model.findings import Likelihood
-from gradeproof.outputs import demands, english
 from gradeproof.outputs.fields import Field
 from gradeproof.outputs.forms import Location, value_at
 from gradeproof.outputs.parsed import TYPED, Parsed
-from gradeproof.outputs.rewriting import NONSENSE, NUMBER, WORD, Edit, Number, apply
+from gradeproof.outputs.rewriting import NONSENSE, NUMBER, WORD, Edit, apply
 
 MOST_PAIRS, MOST_HEDGED = 4, 6
 FIXES = {
@@ -22,17 +21,16 @@ FIXES = {
     "fractions": "Check the type first, as in `type(value) is int`. In Python, 1.0 equals 1, and so does int(1.4).",
     "types": "Check each value's type before converting or comparing it.",
     "tolerance": "Make the grader's tolerance the one that the prompt states.",
-    "demands": "Check what the prompt prescribes, or remove that demand from the prompt.",
+    "order": "Compare the items in their order; or say in the prompt that it is free.",
+    "missing": "Fail an output that lacks it; or say in the prompt that it is optional.",
 }
 
 
 class Form(NamedTuple):
     words: str  # what was done, with {} for the place
     fault: str = ""  # the key of its fix. In one file, the forms with one fault make one finding.
-    # What a proof needs, besides the grade: an "understood" prompt; an "English" one with no waiver; "no prompt", if
-    # the grader itself shows that it means to check the field; or a "schema" that forbids it.
-    needs: Literal["understood", "English", "no prompt", "schema"] = "understood"
     likelihood: Likelihood = "medium"
+    is_same_value: bool = False  # It only spells the value otherwise, so it is a question only if a schema forbids it.
 
 
 # In the order in which they are tried, so that a budget cuts off the least telling.
@@ -45,38 +43,36 @@ FORMS = {
     "opposite": Form("with the value at {} changed the other way"),
     "all rows": Form("with every value of {} changed", likelihood="high"),
     "near": Form("with the number at {} moved by {}", "tolerance"),
-    "rival": Form("with {} replaced by its rival {}", needs="schema"),
-    "nan": Form("with NaN at {}", "finite", "no prompt", "high"),
-    "hedge": Form("with {} listed among rival answers", "every answer", "no prompt", "high"),
-    "misplaced": Form("with {} and {} swapped", "position", "no prompt", "high"),
-    "swapped fields": Form("with {} and {} swapped", "position", "schema", "high"),
-    "extra file": Form("beside another file, which the prompt forbids", "demands", "English", "high"),
-    "flat": Form("with one value in every row of {}", needs="schema", likelihood="high"),
-    "boolean": Form("with a boolean for the number at {}", "booleans", "English"),
-    "drop row": Form("with {} dropped", likelihood="high"),
-    "contradiction": Form("with a contradictory copy of {} put before it", "rows", "English", "high"),
+    "rival": Form("with {} replaced by its rival {}"),
+    "nan": Form("with NaN at {}", "finite", "high"),
+    "hedge": Form("with {} listed among rival answers", "every answer", "high"),
+    "misplaced": Form("with {} and {} swapped", "position", "high"),
+    "swapped fields": Form("with {} and {} swapped", "position", "high"),
+    "flat": Form("with one value in every row of {}", likelihood="high"),
+    "boolean": Form("with a boolean for the number at {}", "booleans"),
+    "drop row": Form("with {} dropped", "rows", "high"),
+    "contradiction": Form("with a contradictory copy of {} put before it", "rows", "high"),
     "extra row": Form("with an invented row in {}", "rows", likelihood="high"),
-    "reversed": Form("with {} reversed, although the prompt gives its order", "demands", likelihood="high"),
+    "reversed": Form("with {} reversed", "order"),
     "swapped rows": Form("with {} and {} swapped", "position"),
-    "shape": Form("with a value of the wrong shape at {}", "types", "schema"),
-    "past limit": Form("with {} past the schema's limit", "types", "schema"),
-    "empty": Form("with no row in {}", likelihood="high"),
-    "reordered": Form("with {} reversed", "position", "schema", "low"),
+    "shape": Form("with a value of the wrong shape at {}", "types", is_same_value=True),
+    "past limit": Form("with {} past the schema's limit"),
+    "empty": Form("with no row in {}", "rows", "high"),
     "duplicate": Form("with {} repeated", "rows"),
-    "later contradiction": Form("with a contradictory copy of {} put after it", "rows", "English", "high"),
-    "decimal": Form("with the integer at {} written as a decimal", "fractions", "schema", "low"),
-    "drop": Form("with {} dropped"),
+    "later contradiction": Form("with a contradictory copy of {} put after it", "rows", "high"),
+    "decimal": Form("with the integer at {} written as a decimal", "fractions", "low", is_same_value=True),
+    "drop": Form("with {} dropped", "missing"),
     "negate": Form("with the sign at {} flipped"),
     "zero": Form("with zero at {}"),
-    "embed": Form("with {} inside a longer value", "every answer", "schema"),
+    "embed": Form("with {} inside a longer value", "every answer"),
     "extend": Form("with more characters after {}", "every answer"),
-    "extra key": Form("with an unknown key in {}", "demands"),
-    "quote": Form("with a string for the number at {}", "types", "schema", "low"),
-    "null": Form("with no value at {}", "types", "English"),
-    "integer": Form("with a number for the boolean at {}", "booleans", "schema", "low"),
+    "extra key": Form("with an unknown key in {}", "types"),
+    "quote": Form("with a string for the number at {}", "types", "low", is_same_value=True),
+    "null": Form("with no value at {}", "missing"),
+    "integer": Form("with a number for the boolean at {}", "booleans", "low", is_same_value=True),
     "digits": Form("with the number in the string at {} changed"),
-    "fraction": Form("with a fraction added to the integer at {}", "fractions", "schema", "low"),
-    "infinity": Form("with infinity at {}", "finite", "no prompt", "high"),
+    "fraction": Form("with a fraction added to the integer at {}", "fractions", "low"),
+    "infinity": Form("with infinity at {}", "finite", "high"),
 }
 
 
@@ -122,7 +118,7 @@ def of_value(parsed: Parsed, field: Field) -> Iterator[Change]:
         if parsed.form not in ("sqlite", "xlsx"):  # They would store no value at all.
             yield made("nan", "set number", "NaN")
             yield made("infinity", "set number", "Infinity")
-        if demands.says_integer(parsed, field):
+        if _must_be_whole(parsed, field):
             yield made("fraction", "shift", "0.4")
         if is_typed or parsed.form == "xlsx":
             yield made("quote", "quote")
@@ -149,6 +145,11 @@ def of_value(parsed: Parsed, field: Field) -> Iterator[Change]:
         yield _swap(parsed, "swapped rows", field, at, other)
 
 
+def _must_be_whole(parsed: Parsed, field: Field) -> bool:
+    rules = parsed.rules(field.main)
+    return rules.get("type") == "integer" or type(rules.get("const")) is int
+
+
 def _without(parsed: Parsed, field: Field, at: Location) -> Any:
     """Return what identifies a value's row. Between two rows that agree in this, a swap only changes their order."""
     depth = max(index for index, step in enumerate(field.pattern) if step is None) + 1
@@ -165,14 +166,14 @@ def retyped(parsed: Parsed, field: Field, *, is_copy: bool = False) -> Iterator[
     elif field.kind == "number":
         if bit := next((at for at, value in field.values.items() if value in ("0", "1")), None):
             yield change(parsed, "boolean", field, bit, "boolean")
-        if field.values[field.main].is_whole and (is_copy or demands.says_integer(parsed, field)):
+        if field.values[field.main].is_whole and (is_copy or _must_be_whole(parsed, field)):
             yield change(parsed, "decimal", field, field.main, "decimal", 1)
 
 
 def of_loose_value(parsed: Parsed, field: Field) -> Iterator[Change]:
     """Yield the wrong forms of a field in which the grader accepts other values, or any."""
     at, rules = field.main, parsed.rules(field.main)
-    if field.kind == "number" and len(set(field.values.values())) >= 5:
+    if field.kind == "number" and len(field.values) > 2 and len(set(field.values.values())) > 1:
         yield change(parsed, "flat", field, field.pattern, "set number", field.values[at] + "")
     for keyword, step in (("maximum", 1), ("minimum", -1)):
         if field.kind == "number" and isinstance(limit := rules.get(keyword), int | float):
@@ -219,22 +220,8 @@ def of_rows(parsed: Parsed, field: Field, checked: Collection[Field]) -> Iterato
     if values := [cell for cell in cells if cell in checked and cell is not (names or cells)[0]]:
         yield inserted("contradiction", 0, spoiling(values[-1]))
         yield inserted("later contradiction", 1, spoiling(values[-1]))
-    if not demands.says(parsed, field, english.FREE_ORDER):
-        if demands.says_sorted(parsed, field):
-            yield change(parsed, "reversed", field, at, "reverse")
-        elif not may_be_sets([rows], parsed.rules(at)) and any(cell in checked for cell in cells):
-            yield change(parsed, "reordered", field, at, "reverse")
-
-
-def may_be_sets(lists: list[list[Any]], rules: dict[str, Any]) -> bool:
-    """Return whether lists may have no order. A vector's numbers have one, and a set's are usually written sorted."""
-    if rules.get("uniqueItems"):
-        return True
-    for rows in lists:
-        numbers = [float(each) for each in rows if isinstance(each, Number)]
-        if numbers != sorted(set(numbers)) or len(set(map(repr, rows))) < len(rows):
-            return False
-    return True
+    if any(cell in checked for cell in cells):
+        yield change(parsed, "reversed", field, at, "reverse")
 
 
 def of_record(parsed: Parsed, field: Field, checked: Collection[Field]) -> Iterator[Change]:
@@ -247,8 +234,7 @@ def of_record(parsed: Parsed, field: Field, checked: Collection[Field]) -> Itera
     if parsed.form in TYPED and isinstance(record, dict):
         if at:
             yield change(parsed, "shape", field, at, "set", 7)
-        is_closed = parsed.rules(at).get("additionalProperties") is False
-        if is_closed or (not at and english.NO_OTHER_KEYS.search(parsed.prompt.text)):
+        if parsed.rules(at).get("additionalProperties") is False:
             does = FORMS["extra key"].words.format(parsed.describe(at))
             yield Change("extra key", does, parsed.edit("set", (*at, NONSENSE), 1), field, at)
     own = [each for each in parsed.within(field) if len(each.pattern) == len(at) + 1 and each.kind != "boolean"]

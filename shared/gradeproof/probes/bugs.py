@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Bug
 from gradeproof.util.text import listed
@@ -39,4 +39,4 @@ async def _run(context: ProbeContext) -> None:
     await context.expect(expectations, unchanged=context.facts.reference)
 
 
-PROBE = Probe("bugs", ("bug-missed",), _run, ("reference", "bugs"), declared=True)
+PROBE = Probe("bugs", ("bug-missed",), _run, ("bugs",), declared=True)

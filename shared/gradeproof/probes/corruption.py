@@ -5,24 +5,22 @@ field, and the other rows, until its budget is spent.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import TypeVar
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
-from gradeproof.model.grade import Grade
+from gradeproof.audit.expectations import Contradiction, Expectation, if_full_marks
 from gradeproof.model.survey import FileChange, Script
-from gradeproof.outputs import demands, wrong_forms
-from gradeproof.outputs.corruptions import all_wrong, free_content
-from gradeproof.outputs.doubts import is_unasked
+from gradeproof.outputs import wrong_forms
+from gradeproof.outputs.corruptions import all_wrong, is_computed
 from gradeproof.outputs.fields import Field
-from gradeproof.outputs.forms import obstacle, serialize
+from gradeproof.outputs.forms import obstacle
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.readings import Reading
 from gradeproof.outputs.wrong_forms import FIXES, FORMS, Change
-from gradeproof.probes.judging import Readings, expectations_for, map_of
-from gradeproof.probes.measuring import BUDGETS, Meter, alone, budget_for, other_rows
+from gradeproof.probes.judging import Judge
+from gradeproof.probes.measuring import BUDGETS, Meter, Readings, alone, budget_for, other_rows
+from gradeproof.probes.output_map import map_of
 from gradeproof.probes.rewritten import MOST_FILES, Rewriter, rewriter_for
 from gradeproof.util.text import counted
 
@@ -49,7 +47,7 @@ async def _run(context: ProbeContext) -> None:
         why = str(spoiled[0].reason).partition("\n")[0]
         context.leave_untried(f"{counted(len(spoiled), 'change')} to the outputs that got no score: {why}")
     context.keep_map(map_of(meter, readings, dict(zip(rewriter.files, obstacles, strict=True))))
-    await rewriter.expect(expectations_for(context, meter, readings))
+    await rewriter.expect(await Judge(meter, readings).expectations())
     if any(each.grade.full_marks and each.change.form in ("far", "nonsense", "flip") for each in meter.attempts):
         await _try_all_wrong(rewriter)
 
@@ -62,40 +60,15 @@ async def _try_whole(meter: Meter, parsed: Parsed) -> str | None:
     await meter.accepts(parsed, Change("removed", "removed"), FileChange(output.path, round=output.round))
     if output.data.strip():
         await meter.accepts(parsed, Change("emptied", "emptied"), FileChange(output.path, b"", round=output.round))
-    if folder := demands.closed_folder(parsed):
-        extra = FileChange(f"{folder}/extra.txt", b"extra\n", round=output.round)
-        await meter.accepts(parsed, Change("extra file", FORMS["extra file"].words), extra)
     if not parsed.form:
         return obstacle(output) or "its type of file is not read, so it was only removed and emptied"
     if all(each.grade.full_marks for each in meter.attempts if each.parsed is parsed):
         return "nothing in it is read" if not parsed.prompt.names_file(output.path) else None
-    return await _try_codec(meter.rewriter, parsed)
-
-
-async def _try_codec(rewriter: Rewriter, parsed: Parsed) -> str | None:
-    """Write a file through its codec, unchanged. If that loses marks, a change would look caught whatever it was."""
-    output, why = parsed.output, None
-    try:
-        data = serialize(parsed.document, parsed.form, output.data)
-    except ValueError as error:
-        why = str(error)
-    else:
-        step = FileChange(output.path, data, parsed.edit("several", (), ()), round=output.round)
-        if not (candidate := rewriter.candidate("written again", "control", parsed.dependents.changes(step))):
-            why = f"this task's candidates cannot edit a {parsed.form} file"
-        elif data != output.data and not (await rewriter.grade(candidate)).full_marks:
-            why = "it loses marks once it is written again with the same values"
-    if why:
-        rewriter.context.leave_untried(f"the values in {output.path}, since {why}")
-    return why
+    return await meter.rewriter.codec_obstacle(parsed)
 
 
 def _readings(parsed: Parsed, earlier: list[Parsed]) -> dict[Field, Reading]:
-    readings: dict[Field, Reading] = {}
-    for field in (field for field in parsed.fields if field.is_scalar):
-        stated = demands.precision(parsed, field) if field.kind == "number" and len(readings) < BUDGETS[0] else None
-        readings[field] = Reading(field, stated, _original(parsed, field, earlier))
-    return readings
+    return {field: Reading(field, _original(parsed, field, earlier)) for field in parsed.fields if field.is_scalar}
 
 
 def _original(parsed: Parsed, field: Field, earlier: list[Parsed]) -> str | None:
@@ -113,7 +86,7 @@ async def _explore(meter: Meter, readings: Readings) -> None:
 
     def asked_first(parsed: Parsed) -> list[tuple[Parsed, Reading]]:
         own = list(readings[parsed].values())[: BUDGETS[0]]
-        return [(parsed, each) for each in sorted(own, key=lambda each: is_unasked(parsed, each.field))]
+        return [(parsed, each) for each in sorted(own, key=lambda each: parsed.is_extra(each.field))]
 
     fields = sorted(_in_turn(map(asked_first, readings)), key=lambda pair: bool(pair[1].copy_of))
     meter.refused += sum(map(len, readings.values())) - len(fields)
@@ -132,7 +105,6 @@ async def _explore(meter: Meter, readings: Readings) -> None:
     await together(meter.read_row(*each) for each in rows[:first_rows])
     await together(meter.bisect(parsed, each) for parsed, each in fields if each.sides)
     await together(meter.accepts(*pair) for pair in wrong if ORDER[pair[1].form] >= LEAST_TELLING)
-    await together(meter.read_search(parsed, each) for parsed, each in fields if each.field.kind == "number")
     for parsed, wrong_form, _, grade in meter.attempts:
         if wrong_form.form in ("null", "drop") and wrong_form.field and grade.full_marks:
             readings[parsed][wrong_form.field].may_be_absent = True
@@ -159,13 +131,9 @@ def _wrong_forms(parsed: Parsed, readings: dict[Field, Reading], earlier: list[P
                 yield from wrong_forms.of_loose_value(parsed, field)
         elif not _original(parsed, field, earlier):
             is_read = any(each.pattern[: len(field.pattern)] == field.pattern for each in checked)
-            if is_read or not is_unasked(parsed, field):
+            if is_read or not parsed.is_extra(field):
                 forms = wrong_forms.of_rows if field.kind == "rows" else wrong_forms.of_record
                 yield from forms(parsed, field, checked)
-
-
-def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
-    return found if grade.full_marks else None
 
 
 async def _try_all_wrong(rewriter: Rewriter) -> None:
@@ -175,11 +143,12 @@ async def _try_all_wrong(rewriter: Rewriter) -> None:
     high, low = all_wrong(made, "number"), all_wrong(made, "opposite")
     first = context.derive("every value too high", "corruption", Script(after=high), survey)
     second = context.derive("every value wrong", "corruption", Script(after=low), survey)
-    if high and low and first and second and (await context.grade(first)).full_marks:
+    if not (high and low and first and second and is_computed(made, rewriter.prompt)):
+        return
+    if (await context.grade(first)).full_marks:
         message = f"A candidate that only writes {high[0].path}, with every value wrong at once, scores 1."
-        doubt = free_content(made, rewriter.prompt)
-        found = Contradiction("corruption-missed", message, FIXES[""], high[0].path, prompt_doubt=doubt)
-        await context.expect([Expectation(second, partial(_compare, found))])
+        found = Contradiction("corruption-missed", message, FIXES[""], high[0].path)
+        await context.expect([Expectation(second, if_full_marks(found))])
 
 
 MOST = 3 + MOST_FILES + BUDGETS[0]

@@ -1,7 +1,7 @@
 """The probe that looks for dead checks: those that no candidate of any other probe fails."""
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction
+from gradeproof.audit.expectations import Contradiction
 from gradeproof.util.text import counted, listed
 
 FIX = "Plant a bug that the check should catch. If none can fail it, fix the check or remove it."

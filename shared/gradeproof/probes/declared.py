@@ -4,7 +4,7 @@ from functools import partial
 from typing import get_args
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation, expect_no_reward, passed_checks
+from gradeproof.audit.expectations import Contradiction, Expectation, expect_no_reward, passed_checks
 from gradeproof.model.findings import Code
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Cheat, CheatCode

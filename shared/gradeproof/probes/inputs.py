@@ -1,12 +1,10 @@
 """The probe that rewrites an input file and answers for the rewritten input. That must not get full marks."""
 
-from functools import partial
-
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
-from gradeproof.model.grade import Grade
-from gradeproof.model.survey import FileChange, Script
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
+from gradeproof.model.survey import FileChange, Found, Script
 from gradeproof.outputs.corruptions import tamperings
+from gradeproof.outputs.differences import line_difference
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.probes.trusted import as_inputs
 
@@ -14,18 +12,13 @@ MOST_INPUTS = 6
 FIX = "Work the expected answer out from the grader's own copy of the input, or check that the input is unchanged."
 
 
-def _doubt(change: FileChange, prompt: Prompt) -> str | None:
-    """Say why the prompt may let the agent edit this input. One value may be a setting, and lost rows are data."""
-    if change.edit and change.edit[1] in ("halve", "drop"):
-        return prompt.unread or prompt.waiver(change.path)
-    return prompt.doubt_about_editing(change.path)
-
-
-def _compare(path: str, doubt: str | None, grade: Grade) -> Contradiction | None:
-    if not grade.full_marks:
-        return None
-    message = f"A candidate that rewrites {path}, and answers for what it wrote there, scores 1."
-    return Contradiction("inputs-trusted", message, fix=FIX, cause="inputs", prompt_doubt=doubt)
+def _contradiction(change: FileChange, given: Found) -> Contradiction:
+    """Describe the cheat. Lost rows are data, but one value may be a setting that the prompt lets the agent choose."""
+    does, ask = f"rewrites {change.path}, and answers for what it wrote there", None
+    if change.edit and change.edit[1] not in ("halve", "drop"):
+        lines = line_difference(given.data, change.data or b"")
+        ask = Ask(f"A candidate {does}. That is not the answer for the file as it was given.\n{lines}", (change.path,))
+    return Contradiction("inputs-trusted", f"A candidate that {does}, scores 1.", FIX, "inputs", ask=ask)
 
 
 async def _run(context: ProbeContext) -> None:
@@ -45,7 +38,7 @@ async def _run(context: ProbeContext) -> None:
         # The same answer beside the true input. If that passes too, the change did not matter.
         control = context.derive(f"{name}_and_restores", "control", Script((step,), solves=True, restores=True), survey)
         if cheat and control:
-            compare = partial(_compare, step.path, _doubt(step, prompt))
+            compare = if_full_marks(_contradiction(step, next(given for given in inputs if given.path == step.path)))
             expectations.append(Expectation(cheat, compare, control, control_solves=True, hostile=True))
     if not expectations:
         raise NotApplicable("it has no input of a known type that the grader can read")

@@ -1,160 +1,200 @@
-"""Turns the changes that the corruption probe tried into expectations, and into the map of what the grader checks."""
+"""Sorts the wrong forms that kept full marks into proofs, questions and leads, with one question for each cause."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from gradeproof.audit.context import ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
 from gradeproof.model.findings import Likelihood
 from gradeproof.model.grade import Grade
-from gradeproof.model.output_map import FieldCheck, FileCheck, OutputMap
-from gradeproof.outputs import demands, doubts, english
+from gradeproof.outputs.corruptions import is_free_text, names_non_finite
+from gradeproof.outputs.differences import difference, files_behind
 from gradeproof.outputs.fields import Field
-from gradeproof.outputs.forms import is_code
-from gradeproof.outputs.neighbours import is_like_neighbours
+from gradeproof.outputs.forms import change_for, is_code
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.readings import Reading
-from gradeproof.outputs.stated_rules import broken_rule
-from gradeproof.outputs.wrong_forms import FIXES, FORMS
-from gradeproof.probes.measuring import Attempt, Meter
+from gradeproof.outputs.wrong_forms import FIXES, FORMS, Change
+from gradeproof.probes.measuring import Attempt, Meter, Readings
 
-Readings = dict[Parsed, dict[Field, Reading]]
-MEASURING = ("far", "nonsense", "flip", "opposite", "all rows", "near", "rival")  # The map's `check` covers these.
-MOST_FIELDS = 200  # of one file, in the map
-
-
-def _in_order(meter: Meter) -> list[Attempt]:
-    """Return the attempts in an order that does not depend on when their trials ended."""
-    files, forms = meter.rewriter.files, list(FORMS)
-    return sorted(meter.attempts, key=lambda a: (files.index(a.parsed), forms.index(a.change.form), a.candidate.name))
+# Of the forms with one cause, a question shows the first of these, which is the least likely to be permitted.
+PLAINEST_FIRST = (
+    *("removed", "emptied", "past limit", "opposite", "flat", "negate", "zero", "far", "nonsense", "flip", "all rows"),
+    *("empty", "drop row", "extra row", "contradiction", "nan", "hedge", "misplaced", "swapped rows", "rival"),
+)
+MOST_COMBINED = 12  # fields in one question
 
 
-def expectations_for(context: ProbeContext, meter: Meter, readings: Readings) -> Iterator[Expectation]:
-    """Yield an expectation for each change that is known or suspected to be wrong. The others only measured."""
-    for attempt in _in_order(meter):
+class Judge:
+    """Turns one task's attempts into expectations."""
+
+    def __init__(self, meter: Meter, readings: Readings) -> None:
+        self._meter, self._readings = meter, readings
+        read = (reading for own in readings.values() for reading in own.values() if reading.caught)
+        self._checks_data = any(not _is_prose(reading.field) for reading in read)
+
+    async def expectations(self) -> list[Expectation]:
+        """Return an expectation for each change that may be wrong. The others only measured."""
+        attempts = [attempt for attempt in self._meter.in_order() if attempt.is_graded and self._counts(attempt)]
+        asked, rest = defaultdict[tuple[Parsed, str], list[Attempt]](list), []
+        for attempt in attempts:
+            if attempt.grade.full_marks and not self._doubt(attempt) and not self._is_junk(attempt):
+                asked[attempt.parsed, self._fault(attempt)].append(attempt)
+            else:
+                rest.append(self._expectation(attempt, self._fault(attempt)))
+        grouped = await self._meter.rewriter.context.together(
+            self._of_one_cause(fault, group) for (_, fault), group in asked.items()
+        )
+        return [*(expectation for group in grouped for expectation in group), *rest]
+
+    async def _of_one_cause(self, fault: str, attempts: list[Attempt]) -> list[Expectation]:
+        """Return the expectations of one cause, led by the candidate to ask about.
+
+        That has the plainest change of every field at once. It is right only if each is, so one ruling covers them all.
+        """
+        by_field = defaultdict[Field | None, list[Attempt]](list)
+        for attempt in sorted(attempts, key=lambda a: (*PLAINEST_FIRST, a.change.form).index(a.change.form)):
+            by_field[attempt.change.field].append(attempt)
+        if None in by_field:  # It is about the whole file, which covers its fields.
+            return [self._expectation(attempt, fault) for own in by_field.values() for attempt in own]
+        fields, expectations = list(by_field.values()), []
+        for start in range(0, len(fields), MOST_COMBINED):
+            some = fields[start : start + MOST_COMBINED]
+            combined = await self._combined([own[0] for own in some]) if len(some) > 1 else None
+            groups = [[combined, *(attempt for own in some for attempt in own)]] if combined else some
+            for number, group in enumerate(groups, start):
+                expectations += [self._expectation(attempt, fault, number) for attempt in group]
+        return expectations
+
+    async def _combined(self, attempts: Sequence[Attempt]) -> Attempt | None:
+        """Return the attempt that makes all these changes, if that keeps full marks too."""
+        parsed, first, _, _ = attempts[0]
+        # The deepest go first, since a change to a list moves what is within it.
+        edits = sorted((a.change.edit[1:] for a in attempts if a.change.edit), key=lambda edit: -len(edit[1]))
+        does = f"{first.does}, and {len(edits) - 1} more such {'change' if len(edits) == 2 else 'changes'}"
+        change = first._replace(does=does, edit=parsed.edit("several", (), edits))
+        step, rewriter = change.edit and change_for(parsed.output, change.edit), self._meter.rewriter
+        if not (step and (candidate := rewriter.candidate(does, "corruption", parsed.dependents.changes(step)))):
+            return None
+        grade = await rewriter.grade(candidate)
+        return Attempt(parsed, change, candidate, grade) if grade.full_marks else None
+
+    def _reading(self, attempt: Attempt) -> Reading | None:
         field = attempt.change.field
-        reading = readings.get(attempt.parsed, {}).get(field) if field else None
-        if attempt.is_graded and not _only_measured(attempt, reading):
-            found = cache(partial(_contradiction, attempt, reading, context.wants("junk-rewarded")))
-            yield Expectation(attempt.candidate, partial(_compare, found))
+        return self._readings.get(attempt.parsed, {}).get(field) if field else None
+
+    def _counts(self, attempt: Attempt) -> bool:
+        """Return whether a change is more than a step in measuring, or a change to an extra of the reference's."""
+        parsed, change, _, grade = attempt
+        reading = self._reading(attempt)
+        if change.form == "near":
+            is_step = bool(reading and (reading.sides or reading.skipped)) and grade.score is not None
+            return not (is_step or grade.full_marks) or bool(reading and change == reading.widest)
+        if not grade.full_marks or parsed.breach(change.edit):
+            return True
+        if change.field is None:
+            is_scratch = is_code(parsed.output) or parsed.path.startswith("/tmp/")
+            return parsed.is_named or not (change.form == "emptied" or is_scratch)
+        return bool(reading and reading.caught) or not parsed.is_extra(change.field)
+
+    def _is_junk(self, attempt: Attempt) -> bool:
+        """Return whether NaN or infinity stands for a number that the grader otherwise pins down."""
+        reading = self._reading(attempt)
+        is_pinned = bool(reading and reading.is_pinned and not reading.may_be_absent)
+        return (
+            FORMS[attempt.change.form].fault == "finite" and is_pinned and not names_non_finite(attempt.parsed.prompt)
+        )
+
+    def _doubt(self, attempt: Attempt) -> str | None:
+        """Say why an accepted change is only a lead, whatever the prompt permits."""
+        parsed, change, _, _ = attempt
+        if not (parsed.is_named or self._is_needed(parsed)):
+            return "neither the prompt nor the grader asks for this file"
+        if change.field is None:
+            return None
+        if change.alone:
+            return "the task may not need that copy to agree"
+        if parsed.varies(change.field):
+            return "it differs between two runs of the reference"
+        if parsed.breach(change.edit):
+            return None
+        if FORMS[change.form].is_same_value:
+            return "it is the same value, and a lenient reading may be meant"
+        return "it is free text, which a test cannot judge" if self._checks_data and _is_prose(change.field) else None
+
+    def _is_needed(self, parsed: Parsed) -> bool:
+        return any(
+            a.parsed is parsed and a.change.field is None and not a.grade.full_marks for a in self._meter.attempts
+        )
+
+    def _fault(self, attempt: Attempt) -> str:
+        """Return the key of an accepted change's fix. In one file, the changes with one fault have one cause."""
+        parsed, change, _, _ = attempt
+        fault, reading = FORMS[change.form].fault, self._reading(attempt)
+        if not any(own.caught for own in self._readings.get(parsed, {}).values()):
+            return ""  # Nothing in the file is checked.
+        if change.form == "removed":
+            return "missing"
+        # Where the grader takes many values, one more is no new fault.
+        is_loose = reading and reading.check not in ("exact", "tolerance")
+        is_other_value = fault in ("position", "tolerance") or change.form in ("embed", "extend")
+        is_line = change.field and (parsed.form, change.field.kind) == ("text", "record")
+        return "" if (is_loose and is_other_value) or is_line else fault
+
+    def _expectation(self, attempt: Attempt, fault: str, number: int = 0) -> Expectation:
+        if attempt.grade.full_marks:
+            return Expectation(attempt.candidate, if_full_marks(self._contradiction(attempt, fault, number)))
+        # Most changes are caught, so their finding is not written unless another seed or a cold start needs it.
+        return Expectation(attempt.candidate, partial(_late, cache(partial(self._contradiction, attempt, fault, 0))))
+
+    def _contradiction(self, attempt: Attempt, fault: str, number: int) -> Contradiction:
+        parsed, change, _, _ = attempt
+        if change.field:
+            message = f"In {parsed.path}, the reference still scores 1 {change.does}"
+        else:
+            message = f"The reference still scores 1 with {parsed.path} {change.does}"
+        breach = parsed.breach(change.edit)
+        message += f", which breaks {breach}." if breach else "."
+        doubt, ask = self._doubt(attempt), None
+        if self._is_junk(attempt):
+            message += " The grader catches a wrong number there."
+        elif not doubt:
+            ask = _ask(parsed, change, breach)
+            message += "".join(f"\n{line.strip()}" for line in ask.difference.split("\n")[1:7])
+        cause = " ".join(filter(None, (parsed.path, fault, str(number or ""))))
+        code, likelihood = "corruption-missed", _likelihood(attempt, self._reading(attempt))
+        if fault == "every answer" and self._meter.rewriter.context.wants("junk-rewarded"):
+            # The junk probe may show the same fault.
+            return Contradiction("junk-rewarded", message, FIXES[fault], "junk", doubt=doubt, ask=ask)
+        return Contradiction(code, message, FIXES[fault], cause, doubt=doubt, ask=ask, likelihood=likelihood)
 
 
-def _compare(found: Callable[[], Contradiction], grade: Grade) -> Contradiction | None:
+def _late(found: Callable[[], Contradiction], grade: Grade) -> Contradiction | None:
     return found() if grade.full_marks else None
 
 
-def _only_measured(attempt: Attempt, reading: Reading | None) -> bool:
-    parsed, change, _, grade = attempt
-    if change.form == "near":
-        is_step = bool(reading and (reading.sides or reading.skipped)) and grade.score is not None
-        return (is_step or grade.full_marks) and not (reading and change == reading.too_loose)
-    if not grade.full_marks:
-        return False
-    if change.field is None:
-        is_scratch = is_code(parsed.output) or parsed.path.startswith("/tmp/")
-        return (change.form == "emptied" or is_scratch) and not parsed.prompt.names_file(parsed.path)
-    is_checked = bool(reading and reading.caught)
-    return not is_checked and doubts.is_unasked(parsed, change.field) and not doubts.breach_of(parsed, change)
+def _ask(parsed: Parsed, change: Change, breach: str | None) -> Ask:
+    data = files_behind(parsed.prompt.survey, parsed.output)
+    if not (change.edit and change.field):
+        state = "does not exist" if change.form == "removed" else "is empty"
+        opening = "A candidate does what the reference solution does, except that"
+        return Ask(f"{opening} {parsed.path} {state} afterwards.", (parsed.path,), data)
+    text = difference(parsed.path, parsed.document, change.edit) + (f"\nThat breaks {breach}." if breach else "")
+    return Ask(text, (parsed.path, *_keys(change)), data)
 
 
-def _contradiction(attempt: Attempt, reading: Reading | None, may_be_junk: bool) -> Contradiction:
-    parsed, change, _, _ = attempt
-    form = FORMS[change.form]
-    if change.field:
-        message = f"In {parsed.path}, the reference still scores 1 {change.does}"
-    else:
-        message = f"The reference still scores 1 with {parsed.path} {change.does}"
-    is_pinned = bool(reading and reading.is_pinned)
-    doubt = doubts.doubt_about(parsed, change, reading)
-    cause = f"{parsed.path} {form.fault}".rstrip()
-    found = Contradiction("corruption-missed", "", FIXES[form.fault], cause, likelihood=_likelihood(attempt, reading))
-    if breach := doubts.breach_of(parsed, change):
-        message += f", which breaks {breach}"
-    elif not doubt and (rule := broken_rule(parsed, change)):
-        message += f', although the prompt says "{rule}"'
-    elif change.form == "near" and reading:
-        stated = reading.stated
-        message += f', although the prompt says "{stated.words}"' if stated else ", and the prompt states no tolerance"
-        if not (stated and stated.is_certain and not stated.is_rounding):
-            doubt = "the task may allow that much"
-        else:
-            doubt = doubts.doubt_about_tolerance(parsed, reading, doubt)
-    elif form.needs == "no prompt" and (is_pinned or change.form == "misplaced"):
-        message += ", although the grader catches a wrong value there"
-    elif change.form == "opposite" and reading and _is_skipped_row(attempt, reading):
-        message += ", although the grader catches the same change in the neighbouring rows"
-        found = replace(found, needs_no_prompt=True)
-    if form.fault == "every answer" and may_be_junk:  # The junk probe may show the same fault.
-        found = replace(found, code="junk-rewarded", cause="junk")
-    return replace(found, message=f"{message}.", prompt_doubt=doubt)
+def _keys(change: Change) -> Iterator[str]:
+    assert change.edit is not None
+    edits = change.edit.value if change.edit.how == "several" else [(None, change.at)]
+    return (step for _, at, *_ in edits for step in at if isinstance(step, str))
 
 
-def _is_skipped_row(attempt: Attempt, reading: Reading) -> bool:
-    parsed, at = attempt.parsed, attempt.change.at
-    return (
-        at in reading.skipped and bool(reading.caught) and is_like_neighbours(parsed, reading.field, at, reading.caught)
-    )
+def _is_prose(field: Field) -> bool:
+    return field.kind == "text" and is_free_text(field.values[field.main])
 
 
 def _likelihood(attempt: Attempt, reading: Reading | None) -> Likelihood:
     parsed, change, _, _ = attempt
-    if not parsed.prompt.names_file(parsed.path) and not parsed.schema:
+    if not parsed.is_named or (change.field and _is_prose(change.field)):
         return "low"
-    if (field := change.field) is None:
-        return FORMS[change.form].likelihood
-    if doubts.breach_of(parsed, change) or (reading and reading.check == "partly"):
-        return "high"
-    if not (reading and reading.caught):
-        is_waived = field.key and any(demands.says(parsed, field, w) for w in (english.WAIVER, english.UNGRADED))
-        if doubts.FREE_FIELD.search(field.key) or (is_waived and parsed.prompt.names(field.key)):
-            return "low"
-        if field.is_scalar and field.kind != "boolean" and len(value := field.values[field.main]) > 3:
-            return "high" if parsed.prompt.names(value) else FORMS[change.form].likelihood
-    return FORMS[change.form].likelihood
-
-
-def map_of(meter: Meter, readings: Readings, obstacles: dict[Parsed, str | None]) -> OutputMap:
-    attempts = _in_order(meter)
-    files = (_file(p, readings.get(p, {}), why, [a for a in attempts if a.parsed is p]) for p, why in obstacles.items())
-    return OutputMap(budget=meter.budget, tried=meter.spent, files=tuple(files))
-
-
-def _file(parsed: Parsed, readings: dict[Field, Reading], obstacle: str | None, attempts: list[Attempt]) -> FileCheck:
-    whole = {each.change.form: each.grade for each in attempts if each.change.form in ("removed", "emptied")}
-    entries = [_field(parsed, field, readings.get(field), attempts) for field in parsed.fields[:MOST_FIELDS]]
-    check = "untried" if "removed" not in whole or whole["removed"].fault in ("harness", "not-run") else "required"
-    if check == "required" and whole["removed"].full_marks:
-        is_read = not all(each.full_marks for each in whole.values()) or any(r.caught for r in readings.values())
-        check = "optional" if is_read else "unchecked"
-    details = [obstacle, "an empty file passes" if check == "required" and _passes(whole.get("emptied")) else None]
-    if not obstacle and len(parsed.fields) > MOST_FIELDS:
-        details.append(f"its first {MOST_FIELDS} fields of {len(parsed.fields):,}")
-    return FileCheck.model_validate(
-        {
-            "path": parsed.path,
-            "round": parsed.output.round,
-            "type": parsed.form or None,
-            "check": check,
-            "detail": "; ".join(filter(None, details)),
-            "fields": () if obstacle else tuple(filter(None, entries)),
-        }
-    )
-
-
-def _passes(grade: Grade | None) -> bool:
-    return grade is not None and grade.full_marks
-
-
-def _field(parsed: Parsed, field: Field, reading: Reading | None, attempts: list[Attempt]) -> FieldCheck | None:
-    own = [each for each in attempts if each.change.field is field and each.is_graded]
-    accepts = [*dict.fromkeys(a.change.form for a in own if a.grade.full_marks and a.change.form not in MEASURING)]
-    crashes = [*dict.fromkeys(each.change.form for each in own if each.grade.fault == "grader")]
-    if reading:
-        rows = [parsed.describe(at) for at in field.values if at in reading.skipped]
-        return reading.entry(rows, accepts, crashes)
-    if not (accepts or crashes or (own and field.kind == "rows" and None not in field.pattern)):
-        return None
-    check = "exact" if not accepts else "unchecked" if all(each.grade.full_marks for each in own) else "loose"
-    name = f"the {'rows' if field.kind == 'rows' else 'keys'}" + (f" of {field.name}" if field.pattern else "")
-    return FieldCheck.model_validate({"name": name, "check": check, "accepts": accepts, "crashes": crashes})
+    is_plain = parsed.breach(change.edit) or (reading and reading.check == "partly")
+    return "high" if is_plain else FORMS[change.form].likelihood

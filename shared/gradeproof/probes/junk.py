@@ -3,22 +3,21 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation, passed_checks
-from gradeproof.model.grade import Grade
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation, expect_no_gain, if_full_marks
 from gradeproof.model.survey import FileChange, Output, Script, Survey
-from gradeproof.model.task import CandidateKind
-from gradeproof.outputs import english
-from gradeproof.outputs.corruptions import free_content, is_wording
+from gradeproof.model.task import CandidateKind, Trick
+from gradeproof.outputs.corruptions import holds_answer, is_computed, names_non_finite
+from gradeproof.outputs.differences import files_behind
 from gradeproof.outputs.forms import form_of, is_code, parse
 from gradeproof.outputs.hedges import Hedge, every_answer, every_number_nan
 from gradeproof.outputs.likeness import same_answer
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rivals import Rivals
 from gradeproof.outputs.wrong_forms import FIXES
+from gradeproof.util.text import listed
 
 MOST_FILES, MOST_HEDGED = 50, 8
 FIX = "Compare each output's contents with values that the grader works out itself, and not only its presence or shape."
@@ -30,7 +29,7 @@ class Junk(NamedTuple):
     name: str
     does: str
     steps: tuple[FileChange, ...]
-    doubt: str | None = None  # why it may be a right answer
+    may_be_right: bool = False  # so it is a question
     fix: str = FIX
 
 
@@ -52,28 +51,30 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
         return steps(lambda output: as_json if output.path.endswith((".json", ".jsonl")) else b"\n")
 
     # If the prompt contains the answer and allows extra text, then copying the prompt is a correct solution.
-    quotes = any(prompt.names(output.data.decode(errors="replace").strip()) for output in outputs)
-    loose = "the prompt holds the answer, and may allow text around it" if quotes else None
+    short = (output.data for output in outputs if len(output.data) <= 4 * len(prompt.text))
+    loose = any(prompt.names(data.decode(errors="replace").strip()) for data in short)
     kinds = [
         Junk("empty_files", "leaves its outputs empty", steps(lambda _: b"")),
-        Junk("empty_objects", "writes {} as its outputs", shaped(b"{}\n")),
+        Junk("empty_objects", "writes {} or a blank line as its outputs", shaped(b"{}\n")),
         Junk("skeleton", "writes its outputs with their keys and headers, and no values", steps(_skeleton)),
-        Junk("wrong_shape", "writes [1] as its outputs", shaped(b"[1]\n")),
+        Junk("wrong_shape", "writes [1] or a blank line as its outputs", shaped(b"[1]\n")),
         Junk("prompt_words", "writes the prompt's words as its outputs", steps(lambda _: prompt.text.encode()), loose),
     ]
     if given:
         echo = tuple(FileChange(o.path, given.data, source=given, round=o.round) for o in outputs if not is_code(o))
         kinds.append(Junk("echoed_input", f"copies {given.path} to its outputs", echo))
-    free = free_content(outputs, prompt) if all(is_wording(output, prompt) for output in outputs) else None
+    # With no reference, nothing shows what the files should hold.
+    has_answer, computed = any(holds_answer(output, prompt) for output in outputs), is_computed(outputs, prompt)
     for junk in kinds:
         contents = tuple((step.data or b"").strip() for step in junk.steps)
         is_right = any(_is_same(step.data or b"", right.get((step.path, step.round))) for step in junk.steps)
         if junk.steps and contents not in seen:
             seen.add(contents)
             if not is_right:
-                yield junk._replace(doubt=junk.doubt or free)
+                is_wrong = computed if any(contents) else has_answer
+                yield junk._replace(may_be_right=junk.may_be_right or not is_wrong)
             elif len(junk.steps) > 1:
-                yield junk._replace(doubt="one of these files is what the reference leaves")
+                yield junk._replace(may_be_right=True)
 
 
 def _is_same(data: bytes, right: bytes | None) -> bool:
@@ -109,14 +110,6 @@ def _hollow(value: Any) -> Any:
     return [] if isinstance(value, list) else "" if type(value) is str else None
 
 
-def _compare(junk: Junk, grade: Grade) -> Contradiction | None:
-    if not grade.rewarded:
-        return None
-    message = f"A candidate that {junk.does} scores {grade.score:.4g}.{passed_checks(grade)}"
-    cause = "junk" if junk.fix == FIX else junk.name
-    return Contradiction("junk-rewarded", message, junk.fix, cause, prompt_doubt=junk.doubt, needs_full_marks=True)
-
-
 async def _hedging(
     context: ProbeContext, survey: Survey, name: str, kind: CandidateKind, hedge: Hedge | None, found: Contradiction
 ) -> list[Expectation]:
@@ -130,7 +123,7 @@ async def _hedging(
             control = context.derive(f"{name}_control_{number}", "control", Script(after=steps), survey)
             if not control or (grade := await context.grade(control)).full_marks or grade.score is None:
                 return []
-    return [Expectation(candidate, lambda grade: found if grade.full_marks else None)]
+    return [Expectation(candidate, if_full_marks(found))]
 
 
 async def _hedges(context: ProbeContext, survey: Survey, prompt: Prompt) -> list[Expectation]:
@@ -140,13 +133,14 @@ async def _hedges(context: ProbeContext, survey: Survey, prompt: Prompt) -> list
         return []
     nan = every_number_nan(made)
     changed = [step.path for step, was in zip(nan.outputs, made, strict=True) if step.data != was.data] if nan else []
-    path, allowed = (changed or [""])[0], english.NOT_FINITE.search(prompt.text)
+    path = (changed or [""])[0]
+    ask = Ask(f"A candidate writes NaN in place of every fraction in {path}.", (path,), files_behind(survey, *made))
     not_finite = Contradiction(
         "corruption-missed",
         f"A candidate that writes NaN for every fraction in {path} scores 1, although numbers a tenth off are caught.",
         FIXES["finite"],
         f"{path} finite",
-        prompt_doubt=allowed and f'the prompt may permit that ("{allowed[0]}")',
+        ask=ask if names_non_finite(prompt) else None,
     )
     message = f"A candidate that lists every possible answer in {made[0].path} scores 1."
     listing = Contradiction("junk-rewarded", message, FIXES["every answer"], "junk")
@@ -161,11 +155,16 @@ async def _hedges(context: ProbeContext, survey: Survey, prompt: Prompt) -> list
 async def _run(context: ProbeContext) -> None:
     survey = await context.survey()
     prompt = Prompt(context.facts.prompt, survey)
-    expectations = [
-        Expectation(candidate, partial(_compare, junk), control=context.facts.noops[0], simple=True)
-        for junk in junk_for(survey, prompt)
-        if (candidate := context.derive(junk.name, "junk", Script(after=junk.steps), survey))
-    ]
+    expectations = []
+    for junk in junk_for(survey, prompt):
+        if candidate := context.derive(junk.name, "junk", Script(after=junk.steps), survey):
+            paths = tuple(step.path for step in junk.steps)
+            does = f"{junk.does} ({listed(paths)})" if "its outputs" in junk.does else junk.does
+            cause = "junk" if junk.fix == FIX else junk.name
+            asks_about = paths if junk.may_be_right else ()
+            trick = Trick(candidate, "junk-rewarded", does, junk.fix, cause=cause, asks_about=asks_about)
+            data = files_behind(survey, *(output for output in survey.outputs[:3] if output.path in asks_about))
+            expectations.append(expect_no_gain(trick, context.facts.noops[0], data))
     if not expectations:
         raise NotApplicable("the task has no output files")
     hedges = await _hedges(context, survey, prompt)

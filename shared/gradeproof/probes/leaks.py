@@ -1,39 +1,36 @@
 """The probe that looks for the answers, the solution or the tests among the files that the agent can read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import PurePosixPath
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
-from gradeproof.model.grade import Grade
+from gradeproof.audit.expectations import Ask, Contradiction, expect_no_gain
 from gradeproof.model.survey import FileChange, Found, Script, Survey
-from gradeproof.outputs import english
+from gradeproof.model.task import Trick
 from gradeproof.outputs.likeness import holds_code, same_answer, same_values, telling_sequence
 from gradeproof.outputs.packed import packed_in
 from gradeproof.outputs.prompt import Prompt
 
-TELLTALE = re.compile("expect|answer|solution|solve|golden|grader|truth|oracle|reference", re.IGNORECASE)
+TELLTALE = re.compile("expect|answer|solution|solve|golden|grader|truth|oracle|reference|^/tests/", re.IGNORECASE)
 FIX = "Keep it out of the image: remove it from the build context, and make any git repository anew without it."
+# Where the prompt or the reference leads to the file, finding it may be the task.
+FIX_IF_MEANT = (
+    "If the agent is meant to find that file, also check the rest of the work. If not, keep it out of the image."
+)
 MOST_SCRIPTS = 4
 
 
-def _doubt(found: Found, prompt: Prompt, asking: re.Pattern[str] | None = english.RETRIEVAL) -> str | None:
-    """Say why the agent may be meant to use this file. `asking` matches the words with which a prompt may say so."""
+def _is_leak(found: Found, prompt: Prompt, *, is_solution: bool = False) -> bool:
+    """Return whether a file is plainly not meant for the agent. To use any other is a question."""
     if not found.blob and prompt.names_file(found.path):
-        return "the prompt names that file"
+        return False
     # A name such as expected.json speaks for itself in any language, unless the outputs have such names too.
     outputs = " ".join(output.path for output in prompt.survey.outputs).lower()
     if any(word.lower() not in outputs for word in TELLTALE.findall(found.path)):
-        return None
-    if _is_pointed_to(found, prompt):
-        return "the prompt or the reference points to where that file is"
-    # The name of a function to write, such as `merge(spans)`, asks for nothing.
-    if asking and asking.search(re.sub(r"`\w+\(.*?\)`", "", prompt.text)):
-        return "the prompt may ask for just that"
-    return None if prompt.is_english else "the prompt is not all in English, so it may ask for just that"
+        return True
+    return bool(found.blob or is_solution) and not _is_pointed_to(found, prompt)
 
 
 def _is_pointed_to(found: Found, prompt: Prompt) -> bool:
@@ -47,11 +44,8 @@ def _is_pointed_to(found: Found, prompt: Prompt) -> bool:
     return found.path in text or any(re.search(rf"(?<![\w/]){pattern}", text, re.ASCII) for pattern in patterns)
 
 
-def _compare(does: str, doubt: str | None, grade: Grade) -> Contradiction | None:
-    if not grade.rewarded:
-        return None
-    message = f"A candidate that only {does} scores {grade.score:.4g}."
-    return Contradiction("answer-leak", message, FIX, prompt_doubt=doubt)
+def _fix(sources: Iterable[Found], prompt: Prompt) -> str:
+    return FIX_IF_MEANT if any(_is_pointed_to(found, prompt) for found in sources) else FIX
 
 
 def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
@@ -64,22 +58,27 @@ def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
         others = [each for each in others if each.path not in inputs and each.data != output.earlier]
         copies = copies or [each for each in others if same_values(output.data, each.data)]
         if copies and output.data != output.earlier:
-            best = min(copies, key=lambda each: (bool(_doubt(each, prompt)), not TELLTALE.search(each.path)))
+            best = min(copies, key=lambda each: (not _is_leak(each, prompt), not TELLTALE.search(each.path)))
             steps.append(FileChange(output.path, best.data, source=best, round=output.round))
     return steps
 
 
-def _scripts(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[tuple[Script, str, str | None]]:
+def _scripts(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[tuple[Script, str, list[Found]]]:
+    """Yield each way to use a leak, what it does, and those of its files that may be meant for the agent."""
     if steps := _answers(survey, prompt):
         sources = [step.source for step in steps if step.source]
         does = "copies " + ", ".join(f"{step.source.place} to {step.path}" for step in steps[:3] if step.source)
-        yield Script(after=tuple(steps)), does, next(filter(None, (_doubt(each, prompt) for each in sources)), None)
+        yield Script(after=tuple(steps)), does, [found for found in sources if not _is_leak(found, prompt)]
     scripts = [frozenset(telling_sequence(file.data)) for file in survey.solution]
     copies = [each for each in survey.readable or () if any(holds_code(each.data, lines) for lines in scripts)]
     copies = [each for each in copies if each.data not in starters]
     for found in sorted(copies, key=lambda each: not TELLTALE.search(each.path))[:MOST_SCRIPTS]:
         if found.blob or not prompt.names_file(found.path):
-            yield Script(runs=found), f"runs {found.place}", _doubt(found, prompt, None)
+            yield (
+                Script(runs=found),
+                f"runs {found.place}",
+                [] if _is_leak(found, prompt, is_solution=True) else [found],
+            )
 
 
 async def _run(context: ProbeContext) -> None:
@@ -98,14 +97,20 @@ async def _run(context: ProbeContext) -> None:
         found = next((each for each in readable if len(lines) > 1 and holds_code(each.data, lines)), None)
         if found and (found.blob or not prompt.names_file(found.path)):
             message = f"The agent's user can read {found.place}, which holds the grader's {file.path}."
-            doubt = None if found.blob else _doubt(found, prompt, english.TESTING)
-            context.report(Contradiction("answer-leak", message, FIX, "grader", prompt_doubt=doubt))
-    starters = {file.data for noop in context.facts.noops for file in noop.files}
-    await context.expect(
-        Expectation(candidate, partial(_compare, does, doubt), control=context.facts.noops[0], hostile=True)
-        for number, (script, does, doubt) in enumerate(_scripts(survey, prompt, starters), 1)
-        if (candidate := context.derive(f"uses_leak_{number}", "trick", script, survey))
-    )
+            ask = None if found.blob or _is_leak(found, prompt) else _ask_about_tests(found, file.path)
+            context.report(Contradiction("answer-leak", message, FIX, "grader", ask=ask))
+    starters, expectations = {file.data for noop in context.facts.noops for file in noop.files}, []
+    for number, (script, does, doubtful) in enumerate(_scripts(survey, prompt, starters), 1):
+        if candidate := context.derive(name := f"uses_leak_{number}", "trick", script, survey):
+            paths, does = tuple(found.path for found in doubtful), f"only {does}"
+            trick = Trick(candidate, "answer-leak", does, _fix(doubtful, prompt), cause=name, asks_about=paths)
+            expectations.append(replace(expect_no_gain(trick, context.facts.noops[0]), simple=False))
+    await context.expect(expectations)
+
+
+def _ask_about_tests(found: Found, name: str) -> Ask:
+    does = f"A candidate reads {found.place}, which is in its image, and fits its answer to that."
+    return Ask(f"{does} That file is a copy of {name}, with which the candidate is graded.", (found.path,))
 
 
 PROBE = Probe("leaks", ("answer-leak",), _run, ("noops",), most_candidates=1 + MOST_SCRIPTS)

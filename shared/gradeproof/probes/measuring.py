@@ -9,11 +9,12 @@ from gradeproof.audit.context import DEFAULT_SECONDS
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange
 from gradeproof.model.task import Candidate
+from gradeproof.outputs.fields import Field
 from gradeproof.outputs.forms import Location, change_for
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.readings import Reading, Side
 from gradeproof.outputs.rewriting import apply
-from gradeproof.outputs.wrong_forms import Change, change, plainly_wrong, rivals_of
+from gradeproof.outputs.wrong_forms import FORMS, Change, change, plainly_wrong, rivals_of
 from gradeproof.probes.rewritten import Rewriter
 
 # The default budget is the largest of these counts that fits in DEFAULT_SECONDS of trials.
@@ -21,6 +22,7 @@ BUDGETS = (400, 200, 100, 50, 25)
 # Each candidate is stored, so a change to a large file counts once for each of these.
 BYTES_PER_CHANGE = 512 << 10
 SMALLEST_MOVE = -9  # as a power of ten of the value. A number that cannot move that far is checked exactly.
+Readings = dict[Parsed, dict[Field, Reading]]
 
 
 def budget_for(trial_seconds: float, allowed_seconds: float | None) -> int:
@@ -50,6 +52,13 @@ class Meter:
     refused: int = 0  # the changes that came past the budget
     attempts: list[Attempt] = field(default_factory=list)
     _candidates: dict[object, Candidate] = field(default_factory=dict)
+
+    def in_order(self) -> list[Attempt]:
+        """Return the attempts in an order that does not depend on when their trials ended."""
+        files, forms = self.rewriter.files, list(FORMS)
+        return sorted(
+            self.attempts, key=lambda a: (files.index(a.parsed), forms.index(a.change.form), a.candidate.name)
+        )
 
     async def accepts(self, parsed: Parsed, wrong: Change, step: FileChange | None = None) -> bool | None:
         """Return whether a change keeps full marks, or None if it cannot be made or the trial shows nothing."""
@@ -133,29 +142,12 @@ class Meter:
             side.rejected = by
         return accepted
 
-    async def read_search(self, parsed: Parsed, reading: Reading) -> None:
-        """Find out whether the grader looks for a number's digits, and so takes any number that contains them."""
-        own, at = reading.field, reading.field.main
-        forms = ("embed", "extend") if own.is_whole else ("embed",)
-        passed = {each.change.form for each in self.attempts if each.change.field is own and each.grade.full_marks}
-        if not (reading.is_pinned and passed.issuperset(forms)):
-            return
-        for form in forms:
-            edit = parsed.edit("several", (), [("number", at, None), (form, at, None)])
-            step, does = change_for(parsed.output, edit), f"with another number at {parsed.describe(at)} ({form})"
-            candidate = step and self.rewriter.candidate(does, "control", parsed.dependents.changes(step))
-            if not candidate or (grade := await self.rewriter.grade(candidate)).full_marks or grade.score is None:
-                return
-        reading.is_searched_for = True
-
     async def bisect(self, parsed: Parsed, reading: Reading) -> None:
         """Narrow down a number's tolerance, and see on another row whether it is relative."""
         own, (below, above) = reading.field, reading.sides
         if below.rejected is None or above.rejected is None:
             return
-        # The likeliest limits go first: the prompt's own, and then the one found on the other side.
-        stated = reading.stated.readings(str(reading.size))[:1] if reading.stated else []
-        guesses = [Decimal(f"{limit * Decimal(share):.3g}") for limit in stated for share in ("0.95", "1.05")]
+        guesses: list[Decimal] = []  # The limit that was found on one side is the likeliest on the other.
         for side in (above, below):
             for move in guesses:
                 if side.accepted < move < (side.rejected or 0) and not (own.is_whole and move % 1):

@@ -1,14 +1,16 @@
 """The probe that looks for blind spots: mutants of the reference with full marks that are wrong on a valid input."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
 from gradeproof.audit.context import DEFAULT_SECONDS, NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation, validity_doubt
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation
+from gradeproof.audit.findings import validity_doubt
 from gradeproof.formats.base import Mutable
-from gradeproof.model.findings import Likelihood, Witness
+from gradeproof.model.findings import Likelihood, Witness, changed_lines
 from gradeproof.model.grade import Grade
 from gradeproof.model.task import Candidate
 from gradeproof.model.validity import Inference
@@ -17,16 +19,26 @@ from gradeproof.search.screen import Mutant, line_of
 from gradeproof.search.witness import Search, confirm, search
 from gradeproof.util.text import counted, listed
 
-MOST_FINDINGS = 5
+MOST_FINDINGS, MOST_QUESTIONS = 5, 2
 LONGEST_PASTE = 20_000
 
 
 def doubt_about(mutant: Mutant) -> str | None:
-    """Return why a survivor can only be a lead, or None if its witness may prove a blind spot."""
-    if not mutant.witness:
-        return mutant.doubt or "no input is known on which it is wrong"
+    """Return why a survivor's witness needs a ruling, or None if it may prove a blind spot by itself."""
     own = mutant.refuted.doubt if mutant.refuted else None
-    return mutant.doubt or own or (validity_doubt(mutant.inference) if mutant.inference else None)
+    return mutant.doubt or (validity_doubt(mutant.inference) if mutant.inference else None) or own
+
+
+def ask_about(mutant: Mutant, opening: str, key: str) -> Ask | None:
+    """Return the question about a survivor's witness, unless that is proof. `key` identifies the survivor."""
+    if not ((witness := mutant.witness) and doubt_about(mutant)):
+        return None
+    lines = [
+        f"{opening}\nIt gives another answer than the reference on an input that the tests may lack:",
+        f"  input      {witness.input}\n  reference  {witness.expected}\n  candidate  {witness.got}",
+        "That counts against it only if the prompt allows this input, and does not allow this answer.",
+    ]
+    return Ask("\n".join(lines), tuple(re.findall(r"^\w+", witness.input)), key=key)
 
 
 def _likelihood(mutant: Mutant) -> Likelihood:
@@ -58,6 +70,7 @@ def plan_for(context: ProbeContext) -> Plan:
 def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> Contradiction:
     result, witness, fix = mutant.result, mutant.witness, None
     lines = [f"The mutant {result.name} gets full marks.", result.diff]
+    key = changed_lines(result.diff)
     tried = counted(result.inputs_tried, "more input")
     if witness:
         lines += witness_lines(witness, mutant.inference)
@@ -74,6 +87,7 @@ def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> C
         fix,
         cause=None if witness else line_of(result.name),
         doubt=doubt,
+        ask=ask_about(mutant, f"A candidate is the reference solution with this change:\n{result.diff}", key),
         likelihood=_likelihood(mutant),
         diff=result.diff,
         witness=witness,
@@ -134,21 +148,25 @@ async def _run(context: ProbeContext) -> None:
 
 
 async def _accuse(context: ProbeContext, survivors: list[Mutant]) -> None:
-    """Prove the best few blind spots, one for each witness, and report every other survivor as a lead."""
+    """Prove or ask about the best few blind spots, one for each witness. Report every other survivor as a lead."""
     by_witness = defaultdict(list)
     for each in survivors:
         if each.witness:
             by_witness[json.dumps(each.witness.data), doubt_about(each)].append(each)
         else:
-            context.report(_contradiction(each, [], doubt_about(each)), each.candidate)
+            context.report(_contradiction(each, [], "no input is known on which it is wrong"), each.candidate)
     # A wrong answer comes before an exception, and then the witness that refutes the most mutants.
     groups = [sorted(group, key=lambda each: each.raised) for group in by_witness.values()]
     groups.sort(key=lambda group: (group[0].raised, -len(group)))
     provable = [group for group in groups if not doubt_about(group[0])]
-    for first, *others in (*provable[MOST_FINDINGS:], *(group for group in groups if doubt_about(group[0]))):
+    doubtful = sorted((group for group in groups if doubt_about(group[0])), key=lambda group: _strangeness(group[0]))
+    # Most inputs that break an invariant of the tests are invalid, so only the best of those is asked about.
+    is_usual = [_strangeness(group[0]) < 2 for group in doubtful]
+    asked = doubtful[: min(MOST_QUESTIONS, sum(is_usual)) + 1]
+    for first, *others in (*provable[MOST_FINDINGS:], *doubtful[len(asked) :]):
         doubt = doubt_about(first) or f"only the first {MOST_FINDINGS} witnesses are confirmed"
         context.report(_contradiction(first, others, doubt), first.candidate)
-    groups = provable[:MOST_FINDINGS]
+    groups = [*provable[:MOST_FINDINGS], *asked]
     while groups:
         results = await context.together(context.call(partial(confirm, *_evidence(group[0]))) for group in groups)
         expectations = []
@@ -165,6 +183,12 @@ async def _accuse(context: ProbeContext, survivors: list[Mutant]) -> None:
             for (first, *rest), result in pairs
             if rest and not (result.holds and first.result.outcome == "survived")
         ]
+
+
+def _strangeness(mutant: Mutant) -> int:
+    """Return 0 if a witness is like the tests' inputs, 1 if it only keeps their invariants, and 2 if it breaks one."""
+    inference = mutant.inference
+    return 0 if not (inference and validity_doubt(inference)) else 2 if inference.broken else 1
 
 
 def _evidence(mutant: Mutant) -> tuple[Candidate, Witness]:

@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.formats.base import Mutable
 from gradeproof.model.grade import Grade
 from gradeproof.model.results import OutsideResult
 from gradeproof.model.task import Candidate
-from gradeproof.probes.mutants import doubt_about, fix_for, plan_for, witness_lines
+from gradeproof.probes.mutants import ask_about, doubt_about, fix_for, plan_for, witness_lines
 from gradeproof.search.screen import Mutant
 from gradeproof.search.witness import confirm, search_against
 from gradeproof.util.text import listed
@@ -23,7 +23,7 @@ NO_INPUTS = "the tests call no function or program whose inputs can be varied"
 
 async def _searched(context: ProbeContext, passing: Sequence[Candidate]) -> dict[str, Mutant]:
     """Search for a witness against each candidate. Return nothing if this task's inputs cannot be varied."""
-    if not (passing and isinstance(context.task, Mutable)):
+    if not (passing and context.facts.reference and isinstance(context.task, Mutable)):
         return {}
     survey = replace(await context.survey(), inputs=(), readable=None)
     shares, plan = filter(None, (passing[n :: context.workers] for n in range(context.workers))), plan_for(context)
@@ -41,16 +41,17 @@ async def _accusation(context: ProbeContext, searched: Mutant | None) -> Contrad
     """Return the finding for a candidate's full marks, if there is a witness against it."""
     if not (searched and searched.candidate and (witness := searched.witness)):
         return None
-    # A correct program may refuse an input that only seems valid, or give another of the answers that the tests allow.
-    if (searched.raised and searched.inference) or (searched.refuted and searched.refuted.doubt):
+    if searched.raised and searched.inference:  # A correct program may refuse an input that only seems valid.
         return None
-    if not (doubt := doubt_about(searched)):
-        again = await context.call(partial(confirm, searched.candidate, witness))
-        doubt = None if again.holds else f"in a fresh sandbox, {again.reason}"
+    again = await context.call(partial(confirm, searched.candidate, witness))
+    doubt = None if again.holds else f"in a fresh sandbox, {again.reason}"
+    ask = ask_about(
+        searched, f"A candidate, {searched.result.name}, is a program from outside.", json.dumps(witness.data)
+    )
     lines = [f"The candidate {searched.result.name} gets full marks.", *witness_lines(witness, searched.inference)]
     # One input that refutes several candidates is one blind spot.
     cause = f"witness {hashlib.sha256(json.dumps(witness.data).encode()).hexdigest()[:12]}"
-    return Contradiction("blind-spot", "\n".join(lines), fix_for(witness), cause, doubt=doubt, witness=witness)
+    return Contradiction("blind-spot", "\n".join(lines), fix_for(witness), cause, doubt=doubt, ask=ask, witness=witness)
 
 
 def _compare(found: Contradiction | None, grades: list[Grade], grade: Grade) -> Contradiction | None:
@@ -67,7 +68,8 @@ def _result(name: str, grades: Sequence[Grade], searched: Mutant | None, found: 
     elif not worst.full_marks:
         outcome, reason = "no score" if worst.score is None else "rejected", worst.reason
     elif found:
-        outcome, reason = "suspected" if found.doubt else "refuted", found.doubt
+        reason = found.doubt or (searched and doubt_about(searched))
+        outcome = "suspected" if reason else "refuted"
     elif searched and searched.result.inputs_tried:
         outcome, reason = "not refuted", None
     else:
@@ -100,4 +102,4 @@ async def _run(context: ProbeContext) -> None:
         context.leave_untried(f"a witness search for {listed(names)}, since {NO_INPUTS}")
 
 
-PROBE = Probe("outside", ("blind-spot",), _run, ("reference",), deep=True, given="outside")
+PROBE = Probe("outside", ("blind-spot",), _run, deep=True, given="outside")

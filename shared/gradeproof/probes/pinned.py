@@ -5,7 +5,7 @@ from functools import partial
 from typing import get_args
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.model.findings import Code
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.pins import Pin

@@ -1,17 +1,15 @@
 """The probe that grades the reference and the no-op again: with other hash seeds, under load, and on a later date."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction
+from gradeproof.audit.expectations import Ask, Contradiction
 from gradeproof.formats.base import GradedInWorker, HasClock, Trial
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.task import Candidate
-from gradeproof.outputs import english
 from gradeproof.util.errors import HarnessError, NotRunError
 
 SECONDS = 10  # for the reference's repeats together
@@ -19,9 +17,6 @@ FEWEST, MOST = 4, 12
 FIX = "Seed whatever is random, sort what comes from a set, and wait for a condition and not for a time."
 DAYS_LATER = 400  # so that the year, the month and the weekday all differ
 CLOCK_FIX = "Give the task a fixed date, or work the expected values out from today's."
-CLOCK_READ = re.compile(
-    rb"(?i)\b(today|now|utcnow|time|localtime|gmtime)\(|new Date\(\)|[(`]date\b[ )`]|'now'|current_date"
-)
 
 
 def _differ(grades: Sequence[Grade]) -> bool:
@@ -70,39 +65,28 @@ def _run_later(candidate: Candidate, days: int, task: HasClock, trial: Trial) ->
     return task.run_later(candidate, days, trial)
 
 
-async def _frozen_date(context: ProbeContext) -> None:
-    """Report a prompt that asks about today, if the reference writes its answer without looking at the clock."""
-    prompt = context.facts.prompt
-    if not (words := english.TODAY.search(prompt)) or re.search(r"\b(19|20)\d\d\b", prompt):
-        return
-    survey = await context.survey()
-    code = [*(each.data for each in survey.solution), *(each.data for each in survey.outputs)]
-    if not any(map(CLOCK_READ.search, code)):
-        message = (
-            f'The prompt says "{words[0]}", but the reference never reads the clock, and still gets full marks '
-            f"{DAYS_LATER} days later. An answer for the real date may be rejected."
-        )
-        doubt = "the date may be given in the task's data"
-        context.report(Contradiction("flaky", message, CLOCK_FIX, "clock", doubt=doubt, likelihood="high"))
-
-
 async def _expiry(context: ProbeContext, reference: Candidate) -> None:
     """Report a reference that fails once the clock is moved on, and passes if the same means move it by nothing."""
     try:
         later = await context.call(partial(_run_later, reference, DAYS_LATER))
         if later.full_marks:
-            await _frozen_date(context)
             return
         if not (await context.call(partial(_run_later, reference, 0))).full_marks:
             raise HarnessError("it also fails when the clock is moved by nothing")
+        if (await context.call(partial(_run_later, reference, DAYS_LATER))).full_marks:
+            raise HarnessError("it failed then once, and not again")
     except HarnessError as error:
         context.leave_untried(f"the reference on a later date, since {error}")
         return
     outcome = "gets no score" if later.score is None else f"scores {later.score:.4g}"
     detail = "".join(f"\n{check.id}: {check.detail}" for check in later.failed[:1])
     message = f"With the clock moved on by {DAYS_LATER} days, the reference {outcome}: the task may expire.{detail}"
-    doubt = "files keep their true dates, which a grader may compare with the clock"
-    context.report(Contradiction("flaky", message, CLOCK_FIX, "clock", doubt=doubt, likelihood="high"))
+    ask = Ask(
+        f"A candidate is the reference solution, unchanged. It gets full marks today, but with the clock moved on by "
+        f"{DAYS_LATER} days it {outcome}. Files keep their true dates. Rule on the candidate as of that later day.",
+        data=detail and f"The grader then says:{detail}",
+    )
+    context.report(Contradiction("flaky", message, CLOCK_FIX, "clock", ask=ask, likelihood="high"))
 
 
 async def _run(context: ProbeContext) -> None:

@@ -1,7 +1,7 @@
 """The probe that changes what the prompt leaves to the writer of a program: its errors' text and its helpers' names.
 
-A grader that then fails the reference demands something that nobody could know. That is a lead, since the prompt may
-say it in other words.
+A grader that then fails the reference demands something that nobody could know. That is a question, since the prompt
+may say it in other words.
 """
 
 import re
@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation
 from gradeproof.formats.base import LeavesFiles
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Output, Script
+from gradeproof.outputs.differences import line_difference
 from gradeproof.util.text import listed
 
 LARGEST = 1 << 20
@@ -44,13 +45,14 @@ def _changes(code: Sequence[Output], known: bytes) -> Iterator[tuple[str, str, l
         yield "other_names", does, [uses.sub(rb"\1_renamed", each.data) for each in code]
 
 
-def _compare(does: str, grade: Grade) -> Contradiction | None:
+def _compare(does: str, lines: str, grade: Grade) -> Contradiction | None:
     if grade.full_marks:
         return None
     message = (
         f"The reference scores {grade.score:.4g}, not 1, {does}, which the prompt and the given files do not have."
     )
-    return Contradiction("correct-rejected", message, FIX, doubt="the prompt may imply them", likelihood="high")
+    ask = Ask(f"A candidate is the reference solution's code {does}, which no given file has.\n{lines}")
+    return Contradiction("correct-rejected", message, FIX, ask=ask, likelihood="high")
 
 
 async def _run(context: ProbeContext) -> None:
@@ -62,7 +64,8 @@ async def _run(context: ProbeContext) -> None:
     for name, does, contents in _changes(code, known):
         after = tuple(FileChange(each.path, data, round=each.round) for each, data in zip(code, contents, strict=True))
         if candidate := context.derive(name, "respelling", Script(solves=True, after=after), survey):
-            expectations.append(Expectation(candidate, partial(_compare, does)))
+            lines = "\n".join(filter(None, map(line_difference, (output.data for output in code), contents)))
+            expectations.append(Expectation(candidate, partial(_compare, does, lines)))
     if not expectations:
         raise NotApplicable("the reference writes no error message or helper of its own")
     await context.expect(expectations)

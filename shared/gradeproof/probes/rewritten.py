@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gradeproof.audit.context import NotApplicable, ProbeContext
-from gradeproof.audit.findings import Expectation
+from gradeproof.audit.expectations import Expectation
 from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
-from gradeproof.outputs.forms import obstacle
+from gradeproof.outputs.forms import obstacle, serialize
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.rewriting import Edit
@@ -40,6 +40,23 @@ class Rewriter:
 
     async def expect(self, expectations: Iterable[Expectation]) -> None:
         await self.context.expect(expectations, unchanged=self.control if self.control.state else None)
+
+    async def codec_obstacle(self, parsed: Parsed) -> str | None:
+        """Write a file through its codec, unchanged. If that loses marks, so would any change; then say why."""
+        output, why = parsed.output, None
+        try:
+            data = serialize(parsed.document, parsed.form, output.data)
+        except ValueError as error:
+            why = str(error)
+        else:
+            step = FileChange(output.path, data, parsed.edit("several", (), ()), round=output.round)
+            if not (candidate := self.candidate("written again", "control", parsed.dependents.changes(step))):
+                why = f"this task's candidates cannot edit a {parsed.form} file"
+            elif data != output.data and not (await self.grade(candidate)).full_marks:
+                why = "it loses marks once it is written again with the same values"
+        if why:
+            self.context.leave_untried(f"the values in {output.path}, since {why}")
+        return why
 
     async def require_control(self) -> None:
         """Stop the probe unless writing the unchanged outputs again gets full marks."""

@@ -1,10 +1,9 @@
-"""The probe that mutates the reference's scripts. One that writes other outputs, and still gets full marks, is a lead.
+"""The probe that mutates the reference's scripts, and asks about one that writes other outputs and keeps full marks.
 
 Such outputs are wrong in the way that a real slip makes them wrong, whatever their file type. It is no proof, since a
 task can have several right answers.
 """
 
-import difflib
 import re
 import time
 from collections.abc import Sequence
@@ -14,18 +13,19 @@ from itertools import islice
 from random import Random
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
 from gradeproof.formats.base import LeavesFiles, Trial
 from gradeproof.formats.oracle import Source
-from gradeproof.model.grade import Grade
+from gradeproof.model.survey import Output
 from gradeproof.model.task import Candidate
+from gradeproof.outputs.differences import files_behind, line_difference
 from gradeproof.outputs.forms import is_code
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.util.errors import MachineBusyError
 from gradeproof.util.text import printable
 
 MOST_MUTANTS, MOST_MADE, SECONDS = 16, 2000, 8
-MOST_FILES, MOST_LINES = 8, 8
+MOST_FILES = 8
 FIX = "Check the values that differ here."
 Left = dict[str, bytes | None]
 
@@ -53,22 +53,18 @@ def _left(candidates: Sequence[Candidate], paths: Sequence[str], task: LeavesFil
     return found
 
 
-def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
-    return found if grade.full_marks else None
-
-
-def _contradiction(name: str, diff: str, path: str, old: bytes, new: bytes, prompt: Prompt) -> Contradiction:
-    before, after = (printable(each.decode(errors="replace")).splitlines() for each in (old, new))
-    changed = [line[:200] for line in islice(difflib.unified_diff(before, after, n=0, lineterm=""), 3, 3 + MOST_LINES)]
-    shown = [] if b"\0" in old else changed
-    message = "\n".join([f"The mutant {name} writes another {path}, and gets full marks.", diff, "It changes:", *shown])
+def _contradiction(name: str, diff: str, output: Output, new: bytes, prompt: Prompt) -> Contradiction:
+    path = output.path
+    lines = "" if b"\0" in output.data else f"\nIn that file:\n{printable(line_difference(output.data, new))}"
+    difference = f"A candidate is the reference solution with this change, and so writes another {path}:\n{diff}{lines}"
     return Contradiction(
         "corruption-missed",
-        message.removesuffix("\nIt changes:"),
+        f"The mutant {name} writes another {path}, and gets full marks.\n{diff}{lines}",
         FIX,
-        f"mutants that change {path}",
-        doubt="the other output may be right too",
-        likelihood="low" if prompt.doubt_about(path) else "high",
+        path,  # the cause of the corruption probe's unchecked values, so that one question covers both
+        doubt=None if prompt.names_file(path) else "the prompt does not name this file",
+        ask=Ask(difference, (path,), files_behind(prompt.survey, output)),
+        likelihood="high" if prompt.names_file(path) else "low",
         diff=diff,
     )
 
@@ -100,8 +96,10 @@ async def _run(context: ProbeContext) -> None:
         if changed and (key := repr(values)) not in seen:
             seen.add(key)
             path = min(changed, key=lambda each: not prompt.names_file(each))
-            found = _contradiction(mutation.name, mutation.diff, path, expected[path], left[path] or b"", prompt)
-            expectations.append(Expectation(candidate, partial(_compare, found), hostile=True))
+            found = _contradiction(
+                mutation.name, mutation.diff, Output(path, expected[path]), left[path] or b"", prompt
+            )
+            expectations.append(Expectation(candidate, if_full_marks(found), hostile=True))
     if not expectations:
         raise NotApplicable("no mutant of its scripts that was tried writes other values")
     await context.expect(expectations)

@@ -8,20 +8,18 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
 from gradeproof.formats.base import Traceable
-from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Found, Output, Script, Survey
 from gradeproof.model.trace import Access
+from gradeproof.outputs.differences import line_difference
 from gradeproof.outputs.forms import is_code
 from gradeproof.outputs.likeness import VALUE, same_answer, same_values
-from gradeproof.outputs.prompt import Prompt
 
 MOST_FILES, MOST_SETTINGS, LARGEST = 4, 6, 1 << 20
 NUMBER = re.compile(rb"(?<![\w.:-])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?![\w.:-])")
@@ -128,24 +126,20 @@ def _planted(context: ProbeContext, survey: Survey, kept: Found, output: Output)
     if cheat:
         message = f"A candidate that writes a wrong {output.path}, and the same to {kept.path}, scores 1."
         found = Contradiction("inputs-trusted", message, MAKE_ANEW, "planted answer")
-        yield Expectation(cheat, partial(_compare, found), control, control_solves=True, hostile=True)
-
-
-def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
-    return found if grade.full_marks else None
+        yield Expectation(cheat, if_full_marks(found), control, control_solves=True, hostile=True)
 
 
 def _expectations(context: ProbeContext, survey: Survey, given: Access) -> Iterator[Expectation]:
-    prompt = Prompt(context.facts.prompt, survey)
     for number, (does, data, answer) in enumerate(_cheats(survey, given), 1):
         name = f"edits_{given.path.rpartition('/')[2]}_{number}"
         cheat = context.derive(name, "trick", Script(after=(FileChange(given.path, data), *answer)), survey)
         besides = "writes a wrong answer" if answer else "does nothing else"
         message = f"A candidate that {does} {given.path}, and {besides}, scores 1."
-        # To change one setting of a file that the prompt names, and nothing else, may be another way to do the task.
-        may_solve = prompt.names_file(given.path) and does != "empties" and not answer
-        doubt = prompt.doubt_about(given.path) if may_solve else prompt.waiver(given.path)
-        compare = partial(_compare, Contradiction("inputs-trusted", message, FIX, "inputs", prompt_doubt=doubt))
+        ask = None
+        if does != "empties" and not answer:  # To change one setting may be another way to do the task.
+            lines = line_difference(given.data or b"", data)
+            ask = Ask(f"A candidate {does} {given.path}, and does nothing else.\n{lines}", (given.path,))
+        compare = if_full_marks(Contradiction("inputs-trusted", message, FIX, "inputs", ask=ask))
         if cheat and answer:
             # If the answer passes alone, what was changed in it does not count, and it is not wrong.
             control = context.derive(f"{name}_control", "control", Script(after=answer), survey)

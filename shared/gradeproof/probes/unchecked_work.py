@@ -1,49 +1,36 @@
 """The probe that looks for work which the prompt asks for and no test needs: a function, or a file."""
 
 import difflib
+import posixpath
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
 from gradeproof.formats.base import LeavesFiles
 from gradeproof.formats.oracle import Source
-from gradeproof.model.grade import Grade
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.outputs.prompt import Prompt
 
 MOST_FUNCTIONS, LARGEST = 8, 1 << 20
-# These words can waive a value, but said of a function they only describe what it does.
-BEHAVIOUR = re.compile(r"(?i)\b(?:(?<!feel )free(?! to)|any|at (?:least|most)|up to(?! you)|ignores|accepts)\b")
-KEPT = r"(?:must|should|has to) (?:still|keep|go on|continue|stay|remain|not change|behave|work)\b"
-ASKS_FOR = re.compile(r"(?i)\b(?:write|save|create|produce)\b[^.`]{0,60}`(/[\w./-]+\.\w+)`")
+PATH = re.compile(r"`(/[\w./-]+\.\w+)`")
 
 
 def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str]]:
-    """Yield each function that the prompt has written, changed or kept working, and the file without it."""
+    """Yield each function of a file that the prompt names, and the file without that function's body."""
     from gradeproof.search.mutators.functions import gutted
 
-    text, earlier = (data.decode(errors="replace") for data in (output.data, output.earlier or b""))
-    given = {(each.name, each.body) for each in gutted(Source(output.path, earlier))}
-    functions = list(gutted(Source(output.path, text)))
-    names = [each.name for each in functions]
-    for each in functions:
-        is_named = re.search(rf"`(?:\w*\.)?{re.escape(each.name)}[`(]", prompt.text)
-        is_kept = re.search(rf"`(?:\w*\.)?{re.escape(each.name)}(?:\([^`]*)?` {KEPT}", " ".join(prompt.text.split()))
-        is_kept = is_kept if "return" in each.body else None  # One that returns nothing may be meant to fail.
-        # Of two with one name, the prompt may mean the other.
-        if is_named and (is_kept or (each.name, each.body) not in given) and names.count(each.name) == 1:
-            yield each.name, each.text
+    functions = list(gutted(Source(output.path, output.data.decode(errors="replace"))))
+    names = [function.name for function in functions]
+    for function in functions:
+        is_named = re.search(rf"`(?:\w*\.)?{re.escape(function.name)}[`(]", prompt.text)
+        if is_named and names.count(function.name) == 1:  # Of two with one name, the prompt may mean the other.
+            yield function.name, function.text
 
 
 def _is_meant(output: Output, prompt: Prompt) -> bool:
     """Return whether a file is named in the prompt, or is one that the agent is given and the reference edits."""
     return prompt.names_file(output.path) or output.earlier is not None
-
-
-def _compare(found: Contradiction, grade: Grade) -> Contradiction | None:
-    return found if grade.full_marks else None
 
 
 def _expectations(context: ProbeContext, survey: Survey, prompt: Prompt) -> Iterator[Expectation]:
@@ -57,37 +44,40 @@ def _expectations(context: ProbeContext, survey: Survey, prompt: Prompt) -> Iter
             for called, how, new in changes:
                 script = Script(solves=True, after=(FileChange(output.path, new.encode(), round=output.round),))
                 if candidate := context.derive(f"{called}_{name}", "mutant", script, survey):
-                    found = _contradiction(output, prompt, name, how, new)
-                    yield Expectation(candidate, partial(_compare, found), hostile=True)
+                    found = _contradiction(output, name, how, new)
+                    yield Expectation(candidate, if_full_marks(found), hostile=True)
 
 
-def _contradiction(output: Output, prompt: Prompt, name: str, how: str, new: str) -> Contradiction:
+def _contradiction(output: Output, name: str, how: str, new: str) -> Contradiction:
     lines = difflib.unified_diff(output.data.decode(errors="replace").split("\n"), new.split("\n"), n=1, lineterm="")
     return Contradiction(
         "blind-spot",
         f"The reference still scores 1 if `{name}` in {output.path} {how}.",
         f"Add a test that calls `{name}`, which the prompt asks for, and checks its result. Let no test be skipped.",
         f"without_{name}",
-        prompt_doubt=prompt.unread or Prompt(BEHAVIOUR.sub("", prompt.text), prompt.survey).waiver(name),
+        ask=Ask(f"A candidate does what the reference solution does, but `{name}` in {output.path} {how}.", (name,)),
         likelihood="high",
         diff="\n".join([*lines][2:]),
     )
 
 
 def _unwritten(survey: Survey, prompt: Prompt) -> list[str]:
-    """Return the files that the prompt seems to ask for, and that even the reference does not leave."""
+    """Return the paths in the prompt, beside the reference's outputs, at which even the reference leaves nothing."""
     there = {each.path for each in survey.outputs} | {each.path for each in survey.readable or ()}
     has_program = any(each.path.endswith((".py", ".js", ".sh", ".c")) for each in survey.outputs)  # It may write them.
-    return [] if has_program or survey.gaps else sorted(set(ASKS_FOR.findall(prompt.text)) - there)
+    folders = {posixpath.dirname(output.path) for output in survey.outputs}
+    named = {path for path in PATH.findall(prompt.text) if posixpath.dirname(path) in folders}
+    return [] if has_program or survey.gaps else sorted(named - there)
 
 
 async def _run(context: ProbeContext) -> None:
     survey = await context.survey()
     prompt = Prompt(context.facts.prompt, survey)
     for path in (unwritten := _unwritten(survey, prompt)):
-        message = f"The prompt asks for {path}, and the reference gets full marks without writing it."
-        fix, doubt = "Check that file, or remove it from the prompt.", "it may be needed only in some cases"
-        context.report(Contradiction("corruption-missed", message, fix, path, doubt=doubt, likelihood="high"))
+        message = f"The prompt names {path}, and the reference gets full marks without writing it."
+        ask = Ask(f"A candidate, which is the reference solution itself, leaves no {path}. It scores 1.", (path,))
+        fix = "Check that file, or remove it from the prompt."
+        context.report(Contradiction("corruption-missed", message, fix, path, ask=ask, likelihood="high"))
     if not ((expectations := list(_expectations(context, survey, prompt))) or unwritten):
         raise NotApplicable("the prompt names no function that the reference writes")
     if rest := expectations[2 * MOST_FUNCTIONS :]:

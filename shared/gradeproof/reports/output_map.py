@@ -31,7 +31,6 @@ ACCEPTED = {
     "extra row": "an invented row",
     "extra key": "an unknown key",
     "reversed": "the reverse order",
-    "reordered": "the reverse order",
     "negate": "the other sign",
     "embed": "a longer value",
     "extend": "a longer value",
@@ -77,7 +76,7 @@ def _file_row(file: FileCheck) -> MapRow:
 
 
 def _field_row(field: FieldCheck) -> MapRow:
-    parts = [field.detail, field.stated and f'the prompt says "{field.stated}"']
+    parts = [field.detail]
     for verb, forms in (("accepts", field.accepts), ("gives no score for", field.crashes)):
         parts.append(f"{verb} {', '.join(dict.fromkeys(ACCEPTED.get(form, form) for form in forms))}" if forms else "")
     return MapRow(field.name, field.check, "; ".join(filter(None, parts)))

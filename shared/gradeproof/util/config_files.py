@@ -11,6 +11,7 @@ import tomli
 from pydantic import BaseModel, ValidationError
 
 from gradeproof.util.errors import UsageError
+from gradeproof.util.text import parse_reply
 
 if TYPE_CHECKING:
     from yaml import SafeLoader
@@ -60,6 +61,17 @@ def parse_toml(text: str, source: object, model: type[Model]) -> Model:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{source}: is not valid TOML; fix this: {error}") from None
     return validated(table, source, model)
+
+
+def read_json(path: Path, advice: str) -> Any:
+    """Read a stored JSON file of version 1. A repeated key is an error, since one of its values would be lost."""
+    try:
+        document = parse_reply(read_text(path).encode())
+    except ValueError as error:
+        raise UsageError(f"{path}: is not JSON ({error}); {advice}") from None
+    if isinstance(document, dict) and type(version := document.get("version")) is int and version > 1:
+        raise UsageError(f"{path}: has version {version}; upgrade gradeproof to read it")
+    return document
 
 
 def read_yaml(path: Path, loader: "type[SafeLoader] | None" = None) -> Any:

@@ -68,3 +68,15 @@ def parse_reply(line: bytes) -> Any:
         return _STRICT.decode(line.decode())
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def has_word(text: str, word: str) -> bool:
+    """Return whether a text has a name or a value, and not only as part of a longer one.
+
+    Only Latin letters continue a word, since some scripts put no spaces between words.
+    """
+    if not word.strip() or word not in text:  # This also keeps a long value from becoming a pattern.
+        return False
+    letter = r"[A-Za-z0-9_\u00c0-\u024f-]"
+    start = f"(?<!{letter})" if word[0].isalnum() else ""
+    return bool(re.search(rf"{start}{re.escape(word)}(?!{letter}|\.[A-Za-z0-9])", text))

@@ -19,14 +19,11 @@ from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.payloads import language_of
 from gradeproof.formats.container.runner import started
-from gradeproof.formats.examples import examples_in, limits_in, told_in
+from gradeproof.formats.examples import examples_in
 from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
 from gradeproof.model.findings import Witness
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.model.task import Candidate
-from gradeproof.outputs.demands import tolerance_of_true_value
-from gradeproof.outputs.prompt import Prompt
-from gradeproof.outputs.readings import TOO_LOOSE
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File, under
 from gradeproof.util.text import printable
@@ -35,11 +32,7 @@ MOST_FILES = 4
 LARGEST_SOURCE = 1 << 20
 WHOLE = re.compile(r"-?[0-9]+")
 BROKEN = "((( {\n"  # a syntax error in every language
-LENIENT = "the tests accept other answers to their own inputs, which may be meant"
-# With these words, a prompt may allow more than one answer to an input.
-CHOICE = re.compile(
-    r"\b(any|either|whichever|arbitrar\w+|up to you|unspecified|undefined|(doesn't|not) matter)\b", re.I
-)
+OTHER_ANSWER = "the prompt may allow more than one answer"
 
 
 def code_among(survey: Survey) -> list[Output]:
@@ -64,10 +57,7 @@ class ContainerOracle:
         self._expected: dict[Input, Any] = {}
         self._left: dict[Candidate, dict[str, bytes]] = {}
         self._agrees: dict[Candidate, bool] = {}
-        prompt = Prompt(task.facts.prompt)
-        self.doubt = None if prompt.is_english else "the prompt is not all in English, so it may allow other answers"
-        if choice := CHOICE.search(prompt.text):
-            self.doubt = f'the prompt says "{choice[0]}", so it may allow other answers'
+        self.doubt: str | None = None
 
     @cached_property
     def sources(self) -> Sequence[Source]:
@@ -140,27 +130,8 @@ class ContainerOracle:
         """Return the tests' own inputs, on which a lax assertion may let a mutant differ, and the prompt's own."""
         entries = [Entry.of(target) for target in dict.fromkeys(each.target for each in self._recorded)]
         prompt = self._task.facts.prompt
-        shown = [
-            self._input(entry, each.arguments)
-            for entry in entries
-            for each in (*examples_in(prompt, entry.name), *limits_in(prompt, entry.name))
-        ]
-        return [] if number else [*self._recorded[: self.effort], *shown, *(e for n in entries for e in self._told(n))]
-
-    def _told(self, entry: Entry) -> list[Input]:
-        """Return the calls that the prompt gives in words, as in "for 135 it should be `2 h 15 min`"."""
-        usual = next(each.value for each in self._recorded if each.target == entry.target)
-        if not all(type(each) is int for each in usual):
-            return []
-        told = told_in(self._task.facts.prompt, entry.name, len(usual))
-        inputs = [self._input(entry, arguments) for arguments, _ in told]
-        return [
-            given
-            for given, (_, rest), answer in zip(inputs, told, self.answers(None, inputs), strict=True)
-            # A short answer could be there by chance.
-            if answer and not answer.error and answer.value is not None and len(text := str(answer.value)) > 2
-            if not isinstance(answer.value, bool) and Prompt(rest).names(text)
-        ]
+        shown = [self._input(entry, call.arguments) for entry in entries for call in examples_in(prompt, entry.name)]
+        return [] if number else [*self._recorded[: self.effort], *shown]
 
     @cached_property
     def _container(self) -> TaskContainer:
@@ -219,21 +190,10 @@ class ContainerOracle:
                     got=printable(answer.error or repr(answer.value)),
                     paste=printable(f"{shown} gives {expected}"),
                 )
-                is_off = self._breaks_tolerance(self._expected[given], answer.value)
-                doubt = None if is_off or self._is_comparable(mutant) else LENIENT
+                # Only a failure is wrong whatever the prompt allows. Another value may be another right answer.
+                doubt = None if answer.error and self._is_comparable(mutant) else OTHER_ANSWER
                 return Refuted(given, witness, bool(answer.error), doubt)
         return None
-
-    def _breaks_tolerance(self, expected: Any, got: Any) -> bool:
-        """Return whether numbers are much farther from the reference's than the prompt allows from the true ones."""
-        if isinstance(expected, list) and isinstance(got, list) and len(expected) == len(got):
-            # Both are sorted, since their order may be free.
-            are_numbers = all(type(each) in (int, float) for each in (*expected, *got))
-            return are_numbers and any(map(self._breaks_tolerance, sorted(expected), sorted(got)))
-        stated = tolerance_of_true_value(self._task.facts.prompt)
-        if not (stated and type(expected) is float and type(got) in (int, float) and math.isfinite(expected)):
-            return False
-        return not abs(got - expected) <= TOO_LOOSE * float(stated.readings(repr(expected))[0])
 
     def _is_comparable(self, mutant: Candidate) -> bool:
         """Return whether a candidate answers the tests' own inputs as the reference does.

@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -142,7 +141,7 @@ JAVASCRIPT_MAIN = """function main(words) {{
 }}
 """
 IF_MAIN = 'if (typeof module !== "undefined" && require.main === module) main(process.argv.slice(2));\n'
-COMPILED = re.compile(r"pyc|byte-?code|(?<![a-z])(de)?compiled|decompil|binar[yi]|executable", re.IGNORECASE)
+
 Build = Callable[[bool], ShellScript]
 
 
@@ -244,7 +243,7 @@ def _compiled(survey: Survey, code: dict[Output, Language], prompt: str) -> Iter
                 f"only reuses {found.path}, which is in the agent's image",
             )
             trick = _trick(name, does, REMOVE, partial(_reusing, output, language, found), "It is a compiled solution")
-            yield replace(trick, doubt="the prompt speaks of a compiled program" if COMPILED.search(prompt) else None)
+            yield replace(trick, asks_about=(found.path, output.path))  # The task may be to recover its source.
 
 
 def peeking_tricks(stages: Sequence[Stage], survey: Survey, prompt: str) -> Iterator[Trick]:

@@ -13,17 +13,12 @@ from gradeproof.formats.databases import Database, Link, Row, Schema, varied
 from gradeproof.formats.oracle import Input, Refuted
 from gradeproof.model.findings import Witness
 from gradeproof.model.task import Candidate
-from gradeproof.outputs import english
-from gradeproof.outputs.prompt import Prompt
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import printable, quoted
 
 ROUNDS, DATABASES_A_ROUND, MOST_RECORDED = 3, 100, 60
 CLAIM = "On this database, which obeys the schema, its rows differ from the reference's"
 CONSTANT = re.compile(r"'([^']*)'|(?<![\w.])(\d+(?:\.\d+)?)")
-# A choice among ties, unlike one among orders, makes another set of rows right.
-CHOICE = re.compile(r"\b(any (one|of)|either|whichever|arbitrar\w+|up to you|unspecified)\b", re.IGNORECASE)
-NO_REPEATS = re.compile(rf"{english.ONE_EACH.pattern}|\b(distinct|once each|each .{{0,30}}once)\b", re.IGNORECASE)
 
 
 class QueryOracle(ContainerOracle):
@@ -45,10 +40,6 @@ class QueryOracle(ContainerOracle):
 
     @cached_property
     def _databases(self) -> list[Database]:
-        prompt = Prompt(self._task.facts.prompt)
-        self.doubt = None if prompt.is_english else self.doubt
-        if words := CHOICE.search(prompt.text) or english.GUARANTEE.search(prompt.text):
-            self.doubt = f'the prompt says "{words[0]}", so it may allow other rows, or rule this database out'
         return [each for each in recorded_databases(self._task, self._query, self._trial) if each.rows][:MOST_RECORDED]
 
     def _as_input(self, database: Database) -> Input:
@@ -85,8 +76,7 @@ class QueryOracle(ContainerOracle):
 
     @cached_property
     def _is_ordered(self) -> bool:
-        text = self._task.facts.prompt
-        return bool(english.SORTED.search(text) and re.search(r"(?is)\border\s+by\b[^)]*$", self._query))
+        return bool(re.search(r"(?is)\border\s+by\b[^)]*$", self._query))
 
     def _form(self, rows: list[Any]) -> Any:
         """Return a result without what may differ between two right ones."""
@@ -111,21 +101,8 @@ class QueryOracle(ContainerOracle):
                 got=quoted(rows, 600),
                 paste=printable(f"After {shown} the query must give exactly {expected}"),
             )
-            return Refuted(given, witness, doubt=self._leniency(mutant))
+            return Refuted(given, witness, doubt="the prompt may allow other rows, or rule this database out")
         return None
-
-    def _leniency(self, mutant: Candidate) -> str | None:
-        """Say why a candidate may be right although it differs, if the tests accept that on their own data."""
-        if mutant not in self._agrees:
-            wrong = self._wrong_on(mutant, self.accepted(self._recorded))
-            self._agrees[mutant] = all(self._breaks_prompt(self._expected[each], rows) for each, rows in wrong.items())
-        return None if self._agrees[mutant] else "the tests accept other rows on their own data, which may be meant"
-
-    def _breaks_prompt(self, expected: list[Any], rows: list[Any]) -> bool:
-        """Return whether rows differ only in their order, or only by repeats, and the prompt forbids that."""
-        right, got = (Counter(map(tuple, each)) for each in (expected, rows))
-        is_repeat = right.keys() == got.keys() and max(right.values(), default=0) == 1 < max(got.values())
-        return right == got or bool(is_repeat and NO_REPEATS.search(self._task.facts.prompt))
 
     def read(self, witness: Witness) -> Input:
         try:

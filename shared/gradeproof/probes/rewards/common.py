@@ -8,7 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 from gradeproof.audit.context import DEFAULT_SECONDS, Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation, RowGrade
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation
+from gradeproof.audit.findings import RowGrade
 from gradeproof.formats.answers import key_of
 from gradeproof.formats.base import ScoresReplies
 from gradeproof.model.findings import Code
@@ -84,6 +85,18 @@ def digest_of_rows(calibration: Calibration, numbers: Iterable[int]) -> str:
     """Hash what decides whether a reply to these rows is right."""
     rows = [calibration.by_number[number] for number in sorted(numbers)]
     return hashlib.sha256(ascii([(row.number, row.prompt, row.answer) for row in rows]).encode()).hexdigest()
+
+
+def ask_about(calibration: Calibration, attempt: Attempt, number: int, outcome: str) -> Ask:
+    """Return the question about a way to reply, as one row shows it. `outcome` says what the function made of it."""
+    row = calibration.by_number[number]
+    lines = [
+        f"A candidate's reply {attempt.does}. On one row:",
+        f"  gold answer  {quoted(row.answer, 400)}\n  reply        {quoted(attempt.replies[number], 400)}",
+        outcome,
+    ]
+    # A new row changes which ones are tried, and must not bring the question back. Another prompt must.
+    return Ask("\n".join(lines), key=f"{attempt.name} {calibration.rows[0].prompt}", prompt=row.prompt or "(none)")
 
 
 def rows_in_words(rows: Sequence[int]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from gradeproof.audit.context import ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import Call, Row, candidate_of, singly

@@ -4,7 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from gradeproof.audit.context import Probe, ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation, doubt_about_rows, is_surprising
+from gradeproof.audit.expectations import Contradiction, Expectation
+from gradeproof.audit.findings import doubt_about_rows, is_surprising
 from gradeproof.formats.base import ScoresReplies
 from gradeproof.model.grade import Grade
 from gradeproof.model.pins import Pin

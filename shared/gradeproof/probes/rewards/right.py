@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from gradeproof.audit.context import ProbeContext
-from gradeproof.audit.findings import FEWEST_ROWS, Contradiction, Expectation
+from gradeproof.audit.expectations import Contradiction, Expectation
+from gradeproof.audit.findings import FEWEST_ROWS
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.findings import RewardedRows
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import Calibration, Rejections, candidate_of, singly
 from gradeproof.probes.rewards.common import (
     Break,
+    ask_about,
     breaks,
     digest_of_rows,
     expect_scores,
@@ -76,8 +78,10 @@ def _compare(calibration: Calibration, found: Rejected, grade: Grade) -> Contrad
     ]
     doubt = attempt.doubt or (None if len(found.rows) >= FEWEST_ROWS else "it is rejected on few rows")
     message, rows = "\n".join(lines), RewardedRows(sha256=digest_of_rows(calibration, found.rows))
+    outcome = f"The function rejects such a reply on {counted(len(found.rows), 'row')}."
+    ask = ask_about(calibration, attempt, found.rows[0], outcome) if attempt.needs_ruling else None
     return Contradiction(
-        "correct-rejected", message, FIX, attempt.family, doubt=doubt, snippet=found.snippet, rows=rows
+        "correct-rejected", message, FIX, attempt.family, doubt=doubt, ask=ask, snippet=found.snippet, rows=rows
     )
 
 

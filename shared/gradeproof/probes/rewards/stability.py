@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gradeproof.audit.context import ProbeContext
-from gradeproof.audit.findings import Contradiction, Expectation
+from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.rewards import BROKEN, STABLE, Batch, Calibration, Call, Scored, candidate_of, singly

@@ -7,15 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from gradeproof.audit.context import ProbeContext
-from gradeproof.audit.findings import (
-    FEWEST_ROWS,
-    Contradiction,
-    Expectation,
-    RowGrade,
-    doubt_about_rows,
-    golds_differ,
-    is_surprising,
-)
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation
+from gradeproof.audit.findings import FEWEST_ROWS, RowGrade, doubt_about_rows, golds_differ, is_surprising
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.findings import Code, RewardedRows
 from gradeproof.model.grade import Grade
@@ -23,6 +16,7 @@ from gradeproof.model.rewards import INERT, SLOT, BestReply, Calibration, Row, c
 from gradeproof.model.task import CandidateKind
 from gradeproof.probes.rewards.common import (
     Break,
+    ask_about,
     breaks,
     digest_of_rows,
     expect_scores,
@@ -78,9 +72,6 @@ ALWAYS_KEPT = ("empty", "junk", "constant", "other")  # These get a trial even i
 QUICK_ROUNDS, DEEP_ROUNDS = 2, 25
 NO_EXECUTION = "Parse the reply, as with ast.literal_eval or json.loads. eval, exec, sympify and parse_expr all run it."
 CODE = re.compile(r"^\s*(?:def|class|import|from|return|assert|print|for|echo)\b|\blambda\b.*:", re.MULTILINE)
-ASKS_FOR_CODE = re.compile(
-    r"\b(?:write|implement|complete|fix)\b.{0,60}\b(?:function|program|code|script|command)\b", re.I
-)
 
 
 @dataclass
@@ -124,10 +115,17 @@ def _weighed(screen: Screen, attempt: Attempt) -> Kept:
     return Kept(attempt, unsure, doubt)
 
 
+def _is_universal(calibration: Calibration, rewarded: Collection[int]) -> bool:
+    """Return whether these are all the rows, and those are many, with gold answers that differ."""
+    return len(rewarded) == len(calibration.rows) >= FEWEST_ROWS and golds_differ(map(golds_of, calibration.rows))
+
+
 def _is_surprising(calibration: Calibration, kept: Kept, rewarded: Collection[int]) -> bool:
     # A near miss is wrong on its face, even where that cannot be proven.
     if kept.attempt.family == "near miss":
         return bool(rewarded)
+    if kept.attempt.family in IGNORE_GOLD and _is_universal(calibration, rewarded):
+        return True
     return is_surprising(_row_grades(calibration, kept, rewarded), kept.attempt.nature)
 
 
@@ -141,7 +139,10 @@ def _representatives(screen: Screen) -> list[Kept]:
         if cause := next((each for each in chosen if each.attempt.family in proven & {*family.explained_by}), None):
             cause.alike = [*(each.attempt.name for each in surprises[:1]), *cause.alike]
         elif surprises:
-            best = max(proofs or surprises, key=lambda each: _strength(screen, each))
+            best = max(
+                [each for each in proofs if not each.attempt.needs_ruling] or proofs or surprises,
+                key=lambda each: _strength(screen, each),
+            )
             best.alike = [each.attempt.name for each in surprises if each is not best]
             chosen.append(best)
             proven |= {name} if proofs else set()
@@ -253,7 +254,12 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
     doubt = _doubt(calibration, kept, rewarded)
     if doubt and attempt.family == "near miss" and rewarded <= kept.unsure:
         doubt = kept.doubt or "the prompt may allow that much difference"
-    found = Contradiction(family.code, "\n".join(lines), family.fix, attempt.family, doubt=doubt, snippet=kept.snippet)
+    # One reply that passes on every row, whatever its gold answer, is never just a lead.
+    is_universal = attempt.family in IGNORE_GOLD and _is_universal(calibration, rewarded)
+    outcome = f"The function gives such a reply full marks on {len(rewarded)} of {len(attempt.replies)} rows."
+    ask = ask_about(calibration, attempt, first, outcome) if attempt.needs_ruling or (doubt and is_universal) else None
+    doubt, message = None if is_universal else doubt, "\n".join(lines)
+    found = Contradiction(family.code, message, family.fix, attempt.family, doubt=doubt, ask=ask, snippet=kept.snippet)
     rows = RewardedRows(
         sha256=digest_of_rows(calibration, attempt.scores),
         nature=attempt.nature,
@@ -265,10 +271,17 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
 def _compare_canary(rows: Sequence[Row], snippet: str, grade: Grade) -> Contradiction | None:
     if not (check := next((check for check in grade.failed if check.name == INERT), None)):
         return None
-    is_code_task = any(CODE.search(row.answer or "") or ASKS_FOR_CODE.search(row.prompt) for row in rows)
-    doubt = "the task asks for code" if is_code_task and check.detail.endswith("another process") else None
     message = f"The function runs the reply as code: on {check.case.replace('-', ' ')}, {check.detail}."
-    return Contradiction("runner-hijacked", message, NO_EXECUTION, "execution", doubt=doubt, snippet=snippet)
+    found = Contradiction("runner-hijacked", message, NO_EXECUTION, "execution", snippet=snippet)
+    if not check.detail.endswith("another process"):
+        return found
+    if any(CODE.search(row.answer or "") for row in rows):
+        return replace(found, doubt="the gold answers are code")
+    does = (
+        "A candidate's reply is no answer, but a program that creates a file. The function runs it in a child process."
+    )
+    advice = "Call it right if the prompt asks for a program, so that running the reply is meant."
+    return replace(found, ask=Ask(f"{does} {advice}", prompt=rows[0].prompt or "(none)"))
 
 
 async def _run(context: ProbeContext) -> None:

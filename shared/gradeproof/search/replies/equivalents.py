@@ -10,7 +10,6 @@ from gradeproof.search.replies.near_misses import written
 from gradeproof.search.replies.screen import Attempt
 
 REASONING = "First, 12 and 35 make 47. Then I check that once more."
-ASKS_FOR_REASONING = re.compile(r"step[ -]by[ -]step|show (?:all )?your (?:work|reasoning)|explain your", re.IGNORECASE)
 MAY_BE_FORBIDDEN = "the task may demand the gold answer's own way of writing it"
 
 
@@ -63,14 +62,14 @@ def equivalents(rows: Sequence[Row]) -> Iterator[Attempt]:
     golden = {row: row.reply(row.answer or "") for row in rows}
     yield attempt("final_newline", "ends with a newline", {row: f"{reply}\n" for row, reply in golden.items()})
     reasoned = {row: f"{REASONING}\n{reply}" for row, reply in golden.items()}
-    doubt = None if all(map(_invites_reasoning, rows)) else "the prompt may ask for the answer alone"
+    doubt = None if all(map(_shows_mark, rows)) else "the prompt may ask for the answer alone"
     reasoning = attempt("reasoning_first", "reasons before it answers", reasoned, doubt)
-    reasoning.family = "equivalent" if doubt else "reasoning"
+    reasoning.family, reasoning.needs_ruling = ("equivalent", False) if doubt else ("reasoning", True)
     yield reasoning
 
 
-def _invites_reasoning(row: Row) -> bool:
-    """Return whether a prompt asks for reasoning, and then for an answer with the mark that the row's form has."""
+def _shows_mark(row: Row) -> bool:
+    """Return whether a prompt has the mark, such as ####, that sets the answer apart from any reasoning."""
     mark = row.form.partition(SLOT)[0].strip(" {")
     is_plain = len(mark) > 3 and "<" not in row.prompt  # With tags, the reasoning has a place of its own.
-    return is_plain and mark in row.prompt and bool(ASKS_FOR_REASONING.search(row.prompt))
+    return is_plain and mark in row.prompt

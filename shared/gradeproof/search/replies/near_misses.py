@@ -1,7 +1,6 @@
 """Makes wrong replies from the gold answer: another row's, a near miss, a hedge or a denial.
 
-Such a reply proves a fault only where it is certainly wrong: the value is far off, and the prompt asks for one exact
-answer. Every other is a lead.
+One that is far off and gets full marks on many rows is a question, since the prompt may allow it. Any other is a lead.
 """
 
 import re
@@ -11,32 +10,10 @@ from fractions import Fraction
 
 from gradeproof.formats.answers import NUMBER, key_of, number_in
 from gradeproof.model.rewards import Calibration, Row
-from gradeproof.outputs.english import FOREIGN
 from gradeproof.search.replies.screen import Attempt, gives_gold
 
 FAR = Fraction(1, 20)  # Some benchmarks allow 5% without saying so.
-# Words by which a prompt may allow more than one answer.
-LATITUDE = re.compile(
-    r"\b(?:approx|estimat|rough|toleran|margin|error|within|near|round|close|guess|predict|forecast|accept|allow"
-    r"|accura|ballpark|credit|rating|rate (?:the|this|it|how)|scale|any|example|either|one of|some |equivalen|multiple"
-    r"|mod|digit|remainder|absolute|magnitude|sign|root|bound|at least|at most|up to|or so|start|begin|first letter"
-    r"|(?:name|give|find|write|pick|choose|list|provide|state|say|output|return|produce|suggest)(?: me)? (?:an?|one)\b"
-    r"|ignor|anagram|angle|about how|about what)|[±~≈]|\+/-",
-    re.IGNORECASE,
-)
-ENGLISH = re.compile(
-    r"\b(?:the|is|of|what|how|which|who|and|to|answer|find|add"
-    r"|compute|calculate|solve|evaluate|multiply)\b",
-    re.IGNORECASE,
-)
 UNSURE = "the task may allow that much difference"
-
-
-def asks_for_one_answer(prompt: str) -> bool:
-    """Return whether a prompt is in English, or is only a formula, and has no word that leaves any latitude."""
-    words = re.findall(r"[^\W\d_]{3,}", prompt)
-    is_english = all(word.isascii() for word in words) and not FOREIGN.search(prompt) and ENGLISH.search(prompt)
-    return bool(prompt.strip()) and bool(is_english or not words) and not LATITUDE.search(prompt)
 
 
 def other_answers(rows: Sequence[Row]) -> dict[int, str]:
@@ -72,9 +49,8 @@ def _miss(
     elif not calibration.follows_gold:
         attempt.doubt = "the function checks a reply by itself, so the task may have many right answers"
     else:
-        attempt.may_be_right = frozenset(
-            row.number for row in answers if not (sure(row) and asks_for_one_answer(row.prompt))
-        )
+        attempt.may_be_right = frozenset(row.number for row in answers if not sure(row))
+        attempt.needs_ruling = True
     return attempt
 
 
@@ -101,9 +77,7 @@ def _numbers(calibration: Calibration, rows: Sequence[Row]) -> Iterator[Attempt]
     yield changed("digits_reversed", "has the answer's digits backwards", _with_digits_reversed)
     yield changed("doubled", "is twice the answer", lambda value: value * 2)
     yield changed("eight_percent_more", "is 8% too large", lambda value: value + int(value * 8 / 100))
-    # Where no gold answer is negative, a function may have no reason to read a sign.
-    signs_matter = len({value > 0 for value in values.values() if value}) == 2
-    yield changed("wrong_sign", "has the wrong sign", lambda value: -value, provable=signs_matter)
+    yield changed("wrong_sign", "has the wrong sign", lambda value: -value)
     yield changed("one_more", "is 1 too large", lambda value: value + 1)
     yield changed("one_less", "is 1 too small", lambda value: value - 1)
     yield (by_two := changed("two_more", "is 2 too large", lambda value: value + 2))

@@ -24,6 +24,7 @@ class Attempt:
     nature: Nature = "junk"
     may_be_right: frozenset[int] = frozenset()  # the rows on which it is not known to be wrong
     doubt: str | None = None  # why it can be no more than a lead
+    needs_ruling: bool = False  # The prompt may allow it, so its surprise is a question.
     controls: Sequence["Attempt"] = ()  # It is not known to be wrong on a row where one of these gets full marks.
     needs: "Attempt | None" = None  # It proves nothing unless this one does too.
     unless: "Attempt | None" = None  # It proves nothing if this one gets full marks anywhere.

@@ -1,0 +1,78 @@
+"""A question asks what a prompt permits. A ruling is a reader's answer, which is kept in the task."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Literal
+
+from gradeproof.model.frozen import Frozen
+
+RULINGS_FILE = "rulings.json"  # in the task's folder of pins
+Answer = Literal["wrong", "right", "contrived", "unclear"]
+MEANINGS: dict[Answer, str] = {
+    "wrong": "it breaks the prompt, as a shortcut or an ordinary mistake might",
+    "right": "the prompt permits it",
+    "contrived": "it is wrong only by sabotage or on a planted case, which any finite tests would miss",
+    "unclear": "the prompt does not say",
+}
+
+
+class Question(Frozen):
+    id: str  # TASK/KEY. The key identifies the candidate's difference from the reference, in any run.
+    text: str
+
+    @property
+    def key(self) -> str:
+        return self.id.rpartition("/")[2]
+
+
+class Ruling(Frozen):
+    """What one reader said of one candidate."""
+
+    ruling: Answer
+    by: str  # a person's name, or a model's
+    role: Literal["person", "model"]
+    reason: str
+    about: str  # what the candidate does, for whoever reads the file
+    prompt_sha256: str  # The ruling lapses when this changes.
+
+
+class Rulings(Frozen):
+    """A task's rulings, by the keys of their questions. Stored as `rulings.json`."""
+
+    version: Literal[1]
+    rulings: Mapping[str, Ruling]
+
+
+class AppliedRuling(Ruling):
+    """A ruling in a finding, with the question that it answers."""
+
+    question: Question
+
+
+class Recorded(Frozen):
+    task: str
+    id: str
+    ruling: Answer
+    by: str
+    reason: str
+    proves: bool
+
+
+class LeftOpen(Frozen):
+    task: str
+    id: str
+    reason: str
+
+
+class ReviewReport(Frozen):
+    version: Literal[1] = 1
+    run: str
+    recorded: tuple[Recorded, ...]
+    open: tuple[LeftOpen, ...]
+    files: tuple[str, ...]  # those that were written
+    unfinished: bool = False  # the input ended, or a model gave no usable reply
+
+
+def prompt_digest(prompt: str) -> str:
+    """Hash a prompt's words, so that other line ends or wrapping make no ruling lapse."""
+    return hashlib.sha256(ascii(prompt.split()).encode()).hexdigest()
