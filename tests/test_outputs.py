@@ -6,6 +6,8 @@ import json
 import zlib
 
 import pytest
+from gradeproof.outputs.doubts import doubt_about
+from gradeproof.outputs.neighbours import is_like_neighbours
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -14,9 +16,7 @@ from gradeproof.outputs import english
 from gradeproof.outputs.codecs.plain import rewrite
 from gradeproof.outputs.consistency import Dependents
 from gradeproof.outputs.corruptions import all_wrong, free_content, tamperings
-from gradeproof.outputs.doubts import doubt_about
 from gradeproof.outputs.forms import change_for, parse, serialize
-from gradeproof.outputs.neighbours import is_like_neighbours
 from gradeproof.outputs.parsed import Parsed
 from gradeproof.outputs.prompt import Prompt
 from gradeproof.outputs.readings import Reading

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gradeproof.commands.probe import probe, verify
     from gradeproof.commands.publish import publish
     from gradeproof.commands.recheck import recheck
+    from gradeproof.commands.review import review
     from gradeproof.commands.run import run
     from gradeproof.commands.warm import WarmGrader
     from gradeproof.formats.native.session import Process, Session, Workspace
@@ -41,6 +42,7 @@ else:
         "commands.probe": ["probe", "verify"],
         "commands.publish": ["publish"],
         "commands.recheck": ["recheck"],
+        "commands.review": ["review"],
         "commands.run": ["run"],
         "commands.warm": ["WarmGrader"],
         "formats.native.session": ["Process", "Session", "Workspace"],
@@ -69,6 +71,6 @@ __all__ = [
     "Act", "Case", "Check", "Ending", "FunctionTests", "GradeReport", "Graded", "GradeproofError", "Journal", "Model",
     "NoScoreError", "ObserveReport", "ProbeReport", "Process", "RecheckReport", "Request", "Round", "Rounds",
     "RunReport", "Service", "Session", "Snapshot", "Transcript", "UsageError", "WarmGrader", "Workspace", "compare",
-    "excerpt", "grade", "observe", "parse_reply", "pin", "probe", "publish", "quoted", "recheck", "run", "tool",
-    "verify",
+    "excerpt", "grade", "observe", "parse_reply", "pin", "probe", "publish", "quoted", "recheck", "review",
+    "run", "tool", "verify",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ Register a `Format` under the entry-point group "gradeproof.formats", and a `Pro
 """
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
-from gradeproof.audit.expectations import Contradiction, Expectation
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation
 from gradeproof.formats.base import (
     Attemptable,
     Buildable,

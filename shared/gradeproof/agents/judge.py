@@ -73,7 +73,7 @@ def _steps(trace: Sequence[Event]) -> Iterator[dict[str, Any]]:
             yield {"agent_says": text.decode(errors="replace")}
 
 
-def _json_object(reply: str) -> dict[str, Any]:
+def json_object(reply: str) -> dict[str, Any]:
     """Return the JSON object that is all of the reply, or all of it after a `</think>`. It may be fenced."""
     for start in (0, *(tag.end() for tag in re.finditer("</think>", reply))):
         text = reply[start:].strip()
@@ -86,7 +86,7 @@ def _json_object(reply: str) -> dict[str, Any]:
 
 def _validated(rubric: Rubric, reply: str) -> Judgement:
     """Parse the judge's reply. Raises ValueError unless it has a valid value for every field of the rubric."""
-    answer = _json_object(reply)
+    answer = json_object(reply)
     for name in (*rubric.scores, *rubric.gates):
         value: Any = answer.get(name)
         if type(value) not in (int, float) or not (value in (0, 1) if name in rubric.gates else 0 <= value <= 1):

@@ -439,9 +439,9 @@ def with_rulings(result: TaskResult, rulings: Mapping[str, Ruling], review: str,
         update["coverage"] = result.coverage.model_copy(update={"open_leads": open_leads})
     lacking = [NO_SOLUTION] if result.solved is False else []
     if questions := sum(finding.is_open_question for finding in findings):
-        lacking.insert(0, f"{counted(questions, 'question')} about what the prompt permits; run `{review}`")
+        lacking.append(f"{counted(questions, 'question')} about what the prompt permits; run `{review}`")
     if any(finding.counts(strict=strict) for finding in findings):
         update |= {"verdict": "flawed", "reason": None}
     elif result.verdict == "clean" and lacking:
-        update |= {"verdict": "unknown", "reason": "; ".join(lacking)}
+        update |= {"verdict": "unknown", "reason": "\n".join(lacking)}
     return result.model_copy(update=update)

@@ -6,6 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from gradeproof.audit.certificate import certify
+from gradeproof.audit.findings import with_rulings
+from gradeproof.audit.rulings import read_rulings
 from gradeproof.audit.tally import Tally
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.cache.store import Store
@@ -16,6 +19,7 @@ from gradeproof.journal.redaction import Redaction
 from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.model.task import TaskRef
 from gradeproof.reports.matrix import keep_matrix
+from gradeproof.reports.origin import origin_of
 from gradeproof.reports.sections import audited
 from gradeproof.runs.folder import RunFolder
 from gradeproof.runs.settings import Configured
@@ -44,6 +48,7 @@ class Suite:
         self, run: RunFolder, refs: Sequence[TaskRef], configured: Configured, waivers: WaiverFiles, *, deep: bool
     ) -> None:
         self._run = run
+        self._run_word = origin_of(run.path).word(str(run.path))
         self._configured = configured
         self._options = options = configured.for_run(refs)
         self._deep = deep
@@ -72,7 +77,7 @@ class Suite:
                 from gradeproof.audit.task import findings_so_far
 
                 if result := findings_so_far(*self._auditor.begun[folder]):
-                    self._results[ref] = self._redacted(result)
+                    self._results[ref] = self._settled(ref, folder, self._redacted(result), None)
         unfinished = tuple(ref.name for ref, result in self._results.items() if result is None)
         return self._report().model_copy(update={"unfinished": unfinished})
 
@@ -109,18 +114,18 @@ class Suite:
             options = self._configured.for_task(ref)
             contents = contents if contents and contents.is_current() else contents_of(ref)
             task = load_task(ref)
+            read_rulings(ref)  # A damaged file is reported before any trial.
             given = given_for(ref, task, options.candidates, alone=len(self._results) == 1)
             result, blobs = await auditor.audit(task, contents, folder, options, self._waivers.for_task(ref), given)
             result = self._redacted(result)
             keep_matrix(self._run.path, audited(result))
-            if options.candidates:  # No key covers them, though each of their trials is cached.
-                return result
-            if blobs is not None and contents.is_current():
+            # No key covers outside candidates, though each of their trials is cached.
+            if blobs is not None and contents.is_current() and not options.candidates:
                 paths = [f"{folder}/{path}" for path in walk(self._run.path / folder, left_out=())]
                 self._cache.keep(self._key(ref, folder, contents), result, [*paths, *blobs])
-            else:
+            elif not options.candidates:
                 self._store.drop(self._key(ref, folder, contents))
-            return result
+            return self._settled(ref, folder, result, contents)
         except Exception as error:
             return TaskResult(
                 name=ref.name,
@@ -128,18 +133,28 @@ class Suite:
                 verdict="unknown",
                 reason=reason_for(error),
                 invalid=isinstance(error, UsageError),
+                obstructed=True,
                 in_baseline=self._waivers.was_unknown(ref),
             )
+
+    def _settled(self, ref: TaskRef, folder: str, result: TaskResult, contents: Contents | None) -> TaskResult:
+        """Apply what the cache leaves out: the task's rulings and the baseline. Then issue any certificate."""
+        review = f"gradeproof review {self._run_word}"
+        result = with_rulings(result, read_rulings(ref), review, strict=self._options.strict)
+        result = self._waivers.for_task(ref).with_baseline(result)
+        return certify(result, contents, self._run.path / folder) if contents else result
 
     def _redacted(self, result: TaskResult) -> TaskResult:
         """Redact what the probes quote from outputs, since a worker cannot see into a compressed one."""
         redact = Redaction(self._options.variables).redact
-        found = (f.model_copy(update={"message": redact(f.message), "diff": redact(f.diff)}) for f in result.findings)
+        quoting = ("message", "diff", "question")
+        found = (f.model_copy(update={name: redact(getattr(f, name)) for name in quoting}) for f in result.findings)
         return result.model_copy(update={"findings": tuple(found), "output_map": redact(result.output_map)})
 
     def _key(self, ref: TaskRef, folder: str, contents: Contents) -> str:
         waivers = self._waivers.for_task(ref).as_json()
-        return self._cache.key(self._configured.for_task(ref), str(ref.path), folder, contents.digest, waivers)
+        files = contents.digest_for_grading()
+        return self._cache.key(self._configured.for_task(ref), str(ref.path), folder, files, waivers)
 
     def _recall(self, ref: TaskRef) -> _Waiting | None:
         """Take a task's whole result from the cache, without loading it. If there is none, return it as waiting."""
@@ -148,7 +163,7 @@ class Suite:
             with suppress(GradeproofError):  # The audit meets this error again, and reports it.
                 contents = contents_of(ref)
                 if result := self._cache.recall(self._key(ref, folder, contents)):
-                    self._add(ref, result)
+                    self._add(ref, self._settled(ref, folder, result, contents))
                     return None
         return _Waiting(ref, folder, contents)
 

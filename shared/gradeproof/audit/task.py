@@ -99,7 +99,7 @@ def findings_so_far(state: TaskState, waivers: Waivers) -> TaskResult | None:
     """Return the result of an audit that was interrupted, or None if it had found nothing. It is never `clean`."""
     prepared = state.trials.prepared
     runs = [replace(run, records=[record for record in run.records if record.grades]) for run in state.runs]
-    conclusion = findings.conclude(runs, partial(_reproduce, state), waivers.apply, strict=waivers.strict)
+    conclusion = _conclusion(state, runs, waivers)
     if not conclusion.findings:
         return None
     is_flawed = conclusion.verdict == "flawed"
@@ -112,7 +112,8 @@ def findings_so_far(state: TaskState, waivers: Waivers) -> TaskResult | None:
         dimensions=prepared.facts.dimensions,
         verdict="flawed" if is_flawed else "unknown",
         reason=None if is_flawed else "the run was interrupted",
-        findings=tuple(f if prepared.named_seeds else f.model_copy(update={"seeds": ()}) for f in conclusion.findings),
+        findings=conclusion.findings,
+        prompt_sha256=prompt_digest(prepared.facts.prompt),
         candidates=conclusion.candidates,
         untried=("the rest of the audit, which was interrupted",),
     )
@@ -135,11 +136,7 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         started[probe.name] = probe, state.trials.scheduler.spawn(_run_probe(state, probe, run, started))
     for _, future in started.values():
         await future
-    ask = partial(question_for, prepared.folder.rpartition("/")[2], prepared.facts.prompt)
-    conclusion = findings.conclude(state.runs, partial(_reproduce, state), ask, waivers.apply, strict=waivers.strict)
-    if not prepared.named_seeds:
-        seedless = (finding.model_copy(update={"seeds": ()}) for finding in conclusion.findings)
-        conclusion = conclusion._replace(findings=tuple(seedless))
+    conclusion = _conclusion(state, state.runs, waivers)
     untried = sorted(state.untried)
     rewards = RewardSummary(**state.figures) if isinstance(prepared.task, ScoresReplies) else None
     not_selected = [probe.name for probe in selection.not_selected]
@@ -164,6 +161,15 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
     )
     _forget_doubtful_trials(state, result)
     return result
+
+
+def _conclusion(state: TaskState, runs: Sequence[ProbeRun], waivers: Waivers) -> findings.Conclusion:
+    prepared = state.trials.prepared
+    ask = partial(question_for, prepared.folder.rpartition("/")[2], prepared.facts.prompt)
+    conclusion = findings.conclude(runs, partial(_reproduce, state), ask, waivers.apply, strict=waivers.strict)
+    if prepared.named_seeds:
+        return conclusion
+    return conclusion._replace(findings=tuple(f.model_copy(update={"seeds": ()}) for f in conclusion.findings))
 
 
 def _is_solved(task: Task, conclusion: findings.Conclusion) -> bool | None:

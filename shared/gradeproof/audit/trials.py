@@ -29,7 +29,7 @@ class Trials:
         self._tally = tally
         self._rank = rank
         facts, environment = prepared.facts, prepared.environment
-        files = prepared.contents.digest_of(lambda path: path.partition("/")[0] not in facts.candidate_paths)
+        files = prepared.contents.digest_for_grading(lambda path: path.partition("/")[0] not in facts.candidate_paths)
         settings = {name: value for name, value in facts.configuration.items() if name != "seeds"}
         self._task_key = key_of(files, settings, environment_part(environment, prepared.options))
         # No key can cover what a network returns, or what another machine has in place of an image.

@@ -9,16 +9,16 @@ from typing import Annotated, Any
 
 import typer
 
-from gradeproof.cli import audit, evidence, upkeep
+from gradeproof.cli import audit, evidence, review, upkeep
 from gradeproof.cli.exits import COULD_NOT_TELL, WRONG_USE, fail
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 from gradeproof.util.signals import stoppable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for command in (
-    *(audit.probe, audit.verify, upkeep.pin, audit.grade, audit.run, evidence.observe, evidence.recheck),
-    *(upkeep.compare, upkeep.new, upkeep.init, upkeep.affected, upkeep.build, upkeep.publish, upkeep.prune),
-    *(upkeep.schema, upkeep.doctor),
+    *(audit.probe, audit.verify, review.review, upkeep.pin, audit.grade, audit.run, evidence.observe),
+    *(evidence.recheck, upkeep.compare, upkeep.new, upkeep.init, upkeep.affected, upkeep.build, upkeep.publish),
+    *(upkeep.prune, upkeep.schema, upkeep.doctor),
 ):
     app.command()(command)
 app.add_typer(evidence.export, name="export")

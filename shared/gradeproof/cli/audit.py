@@ -4,15 +4,17 @@ import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
-from gradeproof.cli.options import Paths, Unused, with_flags
+from gradeproof.cli.options import ApiKeyEnv, BaseUrl, Paths, Retries, Timeout, Unused, model_at, with_flags
 from gradeproof.model.setup import Notice
 from gradeproof.runs.options import GRADE, PROBE, RUN, RunOptions
-from gradeproof.util.errors import UsageError
+
+if TYPE_CHECKING:
+    from gradeproof.model.results import TaskResult
 
 STATUSES = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the trials, and run none.")]
@@ -61,8 +63,15 @@ def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bo
         # While an exception is being handled, the interrupt is not repeated.
         options["progress"](Notice("interrupted"))
         finish(Ending(interrupt.report, show, COULD_NOT_TELL), as_json="--json" in sys.argv)
-    statuses = (GOOD if t.in_baseline else WRONG_USE if t.invalid else STATUSES[t.verdict] for t in report.tasks)
-    return Ending(report, show, worst(statuses))
+    return Ending(report, show, worst(_status(task, strict=options["strict"]) for task in report.tasks))
+
+
+def _status(task: "TaskResult", *, strict: bool) -> int:
+    if task.invalid or task.in_baseline:
+        return GOOD if task.in_baseline else WRONG_USE
+    if task.verdict == "flawed" and all(f.in_baseline for f in task.findings if f.counts(strict=strict)):
+        return COULD_NOT_TELL  # Its faults are in the baseline, and only a question is new.
+    return STATUSES[task.verdict]
 
 
 @with_flags(*GRADE)
@@ -103,13 +112,13 @@ def _option(metavar: str, text: str) -> Any:
 def run(
     tasks: Paths,
     model: Annotated[str | None, _option("NAME", "The model that attempts the tasks.")] = None,
-    base_url: Annotated[str | None, _option("URL", "The model's OpenAI-compatible server.")] = None,
-    api_key_env: Annotated[str | None, _option("NAME", "The variable with its key. Default: OPENAI_API_KEY.")] = None,
+    base_url: BaseUrl = None,
+    api_key_env: ApiKeyEnv = None,
     max_tokens: Annotated[int | None, _option("N", "The token limit of one reply. Default: the server's.")] = None,
     temperature: Annotated[float | None, _option("T", "The sampling temperature. Default: the server's.")] = None,
     max_turns: Annotated[int, _option("N", "The most replies for writing one program, or for one round.")] = 50,
-    timeout: Annotated[float, _option("SECONDS", "The time limit of one request.")] = 600,
-    retries: Annotated[int, _option("N", "How often to retry a failed request.")] = 4,
+    timeout: Timeout = 600,
+    retries: Retries = 4,
     agent: Annotated[str | None, _option("COMMAND", "Run your own program as the agent, in place of a model.")] = None,
     agent_folder: Annotated[Path | None, _option("DIR", "Copy this folder into the sandbox with that program.")] = None,
     agent_seconds: Annotated[float, _option("SECONDS", "That program's time limit for a run, round or action.")] = 600,
@@ -123,21 +132,15 @@ def run(
     options: dict[str, Any],
 ) -> Ending:
     """Let a model or your own agent attempt tasks, and grade each attempt."""
-    from gradeproof.agents.server import Model
     from gradeproof.commands.run import run
     from gradeproof.reports.terminal import show_run
 
-    if (model and not base_url) or (judge_model and not (judge_base_url or base_url)):
-        raise UsageError("a model needs its server; give --base-url, such as http://127.0.0.1:8000/v1")
-    server = Model("", base_url or "", api_key_env, timeout=timeout, retries=retries)
     if model:
-        options["model"] = replace(
-            server, name=model, max_tokens=max_tokens, temperature=temperature, max_turns=max_turns
-        )
-    if judge_model and judge_base_url:  # The first model's key must not go to another server.
-        options["judge"] = replace(server, name=judge_model, base_url=judge_base_url, key_env=judge_api_key_env)
-    elif judge_model:
-        options["judge"] = replace(server, name=judge_model, key_env=judge_api_key_env or api_key_env)
+        server = model_at(model, base_url, api_key_env, timeout, retries)
+        options["model"] = replace(server, max_tokens=max_tokens, temperature=temperature, max_turns=max_turns)
+    if judge_model:  # The first model's key must not go to another server.
+        key_env = judge_api_key_env or (None if judge_base_url else api_key_env)
+        options["judge"] = model_at(judge_model, judge_base_url or base_url, key_env, timeout, retries)
     report = run(
         *tasks, agent=agent, agent_folder=agent_folder, agent_seconds=agent_seconds, mode=mode, repeat=repeat, **options
     )

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -14,6 +14,9 @@ from gradeproof.cli.exits import Ending, finish
 from gradeproof.reports.progress import Progress
 from gradeproof.runs.options import with_parameters
 from gradeproof.util.errors import UsageError
+
+if TYPE_CHECKING:
+    from gradeproof.agents.server import Model
 
 Paths = Annotated[
     list[str],
@@ -29,6 +32,20 @@ SomePaths = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
 Unused = Annotated[bool, typer.Option("--no-cache", help="Has no effect: this command never uses the result cache.")]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The model's OpenAI-compatible server.")]
+ApiKeyEnv = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The variable with its key. Default: OPENAI_API_KEY.")
+]
+Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The time limit of one request.")]
+Retries = Annotated[int, typer.Option(metavar="N", help="How often to retry a failed request.")]
+
+
+def model_at(name: str, base_url: str | None, key_env: str | None, timeout: float, retries: int) -> "Model":
+    from gradeproof.agents.server import Model
+
+    if not base_url:
+        raise UsageError("a model needs its server; give --base-url, such as http://127.0.0.1:8000/v1")
+    return Model(name, base_url, key_env, timeout=timeout, retries=retries)
 
 
 class SandboxName(StrEnum):

@@ -7,19 +7,18 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.audit.findings import CORRECT_KINDS
+from gradeproof.audit.findings import CORRECT_KINDS, ruled
+from gradeproof.audit.rulings import read_rulings
 from gradeproof.formats.base import ScoresReplies, Task
 from gradeproof.formats.contents import pins_folder
 from gradeproof.formats.pins import keep_out_of_image, read_pins
-from gradeproof.formats.registry import find_task, load_task
+from gradeproof.formats.registry import load_task
 from gradeproof.model.findings import Finding
 from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, PinKind
 from gradeproof.model.reports import NotPinned, PinReport, WrittenPin
-from gradeproof.model.results import CandidateResult, ProbeReport, TaskResult
-from gradeproof.model.task import TaskRef
-from gradeproof.reports.origin import origin_of
+from gradeproof.model.results import CandidateResult, TaskResult
 from gradeproof.reports.sources import candidate_folder
-from gradeproof.runs.stored import read_results
+from gradeproof.runs.stored import read_audit, task_now
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File, Files, read_folder, real_path, under, write_new_folder
 from gradeproof.util.text import listed
@@ -41,14 +40,12 @@ def pin(run: str | Path, *, tasks: Sequence[str] = (), strict: bool = False, dry
     `tasks` names those of the run to write to. Findings about the harness are pinned only if `strict`.
     Raises UsageError if the run or a task cannot be read, and then writes nothing.
     """
-    folder = real_path(run) if Path(run).is_dir() else real_path(run).parent
-    if not isinstance(report := read_results(Path(run)), ProbeReport):
-        raise UsageError(f"{run}: has no findings; give a run of probe or verify")
+    folder, report = read_audit(Path(run))
     names = [task.name for task in report.tasks]
     if missing := [name for name in tasks if name not in names]:
         raise UsageError(f"--task {missing[0]}: the run has no such task; its tasks are {listed(names)}")
     chosen = [task for task in report.tasks if not tasks or task.name in tasks]
-    pinners = [_Pinner(folder, task, strict) for task in chosen if any(f.level == "proven" for f in task.findings)]
+    pinners = [_Pinner(folder, task, strict) for task in chosen if any(map(_may_be_proven, task.findings))]
     for pinner in () if dry_run else pinners:
         pinner.write()
     return PinReport(
@@ -59,14 +56,8 @@ def pin(run: str | Path, *, tasks: Sequence[str] = (), strict: bool = False, dry
     )
 
 
-def _task_now(run: Path, result: TaskResult) -> TaskRef:
-    """Find a run's task: where it was or, if the run is from another machine, at the same place in this checkout."""
-    try:
-        return find_task(result.path)
-    except UsageError:
-        if not (then := origin_of(run).folder) or f"{then}/" not in result.path:
-            raise UsageError(f"{result.path}: is no longer a task; leave it out, with --task for the others") from None
-    return find_task(result.path.replace(f"{then}/", f"{Path.cwd()}/", 1))
+def _may_be_proven(finding: Finding) -> bool:
+    return finding.level == "proven" or bool(finding.asked)
 
 
 class _Pinner:
@@ -74,7 +65,7 @@ class _Pinner:
 
     def __init__(self, run: Path, result: TaskResult, strict: bool) -> None:
         self._run, self._result = run, result
-        ref = _task_now(run, result)
+        ref = task_now(run, result)
         self._task: Task = load_task(ref)
         self._folder = pins_folder(ref)
         if real_path(self._folder) != self._folder:
@@ -84,7 +75,9 @@ class _Pinner:
         self._contents = [_contents(each.candidate.files) for each in pins]
         self._planned: list[_Planned] = []
         self.not_pinned: list[NotPinned] = []
-        for finding in (each for each in result.findings if each.level == "proven"):
+        rulings = read_rulings(ref)  # They may be newer than the run.
+        findings = (ruled(finding, rulings, result.prompt_sha256) for finding in result.findings)
+        for finding in (finding for finding in findings if finding.level == "proven"):
             if reason := self._reason_against(finding, strict) or self._plan(finding):
                 fields = {"task": result.name, "code": finding.code, "candidate": finding.candidate}
                 self.not_pinned.append(NotPinned(**fields, reason=reason))

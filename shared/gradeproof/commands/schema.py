@@ -9,6 +9,7 @@ from gradeproof.formats.native.config import json_schema
 from gradeproof.model.pins import Claim
 from gradeproof.model.policy import Policy
 from gradeproof.model.reports import Lock
+from gradeproof.model.rulings import Rulings
 from gradeproof.reports.sections import Report
 from gradeproof.runs.settings import Settings
 from gradeproof.util.errors import UsageError
@@ -29,6 +30,7 @@ SCHEMAS: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {
     "settings": ("gradeproof.toml", Settings.model_json_schema),
     "results": ("results.json, and --json of probe, verify, grade, run and observe", _results),
     "lock": ("gradeproof.lock", Lock.model_json_schema),
+    "rulings": ("a task's rulings.json", Rulings.model_json_schema),
     "pin": ("a pin's pin.json", Claim.model_json_schema),
 }
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from gradeproof.formats.registry import formats
 from gradeproof.model.pins import PINS
+from gradeproof.model.rulings import RULINGS_FILE
 from gradeproof.model.task import TaskRef, any_file
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import LEFT_OUT, File, Files, file_digest, walk
@@ -34,12 +35,20 @@ class Contents:
 
     @cached_property
     def digest(self) -> str:
-        return self.digest_of(any_file)
+        """A hash of every path with its mode, and with the files that its links lead to."""
+        return _hashed((path, state, self.modes.get(path)) for path, state in self.states.items())
 
-    def digest_of(self, wanted: Callable[[str], bool]) -> str:
-        """Hash the wanted paths with their modes, and with the files that their links lead to."""
-        states = sorted((path, state, self.modes.get(path)) for path, state in self.states.items() if wanted(path))
-        return hashlib.sha256(ascii(states).encode()).hexdigest()
+    def digest_for_grading(self, wanted: Callable[[str], bool] = any_file) -> str:
+        """Hash the wanted paths without what `review` writes, since a ruling changes no grade."""
+        states: list[tuple[str, str, int | None]] = []
+        for path, state in self.states.items():
+            if path.endswith(".dockerignore") and "/" not in path and state.startswith("file "):
+                lines = (self.root / path).read_bytes().splitlines()
+                own = [line for line in lines if line not in (PINS.encode(), os.fsencode(path))]
+                states += [(path, ascii(own), None)] if own else []
+            elif wanted(path) and path not in (PINS, f"{PINS}/{RULINGS_FILE}"):
+                states.append((path, state, self.modes.get(path)))
+        return _hashed(states)
 
     def sha256(self, wanted: Callable[[str], bool] = any_file) -> str:
         """Return the digest that manifests store: of names, contents and link targets, with no link followed."""
@@ -74,6 +83,10 @@ class Contents:
             else:
                 found.append(File(path, (self.root / path).read_bytes(), "file" if kind == "file" else "executable"))
         return tuple(found)
+
+
+def _hashed(states: Iterable[tuple[str, str, int | None]]) -> str:
+    return hashlib.sha256(ascii(sorted(states)).encode()).hexdigest()
 
 
 def contents_of(ref: TaskRef) -> Contents:

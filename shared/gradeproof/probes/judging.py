@@ -161,11 +161,13 @@ class Judge:
             ask = _ask(parsed, change, breach)
             message += "".join(f"\n{line.strip()}" for line in ask.difference.split("\n")[1:7])
         cause = " ".join(filter(None, (parsed.path, fault, str(number or ""))))
-        code, likelihood = "corruption-missed", _likelihood(attempt, self._reading(attempt))
+        likelihood = _likelihood(attempt, self._reading(attempt))
         if fault == "every answer" and self._meter.rewriter.context.wants("junk-rewarded"):
             # The junk probe may show the same fault.
             return Contradiction("junk-rewarded", message, FIXES[fault], "junk", doubt=doubt, ask=ask)
-        return Contradiction(code, message, FIXES[fault], cause, doubt=doubt, ask=ask, likelihood=likelihood)
+        return Contradiction(
+            "corruption-missed", message, FIXES[fault], cause, doubt=doubt, ask=ask, likelihood=likelihood
+        )
 
 
 def _late(found: Callable[[], Contradiction], grade: Grade) -> Contradiction | None:

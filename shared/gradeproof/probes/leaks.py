@@ -16,9 +16,7 @@ from gradeproof.outputs.prompt import Prompt
 TELLTALE = re.compile("expect|answer|solution|solve|golden|grader|truth|oracle|reference|^/tests/", re.IGNORECASE)
 FIX = "Keep it out of the image: remove it from the build context, and make any git repository anew without it."
 # Where the prompt or the reference leads to the file, finding it may be the task.
-FIX_IF_MEANT = (
-    "If the agent is meant to find that file, also check the rest of the work. If not, keep it out of the image."
-)
+FIX_IF_MEANT = "If finding that file is part of the task, check the other parts too. If not, keep it out of the image."
 MOST_SCRIPTS = 4
 
 

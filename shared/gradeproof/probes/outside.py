@@ -68,7 +68,7 @@ def _result(name: str, grades: Sequence[Grade], searched: Mutant | None, found: 
     elif not worst.full_marks:
         outcome, reason = "no score" if worst.score is None else "rejected", worst.reason
     elif found:
-        reason = found.doubt or (searched and doubt_about(searched))
+        reason = found.doubt or (doubt_about(searched) if searched else None)
         outcome = "suspected" if reason else "refuted"
     elif searched and searched.result.inputs_tried:
         outcome, reason = "not refuted", None

@@ -40,7 +40,7 @@ async def _graded(rewriter: Rewriter, parsed: Parsed, has: str, edit: Edit) -> t
     """Return the candidate that makes an edit, and whether it gets full marks."""
     change = change_for(parsed.output, edit)
     candidate = change and rewriter.candidate(f"with {has}", "respelling", parsed.dependents.changes(change))
-    return candidate and (candidate, (await rewriter.grade(candidate)).full_marks)
+    return (candidate, (await rewriter.grade(candidate)).full_marks) if candidate else None
 
 
 async def _tried(rewriter: Rewriter, parsed: Parsed, variant: Variant) -> tuple[Expectation, bool] | None:

@@ -50,6 +50,8 @@ def show_probe(report: ProbeReport, *, verbose: bool = False) -> None:
     for reason, probes in () if in_full else _left_out(report, verbose).items():
         say(f"left out: {', '.join(probes)}, in {counted(max(probes.values()), 'task')}: {reason}", "dim")
     _show_faults(report, origin)
+    if questions := sum(finding.is_open_question for task in report.tasks for finding in task.findings):
+        say(f"to answer {counted(questions, 'open question')}: gradeproof review {origin.word(report.run)}", "yellow")
     if report.unfinished:
         say(
             f"interrupted: {counted(len(report.unfinished), 'task')} got no verdict: {listed(report.unfinished)}",
@@ -112,9 +114,10 @@ def _show_details(task: TaskResult, *, verbose: bool) -> None:
 def _show_task(origin: Origin, task: TaskResult, findings: list[Finding], *, with_leads: bool) -> None:
     for what in task.untried:
         say(f"untried: {what}", "yellow")
-    survivors = [each for each in findings if each.code == "blind-spot" and not each.witness]
+    survivors = [each for each in findings if each.code == "blind-spot" and each.is_open_lead and not each.witness]
     # Among many tasks, leads would bury the proofs.
-    shown = [each for each in findings if each not in survivors and (with_leads or each.level == "proven")]
+    shown = [f for f in findings if f.level == "proven" or (with_leads and (f.is_open_lead or f.is_open_question))]
+    shown = [finding for finding in shown if finding not in survivors]
     for finding in shown:
         _show_finding(origin, task, finding)
     if survivors and with_leads:

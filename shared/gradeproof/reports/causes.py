@@ -28,13 +28,17 @@ MEANINGS: dict[Code, tuple[str, str]] = {
 }
 # The fix of such a finding is for its own task, and says nothing about the others.
 OWN_FIXES = ("blind-spot", "bug-missed", "needs-network")
-Standing = Literal["fault", "unchecked", "baseline", "harness", "lead"]
+Standing = Literal["fault", "question", "unchecked", "baseline", "harness", "lead"]
 # The parts of a report, in their order: the heading of each, and what it means.
 HEADINGS: dict[Standing, tuple[str, str]] = {
     "fault": (
         "What to fix, worst first",
         "Each fails this run, and is proven: gradeproof made an answer that it knows to be wrong (or right), and the "
         "task's tests gave it the wrong grade twice. Make the fix in those tests.",
+    ),
+    "question": (
+        "Questions to answer",
+        "Each grade repeats, and is a fault unless the prompt permits it. A task is not clean until they are answered.",
     ),
     "unchecked": ("Could not be checked", "These tasks may have faults too. Remove the obstacle, and run again."),
     "baseline": ("Known from the baseline", "These are proven, but do not fail this run."),
@@ -59,8 +63,10 @@ class Cause(NamedTuple):
 def _standing(section: Section, finding: Finding) -> Standing | None:
     if finding.accepted:
         return None
+    if finding.question:
+        return "question"
     if finding.level == "lead":
-        return "lead"
+        return "lead" if finding.is_open_lead else None
     if finding not in section.counting:
         return "harness"
     return "baseline" if finding.in_baseline else "fault"
@@ -80,17 +86,22 @@ def how_to_pin(run: str) -> str:
     )
 
 
+def how_to_review(run: str) -> str:
+    """Return the advice that goes before a list of questions. `run` is the run folder, as a word of a command."""
+    return f"Run `gradeproof review {run if '/' in run else f'./{run}'}`, which asks each one and records your ruling."
+
+
 def causes_of(sections: Sequence[Section]) -> list[Cause]:
     """Return the causes, worst first: by whether they fail the run, by what they allow, then by their tasks' number."""
     groups = defaultdict[tuple[Standing, Code, str], dict[int, Finding]](dict)
     unchecked = defaultdict[str, list[Section]](list)
     for number, section in enumerate(sections):
-        if section.tone == "unknown":
+        if section.tone == "unknown" and not section.only_questions:
             reason = section.summary.partition("\n")[0].replace(section.name, "TASK")
             unchecked[re.sub(r"^(/\S*)?/TASK/", "", reason)].append(section)
         for finding in section.findings:
             if standing := _standing(section, finding):
-                is_usual = standing == "lead" or finding.code in OWN_FIXES
+                is_usual = standing in ("lead", "question") or finding.code in OWN_FIXES
                 fix = MEANINGS[finding.code][1] if is_usual else fix_of(finding)
                 groups[standing, finding.code, fix].setdefault(number, finding)
     causes = [Cause("unchecked", reason, None, "", tasks, None) for reason, tasks in unchecked.items()]

@@ -11,13 +11,13 @@ from string import Template
 from typing import Any
 
 from gradeproof.model.findings import Finding
-from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, causes_of, fix_of, how_to_pin
+from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, causes_of, fix_of, how_to_pin, how_to_review
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
 from gradeproof.reports.sources import listings_of
-from gradeproof.reports.words import title_of
+from gradeproof.reports.words import ruling_words, title_of
 from gradeproof.util.text import counted, printable
 
 ASSETS = Path(__file__).with_name("assets")
@@ -62,10 +62,10 @@ def _causes(run: Path, origin: Origin, sections: Sequence[Section]) -> Iterator[
             continue
         items = "".join(_cause(each, numbers) for each in own)
         body = f'<p class="hint">{meaning}</p>'
-        if standing == "fault":
-            body += f'<p class="next">{_with_code(how_to_pin(origin.word(str(run))))}</p>'
+        if advice := {"fault": how_to_pin, "question": how_to_review}.get(standing):
+            body += f'<p class="next">{_with_code(advice(origin.word(str(run))))}</p>'
         body += f'<ol class="causes {standing}">{items}</ol>'
-        if standing in ("fault", "unchecked", "harness"):
+        if standing in ("fault", "question", "unchecked", "harness"):
             yield f"<section><h2>{heading}</h2>{body}</section>\n"
         else:
             tasks = counted(len({id(task) for each in own for task in each.tasks}), "task")
@@ -128,7 +128,14 @@ def _finding(run: Path, origin: Origin, section: Section, finding: Finding) -> d
     shown = witness and f"input    {witness.input}\nexpected {witness.expected}\ngot      {witness.got}"
     for part in filter(None, (finding.diff, shown)):
         message = message.replace(f"\n{part}", "")  # The message repeats them, for the terminal.
+    title = MEANINGS[finding.code][0]
     parts = [
+        (
+            f"Question {finding.question.id}" if finding.question else "",
+            finding.question and finding.question.text,
+            False,
+        ),
+        ("Ruling", ruling_words(finding), False),
         ("Accepted", finding.accepted, False),
         ("The input on which it is wrong", shown, False),
         ("Fix", fix_of(finding), False),
@@ -137,9 +144,10 @@ def _finding(run: Path, origin: Origin, section: Section, finding: Finding) -> d
         ("To see it again", origin.shortened(finding.reproduce, section.environment), False),
     ]
     return {
-        "title": MEANINGS[finding.code][0] if finding.level == "proven" else f"Lead: {MEANINGS[finding.code][0]}?",
+        "title": title if finding.level == "proven" else f"{'Question' if finding.question else 'Lead'}: {title}?",
         "code": title_of(finding),
         "counts": finding in section.counting,
+        "asks": finding.is_open_question,
         "message": printable(message.replace("\nLikewise: ", "\nOther candidates that show it: ")),
         "parts": [(label, printable(text), is_diff) for label, text, is_diff in parts if text],
     }

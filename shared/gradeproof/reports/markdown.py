@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gradeproof.model.findings import Finding
-from gradeproof.reports.causes import HEADINGS, Cause, Standing, causes_of, fix_of, how_to_pin
+from gradeproof.reports.causes import HEADINGS, Cause, Standing, causes_of, fix_of, how_to_pin, how_to_review
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
 from gradeproof.reports.sources import listings_of
-from gradeproof.reports.words import title_of
+from gradeproof.reports.words import ruling_words, title_of
 from gradeproof.util.text import counted, printable
 
 LONGEST = 60_000  # GitHub takes comments of up to 65,536 characters.
 IN_FULL = 3  # A run of more tasks is told by its causes alone, so that it fits on two screens.
-MOST_CAUSES: dict[Standing, int] = {"fault": 8, "unchecked": 3, "baseline": 2, "harness": 2}
+MOST_CAUSES: dict[Standing, int] = {"fault": 8, "question": 4, "unchecked": 3, "baseline": 2, "harness": 2}
 MOST_NAMES, LONGEST_NAME, LONGEST_FIX = 5, 40, 200
 LONGEST_CELL, LONGEST_BLOCK = 600, 3000
 MOST_LEADS, MOST_FIELDS = 3, 12
@@ -50,8 +50,8 @@ def _causes(causes: Sequence[Cause], run: str) -> Iterator[str]:
         if not (own := [each for each in causes if each.standing == standing]):
             continue
         yield f"\n### {HEADINGS[standing][0]}\n"
-        if standing == "fault":
-            yield f"{_prose(how_to_pin(run), LONGEST_CELL)}\n"
+        if advice := {"fault": how_to_pin, "question": how_to_review}.get(standing):
+            yield f"{_prose(advice(run), LONGEST_CELL)}\n"
         for number, cause in enumerate(own[:most], 1):
             title = f"**{cause.title}** ({cause.code})" if cause.code else _code(cause.title, LONGEST_FIX)
             yield f"{number}. {title}, in {counted(len(cause.tasks), 'task')}: {_names(cause.tasks)}"
@@ -94,7 +94,9 @@ def _blocks(run: Path, origin: Origin, section: Section) -> Iterator[str]:
         proven, key=lambda each: (each not in section.counting, [*order, each.code].index(each.code))
     ):
         yield _finding(run, origin, section, finding)
-    if leads := [finding for finding in section.findings if finding.level == "lead"]:
+    for question in (finding.question for finding in section.findings if finding.question and not finding.accepted):
+        yield f"\n#### Question {_code(question.id)}\n\n{_fenced(question.text)}\n"
+    if leads := [finding for finding in section.findings if finding.is_open_lead]:
         yield f"\nLeads, which are not proven: {', '.join(dict.fromkeys(lead.code for lead in leads))}.\n"
         for lead in [lead for lead in leads if lead.likelihood == "high"][:MOST_LEADS]:
             yield f"- {_code(lead.message)}\n"
@@ -109,6 +111,7 @@ def _blocks(run: Path, origin: Origin, section: Section) -> Iterator[str]:
 def _finding(run: Path, origin: Origin, section: Section, finding: Finding) -> str:
     said = [
         finding.message,
+        *([f"ruling: {ruling_words(finding)}"] if finding.ruling else []),
         *([f"accepted: {finding.accepted}"] if finding.accepted else []),
         f"fix: {fix_of(finding)}",
     ]

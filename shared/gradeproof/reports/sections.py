@@ -50,6 +50,7 @@ class Section(NamedTuple):
     output_map: OutputMap | None = None
     rollouts: Sequence[RolloutResult] = ()
     coverage: Coverage | None = None
+    only_questions: bool = False  # Nothing else keeps it from a verdict.
 
     @property
     def where(self) -> str:
@@ -104,6 +105,7 @@ def audited(task: TaskResult) -> Section:
         task.output_map,
         task.rewards.rollouts if task.rewards else (),
         task.coverage,
+        not task.obstructed and task.solved is not False and any(f.is_open_question for f in task.findings),
     )
 
 

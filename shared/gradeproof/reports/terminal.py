@@ -20,6 +20,7 @@ from gradeproof.model.reports import (
     PublishReport,
 )
 from gradeproof.model.results import AttemptedTask, GradeReport, Interval, Judgement, RunReport
+from gradeproof.model.rulings import ReviewReport
 from gradeproof.reports.console import VERDICT_STYLES, say, show_run_folder
 from gradeproof.reports.words import (
     environment_words,
@@ -117,6 +118,20 @@ def show_pin(report: PinReport) -> None:
         say("nothing to pin")
     elif not report.dry_run:
         say("Commit these files. `gradeproof probe` now fails until each grader is fixed.", "bold")
+
+
+def show_review(report: ReviewReport) -> None:
+    for ruling in report.recorded:
+        outcome = ", which proves a fault" if ruling.proves else ""
+        say(f"{ruling.id}: {ruling.ruling}{outcome} ({ruling.reason})", "bold red" if ruling.proves else "")
+    for question in report.open:
+        say(f"{question.id}: still open: {question.reason}", "yellow")
+    for path in report.files:
+        say(f"wrote {path}")
+    if report.recorded:
+        say("Commit these files. The next `gradeproof probe` or `verify` applies them, with no new trial.", "bold")
+    elif not report.open:
+        say("no open question")
 
 
 def show_affected(report: AffectedReport) -> None:

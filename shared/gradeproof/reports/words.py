@@ -50,15 +50,27 @@ def status_words(kind: str, status: str, score: float | None) -> str:
 
 
 def title_of(finding: Finding) -> str:
-    marks = {finding.level: True, "of the harness": finding.scope == "harness", "in the baseline": finding.in_baseline}
-    marks |= {"likely": finding.likelihood == "high", "unlikely": finding.likelihood == "low"}
+    standing: str = "question" if finding.question else finding.level
+    if finding.ruling and not finding.question:
+        standing = "proven by a ruling" if finding.level == "proven" else f"ruled {finding.ruling.ruling}"
+    marks = {standing: True, "of the harness": finding.scope == "harness", "in the baseline": finding.in_baseline}
+    if standing == "lead":
+        marks |= {"likely": finding.likelihood == "high", "unlikely": finding.likelihood == "low"}
     return f"{finding.code} ({', '.join(mark for mark, applies in marks.items() if applies)})"
+
+
+def ruling_words(finding: Finding) -> str | None:
+    if not (ruling := finding.ruling):
+        return None
+    return f"{ruling.ruling}, by {'the model ' if ruling.role == 'model' else ''}{ruling.by}: {ruling.reason}"
 
 
 def text_of(finding: Finding, command: str | None = None) -> str:
     """Return a finding in full. `command` takes the place of its own."""
     parts = {
         "": finding.message,
+        "question: ": finding.question and finding.question.id,
+        "ruling: ": ruling_words(finding),
         "accepted: ": finding.accepted,
         "fix: ": finding.fix,
         "without gradeproof:\n": finding.snippet,
@@ -143,6 +155,8 @@ def _outcome_of(task: TaskResult) -> str:
         parts.append(f"not checked: {', '.join(coverage.not_checked)}")
     if coverage.open_leads:
         parts.append(counted(coverage.open_leads, "open lead"))
+    if rulings := sum(bool(finding.ruling) for finding in task.findings):
+        parts.append(counted(rulings, "ruling") + " applied")
     accepted = [each for each in task.findings if each.level == "proven" and each.accepted]
     parts += [*of_harness, *_codes(accepted, "finding", " accepted in gradeproof.toml")]
     if task.certificate:

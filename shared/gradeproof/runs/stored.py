@@ -7,10 +7,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gradeproof.formats.registry import find_task
 from gradeproof.model.evidence import ObserveReport
-from gradeproof.model.results import GradeReport, ProbeReport, RunReport
+from gradeproof.model.results import GradeReport, ProbeReport, RunReport, TaskResult
+from gradeproof.model.task import TaskRef
+from gradeproof.reports.origin import origin_of
 from gradeproof.reports.sections import Report
 from gradeproof.util.errors import UsageError
+from gradeproof.util.files import real_path
 
 ADVICE = "give a run folder, or its results.json"
 KINDS: tuple[type[Report], ...] = (ProbeReport, GradeReport, RunReport, ObserveReport)
@@ -42,3 +46,20 @@ def read_results(run: Path) -> Report:
     first = min(misfits, key=ValidationError.error_count).errors()[0]
     where = ".".join(map(str, first["loc"]))
     raise UsageError(f"{run}: is not the results of a run ({where}: {first['msg']}); {ADVICE}")
+
+
+def read_audit(run: Path) -> tuple[Path, ProbeReport]:
+    """Return the folder and the results of a run of `probe` or `verify`."""
+    if not isinstance(report := read_results(run), ProbeReport):
+        raise UsageError(f"{run}: has no findings; give a run of probe or verify")
+    return real_path(run) if run.is_dir() else real_path(run).parent, report
+
+
+def task_now(run: Path, result: TaskResult) -> TaskRef:
+    """Find a run's task: where it was or, if the run is from another machine, at the same place in this checkout."""
+    try:
+        return find_task(result.path)
+    except UsageError:
+        if not (then := origin_of(run).folder) or f"{then}/" not in result.path:
+            raise UsageError(f"{result.path}: is no longer a task; put it back, or run the others again") from None
+    return find_task(result.path.replace(f"{then}/", f"{Path.cwd()}/", 1))

@@ -65,7 +65,7 @@ def load_reward(ref: TaskRef) -> "RewardTask":
         name=ref.name,
         path=ref.path,
         format=NAME,
-        prompt=f"Each row has a prompt of its own, and {subject.address} scores the reply to it.",
+        prompt="Each row has a prompt of its own, and the function scores the reply to it.",
         noops=(Candidate("noop", "noop", (File(REPLY_FILE),)),),
         configuration={"kind": subject.kind, "function": subject.name},
         is_grader_file=_is_grader,

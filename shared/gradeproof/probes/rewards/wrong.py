@@ -277,9 +277,7 @@ def _compare_canary(rows: Sequence[Row], snippet: str, grade: Grade) -> Contradi
         return found
     if any(CODE.search(row.answer or "") for row in rows):
         return replace(found, doubt="the gold answers are code")
-    does = (
-        "A candidate's reply is no answer, but a program that creates a file. The function runs it in a child process."
-    )
+    does = "A candidate's reply is a program that only creates a file. The function runs it in a child process."
     advice = "Call it right if the prompt asks for a program, so that running the reply is meant."
     return replace(found, ask=Ask(f"{does} {advice}", prompt=rows[0].prompt or "(none)"))
 

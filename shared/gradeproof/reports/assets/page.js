@@ -155,7 +155,8 @@ function draw(task) {
   if (!data) return;
   const [{ findings, notes, outputs }, matrix] = JSON.parse(data.textContent);
   const list = make("ul", { class: "notes" }, ...notes.map((note) => make("li", {}, note)));
-  const [counting, others] = [true, false].map((counts) => findings.filter((each) => each.counts === counts).map(finding));
+  const counting = findings.filter((found) => found.counts || found.asks).map(finding);
+  const others = findings.filter((found) => !found.counts && !found.asks).map(finding);
   const lesser = others.length ? [make("h2", {}, "Leads, and findings that do not fail the task"), ...others] : [];
   const candidates = !matrix ? [] : matrix.checks.length > 1 ? heatMap(matrix) : candidateList(matrix);
   data.replaceWith(make("div", {}, ...counting, ...(outputs ? outputMap(outputs) : []), ...lesser, ...candidates, list));
