@@ -76,7 +76,5 @@ class MemoryTask:
             options = {"cache": False, "sandbox": "docker", "out": out or Path(folder, "run")} | options
             report = gradeproof.verify(task, only=CODES, **options) if deep else gradeproof.probe(task, **options)
         result = report.tasks[0]
-        assert result.verdict != "unknown" and all(p.tried for p in result.probes if p.status == "unknown"), (
-            result.probes
-        )
+        assert not result.obstructed, result.reason
         return result

@@ -42,6 +42,8 @@ def _changes(form: str, old: Any, new: Any, at: Location, row: str = "") -> Iter
                 yield f"{describe(form, (*at, key))}: {shown(value)} was {verb}{row}"
     elif isinstance(old, list) and isinstance(new, list):
         yield from _list_changes(form, old, new, at)
+    elif new is None and form in ("csv", "tsv", "ini", "xml", "xlsx", "pdf"):
+        yield f"{describe(form, at)}: {shown(old)} was left empty{row}"
     elif shown(old) != shown(new):
         yield f"{describe(form, at)}: {shown(old)} was changed to {shown(new)}{row}"
 
@@ -57,9 +59,9 @@ def _list_changes(form: str, old: list[Any], new: list[Any], at: Location) -> It
         start = next((n for n, item in enumerate(shorter) if item is not longer[n]), len(shorter))
         items = ", ".join(map(shown, longer[start : start + min(3, len(longer) - len(shorter))]))
         if longer is new:
-            before = f", before {shown(old[start])}" if start < len(old) else ", at the end"
-            after = f" and after {shown(old[start - 1])}" if start else ""
-            yield f"{describe(form, at)}: {items} was added{before}{after}"
+            before = f"before {shown(old[start])}" if start < len(old) else "at the end"
+            after = f"after {shown(old[start - 1])} and " if start else ""
+            yield f"{describe(form, at)}: {items} was added, {after}{before}"
         else:
             yield f"{describe(form, at)} has {len(new)} of its {len(old)} items, and lacks {items}"
 

@@ -1,5 +1,6 @@
 """The other forms of an output that may be right: other formatting, lists in another order, and other digits."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
@@ -30,6 +31,7 @@ STYLES_OF = {
 FORMAT_FIX = "Parse the file and compare its values; or say in the prompt how it must be formatted."
 ORDER_FIX = "Sort both sides before comparing them; or say in the prompt which order is required."
 DIGITS_FIX = "Compare with the unrounded value, within a tolerance that the prompt states."
+ROUNDS = re.compile(rb"\bround\s*\(|[:%]\d*\.\d+f|toFixed|\bscale=|quantize", re.IGNORECASE)
 MOST_DIGITS = 13  # Past this many, a float's digits depend on the order of adding.
 
 
@@ -46,8 +48,12 @@ class Variant(NamedTuple):
         if self.edit.how in STYLES:
             opening = f"A candidate writes the reference solution's values to {parsed.path}"
             return f"{opening}, but {STYLES[self.edit.how][1]}."
-        mirrored = "\nThe same move in the other direction fails too." if self.mirror else ""
-        return difference(parsed.path, parsed.document, self.edit) + mirrored
+        lines = [difference(parsed.path, parsed.document, self.edit)]
+        if self.mirror:
+            lines.append("The same move in the other direction fails too.")
+            if any(ROUNDS.search(file.data) for file in parsed.prompt.survey.solution):
+                lines.append("The reference solution's code rounds, so its value may not be the exact one.")
+        return "\n".join(lines)
 
 
 def restyled(parsed: Parsed) -> Iterator[Variant]:
@@ -63,7 +69,7 @@ def revalued(parsed: Parsed) -> Iterator[list[Variant]]:
     Each item is a series of ever larger changes. The first that the grader rejects is the one to ask about.
     """
     for field in parsed.fields:
-        if field.kind == "rows":
+        if field.kind == "rows" and parsed.form != "sqlite":
             yield from ([variant] for variant in _reordered(parsed, field))
         elif field.kind == "number" and not field.is_whole and parsed.form != "pdf" and not parsed.varies(field):
             if parsed.form in ("csv", "tsv", "text"):

@@ -220,7 +220,7 @@ def of_rows(parsed: Parsed, field: Field, checked: Collection[Field]) -> Iterato
     if values := [cell for cell in cells if cell in checked and cell is not (names or cells)[0]]:
         yield inserted("contradiction", 0, spoiling(values[-1]))
         yield inserted("later contradiction", 1, spoiling(values[-1]))
-    if any(cell in checked for cell in cells):
+    if parsed.form != "sqlite" and any(cell in checked for cell in cells):  # A table's rows have no order.
         yield change(parsed, "reversed", field, at, "reverse")
 
 

@@ -51,9 +51,11 @@ class Judge:
 
         That has the plainest change of every field at once. It is right only if each is, so one ruling covers them all.
         """
-        by_field = defaultdict[Field | None, list[Attempt]](list)
+        by_field = defaultdict[object, list[Attempt]](list)
         for attempt in sorted(attempts, key=lambda a: (*PLAINEST_FIRST, a.change.form).index(a.change.form)):
-            by_field[attempt.change.field].append(attempt)
+            field = attempt.change.field
+            # Two swaps in one record would be hard to tell apart.
+            by_field[field.pattern[:-1] if field and fault == "position" else field].append(attempt)
         if None in by_field:  # It is about the whole file, which covers its fields.
             return [self._expectation(attempt, fault) for own in by_field.values() for attempt in own]
         fields, expectations = list(by_field.values()), []
@@ -132,11 +134,11 @@ class Judge:
         fault, reading = FORMS[change.form].fault, self._reading(attempt)
         if not any(own.caught for own in self._readings.get(parsed, {}).values()):
             return ""  # Nothing in the file is checked.
-        if change.form == "removed":
-            return "missing"
+        if change.form == "removed" or (reading and not reading.caught):
+            return "" if reading else "missing"
         # Where the grader takes many values, one more is no new fault.
         is_loose = reading and reading.check not in ("exact", "tolerance")
-        is_other_value = fault in ("position", "tolerance") or change.form in ("embed", "extend")
+        is_other_value = fault in ("position", "tolerance", "booleans") or change.form in ("embed", "extend")
         is_line = change.field and (parsed.form, change.field.kind) == ("text", "record")
         return "" if (is_loose and is_other_value) or is_line else fault
 
