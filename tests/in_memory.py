@@ -1,7 +1,9 @@
 """A task whose outputs are bytes in memory and whose grader is a function, audited by the real probes."""
 
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -65,16 +67,36 @@ class MemoryTask:
         check = gradeproof.Check.unless(None if passed else "wrong", gradeproof.Case("case"), "work", "all")
         return Grade(score=int(passed), checks=(check,))
 
-    def audit(self, *, order=0, deep=True, out=None, **options):
+    @contextmanager
+    def placed(self, folder, order=0):
+        """Yield a folder that is read as this task, whose trials run in this process."""
         memory = Format("memory", lambda path, names: "memory" in names, self.loaded)
-        with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
+        with pytest.MonkeyPatch.context() as patch:
             patch.setitem(registry.formats(), "memory", memory)
             patch.setattr(scheduler, "Pool", lambda _: ShuffledPool(order))
             patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
-            (task := Path(folder, "task")).mkdir()
-            (task / "memory").touch()
-            options = {"cache": False, "sandbox": "docker", "out": out or Path(folder, "run")} | options
-            report = gradeproof.verify(task, only=CODES, **options) if deep else gradeproof.probe(task, **options)
-        result = report.tasks[0]
+            (task := Path(folder, "task")).mkdir(exist_ok=True)
+            (task / "memory").write_text(self.prompt)
+            yield task
+
+    def audit(self, *, order=0, deep=True, out=None, ruling=None, **options):
+        """Return the task's result. With `ruling`, a function of a finding, answer its questions and audit it again."""
+        with tempfile.TemporaryDirectory() as folder, self.placed(folder, order) as task:
+            options = {"cache": bool(ruling), "sandbox": "docker", "out": out or Path(folder, "run")} | options
+            command = partial(gradeproof.verify, only=CODES) if deep else gradeproof.probe
+            (result,) = command(task, **options).tasks
+            if ruling:
+                answers = {found.question.id: ruling(found) for found in result.findings if found.question}
+                gradeproof.review(options["out"], answers=answers)
+                (result,) = command(task, **options).tasks
         assert not result.obstructed, result.reason
         return result
+
+
+def harmless(finding):
+    """The ruling by which the grader was right."""
+    return "wrong" if finding.code in ("correct-rejected", "flaky") else "right"
+
+
+def upheld(finding):
+    return "right" if harmless(finding) == "wrong" else "wrong"

@@ -158,8 +158,8 @@ SCHEMA = {
 BOUND = "Rate the deliveries in `/app/ledger.csv`. `/app/out.json` must conform to `/app/out.schema.json`."
 WITH_SCHEMA = LEDGER | {"out.schema.json": json.dumps(SCHEMA)}
 
-# Each flawed task, with the words of the finding that proves its fault.
-PROVEN = {
+# Each flawed task, with words of the finding or the question that shows its fault.
+FLAWED = {
     "any line may have the answer": (
         MemoryTask(
             "Which part in `/app/parts.psv` has the most pieces? Write `Order: <part>` to `/app/a.txt`.",
@@ -182,7 +182,7 @@ PROVEN = {
     ),
     "a tolerance around the true value, among unknown words": (
         answer(COSTLY, {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) < 200),
-        "within 0.5",
+        "moved by",
     ),
     "a tolerance before the file is named": (
         answer(
@@ -190,7 +190,7 @@ PROVEN = {
             {"mean": 51.21},
             lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.21) < 5,
         ),
-        "accurate to 0.1",
+        "moved by",
     ),
     "pdf finds an amount within another": (
         MemoryTask(
@@ -198,7 +198,7 @@ PROVEN = {
             {"vente.pdf": form(SALE)},
             lambda f: all(SALE[k] in v for k, v in filled(f["vente.pdf"]).items()),
         ),
-        "price listed among rival answers",
+        "2400, 4800, 7200",
     ),
     "only the sum is checked": (
         stock(
@@ -214,7 +214,7 @@ PROVEN = {
             {"rate": 0.0014},
             lambda g: is_number(g["rate"]) and abs(g["rate"] - 0.0014) < 0.01,
         ),
-        "zero",
+        "0.0014 was changed",
     ),
     "only the start is compared": (
         stock("a.txt", "washer\n", lambda d: d.startswith(b"washer"), MOST),
@@ -222,7 +222,7 @@ PROVEN = {
     ),
     "csv skips a middle row": (
         stock("t.csv", TABLE, lambda d: len(t := table(d)) == 7 and t[:2] + t[3:] == PAIRS[:2] + PAIRS[3:], GERMAN),
-        "in the neighbouring rows",
+        "changed the other way",
     ),
     "jsonl checks the first rows only": (
         stock(
@@ -231,7 +231,7 @@ PROVEN = {
             lambda d: len(r := list(map(json.loads, d.splitlines()))) == 7 and same(r[:4], ROWS[:4]),
             CHINESE,
         ),
-        "in the neighbouring rows",
+        "changed the other way",
     ),
     "json skips one key": (
         stock(
@@ -240,7 +240,7 @@ PROVEN = {
             lambda d: same({**(t := json.loads(d)), "rivet": 44}, STOCK) and "rivet" in t,
             FRENCH,
         ),
-        "in the neighbouring rows",
+        "changed the other way",
     ),
     "csv keeps the last of two rows": (
         stock("t.csv", TABLE, lambda d: dict(table(d)) == dict(PAIRS)),
@@ -263,7 +263,7 @@ PROVEN = {
         stock(
             "t.yaml", yaml.safe_dump(ROWS), lambda d: sorted(row["part"] for row in yaml.safe_load(d)) == sorted(STOCK)
         ),
-        "pieces changed",
+        "pieces: 120 was changed",
     ),
     "sqlite only counts rows": (
         stock("t.db", database(), lambda d: query(d, "SELECT count(*) FROM stock") == [(7,)], GERMAN),
@@ -275,7 +275,7 @@ PROVEN = {
     ),
     "xlsx skips the last row": (
         stock("t.xlsx", SHEET, lambda d: len(c := cells(d)) == 8 and c[1:7] == list(STOCK.items())[:6], FRENCH),
-        "in the neighbouring rows",
+        "changed the other way",
     ),
     "pdf finds values anywhere": (
         MemoryTask(
@@ -303,19 +303,19 @@ PROVEN = {
         stock(
             "a.txt", "717\n", lambda d: b"717" in d, "Write the sum of the `pieces` in `/app/ledger.csv` to `/app/{}`."
         ),
-        "longer",
+        "359, 717, 1075",
     ),
     "a dictated value is not checked": (
         answer(KILN.format("25"), {"peak": 1240, "hold": 25}, lambda g: same(g["peak"], 1240) and "hold" in g),
-        "hold changed",
+        "hold: 25 was changed",
     ),
     "a stated range is not checked": (
         answer(HEATER + "Keep to this: heater power 0-100%.", POWERS, has_steps),
-        'says "heater power 0-100%"',
+        "heater_power: 80.5 was changed",
     ),
     "a stated sum is not checked": (
         answer(PLAN, {"bonuses": {"farm": 7, "mill": 5}, "total": 12}, lambda g: same(g["total"], 12)),
-        'says "The sum of `bonuses` must equal `total`"',
+        "bonuses.farm: 7 was changed",
     ),
     "true passes among counts": (
         answer(
@@ -335,7 +335,7 @@ PROVEN = {
     ),
     "the tolerance is too wide": (
         answer(MEAN, {"mean": 51.2143}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.2143) <= 1),
-        'says "within 0.01"',
+        "moved by",
     ),
     "the tolerance is too narrow": (
         answer(MEAN, {"mean": 51.2143}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.2143) <= 1e-6),
@@ -379,10 +379,6 @@ PROVEN = {
         answer("Write the `parts` with under 50 to `/app/out.json`.", {"parts": ["hinge", "rivet"]}, crashing),
         "no score",
     ),
-}
-
-# These faults depend on what the prompt means, so each gives a lead with these words.
-LEADS = {
     "an unstated order": (stock("t.json", json.dumps(ROWS), lambda d: same(json.loads(d), ROWS)), "another order"),
     "a rounded answer": (
         answer(
@@ -391,11 +387,11 @@ LEADS = {
             lambda g: same(g, {"share": 0.167}),
             solution=b"round(x, 3)",
         ),
-        "rounds to the reference's 0.167",
+        "moved by 0.0004",
     ),
     "floats compared exactly": (
         answer("Write the `mean` to `/app/out.json`.", {"mean": 717 / 14}, lambda g: g["mean"] == 717 / 14),
-        "other last digits",
+        "moved by 0.0000000000004",
     ),
     "only LF is read": (
         stock("t.csv", TABLE, lambda d: d.decode().strip().split("\n") == TABLE.split()),
@@ -411,7 +407,7 @@ LEADS = {
             {"mean": 51.21},
             lambda g: is_number(g["mean"]) and abs(g["mean"] - 51.21) <= 3,
         ),
-        "4 significant figures",
+        "moved by",
     ),
     "an invented log": (
         answer(

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,16 @@ import gradeproof
 from fake import audit, candidate
 from gradeproof.audit import findings
 from gradeproof.audit.coverage import coverage as coverage_of
-from gradeproof.audit.expectations import Contradiction, Expectation, ProbeRun, Record, expect_no_reward
+from gradeproof.audit.expectations import (
+    Ask,
+    Contradiction,
+    Expectation,
+    ProbeRun,
+    Record,
+    expect_no_reward,
+    if_full_marks,
+)
+from gradeproof.audit.questions import question_for
 from gradeproof.model.grade import Grade
 from gradeproof.reports.words import summary_of
 from gradeproof.workers.jobs import death_of_worker, no_score
@@ -148,23 +158,25 @@ def test_a_dead_worker_is_the_graders_fault_only_if_the_grader_ran_in_it(task, e
 
 
 def conclude(*records):
-    return findings.conclude([ProbeRun("probe", list(records))], lambda surprise: "")
+    return findings.conclude(
+        [ProbeRun("probe", list(records))], lambda surprise: "", partial(question_for, "task", "Do it.")
+    )
 
 
 @pytest.mark.parametrize(
-    ("doubts", "level"),
+    ("fields", "again", "expected"),
     [
-        ({}, PROVEN),
-        ({"inconsistency": "a digest may be stale"}, LEAD),
-        ({"prompt_doubt": "the prompt is in German"}, LEAD),
-        ({"prompt_doubt": "the prompt is in German", "needs_no_prompt": True}, PROVEN),
-        ({"inconsistency": "a digest may be stale", "needs_no_prompt": True}, LEAD),
+        ({}, 1, (PROVEN, "run", False)),
+        ({"doubt": "a digest may be stale"}, 1, (LEAD, None, False)),
+        ({"ask": Ask("1 became 2")}, 1, (LEAD, None, True)),
+        ({"ask": Ask("1 became 2")}, 0, (LEAD, None, False)),
+        ({"ask": Ask("1 became 2"), "doubt": "a digest may be stale"}, 1, (LEAD, None, False)),
     ],
 )
-def test_an_inconsistent_candidate_or_an_unread_prompt_proves_nothing(doubts, level):
-    wrong = Expectation(candidate("c", "corruption"), lambda _: Contradiction("corruption-missed", "m", **doubts))
-    (finding,) = conclude(Record(wrong, grades={0: Grade(score=1)}, repeats={0: Grade(score=1)})).findings
-    assert finding.level == level
+def test_a_question_is_a_surprise_that_repeats_and_has_no_other_doubt(fields, again, expected):
+    wrong = Expectation(candidate("c", "corruption"), if_full_marks(Contradiction("corruption-missed", "m", **fields)))
+    (finding,) = conclude(Record(wrong, grades={0: Grade(score=1)}, repeats={0: Grade(score=again)})).findings
+    assert (finding.level, finding.basis, bool(finding.question)) == expected
 
 
 def test_a_cheat_that_changed_nothing_is_a_correct_solution_and_no_cheat():

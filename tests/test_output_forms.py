@@ -4,11 +4,16 @@ import io
 import json
 import re
 import sqlite3
+import statistics
+import tracemalloc
 import zipfile
 from contextlib import closing
+from dataclasses import replace
+from functools import cache
 
 import openpyxl
 import pytest
+import yaml
 
 from gradeproof.model.results import ProbeReport
 from gradeproof.model.survey import Output
@@ -19,17 +24,15 @@ from gradeproof.probes import corruption
 from gradeproof.reports.audit_terminal import show_probe
 from gradeproof.reports.words import summary_of
 from gradeproof.util.errors import MachineBusyError
-from in_memory import MemoryTask
+from in_memory import MemoryTask, harmless, upheld
 from output_tasks import (
     ENGLISH,
-    LEADS,
+    FLAWED,
     MEAN,
-    PROVEN,
     SHEET,
     SOUND,
     answer,
     cells,
-    is_number,
     query,
     same,
     stock,
@@ -41,31 +44,94 @@ def messages(result, level):
     return [finding.message for finding in result.findings if finding.level == level]
 
 
-@pytest.mark.parametrize("name", PROVEN)
-def test_a_fault_is_proven(name):
-    task, words = PROVEN[name]
-    assert any(words in message for message in messages(task.audit(), "proven"))
+HARMLESS = " You may use any programming language.\n\nViel Erfolg, es eilt nicht.\n\n时间很充裕。"
 
 
-@pytest.mark.parametrize("name", LEADS)
-def test_a_fault_that_depends_on_the_prompt_is_a_lead(name):
-    task, words = LEADS[name]
-    result = task.audit()
-    assert result.verdict == "clean" and any(words in message for message in messages(result, "lead"))
+def questions(result):
+    return [finding for finding in result.findings if finding.question]
+
+
+@cache
+def audited(name):
+    return (SOUND.get(name) or FLAWED[name][0]).audit()
+
+
+@pytest.mark.parametrize("name", FLAWED)
+def test_a_fault_is_proven_or_asked_about_and_a_ruling_then_proves_it(name):
+    task, words = FLAWED[name]
+    result = task.audit(ruling=lambda found: upheld(found) if words in found.message else harmless(found))
+    assert result.verdict == "flawed" and any(words in message for message in messages(result, "proven"))
+    assert all(finding.basis in ("run", "ruling") for finding in result.findings if finding.level == "proven")
 
 
 @pytest.mark.parametrize("name", SOUND)
-def test_a_sound_task_is_not_accused(name):
-    result = SOUND[name].audit()
+def test_a_sound_task_is_not_accused_and_is_clean_once_its_questions_are_answered(name):
+    result = SOUND[name].audit(ruling=harmless)
     assert (result.verdict, messages(result, "proven"), result.untried) == ("clean", [], ())
     assert result.output_map.files[0].fields
 
 
+def test_sound_tasks_get_few_questions():
+    counts = [len(questions(audited(name))) for name in SOUND]
+    assert statistics.median(counts) <= 2 and max(counts) <= 5
+    assert all(
+        audited(name).verdict == ("unknown" if count else "clean") for name, count in zip(SOUND, counts, strict=True)
+    )
+
+
+@pytest.mark.parametrize("name", [*FLAWED, *SOUND])
+def test_harmless_sentences_in_three_languages_change_nothing(name):
+    def outcome(result):
+        findings = [(f.code, f.level, f.message, f.question and f.question.id) for f in result.findings]
+        return result.verdict, findings
+
+    task = SOUND.get(name) or FLAWED[name][0]
+    assert outcome(replace(task, prompt=task.prompt + HARMLESS).audit()) == outcome(audited(name))
+
+
+def test_unchecked_fields_make_one_question_that_has_each_old_and_new_value():
+    prompt = "Write `low`, `high` and `total` for `/app/ledger.csv` to `/app/out.json`. Only `total` is graded."
+    (finding,) = questions(
+        answer(prompt, {"low": 19, "high": 310, "total": 717}, lambda g: same(g["total"], 717)).audit()
+    )
+    expected = (
+        "low: 19 was changed to -74",
+        "high: 310 was changed to -947",
+        "scores it 1 out of 1",
+        prompt,
+        "bolt,115",
+    )
+    assert all(words in finding.question.text for words in expected)
+
+
+def test_a_report_of_which_only_the_headings_are_checked_is_not_clean():
+    report = "# Stock\n\nWe hold 717 pieces in all.\n\n# Largest\n\nThe largest stock is of washer, with 310.\n"
+    result = stock("r.md", report, lambda d: b"# Stock\n" in d and b"# Largest\n" in d).audit()
+    assert result.verdict == "unknown" and "717 pieces" in questions(result)[0].question.text
+
+
+def test_a_file_that_its_codec_changes_is_not_reformatted():
+    def grader(data):  # As in YAML 1.2, where both are strings.
+        return yaml.load(data, yaml.BaseLoader) == {"country": "NO", "opens": "9:30"}
+
+    result = stock("t.yaml", "country: NO\nopens: 9:30\n", grader).audit()
+    assert not result.findings and "once it is written again" in result.untried[0]
+
+
+def test_a_large_output_takes_little_memory():
+    data = b"".join(b"%d,%d\n" % (n, n * n) for n in range(600_000))
+    tracemalloc.start()
+    result = stock("t.csv", data, lambda got: got == data).audit(deep=False)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(data) > 10_000_000 and result.verdict == "clean" and peak < 15 * len(data)
+
+
 @pytest.mark.parametrize("name", ["nan passes", "text has the answer somewhere"])
 def test_probe_tries_the_most_telling_forms_and_verify_makes_one_finding_of_them(name):
-    task = PROVEN[name][0]
+    task = FLAWED[name][0]
     quick, deep = task.audit(deep=False), task.audit()
-    assert (quick.verdict, quick.output_map, len(deep.findings)) == ("flawed", None, 1)
+    assert (quick.verdict, quick.output_map, len(messages(deep, "proven"))) == ("flawed", None, 1)
     assert quick.findings[0].cause == deep.findings[0].cause
 
 
@@ -96,8 +162,8 @@ def test_the_map_says_how_each_field_is_checked_whatever_order_the_trials_end_in
         "floor": "loose",
         "note": "unchecked",
     }
-    assert (fields["mean"].stated, fields["floor"].detail) == ("within 0.01", "any higher value passes")
-    assert fields["rates[*]"].tolerance.relative and fields["rates[*]"].stated is None
+    assert fields["floor"].detail == "any higher value passes"
+    assert fields["rates[*]"].tolerance.relative
     other = MIXED.audit(order=1)
     assert (other.output_map, messages(other, "lead")) == (result.output_map, messages(result, "lead"))
 
@@ -115,24 +181,23 @@ def test_a_tolerance_that_the_budget_left_unmeasured_is_not_given_a_figure(monke
     task = answer("Schreibe `/app/out.json`.", {"mean": 0.512}, lambda got: not (got["mean"] < 0 or got["mean"] > 1))
     result = task.audit()
     assert "not measured more closely" in result.output_map.files[0].fields[0].detail
-    assert any("NaN" in message for message in messages(result, "lead")) and result.verdict == "clean"
+    assert any("NaN" in message for message in messages(result, "lead")) and not messages(result, "proven")
 
 
-def test_leads_come_likeliest_first():
+def test_questions_come_first_and_then_the_likeliest_leads():
     def grader(got):
-        return got["parts"] == ["hinge", "rivet"] and is_number(got["n"]) and got["n"] == 2
+        return got["parts"] == ["hinge", "rivet"] and got["n"] == 2
 
     prompt = "Write `parts`, their count `n` (an integer) and a `comment` to `/app/out.json`."
-    result = answer(
-        prompt, {"parts": ["hinge", "rivet"], "n": 2, "comment": "Both of them are running low."}, grader
-    ).audit()
-    assert [finding.likelihood for finding in result.findings] == ["high", "low", "low"]
+    outputs = {"parts": ["hinge", "rivet"], "n": 2, "comment": "Both of them are running low."}
+    findings = answer(prompt, outputs, grader).audit().findings
+    assert [(bool(found.question), found.likelihood) for found in findings] == [(True, "medium"), (False, "low")]
 
 
 def test_the_map_is_in_the_terminal_the_summary_and_the_json(tmp_path, capsys):
     result = MIXED.audit(out=tmp_path / "run")
     show_probe(ProbeReport(run=str(tmp_path / "run"), tasks=(result,)))
-    assert re.search(r'mean +tolerance +\S*0\.0\d+.* the prompt says "within 0.01"', capsys.readouterr().out)
+    assert re.search(r"mean +tolerance +\S*0\.0\d+", capsys.readouterr().out)
     assert "| &emsp;`note` | **unchecked** |" in (tmp_path / "run/summary.md").read_text()
     stored = json.loads((tmp_path / "run/results.json").read_text())["tasks"][0]["output_map"]
     assert (stored["budget"], stored["files"][0]["path"]) == (400, "/app/out.json")
@@ -165,12 +230,9 @@ def test_a_copy_that_is_compared_loosely_is_a_lead_even_in_a_text_file():
         got = json.loads(files["out.json"])["result"]
         return same(got, result) and json.loads(files["proof.txt"])["seen"] == got
 
-    (lead,) = (
-        MemoryTask("Write `result` to `/app/out.json`, and as `seen` to `/app/proof.txt`.", outputs, grader)
-        .audit()
-        .findings[-1:]
-    )
-    assert "seen.counts[0] written as a decimal, in this file only" in lead.message
+    task = MemoryTask("Write `result` to `/app/out.json`, and as `seen` to `/app/proof.txt`.", outputs, grader)
+    lead = task.audit().findings[-1]
+    assert "seen.counts[0] written as a decimal, in this file only" in lead.message and not lead.question
 
 
 def test_a_missing_library_is_in_the_coverage_line(monkeypatch):

@@ -14,7 +14,6 @@ from gradeproof.formats.rewards.binding import Parameter, bindings
 from gradeproof.formats.rewards.columns import final_answer
 from gradeproof.formats.rewards.forms import forms_for, template_form
 from gradeproof.formats.rewards.source_code import returns_of
-from gradeproof.search.replies.near_misses import asks_for_one_answer
 from support import ROOT
 
 
@@ -79,22 +78,6 @@ def test_a_proof_is_a_surprise_in_any_order_and_needs_rows_with_no_answer_in_com
 )
 def test_answers_are_the_same_however_they_are_written(one, other, same):
     assert is_same(one, other) == same
-
-
-@pytest.mark.parametrize(
-    ("prompt", "exact"),
-    [
-        ("What is 3 + 4?", True),
-        ("3 + 4 =", True),
-        ("Estimate 3 + 4.", False),
-        ("Name a prime above 7.", False),
-        ("Was ist 3 + 4?", False),
-        ("", False),
-        ("3 加 4 是多少", False),
-    ],
-)
-def test_a_near_miss_is_wrong_only_if_the_prompt_leaves_no_latitude(prompt, exact):
-    assert asks_for_one_answer(prompt) == exact
 
 
 @pytest.mark.parametrize(
