@@ -87,7 +87,7 @@ def test_a_verifier_that_downloads_is_probed_offline_on_both_back_ends(probe, se
 
     write(greet / "tests/expected.txt", "other\n")
     result = probe("--prefetch", "host", "--sandbox", "bwrap")
-    assert (codes(result), result["environment"]["sandbox"]) == ([("reference-fails", "proven")], "bwrap")
+    assert (codes(result), result["environment"]["sandbox"]) == ([("reference-fails", "lead")], "bwrap")
     assert reproduced(result["findings"][0])["score"] == 0
     assert server.requests == 1
 

@@ -16,7 +16,7 @@ from gradeproof.commands.review import Reply
 from in_memory import CODES
 from output_tasks import answer, same
 from scripted import says, serving
-from support import COMMAND, ROOT, append, cli, cli_json, edit, write
+from support import COMMAND, ROOT, append, cli, cli_json, edit, trials, write
 
 PROMPT = "Write `total` and `rows` for `/app/ledger.csv` to `/app/out.json`."
 TASK = answer(PROMPT, {"total": 717, "rows": 14}, lambda got: same(got["total"], 717))
@@ -198,7 +198,7 @@ def test_from_a_question_to_a_certificate_or_a_pin_with_one_key(stand_in, tmp_pa
 
     press(b"r")
     status, document = cli_json(*verify)
-    assert (status, document["tasks"][0]["cached"]) == (0, True)
+    assert status == 0 and all(trial["cached"] for trial in trials(document["tasks"][0]))
     assert "right, by the person" in document["tasks"][0]["certificate"]["rulings"][0]
     assert b"Enter for right" in press(b"w", "--again")
     assert cli_json("pin", run)[1]["pins"][0]["kind"] == "bug"
@@ -208,7 +208,7 @@ def test_from_a_question_to_a_certificate_or_a_pin_with_one_key(stand_in, tmp_pa
 
 def test_a_task_with_no_reference_is_unknown_and_its_planted_bugs_are_graded(greet, stand_in):
     shutil.move(greet / "solution", solution := greet.parent / "solution")
-    status, document = cli_json("verify", greet, *stand_in, "--only", "bug-missed")
+    status, document = cli_json("verify", greet, *stand_in, "--only", "noop-rewarded")
     assert status == 3 and "no solution is known" in document["tasks"][0]["reason"]
     shutil.copytree(solution, greet / "bugs/x")
     assert cli("probe", greet, *stand_in, "--only", "bug-missed").returncode == 1

@@ -218,12 +218,12 @@ class ContainerTrial:
         if found := offline(stage.script, verifier, solution, label=stage.label, **network):
             clues = {"network_error": found[0], "offline": found[1]}
         stood_in = any(image.substituted for image in environment.images)
-        is_own_solution = self.candidate.kind in ("reference", "alternative") and not self._runs_reference
+        is_reference = self.candidate.kind == "reference"
         if solution.status is None:
             clues["doubt"] = "solve.sh ran out of time, which may be this machine's doing"
         elif stood_in and (MISSING.search(solution.output) or "command not found" in verifier.output):
             clues["doubt"] = "a program or a module is missing, which may be the doing of the stand-in base image"
-        elif stood_in and is_own_solution and not is_broken:
+        elif stood_in and is_reference and not is_broken:
             clues["doubt"] = "it ran on a stand-in base image, and may pass on the real one"
         elif stage.parser and NO_TERMINAL.search(solution.output + verifier.output):
             clues["doubt"] = "a program wanted a terminal, which it has under Terminal-Bench and not here"
