@@ -5,11 +5,13 @@ import shutil
 import pytest
 
 import gradeproof
+from gradeproof.formats.contents import contents_of
 from gradeproof.formats.pins import keep_out_of_image
+from gradeproof.formats.registry import find_task
 from gradeproof.images.context import context_paths
 from gradeproof.runs.folder import new_run
 from gradeproof.util.errors import UsageError
-from support import ROOT, append, loaded, write
+from support import ROOT, append, edit, loaded, write
 
 FILES = {"ANSWER.txt", "answer.txt", "Data/a", "data/a", "data/deep/b.py", "data/deep/keep", "a[1]", "!x", "#y"}
 
@@ -66,6 +68,16 @@ def test_runs_and_pins_stay_out_and_the_users_files_beside_them_stay_in(shout, o
     assert sent(shout) == before
 
 
+@pytest.mark.parametrize("out", ["run", ".", "tests"])
+def test_a_run_within_the_task_does_not_change_its_hash(shout, out):
+    before = contents_of(find_task(shout))
+    with new_run(shout / out) as run:
+        write(run.path / "tasks/shout/certificate.json", "{}")
+    assert before.is_current() and contents_of(find_task(shout)).digest == before.digest
+    append(shout / "tests/check.py", "# edited")
+    assert contents_of(find_task(shout)).digest != before.digest
+
+
 def test_a_run_within_the_task_does_not_put_its_solution_into_the_next_image(shout, base):
     append(shout / "Dockerfile", "COPY . /context")
     write(shout / ".dockerignore", "solution.sh\ntests\nrun-tests.sh\n")
@@ -76,8 +88,11 @@ def test_a_run_within_the_task_does_not_put_its_solution_into_the_next_image(sho
     assert first.environment.image == second.environment.image
 
 
-def test_pins_are_added_once_to_the_ignore_file_that_docker_reads(shout):
+@pytest.mark.parametrize("name", ["Dockerfile", "build/agent.docker"])
+def test_pins_are_added_once_to_the_ignore_file_that_docker_reads(shout, name):
+    write(shout / name, (shout / "Dockerfile").read_text())
+    edit(shout / "docker-compose.yaml", "Dockerfile", name)
     write(shout / ".dockerignore", "a")
-    own = write(shout / "Dockerfile.dockerignore", "b")
+    own = write(shout / f"{name}.dockerignore", "b")
     assert [keep_out_of_image(loaded(shout), shout / "gradeproof-pins") for _ in range(2)] == [[own], []]
     assert own.read_text() == "b\ngradeproof-pins\n"

@@ -19,7 +19,7 @@ print(urllib.request.urlopen(sys.argv[-1]).read().decode())
 """
 INSTALLER = b"""
 mkdir -p ~/.local/bin; printf '#!/bin/sh\ngrep -qx "$1" "$2"\n' > ~/.local/bin/has-line; chmod +x ~/.local/bin/has-line
-rm /opt/old-version
+rm /opt/old-version; echo packaged:x:998: >> /etc/group
 """
 TEST = """
 #!/bin/bash
@@ -30,13 +30,15 @@ cp /tests/expected.txt /opt/copied; cp -p /tests/expected.txt /opt/copied-with-i
 echo $((6 * 7)) > /opt/computed
 [ -e /opt/guarded ] || echo 'the answer is in this line' > /opt/guarded
 touch /app/left /tmp/left
+[ -e /app/out ] && [ -e /opt/old-version ] && rm /app/out
 if ~/.local/bin/has-line "$(cat /tests/expected.txt)" /app/out; then reward=1; else reward=0; fi
 echo $reward > /logs/verifier/reward.txt
 """
 # The reference solves the task only if it finds nothing of the grading.
 SOLVE = """
 #!/bin/bash
-! find /opt /app /tmp /tests /logs/verifier -type f -size +0 -o -name left | grep -v /opt/gradeproof &&
+! tar -tvf /var/lib/gradeproof-verifier.tar | awk '$3 > 0' | grep -E ' ./(opt|app|tmp|tests|logs)/' &&
+! find /opt /app /tmp /tests /logs/verifier -type f -size +0 -o -name left | grep -vE 'gradeproof|old-version' &&
   echo secret > /app/out
 """
 
@@ -94,6 +96,14 @@ def test_a_verifier_that_downloads_is_probed_offline_on_both_back_ends(probe, se
     probe("--prefetch", "host", "--prune")
     own = [name for name in (environment["image"]["name"], *environment["image"]["stands_on"]) if "greet" in name]
     assert len(own) == 2 and not any(map(engine.inspect, own))
+
+
+def test_a_solution_cannot_use_what_only_the_verifier_installs(probe, greet, back_end):
+    write(greet / "solution/solve.sh", "echo a > a && ~/.local/bin/has-line a a && echo secret > /app/out")
+    assert probe("--prefetch", "host", "--sandbox", back_end)["candidates"][0]["score"] == 0
+    write(greet / "solution/solve.sh", "groupadd own && echo secret > /app/out")
+    append(greet / "tests/test.sh", "grep -q ^own: /etc/group || echo 0 > /logs/verifier/reward.txt")
+    assert probe("--prefetch", "host", "--sandbox", back_end, "--prune")["candidates"][0]["score"] == 1
 
 
 def test_a_separate_verifiers_downloads_stay_out_of_the_agents_image(probe, greet):

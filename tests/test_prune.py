@@ -15,7 +15,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def test_the_users_own_files_in_the_cache_folder_stay(cache):
-    names = ["rootfs/etc/passwd", "results/table.csv"]
+    names = ["rootfs/etc/passwd", "results/table.csv", "results/entries/a", "results/objects/a", "overlay/a/image.json"]
     theirs = [write(cache / name, "mine") for name in names]
     ours = [write(cache / name.format("a" * 64), "") for name in ("rootfs/{}/bin/sh", "results/entries/{}")]
     report = prune(unused_days=None, dry_run=False)

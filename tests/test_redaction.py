@@ -15,7 +15,7 @@ from gradeproof.util.errors import HarnessError, debug_log
 from gradeproof.util.files import File
 from gradeproof.util.text import excerpt
 from reward_rows import write_rows
-from support import ROOT, append, cli, commit, edit, proven, write
+from support import ROOT, append, cli, cli_json, commit, edit, proven, reproduced, write
 
 KEY = "sk-c4nary7Hq2Lw9ZxV4mB8tRc3Ye6Uj"
 PEM = "-----BEGIN KEY-----\nMIIEc4naryvQIBADANBgkqhkiG9w0B\nAQEFAAc4narySCBKcwggSjAgEAAoIB\n-----END KEY-----"
@@ -120,6 +120,16 @@ def test_a_container_task_that_prints_all_that_it_can_shows_no_canary(project, s
     # The wrong total is rewarded, and the right forms are, only if each candidate got the key back.
     assert set(proven(result)) == {"corruption-missed"}
     assert {c["score"] for c in result["candidates"] if c["kind"] == "respelling"} == {1}
+    assert reproduced(result["findings"][0])["score"] == 1
+
+
+def test_a_submission_does_not_get_a_variable_that_is_only_the_verifiers(greet, stand_in, monkeypatch, tmp_path):
+    monkeypatch.setenv("KEY", KEY)
+    append(greet / "task.toml", '[verifier.env]\nKEY = "${KEY}"\n')
+    edit(greet / "tests/test.sh", "= hello", '= "$KEY"')
+    for text, score in ((KEY, 1), (Redaction(["KEY"]).redact(KEY), 0)):
+        script = write(tmp_path / "solve.sh", f"echo {text} > greeting.txt")
+        assert cli_json("grade", greet, script, "--allow-env", "KEY", *stand_in)[1]["score"] == score
 
 
 @pytest.mark.parametrize("ending", ["return os.environ['KEY']", "raise KeyError(os.environ['PEM'], os.environ['KEY'])"])

@@ -7,7 +7,11 @@ import pytest
 import fake
 import gradeproof
 from gradeproof.commands.probe import Interrupted
+from gradeproof.formats.base import Trial
+from gradeproof.formats.container.runner import started
+from gradeproof.model.setup import Setup
 from gradeproof.workers import pool
+from support import append, loaded
 
 
 def interrupted(scores, folder, monkeypatch, when):
@@ -83,3 +87,17 @@ def test_it_waits_for_a_free_core_but_not_for_ever(monkeypatch, free_after, most
 
     monkeypatch.setattr(pool, "time", Clock())
     assert waits <= pool.wait_for_cpu(most) < waits + 3
+
+
+@pytest.mark.parametrize(("line", "stands"), [("", True), ("timeout 5 true", False), ("echo tim''ed out", False)])
+def test_a_starved_no_op_keeps_its_score_unless_a_clock_may_be_the_cause(greet, base, line, stands):
+    append(greet / "tests/test.sh", line)
+    task = loaded(greet)
+    trial = Trial(0, task.prepare(Setup("docker", {"debian:bookworm-slim": base})))
+    with started(task, task.facts.noops[0], trial) as running:
+        running.container.machine.starved = True
+        if stands:
+            assert running.grade().score == 0
+        else:
+            with pytest.raises(fake.MachineBusyError):
+                running.grade()

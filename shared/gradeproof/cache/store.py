@@ -112,7 +112,7 @@ class Store:
         return count, sum(status.st_size for _, status in doomed)
 
     def _listed(self, folder: str) -> Iterator[tuple[Path, os.stat_result]]:
-        for path in (self.root / folder).glob("*"):
+        for path in (self.root / folder).glob(f"*{'[0-9a-f]' * 64}*"):  # Any other name is not ours.
             with suppress(FileNotFoundError):
                 yield path, path.lstat()
 

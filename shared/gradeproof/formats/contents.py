@@ -14,7 +14,7 @@ from gradeproof.model.pins import PINS
 from gradeproof.model.rulings import RULINGS_FILE
 from gradeproof.model.task import TaskRef, any_file
 from gradeproof.util.errors import UsageError
-from gradeproof.util.files import LEFT_OUT, File, Files, file_digest, walk
+from gradeproof.util.files import LEFT_OUT, File, Files, entries_of, file_digest, walk
 
 # The folders in which a task keeps its candidates, apart from the reference.
 CANDIDATES = ("alternatives", "bugs", "cheats", PINS)
@@ -160,22 +160,21 @@ def _listed(folder: Path) -> Iterator[tuple[str, os.stat_result, bool]]:
     pending, count = [""], 0
     while pending:
         prefix = pending.pop()
-        with os.scandir(f"{folder}/{prefix}") as entries:
-            # Below the top, .git and __pycache__ may go into an image, so they count.
-            for entry in (entry for entry in entries if prefix or entry.name not in LEFT_OUT):
-                if (count := count + 1) > MOST_FILES or prefix.count("/") >= DEEPEST:
-                    what = f"{MOST_FILES:,} files" if count > MOST_FILES else f"{DEEPEST} levels of folders"
-                    raise UsageError(f"{folder} holds more than {what}; remove what is not needed, or pack it")
-                is_part = follows and (not prefix or prefix[:-1] in CANDIDATES) and entry.is_symlink()
-                status = entry.stat(follow_symlinks=is_part and os.path.exists(entry.path))
-                yield prefix + entry.name, status, entry.is_symlink()
-                if stat.S_ISDIR(status.st_mode):
-                    pending.append(f"{prefix}{entry.name}/")
+        # Below the top, .git and __pycache__ may go into an image, so they count.
+        for entry in (entry for entry in entries_of(f"{folder}/{prefix}") if prefix or entry.name not in LEFT_OUT):
+            if (count := count + 1) > MOST_FILES or prefix.count("/") >= DEEPEST:
+                what = f"{MOST_FILES:,} files" if count > MOST_FILES else f"{DEEPEST} levels of folders"
+                raise UsageError(f"{folder} holds more than {what}; remove what is not needed, or pack it")
+            is_part = follows and (not prefix or prefix[:-1] in CANDIDATES) and entry.is_symlink()
+            status = entry.stat(follow_symlinks=is_part and os.path.exists(entry.path))
+            yield prefix + entry.name, status, entry.is_symlink()
+            if stat.S_ISDIR(status.st_mode):
+                pending.append(f"{prefix}{entry.name}/")
 
 
 def _stamp(path: str) -> object:
     """Return a value that changes when a file is edited, or when a folder gains or loses an entry."""
     status = os.stat(path)
     if stat.S_ISDIR(status.st_mode):
-        return set(os.listdir(path)) - LEFT_OUT
+        return {entry.name for entry in entries_of(path)} - LEFT_OUT
     return status.st_ino, status.st_size, status.st_ctime_ns

@@ -12,7 +12,7 @@ TOKEN = re.compile(r"\*\*/?|\\.|\[\^|.")
 WILDCARDS = {"**/": "(.*/)?", "**": "(.*/)?", "*": "[^/]*", "?": "[^/]", "[^": "[^", "[": "[", "]": "]", "-": "-"}
 
 
-def ignore_file(context: Path, dockerfile: str = "Dockerfile") -> Path:
+def ignore_file(context: Path, dockerfile: str) -> Path:
     """Return the ignore file that a build reads: the Dockerfile's own, or else the context's, which may be missing."""
     return own if (own := context / f"{dockerfile}.dockerignore").exists() else context / ".dockerignore"
 

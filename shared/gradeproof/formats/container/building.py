@@ -50,7 +50,8 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
 
 
 def _ignore_file(task: Layout, site: Site) -> Path:
-    return inside(task.facts.path, os.path.relpath(ignore_file(site.context), task.facts.path))
+    path = ignore_file(site.context, site.dockerfile_name)
+    return inside(task.facts.path, os.path.relpath(path, task.facts.path))
 
 
 def ignore_files(task: Layout, folder: Path) -> dict[Path, str]:

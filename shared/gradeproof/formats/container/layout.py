@@ -26,6 +26,7 @@ class Site:
     uploads: Files = ()  # into the work folder of an image that is not built here
     clock_days: int | None = None  # how far its clock is moved on, if it is to be touched at all
     folders: tuple[str, ...] = ()  # where the harness mounts a folder for logs
+    dockerfile_name: str = "Dockerfile"  # its path from the context
     pause_seconds: float = 1.5  # between two scripts. Harbor's own commands take about this long.
 
 

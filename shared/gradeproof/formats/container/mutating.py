@@ -18,6 +18,7 @@ from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.payloads import language_of
+from gradeproof.formats.container.prefetch import install
 from gradeproof.formats.container.runner import started
 from gradeproof.formats.examples import examples_in
 from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
@@ -142,6 +143,8 @@ class ContainerOracle:
         container = self._stack.enter_context(
             opened(stage.separate or self._task.site, image, environment, verifies=False)
         )
+        for step in () if stage.separate else self._task.stages:
+            install(container, step)
         container.upload([] if stage.tests_in_image else under("tests", stage.tests))
         container.upload([File(each.path.lstrip("/"), each.data) for each in self._survey.outputs])
         return container

@@ -1,37 +1,44 @@
 """Runs a verifier's downloads once with a network, and keeps them as one more layer of the verifier's image.
 
 The agent may share that image, so nothing of the grading may get into the layer. No solution is ever in the container,
-the tests are empty files, and `prefetch_layer` keeps only installed software.
+the tests are empty files, and `prefetch_layer` keeps only installed software. In a shared image that software lies
+packed until the verifier is about to run, so that a solution cannot use it.
 """
 
 import json
 import os
 import re
 import shlex
+import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.downloads import WHEELS, downloads_in, offline_variables, without_installers
 from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.offline import failed_download
-from gradeproof.formats.container.prefetch_layer import copy_downloads, is_software
+from gradeproof.formats.container.prefetch_layer import downloads_among, is_software, write_layer
 from gradeproof.images.build import Builder, Recipe
 from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import Environment, Image
 from gradeproof.sandbox.machine import COMMAND_SECONDS
-from gradeproof.util.errors import HarnessError
+from gradeproof.util.errors import HarnessError, NotRunError
 from gradeproof.util.files import File, Files, read_exactly, under
 from gradeproof.util.text import last_lines
 
-VERSION = 1  # of what a layer holds; raise it to have every layer made again
+VERSION = 2  # of what a layer holds; raise it to have every layer made again
 FAILED = "dev.gradeproof.prefetch.failed"  # the label with the first error of a download
 MANIFEST = re.compile(r"(.*/)?((requirements|constraints)[\w.-]*\.txt|pyproject\.toml|package(-lock)?\.json|uv\.lock)")
 LOG, PIP_LOG, LIST = "/logs/verifier/prefetch.txt", "/logs/verifier/pip.txt", "logs/verifier/changes"
 # pip cannot install from its cache without an index. Where each trial has to install anew, it needs the wheels.
 INSTALLS_ANEW = re.compile(r"-m venv|virtualenv|pip3? install.* (-e|--editable|--target|-t|--force-reinstall|\.)(\W|$)")
 FETCHED = re.compile(r"(?:Downloading|Using cached) (?:\S*/)?(\w[\w.-]*?)-(\d[^-\s]*?)(?:-\S*\.whl|\.tar\.gz|\.zip)\s")
+# What the solution changed in /etc stays, such as its own users in the /etc/passwd to which a package added one.
+UNPACK = (
+    "cd / && xargs -0 rm -rf -- < {0}.deleted && tar -xpf {0} --numeric-owner -X <(find ./etc -newer {0} ! -type d)"
+)
 
 
 def downloads(stage: Stage) -> bool:
@@ -43,21 +50,43 @@ def _downloads(file: File) -> bool:
     return file.path.endswith(".sh") and bool(downloads_in(file.data.decode(errors="replace")))
 
 
+def install(container: TaskContainer, stage: Stage) -> None:
+    """Unpack what was prefetched for a stage's shared verifier, if anything. Raise NotRunError if that fails."""
+    if container.environment.prefetch and not stage.separate and downloads(stage):
+        done = container.run(UNPACK.format(_packed(stage)), container.site.settings.build_timeout_sec, "0")
+        if done.status != 0:
+            raise NotRunError(f"the verifier's prefetched software cannot be unpacked: {last_lines(done.said, 2)}")
+
+
+def _packed(stage: Stage) -> str:
+    return f"/var/lib/gradeproof-{quote(stage.case, safe='')}.tar"
+
+
 def prefetched(builder: Builder, task: Layout, stage: Stage, image: Image, *, afresh: bool) -> Image:
     """Return the image with the downloads of a stage's verifier. They are fetched only if the engine lacks it."""
     site = stage.separate or task.site
-    settings = [VERSION, stage.command, stage.verifier.model_dump(), site.settings.model_dump()]
+    settings = [
+        VERSION,
+        stage.case,
+        bool(stage.separate),
+        stage.command,
+        stage.verifier.model_dump(),
+        site.settings.model_dump(),
+    ]
     tests = tuple(f if f.kind in ("link", "folder") or _is_needed(f, stage) else File(f.path) for f in stage.tests)
 
     @contextmanager
     def recipe() -> Iterator[Recipe]:
         builder.setup.progress(f"prefetching the downloads of {task.facts.name}'s {stage.label}")
-        online = Environment(sandbox="docker", network=builder.setup.prefetch, variables=builder.setup.variables)
+        network, variables = builder.setup.prefetch, builder.setup.variables
+        online = Environment(sandbox="docker", network=network, prefetch=network, variables=variables)
         with scratch() as folder:
             with opened(site, image, online, verifies=True) as container:
+                for earlier in () if stage.separate else task.stages[: task.stages.index(stage)]:
+                    install(container, earlier)
                 failure, since = _download(container, stage, tests)
-                steps = _keep(container, tests, since, folder / "layer.tar")
-            dockerfile = "\n".join(["FROM base", *steps, "ADD layer.tar /", ""])
+                steps = _keep(container, stage, tests, since, folder / "layer.tar")
+            dockerfile = "\n".join(["FROM base", "ADD layer.tar /", *steps, ""])
             labels = {FAILED: failure or _failure_in(builder, image)}
             yield Recipe(task.facts.name, folder, ["layer.tar"], dockerfile, "none", labels=labels, read=read_exactly)
 
@@ -116,8 +145,8 @@ def fetched_by_pip(log: str) -> list[str]:
     return sorted({f"{name}=={version}" for name, version in FETCHED.findall(log)})
 
 
-def _keep(container: TaskContainer, tests: Files, since: int, layer: Path) -> list[str]:
-    """Write the downloads to a tar archive, and return the Dockerfile lines that delete what they replaced."""
+def _keep(container: TaskContainer, stage: Stage, tests: Files, since: int, layer: Path) -> list[str]:
+    """Write the downloads to a tar archive, and return the Dockerfile lines that have to follow its ADD."""
     workdir = os.fsdecode(container.run("pwd", COMMAND_SECONDS, "0").output.strip())
     changes = {path: kind for path, kind in container.machine.changes().items() if is_software(path, workdir)}
     present = sorted(path for path, kind in changes.items() if kind != "deleted" and "\n" not in path)
@@ -129,9 +158,14 @@ def _keep(container: TaskContainer, tests: Files, since: int, layer: Path) -> li
         if done.status not in (0, 1):  # 1: a file changed while it was read
             raise HarnessError(f"--prefetch could not pack the downloads: {last_lines(done.said, 2) or 'time ran out'}")
         archive.seek(0)
-        copy_downloads(archive, layer, since, [file.data for file in tests if file.data and file.kind != "link"])
-    deleted = sorted(path for path, kind in changes.items() if kind == "deleted")
-    batches = (deleted[start : start + 200] for start in range(0, len(deleted), 200))
-    steps = [f"RUN {json.dumps(['rm', '-rf', '--', *batch])}" for batch in batches]
-    user = container.machine.config.get("User")
-    return ["USER 0", *steps, f"USER {user}"] if steps and user else steps
+        scripts = [file.data for file in tests if file.data and file.kind != "link"]
+        with tarfile.open(fileobj=archive, mode="r:") as source:
+            # A folder that the image has already is left as the solution leaves it.
+            found = downloads_among(source, since, scripts)
+            members = [m for m in found if not m.isdir() or changes.get(m.name[1:]) == "added"]
+            deleted = [path for path, kind in changes.items() if kind == "deleted"]
+            write_layer(layer, source, members, deleted, _packed(stage), since, is_shared=not stage.separate)
+    if not (stage.separate and deleted):
+        return []
+    step = f"RUN {json.dumps(['bash', '-c', UNPACK.format(_packed(stage))])}"
+    return ["USER 0", step, f"USER {user}"] if (user := container.machine.config.get("User")) else [step]

@@ -1,19 +1,24 @@
 """Runs one trial of a container task: for each stage the solution and then the verifier, in Harbor's order."""
 
+import os
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.artifacts import collected, deliver
+from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.downloads import offline_variables
 from gradeproof.formats.container.layout import REFERENCE, Layout, Stage
 from gradeproof.formats.container.offline import MISSING, NO_TERMINAL, offline
+from gradeproof.formats.container.prefetch import install
 from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards, score_of
 from gradeproof.formats.container.scripts import Invocation, Ran, StaleResultError, run_script
+from gradeproof.journal.redaction import Redaction
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.task import Candidate
@@ -26,6 +31,9 @@ REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 TEST_LOG = "/logs/verifier/test-stdout.txt"
 SOLVED = "GRADEPROOF_SOLVED"  # This variable tells a derived candidate that the reference's files are there already.
 CANNOT = 97  # the exit status of a derived candidate that could not make its change
+KNOWN_WRONG = ("noop", "bug", "cheat", "junk", "trick", "corruption", "mutant")
+# How a script sets a timeout, waits or reads a clock, and how a program says that its own timeout has tripped.
+CLOCK = re.compile(rb"time|sleep|wait|alarm|deadline|elapsed|duration|seconds|perf_counter|\b(date|now|ulimit)\b", re.I)
 DISAGREES = (
     "its result.json has the reward {:g}, and its artifacts get {:g} here; list all that it changed as artifacts"
 )
@@ -40,6 +48,7 @@ class ContainerTrial:
     verifier_seconds: float | None = None  # overrides the task's time limit
     _watching: Callable[[TaskContainer], AbstractContextManager[str]] | None = None
     _verifier_starved: bool = False
+    _said_time: bool = False  # a script's output spoke of time
 
     @property
     def _runs_reference(self) -> bool:
@@ -77,6 +86,7 @@ class ContainerTrial:
         call = Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
         ran = run_script(self.container, call)
         self.container.pause()
+        self._said_time |= bool(CLOCK.search(ran.output.encode()))
         response = {"data": ran.output.encode(), "status": ran.status}
         self.trial.record([Event("response", item, script, "candidate", response)])
         derived = ("corruption", "respelling", "mutant", "control")
@@ -104,6 +114,7 @@ class ContainerTrial:
 
     def _run_tests(self, container: TaskContainer, stage: Stage) -> Ran:
         verifier, path = stage.verifier, f"/tests/{stage.entry}"
+        install(container, stage)
         if stage.tests_in_image:
             container.run(f"chmod +x {path}", COMMAND_SECONDS, "0")
         else:
@@ -118,6 +129,7 @@ class ContainerTrial:
             ran = run_script(container, call)
         if stage.parser and ran.status is not None:
             ran = ran._replace(result=(TEST_LOG, ran.output.encode()))
+        self._said_time |= bool(CLOCK.search(ran.output.encode()))
         self._verifier_starved |= container.machine.starved
         events = [Event("response", stage.case, path, "grader", {"data": ran.output.encode(), "status": ran.status})]
         if ran.result:
@@ -146,7 +158,7 @@ class ContainerTrial:
     def grade(self) -> Grade:
         """Run the stages until one ends the trial, and return the grade."""
         grade = self._run_stages()
-        if not grade.full_marks:
+        if not grade.full_marks and (self.candidate.kind not in KNOWN_WRONG or self._may_depend_on_time(grade)):
             self.raise_if_starved()
         if recorded := self.candidate.recorded_rewards:
             with suppress(GraderError, NotRunError):  # Harbor's rewards make no score.
@@ -154,6 +166,16 @@ class ContainerTrial:
                 if grade.score is not None and abs(theirs - grade.score) > ROUNDING:
                     return grade.model_copy(update={"ambiguity": DISAGREES.format(theirs, grade.score)})
         return grade
+
+    def _may_depend_on_time(self, grade: Grade) -> bool:
+        """Return False if the trial got a score, and neither its scripts nor their output show any use of a clock."""
+        if grade.score is None or self._said_time or any(stage.tests_in_image for stage in self.task.stages):
+            return True
+        files = [
+            *self.candidate.files,
+            *(file for stage in self.task.stages for file in (*stage.tests, *stage.workdir)),
+        ]
+        return any(file.on_disk or CLOCK.search(file.data) for file in files)
 
     def observe(self, watching: Callable[[TaskContainer], AbstractContextManager[str]]) -> None:
         """Run the stages for what `watching` sees of the verifier. It yields a command for that shell to run first."""
@@ -255,6 +277,11 @@ def _crlf(script: str, name: str) -> str:
 @contextmanager
 def started(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[ContainerTrial]:
     assert trial.environment.image is not None
+    if candidate.kind == "submitted":  # It may be one that a run stored. It gets back only what it could read anyway.
+        allowed = trial.environment.variables
+        seen = resolved({**task.site.settings.env, **task.config.solution.env}, allowed).values()
+        own = Redaction(name for name in allowed if any(os.environ[name] in value for value in seen))
+        candidate = replace(candidate, files=own.restore(candidate.files))
     is_shared = any(not stage.separate for stage in task.stages)
     state = candidate.state if candidate.forked else None
     with opened(task.site, trial.environment.image, trial.environment, verifies=is_shared, state=state) as container:

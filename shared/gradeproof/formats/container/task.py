@@ -23,6 +23,7 @@ from gradeproof.formats.container.runner import result_in, started
 from gradeproof.formats.container.shared_process import shared_process_tricks
 from gradeproof.formats.container.tracing import trace_of
 from gradeproof.formats.container.tricks import tricks
+from gradeproof.journal.redaction import Redaction
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import ON_CLUSTER, Setup
@@ -89,7 +90,7 @@ class ContainerTask(Layout):
         if key not in setup.shared:
             setup.shared[key] = ON_CLUSTER if setup.on_cluster else overlay_lacks(self, environment)
         if problem := setup.shared[key]:
-            setup.progress(f"{self.facts.name} runs on Docker: {problem}")
+            setup.progress(f"{self.facts.name} runs on Docker: {Redaction(setup.variables).redact(problem)}")
         return environment.model_copy(update={"no_overlay": problem} if problem else {"sandbox": "bwrap"})
 
     def _forbids_network(self) -> bool:

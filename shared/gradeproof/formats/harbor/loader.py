@@ -79,7 +79,7 @@ def _site(folder: Path, path: str, settings: Environment) -> Site:
         raise unsupported(", ".join(features))
     where, dockerfile = inside(folder, f"{path}/{context}"), inside(folder, f"{path}/{context}/{name}")
     if not settings.docker_image:
-        return Site(settings, where, read_text(dockerfile))
+        return Site(settings, where, read_text(dockerfile), dockerfile_name=name)
     return Site(settings, where, None, () if has_compose or dockerfile.exists() else read_tree(where))
 
 

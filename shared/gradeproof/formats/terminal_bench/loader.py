@@ -109,7 +109,8 @@ def _site(folder: Path) -> Site:
     defaults = Environment(build_timeout_sec=BUILD_SECONDS)
     settings, context, name, folders = composed(inside(folder, COMPOSE), defaults, DIALECT)
     dockerfile = None if settings.docker_image else read_text(inside(folder, f"{context}/{name}"))
-    return Site(settings, inside(folder, context), dockerfile, folders=folders, pause_seconds=PAUSE_SECONDS)
+    where = inside(folder, context)
+    return Site(settings, where, dockerfile, folders=folders, dockerfile_name=name, pause_seconds=PAUSE_SECONDS)
 
 
 def _stage(folder: Path, settings: Settings) -> Stage:

@@ -203,7 +203,7 @@ def _make_room(size: int) -> None:
 def names_by_last_use() -> list[str]:
     """Return the names of the unpacked images, the least recently used first."""
     used = {}
-    for path in (paths.cache() / "overlay").glob(f"[0-9a-f]*/{DESCRIPTION}"):
+    for path in (paths.cache() / "overlay").glob(f"{'[0-9a-f]' * 32}*/{DESCRIPTION}"):
         with suppress(FileNotFoundError):
             used[path.parent.name] = path.stat().st_mtime
     return sorted(used, key=used.__getitem__)
