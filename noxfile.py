@@ -47,7 +47,14 @@ def lower_bounds(session: nox.Session) -> None:
     session.run(*install, "--resolution", "lowest-direct", "--editable", ".[cluster,openai,otel]")
     # nox and selenium would upgrade some of those, so the two test files that need them are left out.
     session.run(*install, "hatchling", "hypothesis", "jsonschema", "pytest")
-    session.run("pytest", "--ignore", "tests/test_project.py", "--ignore", "tests/test_pages.py", *session.posargs)
+    session.run(
+        "pytest",
+        "--ignore",
+        "tests/end_to_end/test_project.py",
+        "--ignore",
+        "tests/reports/test_pages.py",
+        *session.posargs,
+    )
 
 
 @nox.session(python=False)

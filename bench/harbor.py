@@ -19,10 +19,10 @@ from pathlib import Path
 from bench.measuring import GRADEPROOF, ROOT, Measured, measured, say
 from bench.peers import installed
 from gradeproof.formats.container.reward import score_of
-from gradeproof.images import dockerfile
-from gradeproof.images.build import obtain_base
-from gradeproof.images.engine import Engine
-from gradeproof.images.names import DEBIAN
+from gradeproof.sandbox.images import dockerfile
+from gradeproof.sandbox.images.build import obtain_base
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.names import DEBIAN
 from gradeproof.workers.pool import cores
 
 # Harbor at its quickest: no network to make, and a container that stops at once.

@@ -5,14 +5,14 @@ import time
 from pathlib import Path
 
 from bench.measuring import GRADEPROOF, measured, say
-from gradeproof.images.build import Recipe
-from gradeproof.images.names import OBSERVER
+from gradeproof.evidence.observation.recorder import Recorder
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
-from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.images.build import Recipe
+from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.sandbox.supervisor import Launch, Supervisor
 
 ONE_BYTE = """import os

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from bench import harbor
 from bench.measuring import GRADEPROOF, ROOT, Measured, measured, median, say
-from gradeproof.images.build import obtain_base
-from gradeproof.images.engine import Engine
-from gradeproof.images.names import DEBIAN
+from gradeproof.sandbox.images.build import obtain_base
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.names import DEBIAN
 from gradeproof.sandbox.overlay.namespace import images_folder
 from gradeproof.sandbox.overlay.unpacking import name_of
 from gradeproof.workers.pool import cores

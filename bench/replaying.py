@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gradeproof.journal.store import read_events
+from gradeproof.evidence.journal.store import read_events
 from gradeproof.sandbox.protocol import ENVIRONMENT, STATE
 
 # Cheats never run outside a sandbox. Leaving them out only lowers the floor.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bench.measuring import GRADEPROOF, ROOT, measured, median, say
-from gradeproof.images.engine import Engine
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.util.errors import NoEngineError
 
 

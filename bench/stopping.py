@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from bench.measuring import GRADEPROOF, say
-from gradeproof.images.engine import Engine
-from gradeproof.images.names import LABEL
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.names import LABEL
 
 MOMENTS = (0.8, 1.5, 2.2, 3.1, 4.5)
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import subprocess
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,10 +9,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from gradeproof.images.build import Builder, Recipe, obtain_base
-from gradeproof.images.engine import Engine
 from gradeproof.model.setup import Setup
 from gradeproof.sandbox import bwrap
+from gradeproof.sandbox.images.build import Builder, Recipe, obtain_base
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.sandbox.overlay import namespace
 from gradeproof.util import paths
 from gradeproof.util.errors import NoEngineError
@@ -22,37 +23,6 @@ pytest_plugins = ["small_tasks"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-LONG = (
-    "test_tracing",
-    "test_tasks",
-    "test_verify",
-    "test_harbor_probes",
-    "test_durable_kv",
-    "test_publish",
-    "test_bad_candidates",
-    "test_own_repository",
-)
-
-
-# The files of the quick tier, which leaves out their tests that need an engine.
-QUICK = {
-    *("test_reward_files", "test_reward_rules", "test_causes", "test_init", "test_settings"),
-    *("test_prune", "test_redaction", "test_unfinished"),
-    *(
-        "test_affected",
-        "test_compare",
-        "test_findings",
-        "test_formats",
-        "test_interrupts",
-        "test_journal",
-        "test_outputs",
-        "test_output_forms",
-    ),
-    *("test_patches", "test_plugins", "test_probe", "test_project", "test_schemas", "test_scoring", "test_search"),
-    *("test_compose", "test_dockerfiles", "test_terminal_bench"),
-    *("test_databases", "test_mutators", "test_validity", "test_task_files", "test_trace", "test_workspaces"),
-}
 
 
 def pytest_addoption(parser):
@@ -68,7 +38,11 @@ def pytest_configure(config):
 def _is_quick(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     needs_engine = "engine" in item.fixturenames or parameters.get("sandbox", "unpinned") != "unpinned"
-    return item.path.stem in QUICK and not needs_engine and parameters.get("name") not in ("harbor", "terminal-bench")
+    return (
+        item.get_closest_marker("quick")
+        and not needs_engine
+        and parameters.get("name") not in ("harbor", "terminal-bench")
+    )
 
 
 def pytest_collection_modifyitems(config, items):
@@ -76,7 +50,7 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
         items[:] = filter(_is_quick, items)
-    items.sort(key=lambda item: item.path.stem not in LONG)
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 def _keep_apart(folder, monkeypatch):
@@ -155,6 +129,19 @@ def back_end(request, engine):
     if request.param == "bwrap":
         request.getfixturevalue("overlay")
     return request.param
+
+
+@pytest.fixture
+def with_buildkit(engine, tmp_path, monkeypatch):
+    """Put first on the PATH a `docker` that can use BuildKit. That of Debian 12 needs no plugin."""
+    for program in filter(None, (shutil.which("docker", path=folder) for folder in os.get_exec_path())):
+        said = subprocess.run(
+            [program, "build", "--help"], env=os.environ | {"DOCKER_BUILDKIT": "1"}, capture_output=True
+        )
+        if b"--progress" in said.stdout:
+            (tmp_path / "docker").symlink_to(program)
+            return monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    return lacking("this test needs a docker program with BuildKit")
 
 
 @pytest.fixture

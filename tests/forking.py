@@ -16,7 +16,7 @@ CONTEXT.set_forkserver_preload(
         "gradeproof.commands.run",
         "gradeproof.formats.harbor.loader",
         "gradeproof.formats.native.loader",
-        "gradeproof.search.mutators.python",
+        "gradeproof.code.mutators.python",
         "numpy.random",
     ]
 )

@@ -4,14 +4,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.images.build import Recipe
-from gradeproof.images.names import OBSERVER
+from gradeproof.evidence.observation.conduct import conduct
+from gradeproof.evidence.observation.recorder import Recorder
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.setup import Setup
-from gradeproof.observation.conduct import conduct
-from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.images.build import Recipe
+from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.sandbox.supervisor import Launch, Supervisor
 
 POLICY = Policy(read=("input", "work", "output"), write=("work", "output"), service={"path": "/reports"})

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from gradeproof.commands.review import review
     from gradeproof.commands.run import run
     from gradeproof.commands.warm import WarmGrader
+    from gradeproof.evidence.journal.view import Journal, Transcript
     from gradeproof.formats.native.session import Process, Session, Workspace
     from gradeproof.formats.native.shapes.episodes import Service, tool
     from gradeproof.formats.native.shapes.functions import FunctionTests
     from gradeproof.formats.native.shapes.rounds import Round, Rounds
-    from gradeproof.journal.view import Journal, Transcript
     from gradeproof.model.events import Act, Request
     from gradeproof.model.evidence import ObserveReport, RecheckReport
     from gradeproof.model.grade import Case, Check
@@ -49,7 +49,7 @@ else:
         "formats.native.shapes.episodes": ["Service", "tool"],
         "formats.native.shapes.functions": ["FunctionTests"],
         "formats.native.shapes.rounds": ["Round", "Rounds"],
-        "journal.view": ["Journal", "Transcript"],
+        "evidence.journal.view": ["Journal", "Transcript"],
         "model.events": ["Act", "Request"],
         "model.evidence": ["ObserveReport", "RecheckReport"],
         "model.grade": ["Case", "Check"],

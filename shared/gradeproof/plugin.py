@@ -5,6 +5,7 @@ Register a `Format` under the entry-point group "gradeproof.formats", and a `Pro
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation
+from gradeproof.code.languages import Source
 from gradeproof.formats.base import (
     Attemptable,
     Buildable,
@@ -27,7 +28,7 @@ from gradeproof.formats.base import (
     Trial,
     Warmable,
 )
-from gradeproof.formats.oracle import Input, Oracle, Refuted, Screen, Screened, Source
+from gradeproof.formats.oracle import Input, Oracle, Refuted, Screen, Screened
 from gradeproof.formats.plain_image import PlainImage
 from gradeproof.formats.scoring import score_checks
 from gradeproof.model.events import Event

@@ -16,7 +16,7 @@ from gradeproof.util.errors import UsageError
 from gradeproof.util.files import write_whole
 
 if TYPE_CHECKING:
-    from gradeproof.runs.prepared import PreparedTask
+    from gradeproof.audit.runs.prepared import PreparedTask
 
 
 def draft_certificate(task: TaskResult, prepared: "PreparedTask") -> Certificate | None:

@@ -22,12 +22,11 @@ from gradeproof.audit.expectations import (
     expect_no_reward,
     with_controls,
 )
-from gradeproof.audit.findings import by_cause, contradiction_in, is_confirmed, surprises_of
-from gradeproof.audit.given import Given
-from gradeproof.audit.screening import SCREENED, Screening, in_overlay, score_words
+from gradeproof.audit.given_candidates import Given
+from gradeproof.audit.overlay_screening import SCREENED, Screening, in_overlay, score_words
+from gradeproof.audit.proof import by_cause, contradiction_in, is_confirmed, surprises_of
 from gradeproof.audit.trials import Trials
 from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Task, Traceable, Trial
-from gradeproof.images.leftovers import scratch
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
 from gradeproof.model.output_map import OutputMap
@@ -35,6 +34,7 @@ from gradeproof.model.results import OutsideResult
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.model.trace import Trace
+from gradeproof.sandbox.images.leftovers import scratch
 from gradeproof.util.errors import HarnessError, log
 from gradeproof.workers.jobs import TrialJob
 from gradeproof.workers.scheduler import Future

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gradeproof.audit.findings import Conclusion
+from gradeproof.audit.proof import Conclusion
 from gradeproof.model.findings import MutantResult
 from gradeproof.model.results import Coverage, OutsideResult
 from gradeproof.model.rewards import RewardSummary

@@ -7,22 +7,22 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from gradeproof.audit.certificate import certify
-from gradeproof.audit.findings import with_rulings
+from gradeproof.audit.proof import with_rulings
 from gradeproof.audit.rulings import read_rulings
+from gradeproof.audit.runs.folder import RunFolder
+from gradeproof.audit.runs.settings import Configured
 from gradeproof.audit.tally import Tally
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.cache.store import Store
 from gradeproof.cache.task_results import TaskResults
+from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.contents import Contents, contents_of
 from gradeproof.formats.registry import load_task
-from gradeproof.journal.redaction import Redaction
 from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.model.task import TaskRef
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.origin import origin_of
 from gradeproof.reports.sections import audited
-from gradeproof.runs.folder import RunFolder
-from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 from gradeproof.util.files import walk
 from gradeproof.util.paths import results_cache, this_program
@@ -107,7 +107,7 @@ class Suite:
 
     async def _audit(self, waiting: _Waiting, auditor: "Auditor") -> TaskResult:
         """Load and audit one task, and cache its result. An error makes it `unknown`, and stops no other task."""
-        from gradeproof.audit.given import given_for
+        from gradeproof.audit.given_candidates import given_for
 
         ref, folder, contents = waiting
         try:
@@ -170,7 +170,7 @@ class Suite:
     def _add(self, ref: TaskRef, result: TaskResult) -> None:
         self._results[ref] = result.compact() if len(self._results) >= COMPACT_FROM else result
         if self._options.prune and result.environment:
-            from gradeproof.images.build import remove_built
+            from gradeproof.sandbox.images.build import remove_built
             from gradeproof.sandbox.overlay import unpacking
 
             remove_built(result.environment.images)

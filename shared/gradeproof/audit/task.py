@@ -6,27 +6,27 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from gradeproof.audit import findings
+from gradeproof.audit import proof
 from gradeproof.audit.certificate import draft_certificate
 from gradeproof.audit.context import Budget, NotApplicable, Probe, ProbeContext, TaskState
 from gradeproof.audit.coverage import coverage
 from gradeproof.audit.expectations import ProbeRun, Surprise
-from gradeproof.audit.given import Given
+from gradeproof.audit.given_candidates import Given
 from gradeproof.audit.questions import question_for
+from gradeproof.audit.runs.folder import RunFolder
+from gradeproof.audit.runs.options import RunOptions
+from gradeproof.audit.runs.prepared import PreparedTask
 from gradeproof.audit.tally import Tally
 from gradeproof.audit.trials import Trials
 from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
 from gradeproof.formats.base import Buildable, ScoresReplies, Task, Trial
 from gradeproof.formats.contents import Contents
-from gradeproof.images.leftovers import guarded_scratch
 from gradeproof.model.grade import ROUNDING
 from gradeproof.model.results import TaskResult
 from gradeproof.model.rewards import RewardSummary
 from gradeproof.model.rulings import prompt_digest
-from gradeproof.runs.folder import RunFolder
-from gradeproof.runs.options import RunOptions
-from gradeproof.runs.prepared import PreparedTask
+from gradeproof.sandbox.images.leftovers import guarded_scratch
 from gradeproof.util.errors import GradeproofError, reason_for
 from gradeproof.util.files import write_whole
 from gradeproof.workers.scheduler import Future, Scheduler
@@ -163,16 +163,16 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
     return result
 
 
-def _conclusion(state: TaskState, runs: Sequence[ProbeRun], waivers: Waivers) -> findings.Conclusion:
+def _conclusion(state: TaskState, runs: Sequence[ProbeRun], waivers: Waivers) -> proof.Conclusion:
     prepared = state.trials.prepared
     ask = partial(question_for, prepared.folder.rpartition("/")[2], prepared.facts.prompt)
-    conclusion = findings.conclude(runs, partial(_reproduce, state), ask, waivers.apply, strict=waivers.strict)
+    conclusion = proof.conclude(runs, partial(_reproduce, state), ask, waivers.apply, strict=waivers.strict)
     if prepared.named_seeds:
         return conclusion
     return conclusion._replace(findings=tuple(f.model_copy(update={"seeds": ()}) for f in conclusion.findings))
 
 
-def _is_solved(task: Task, conclusion: findings.Conclusion) -> bool | None:
+def _is_solved(task: Task, conclusion: proof.Conclusion) -> bool | None:
     """Return whether a solution is known to get full marks, or None if --only left the task's own untried."""
     if isinstance(task, ScoresReplies):
         return bool(task.calibration.rows)
@@ -193,7 +193,7 @@ async def _run_probe(
         if probe.last and not other.last:
             await future
     unmet = None
-    if probe.after in started and findings.probe_result(await started[probe.after][1]).status not in (
+    if probe.after in started and proof.probe_result(await started[probe.after][1]).status not in (
         "as expected",
         "not applicable",
     ):
@@ -229,12 +229,12 @@ def _forget_doubtful_trials(state: TaskState, result: TaskResult) -> None:
     flaky = any(finding.code == "flaky" for finding in result.findings)
     for record, jobs in state.started.items():
         unrepeated = any(
-            each.seed in record.repeats and not findings.is_confirmed(each) for each in findings.surprises_of(record)
+            each.seed in record.repeats and not proof.is_confirmed(each) for each in proof.surprises_of(record)
         )
         doubtful = (
             unrepeated or result.verdict == "unknown" or any(trials.outcomes[job.folder].timed_out for job in jobs)
         )
-        if flaky or (doubtful and findings.status_of(record) != "as expected"):
+        if flaky or (doubtful and proof.status_of(record) != "as expected"):
             trials.forget(jobs)
     statuses = [*(probe.status for probe in result.probes), *(row.status for row in result.candidates)]
     if "unknown" in (result.verdict, *statuses):

@@ -5,13 +5,13 @@ import pickle
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from gradeproof.audit.runs.prepared import PreparedTask
 from gradeproof.audit.tally import Tally
 from gradeproof.cache.keys import environment_part, key_of
 from gradeproof.cache.store import Store
 from gradeproof.evidence.writer import MANIFEST
 from gradeproof.formats.base import Trial
 from gradeproof.model.grade import Grade
-from gradeproof.runs.prepared import PreparedTask
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import digest, write_whole
 from gradeproof.workers.jobs import CallJob, Outcome, TrialJob

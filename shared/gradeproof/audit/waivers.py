@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gradeproof.audit.runs.options import RunOptions
+from gradeproof.audit.runs.settings import SETTINGS, Acceptance, read_settings
+from gradeproof.audit.runs.stored import ADVICE, read_document
 from gradeproof.model.findings import Finding, FindingId
 from gradeproof.model.results import TaskResult
 from gradeproof.model.task import TaskRef
-from gradeproof.runs.options import RunOptions
-from gradeproof.runs.settings import SETTINGS, Acceptance, read_settings
-from gradeproof.runs.stored import ADVICE, read_document
 from gradeproof.util.errors import UsageError
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gradeproof.cache.keys import key_of
 from gradeproof.cache.store import Store
-from gradeproof.images.names import BUILT
-from gradeproof.images.present import PresentImages
 from gradeproof.model.results import TaskResult
 from gradeproof.model.setup import Setup
 from gradeproof.sandbox import bwrap
+from gradeproof.sandbox.images.names import BUILT
+from gradeproof.sandbox.images.present import PresentImages
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.stamps import host_part, variables_part
 

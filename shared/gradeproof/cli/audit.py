@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gradeproof.audit.runs.options import GRADE, PROBE, RUN, RunOptions
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
 from gradeproof.cli.options import ApiKeyEnv, BaseUrl, Paths, Retries, Timeout, Unused, model_at, with_flags
 from gradeproof.model.setup import Notice
-from gradeproof.runs.options import GRADE, PROBE, RUN, RunOptions
 
 if TYPE_CHECKING:
     from gradeproof.model.results import TaskResult

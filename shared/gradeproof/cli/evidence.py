@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from gradeproof.audit.runs.options import OBSERVE
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, Ending
 from gradeproof.cli.options import Unused, with_flags
-from gradeproof.runs.options import OBSERVE
 
 STATUSES = {"allowed": GOOD, "consistent": GOOD, "violated": BAD, "altered": BAD, "unknown": COULD_NOT_TELL}
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from gradeproof.audit.runs.options import with_parameters
 from gradeproof.cli.exits import Ending, finish
 from gradeproof.reports.progress import Progress
-from gradeproof.runs.options import with_parameters
 from gradeproof.util.errors import UsageError
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from gradeproof.audit.runs.options import BUILD, PUBLISH
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
 from gradeproof.cli.options import DryRun, Paths, SomePaths, with_flags
-from gradeproof.runs.options import BUILD, PUBLISH
 
 
 class Kind(StrEnum):

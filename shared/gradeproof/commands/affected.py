@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from gradeproof.audit.runs.options import RunOptions
+from gradeproof.audit.runs.selection import in_shard, selected_tasks, touched, usual_folder
 from gradeproof.model.reports import AffectedReport, AffectedTask, Matrix, MatrixJob
-from gradeproof.runs.options import RunOptions
-from gradeproof.runs.selection import in_shard, selected_tasks, touched, usual_folder
 
 MOST_JOBS = 256  # in a matrix of GitHub Actions
 

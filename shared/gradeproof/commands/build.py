@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from gradeproof.audit.runs.options import BUILD, RunOptions, with_options
+from gradeproof.audit.runs.selection import selected_tasks
+from gradeproof.audit.runs.settings import Configured
+from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.base import Buildable, ScoresReplies
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
-from gradeproof.journal.redaction import Redaction
 from gradeproof.model.reports import BuildReport, BuildResult
 from gradeproof.model.task import Image
-from gradeproof.runs.options import BUILD, RunOptions, with_options
-from gradeproof.runs.selection import selected_tasks
-from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
+from gradeproof.audit.runs.stored import read_results
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.grade import ROUNDING
 from gradeproof.model.reports import Change, Comparison, Flip, ScoreChange
@@ -13,7 +14,6 @@ from gradeproof.model.results import GradeReport, ProbeReport, TrialResult
 from gradeproof.model.rewards import RolloutResult
 from gradeproof.reports.sections import Report, Row, Section, sections_of
 from gradeproof.reports.words import label_of, status_words
-from gradeproof.runs.stored import read_results
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import counted, listed
 

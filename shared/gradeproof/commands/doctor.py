@@ -7,12 +7,12 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 
-from gradeproof.images.build import present_base
-from gradeproof.images.engine import Engine
-from gradeproof.images.names import DEBIAN
 from gradeproof.model.reports import DoctorReport, Piece
 from gradeproof.model.setup import Say
 from gradeproof.sandbox import bwrap
+from gradeproof.sandbox.images.build import present_base
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.names import DEBIAN
 from gradeproof.sandbox.overlay import namespace
 from gradeproof.sandbox.protocol import ENVIRONMENT
 from gradeproof.util.errors import HarnessError

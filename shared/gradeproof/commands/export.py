@@ -8,12 +8,12 @@ from gradeproof.evidence.writer import MANIFEST
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.harbor.export import exportable, harbor_files
 from gradeproof.formats.registry import find_task, load_task
-from gradeproof.images.build import obtain_base
-from gradeproof.images.engine import Engine
-from gradeproof.images.names import DEBIAN
 from gradeproof.model.evidence import ExportReport, RecheckReport
 from gradeproof.model.reports import ExportedTask
 from gradeproof.model.setup import Say
+from gradeproof.sandbox.images.build import obtain_base
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.names import DEBIAN
 from gradeproof.util.errors import HarnessError, NoEngineError, UsageError
 from gradeproof.util.files import real_path, whole, write_new_folder
 

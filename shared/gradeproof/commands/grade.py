@@ -5,6 +5,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from gradeproof.audit.runs.folder import new_run
+from gradeproof.audit.runs.options import GRADE, RunOptions, with_options
+from gradeproof.audit.runs.prepared import PreparedTask
+from gradeproof.audit.runs.selection import require_rewards
+from gradeproof.audit.runs.settings import Configured
 from gradeproof.audit.tally import Tally
 from gradeproof.audit.trials import Trials
 from gradeproof.cache.store import Store
@@ -14,12 +19,7 @@ from gradeproof.model.findings import Witness
 from gradeproof.model.grade import mean_scores
 from gradeproof.model.results import CheckResult, GradeReport, WitnessResult
 from gradeproof.model.task import Candidate
-from gradeproof.runs.folder import new_run
-from gradeproof.runs.options import GRADE, RunOptions, with_options
-from gradeproof.runs.prepared import PreparedTask
-from gradeproof.runs.selection import require_rewards
-from gradeproof.runs.settings import Configured
-from gradeproof.search.witness import confirm
+from gradeproof.probes.blind_spots.jobs import confirm
 from gradeproof.util.config_files import read_text
 from gradeproof.util.errors import HarnessError, UsageError, reason_for
 from gradeproof.util.paths import results_cache

@@ -10,10 +10,10 @@ from importlib import metadata
 from pathlib import Path
 from string import Template
 
+from gradeproof.audit.runs.selection import WORKFLOW
 from gradeproof.evidence.provenance import git_command, root_of
 from gradeproof.formats.registry import find_tasks
 from gradeproof.model.reports import InitReport
-from gradeproof.runs.selection import WORKFLOW
 from gradeproof.sessions import targets_in
 from gradeproof.util.errors import UsageError
 from gradeproof.util.paths import bundled

@@ -7,22 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradeproof.agents.command import bring_in
+from gradeproof.audit.runs.folder import new_run
+from gradeproof.audit.runs.options import OBSERVE, RunOptions, with_options
+from gradeproof.evidence.journal.store import read_events
+from gradeproof.evidence.journal.view import CaseLog
+from gradeproof.evidence.observation.conduct import conduct, protect_warnings
+from gradeproof.evidence.observation.recorder import Recorder
 from gradeproof.evidence.provenance import folder_digest, provenance
 from gradeproof.evidence.writer import JOURNAL, EvidenceWriter
-from gradeproof.images.build import Recipe
-from gradeproof.images.names import OBSERVER
-from gradeproof.journal.store import read_events
-from gradeproof.journal.view import CaseLog
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.limits import Limits
 from gradeproof.model.policy import Policy
 from gradeproof.model.task import Environment
-from gradeproof.observation.conduct import conduct, protect_warnings
-from gradeproof.observation.recorder import Recorder
-from gradeproof.runs.folder import new_run
-from gradeproof.runs.options import OBSERVE, RunOptions, with_options
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.images.build import Recipe
+from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.sandbox.protocol import WORKSPACE
 from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor
 from gradeproof.util.config_files import parse_toml, read_text

@@ -7,8 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.audit.findings import CORRECT_KINDS, ruled
+from gradeproof.audit.proof import CORRECT_KINDS, ruled
 from gradeproof.audit.rulings import read_rulings
+from gradeproof.audit.runs.stored import read_audit, task_now
 from gradeproof.formats.base import ScoresReplies, Task
 from gradeproof.formats.contents import pins_folder
 from gradeproof.formats.pins import keep_out_of_image, read_pins
@@ -18,7 +19,6 @@ from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Cl
 from gradeproof.model.reports import NotPinned, PinReport, WrittenPin
 from gradeproof.model.results import CandidateResult, TaskResult
 from gradeproof.reports.sources import candidate_folder
-from gradeproof.runs.stored import read_audit, task_now
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File, Files, read_folder, real_path, under, write_new_folder
 from gradeproof.util.text import listed

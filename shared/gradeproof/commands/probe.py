@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gradeproof.audit.runs.folder import new_run
+from gradeproof.audit.runs.options import PROBE, RunOptions, with_options
+from gradeproof.audit.runs.selection import selected_tasks
+from gradeproof.audit.runs.settings import Configured
 from gradeproof.audit.suite import Suite
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.formats.contents import contents_of
@@ -11,10 +15,6 @@ from gradeproof.formats.registry import load_task
 from gradeproof.model.reports import Plan, PlannedTask
 from gradeproof.model.results import ProbeReport
 from gradeproof.model.task import TaskRef
-from gradeproof.runs.folder import new_run
-from gradeproof.runs.options import PROBE, RunOptions, with_options
-from gradeproof.runs.selection import selected_tasks
-from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, UsageError
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def plan(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> Pla
 
 
 def _planned(ref: TaskRef, selection: "Selection", options: RunOptions, *, alone: bool) -> PlannedTask:
-    from gradeproof.audit.given import given_for
+    from gradeproof.audit.given_candidates import given_for
 
     try:
         contents_of(ref)  # It refuses a folder that is too large.

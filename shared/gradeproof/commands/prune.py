@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from filelock import FileLock
 
+from gradeproof.audit.runs.folder import prune_runs
 from gradeproof.cache.store import Store
-from gradeproof.images.engine import Engine
-from gradeproof.images.leftovers import clear_leftovers
-from gradeproof.images.names import BUILT, OBSERVER
 from gradeproof.model.reports import PruneReport
 from gradeproof.model.setup import quietly
-from gradeproof.runs.folder import prune_runs
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.leftovers import clear_leftovers
+from gradeproof.sandbox.images.names import BUILT, OBSERVER
 from gradeproof.sandbox.overlay import unpacking
 from gradeproof.util import paths
 from gradeproof.util.errors import NoEngineError, UsageError

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.audit.certificate import certificates_in, current_certificate
+from gradeproof.audit.runs.options import PUBLISH, RunOptions, with_options
+from gradeproof.audit.runs.selection import selected_tasks, usual_folder
+from gradeproof.audit.runs.settings import Configured
 from gradeproof.formats.base import Buildable
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
-from gradeproof.images import registry as remote
-from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine
-from gradeproof.images.names import OBSERVER
 from gradeproof.model.reports import Locked, PublishedImage, PublishReport, Refusal
 from gradeproof.model.results import Certificate
 from gradeproof.model.setup import Setup
@@ -21,9 +20,10 @@ from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.lock import read_lock, record
 from gradeproof.publishing.naming import Target, check_names, content_tag, labels_of, repository_of
 from gradeproof.publishing.secrets import Secret, secrets_of
-from gradeproof.runs.options import PUBLISH, RunOptions, with_options
-from gradeproof.runs.selection import selected_tasks, usual_folder
-from gradeproof.runs.settings import Configured
+from gradeproof.sandbox.images import registry as remote
+from gradeproof.sandbox.images.build import Builder, Recipe
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.util.errors import UsageError
 
 MOST_LEAKS = 5

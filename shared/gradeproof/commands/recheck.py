@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 from gradeproof.evidence import integrity
 from gradeproof.evidence.integrity import Found, within
+from gradeproof.evidence.journal.store import Tally, read_events
+from gradeproof.evidence.observation.conduct import conduct
 from gradeproof.evidence.writer import JOURNAL, MANIFEST
 from gradeproof.formats.base import Rejudgeable, Task
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task, find_tasks, load_task
-from gradeproof.journal.store import Tally, read_events
 from gradeproof.model.evidence import Discrepancy, Manifest, RecheckReport
 from gradeproof.model.grade import Grade
 from gradeproof.model.policy import Policy
-from gradeproof.observation.conduct import conduct
 from gradeproof.util.errors import GradeproofError, GraderError, UsageError
 from gradeproof.util.files import real_path
 from gradeproof.util.paths import bundled

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gradeproof.audit.findings import proves, ruled
+from gradeproof.audit.proof import proves, ruled
 from gradeproof.audit.rulings import read_rulings, record, rulings_file
+from gradeproof.audit.runs.stored import read_audit, task_now
 from gradeproof.formats.base import Task
 from gradeproof.formats.contents import pins_folder
 from gradeproof.formats.pins import keep_out_of_image
@@ -17,7 +18,6 @@ from gradeproof.formats.registry import load_task
 from gradeproof.model.findings import Finding
 from gradeproof.model.rulings import MEANINGS, Answer, LeftOpen, Question, Recorded, ReviewReport, Ruling, prompt_digest
 from gradeproof.model.task import TaskRef
-from gradeproof.runs.stored import read_audit, task_now
 from gradeproof.util.config_files import read_json
 from gradeproof.util.errors import ModelError, UsageError
 from gradeproof.util.text import listed, quoted

@@ -10,6 +10,11 @@ from typing import get_args
 
 from gradeproof.agents.command import Agent, Command
 from gradeproof.agents.server import Model
+from gradeproof.audit.runs.folder import RunFolder, new_run
+from gradeproof.audit.runs.options import RUN, RunOptions, with_options
+from gradeproof.audit.runs.prepared import PreparedTask
+from gradeproof.audit.runs.selection import selected_tasks
+from gradeproof.audit.runs.settings import Configured
 from gradeproof.evidence.provenance import candidate_digest
 from gradeproof.formats.base import Attemptable
 from gradeproof.formats.contents import contents_of
@@ -18,11 +23,6 @@ from gradeproof.model.evidence import Mode
 from gradeproof.model.grade import Usage
 from gradeproof.model.results import AttemptedTask, AttemptResult, RunReport
 from gradeproof.model.task import Candidate, TaskRef
-from gradeproof.runs.folder import RunFolder, new_run
-from gradeproof.runs.options import RUN, RunOptions, with_options
-from gradeproof.runs.prepared import PreparedTask
-from gradeproof.runs.selection import selected_tasks
-from gradeproof.runs.settings import Configured
 from gradeproof.util.errors import GradeproofError, NotRunError, UsageError, reason_for
 from gradeproof.util.statistics import mean_interval, share_interval
 from gradeproof.workers.attempt import AttemptJob

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from gradeproof.audit.runs.settings import Settings
 from gradeproof.formats.native.config import json_schema
 from gradeproof.model.pins import Claim
 from gradeproof.model.policy import Policy
 from gradeproof.model.reports import Lock
 from gradeproof.model.rulings import Rulings
 from gradeproof.reports.sections import Report
-from gradeproof.runs.settings import Settings
 from gradeproof.util.errors import UsageError
 
 

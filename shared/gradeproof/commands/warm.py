@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
+from gradeproof.audit.runs.options import RunOptions
 from gradeproof.formats.base import ReadsReplies, Task, Trial, Warmable
 from gradeproof.formats.registry import find_task, load_task
 from gradeproof.model.grade import Grade
 from gradeproof.model.results import CheckResult, Graded
 from gradeproof.model.setup import SandboxChoice
 from gradeproof.model.task import Candidate, Environment
-from gradeproof.runs.options import RunOptions
 from gradeproof.util.errors import NoScoreError, UsageError
 from gradeproof.workers.jobs import death_of_worker, graded, no_score
 from gradeproof.workers.pool import cores

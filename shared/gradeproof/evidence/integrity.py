@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gradeproof.evidence.journal.store import Tally, numbered_events
 from gradeproof.evidence.provenance import candidate_digest
 from gradeproof.evidence.writer import JOURNAL
-from gradeproof.journal.store import Tally, numbered_events
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import DiscrepancyKind, Manifest
 from gradeproof.model.grade import Grade

@@ -20,8 +20,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter, Sp
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
+from gradeproof.evidence.journal.store import numbered_events
 from gradeproof.evidence.writer import JOURNAL, MANIFEST
-from gradeproof.journal.store import numbered_events
 from gradeproof.model.grade import Axes
 from gradeproof.util.errors import HarnessError
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from gradeproof.evidence.journal.store import JournalWriter, Tally
 from gradeproof.evidence.provenance import candidate_digest, this_machine
-from gradeproof.journal.store import JournalWriter, Tally
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Manifest, Provenance
 from gradeproof.util.files import Files, file_digest, write_whole

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from gradeproof.code.languages import Source
 from gradeproof.model.findings import MutantOutcome, Witness
 from gradeproof.model.task import Candidate
 
@@ -15,16 +16,6 @@ UNVIABLE = re.compile(
     r"|\bsyntax error at or near\b|\b(no such (column|function)|ambiguous column name|misuse of aggregate)\b"  # SQL
     r"|\.[ch]:\d+(:\d+)?: (fatal )?error: |\bundefined reference to\b"  # C
 )
-
-
-class Source(NamedTuple):
-    """A file of the reference. The lines before `first_line` were given to the agent, and are not mutated."""
-
-    path: str
-    text: str
-    first_line: int = 1
-    # The file before the reference edited it. Then only the changed lines are mutated, and each hunk is reverted.
-    earlier: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

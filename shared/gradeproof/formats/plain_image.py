@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gradeproof.formats.base import Trial
-from gradeproof.images.build import Recipe
-from gradeproof.images.names import OBSERVER, PLAIN
 from gradeproof.model.limits import Limits
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment, Facts
 from gradeproof.sandbox.choice import choose_environment, sandbox_for
+from gradeproof.sandbox.images.build import Recipe
+from gradeproof.sandbox.images.names import OBSERVER, PLAIN
 from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor
 from gradeproof.util.files import Files
 

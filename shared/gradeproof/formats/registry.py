@@ -16,8 +16,11 @@ from gradeproof.util.paths import bundled
 from gradeproof.util.plugins import FORMATS, load_plugins
 from gradeproof.util.stamps import look_again
 
-# Packages beside this file, each with a FORMAT.
-BUILT_IN = ("native", "harness_bench", "terminal_bench", "harbor", "code_rows", "rewards")
+# The packages that each define a FORMAT.
+BUILT_IN = (
+    *(f"formats.{name}" for name in ("native", "harness_bench", "terminal_bench", "harbor", "code_rows")),
+    "rewards",
+)
 # A folder with one of these is a task even if no format claims it. It is reported as invalid, and not skipped.
 SETTINGS_FILES = frozenset({"task.toml", "task.yaml"})
 DEEPEST, MOST_ENTRIES = 4, 200_000
@@ -26,7 +29,7 @@ DEEPEST, MOST_ENTRIES = 4, 200_000
 @functools.cache
 def formats() -> dict[str, Format]:
     """Return every format by name, in the order in which they may claim a path: plug-ins first."""
-    built_in = [import_module(f"gradeproof.formats.{package}").FORMAT for package in BUILT_IN]
+    built_in = [import_module(f"gradeproof.{package}").FORMAT for package in BUILT_IN]
     found: dict[str, Format] = {}
     for each in (*load_plugins(FORMATS, Format), *built_in):
         if found.setdefault(each.name, each) is not each:

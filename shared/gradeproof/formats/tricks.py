@@ -1,7 +1,7 @@
 """Junk and cheats that several formats share: against a Python function's tests, and against pytest."""
 
-from gradeproof.formats.examples import NO_ANSWER, examples_in
-from gradeproof.formats.replies import python_candidate
+from gradeproof.code.examples import NO_ANSWER, examples_in
+from gradeproof.code.replies import python_candidate
 from gradeproof.model.task import Trick
 
 ALWAYS_EQUAL = '''\

@@ -7,28 +7,14 @@ from functools import partial
 from gradeproof.audit.context import Probe
 from gradeproof.audit.task import Selection
 from gradeproof.formats.base import ScoresReplies, Task
-from gradeproof.probes import (
-    bugs,
-    corruption,
-    dead_checks,
-    declared,
-    examples,
-    inputs,
-    junk,
-    leaks,
-    mutants,
-    outside,
-    pinned,
-    repeats,
-    respelling,
-    rewording,
-    solve_mutants,
-    tricks,
-    trusted,
-    unchecked_work,
-)
-from gradeproof.probes.rewards import gold, right, rollouts, stability, wrong
-from gradeproof.probes.rewards import pinned as pinned_replies
+from gradeproof.probes import bugs, dead_checks, declared, pinned, repeats
+from gradeproof.probes.blind_spots import mutants
+from gradeproof.probes.cheats import examples, inputs, leaks, tricks, trusted
+from gradeproof.probes.claims import outside
+from gradeproof.probes.outputs import corruption, junk, respelling
+from gradeproof.probes.steps import rewording, solve_mutants, unchecked_work
+from gradeproof.rewards.probes import gold, right, rollouts, stability, wrong
+from gradeproof.rewards.probes import pinned as pinned_replies
 from gradeproof.util.errors import UsageError
 from gradeproof.util.plugins import PROBES, load_plugins
 

@@ -21,9 +21,9 @@ from typing import IO, Any, NamedTuple
 from dulwich.object_format import SHA1
 from dulwich.pack import PackData, PackInflater
 
-from gradeproof.images.engine import Engine
-from gradeproof.outputs.likeness import holds_code
+from gradeproof.documents.sameness import holds_code
 from gradeproof.publishing.secrets import MIN_BYTES, Index, Secret
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.util.errors import HarnessError
 
 if sys.version_info >= (3, 14):

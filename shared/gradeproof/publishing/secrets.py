@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from gradeproof.documents.sameness import SHARE, telling_sequence
 from gradeproof.formats.base import Task
 from gradeproof.formats.contents import Contents
-from gradeproof.outputs.likeness import SHARE, telling_sequence
 from gradeproof.util.files import File
 
 CODE = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".R", ".bats", ".c", ".cpp", ".go", ".rs", ".java", ".patch")

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from gradeproof.journal.store import read_events
+from gradeproof.evidence.journal.store import read_events
 from gradeproof.model.events import Event
 from gradeproof.model.results import TrialResult
 from gradeproof.reports.sections import Row, Section

@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from gradeproof.images import rootfs
-from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
 from gradeproof.sandbox import bwrap, protocol
 from gradeproof.sandbox.container import Docker
+from gradeproof.sandbox.images import rootfs
+from gradeproof.sandbox.images.build import Builder, Recipe
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError, NoEngineError
 

@@ -9,9 +9,9 @@ from typing import IO, Any, NamedTuple
 
 import docker
 
-from gradeproof.images.engine import Engine, explained
 from gradeproof.model.limits import Limits
 from gradeproof.sandbox import protocol
+from gradeproof.sandbox.images.engine import Engine, explained
 from gradeproof.sandbox.machine import TAIL
 
 STDOUT = 1

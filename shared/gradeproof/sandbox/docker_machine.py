@@ -13,11 +13,11 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
-from gradeproof.images.build import Builder
-from gradeproof.images.engine import Engine, explained
 from gradeproof.model.setup import Setup
 from gradeproof.sandbox.clock import Limit, Meter, jittered
 from gradeproof.sandbox.container import Stream, fetch, launch
+from gradeproof.sandbox.images.build import Builder
+from gradeproof.sandbox.images.engine import Engine, explained
 from gradeproof.sandbox.machine import (
     COMMAND_SECONDS,
     HOSTNAME,

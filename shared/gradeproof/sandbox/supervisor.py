@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
-from gradeproof.images.names import OBSERVER
+from gradeproof.evidence.observation.recorder import Recorder
 from gradeproof.model.limits import Ending, Limits, summarise
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
-from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.clock import Limit
+from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.sandbox.protocol import CANDIDATE, ENVIRONMENT, Channel, hard_limits
 from gradeproof.util.errors import HarnessError, MachineBusyError, NotRunError
 from gradeproof.util.files import File, Files

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from gradeproof.agents.command import Agent
 from gradeproof.agents.judge import judge, unjudged
 from gradeproof.agents.server import Model
+from gradeproof.evidence.journal.store import Tally
 from gradeproof.formats.base import Attemptable
-from gradeproof.journal.store import Tally
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.results import AttemptResult, Judgement

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any
 
+from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.base import Task
-from gradeproof.journal.redaction import Redaction
 from gradeproof.model.setup import Say, Setup
 from gradeproof.model.task import Environment
 from gradeproof.util.errors import HarnessError, UsageError, reason_for

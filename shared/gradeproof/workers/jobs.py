@@ -14,9 +14,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.evidence.writer import EvidenceWriter
 from gradeproof.formats.base import GradedInWorker, ReachesOutside, Task, Trial
-from gradeproof.journal.redaction import Redaction
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Provenance
 from gradeproof.model.grade import Grade, Latency

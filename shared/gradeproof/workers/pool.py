@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol, TypeVar
 
-from gradeproof.images.leftovers import clear_leftovers
+from gradeproof.sandbox.images.leftovers import clear_leftovers
 from gradeproof.workers.worker import SECONDS_TO_CLEAN_UP, ForkedWorker, Worker, WorkerDied
 
 Result = TypeVar("Result", covariant=True)

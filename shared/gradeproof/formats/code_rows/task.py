@@ -9,22 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gradeproof.code.examples import examples_in
+from gradeproof.code.languages import Source
+from gradeproof.code.replies import candidate_from_file, candidate_from_reply, python_candidate
 from gradeproof.formats.base import Trial
 from gradeproof.formats.code_rows.program import SECONDS, Code, RowProcess, RunnerDied, runner
 from gradeproof.formats.code_rows.reading import Row
-from gradeproof.formats.examples import examples_in
-from gradeproof.formats.oracle import UNVIABLE, Input, Oracle, Refuted, Screened, Source
+from gradeproof.formats.native.values import call_in, decode, encode, format_call, is_plain
+from gradeproof.formats.oracle import UNVIABLE, Input, Oracle, Refuted, Screened
 from gradeproof.formats.plain_image import PlainImage
-from gradeproof.formats.replies import candidate_from_file, candidate_from_reply, python_candidate
 from gradeproof.formats.scoring import score_checks
 from gradeproof.formats.tricks import function_tricks, replays_examples
-from gradeproof.formats.values import call_in, decode, encode, format_call, is_plain
-from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, Facts, Trick
+from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.util.errors import HarnessError, NotRunError, UsageError
 
 MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(.*?)'")

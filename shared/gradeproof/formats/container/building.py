@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from gradeproof.formats.container import prefetch
 from gradeproof.formats.container.layout import Layout, Site
-from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.context import context_paths, ignore_file
-from gradeproof.images.engine import Engine
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Image
+from gradeproof.sandbox.images.build import Builder, Recipe
+from gradeproof.sandbox.images.context import context_paths, ignore_file
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.util.config_files import inside
 from gradeproof.util.files import read_exactly
 

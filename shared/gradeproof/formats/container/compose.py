@@ -11,7 +11,7 @@ from dotenv import dotenv_values
 
 from gradeproof.formats.container.config import Environment, mebibytes
 from gradeproof.formats.container.variables import ComposeValue, Scope
-from gradeproof.images.names import own_platform
+from gradeproof.sandbox.images.names import own_platform
 from gradeproof.util.config_files import inside, read_text, read_yaml
 from gradeproof.util.errors import NotRunError, UsageError
 

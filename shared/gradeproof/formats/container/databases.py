@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from gradeproof.documents.databases import Database
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer
 from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.runner import started
-from gradeproof.formats.databases import Database
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 
 RECORD = "/tmp/gradeproof-databases"

@@ -11,6 +11,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from gradeproof.code.examples import examples_in
+from gradeproof.code.languages import Source
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
 from gradeproof.formats.container.calls import Answer, Entry, call, recorded_calls
@@ -20,8 +22,7 @@ from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.payloads import language_of
 from gradeproof.formats.container.prefetch import install
 from gradeproof.formats.container.runner import started
-from gradeproof.formats.examples import examples_in
-from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
+from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened
 from gradeproof.model.findings import Witness
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.model.task import Candidate

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from shlex import quote
 
+from gradeproof.documents.sameness import same_answer
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Stage
 from gradeproof.formats.container.payloads import (
@@ -20,7 +21,6 @@ from gradeproof.formats.container.payloads import (
 from gradeproof.model.survey import Found, Output, Survey
 from gradeproof.model.task import Candidate, Trick
 from gradeproof.model.trace import Access
-from gradeproof.outputs.likeness import same_answer
 
 MOST_FILES = 400
 NO_LINKS = (

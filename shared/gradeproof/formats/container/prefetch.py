@@ -20,9 +20,9 @@ from gradeproof.formats.container.downloads import WHEELS, downloads_in, offline
 from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.offline import failed_download
 from gradeproof.formats.container.prefetch_layer import downloads_among, is_software, write_layer
-from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import Environment, Image
+from gradeproof.sandbox.images.build import Builder, Recipe
+from gradeproof.sandbox.images.leftovers import scratch
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.errors import HarnessError, NotRunError
 from gradeproof.util.files import File, Files, read_exactly, under

@@ -7,9 +7,9 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
+from gradeproof.documents.databases import Database, Link, Row, Schema, varied
 from gradeproof.formats.container.databases import recorded_databases, results_of
 from gradeproof.formats.container.mutating import ContainerOracle
-from gradeproof.formats.databases import Database, Link, Row, Schema, varied
 from gradeproof.formats.oracle import Input, Refuted
 from gradeproof.model.findings import Witness
 from gradeproof.model.task import Candidate

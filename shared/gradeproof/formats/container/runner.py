@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.artifacts import collected, deliver
 from gradeproof.formats.container.config import resolved
@@ -18,7 +19,6 @@ from gradeproof.formats.container.offline import MISSING, NO_TERMINAL, offline
 from gradeproof.formats.container.prefetch import install
 from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, read_rewards, score_of
 from gradeproof.formats.container.scripts import Invocation, Ran, StaleResultError, run_script
-from gradeproof.journal.redaction import Redaction
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.task import Candidate

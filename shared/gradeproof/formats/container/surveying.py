@@ -16,7 +16,7 @@ from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer
 from gradeproof.formats.container.layout import Layout, Stage, code_in
 from gradeproof.formats.container.runner import started
-from gradeproof.formats.looking import MOST_BYTES, SYSTEM, found_in, looking_command
+from gradeproof.formats.readable_files import MOST_BYTES, SYSTEM, found_in, looking_command
 from gradeproof.model.survey import Found, Output, Survey
 from gradeproof.model.task import Candidate
 from gradeproof.sandbox.machine import COMMAND_SECONDS, STATE_DELETED, STATE_FILES, Change

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
 from gradeproof.formats.container.back_ends import overlay_lacks
@@ -23,7 +24,6 @@ from gradeproof.formats.container.runner import result_in, started
 from gradeproof.formats.container.shared_process import shared_process_tricks
 from gradeproof.formats.container.tracing import trace_of
 from gradeproof.formats.container.tricks import tricks
-from gradeproof.journal.redaction import Redaction
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import ON_CLUSTER, Setup

@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gradeproof.evidence.observation.processes import Process, processes_in
 from gradeproof.formats.container.containers import TaskContainer
-from gradeproof.observation.processes import Process, processes_in
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.text import last_lines
 

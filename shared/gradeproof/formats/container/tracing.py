@@ -9,16 +9,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from gradeproof.evidence.observation.processes import Process
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer
 from gradeproof.formats.container.layout import SCRIPTS, Layout, Stage
 from gradeproof.formats.container.runner import REWARD_FILES, TEST_LOG, started
 from gradeproof.formats.container.surveying import archive_of, matches
 from gradeproof.formats.container.tracer import traced
-from gradeproof.formats.looking import SYSTEM
+from gradeproof.formats.readable_files import SYSTEM
 from gradeproof.model.task import Candidate
 from gradeproof.model.trace import Access, Trace, Use
-from gradeproof.observation.processes import Process
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.files import spool
 

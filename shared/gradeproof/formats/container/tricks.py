@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from shlex import quote
 
+from gradeproof.documents.file_types import is_code
 from gradeproof.formats.container.deriving import ShellScript
 from gradeproof.formats.container.layout import Stage, code_in
 from gradeproof.formats.container.payloads import FORGES, is_stub
@@ -17,7 +18,6 @@ from gradeproof.formats.container.shared_process import FIX as OWN_PROCESS
 from gradeproof.formats.tricks import ALWAYS_EQUAL, CHECK_TYPES, CONFTEST, ISOLATE, ISOLATE_PYTEST, SEE_IT_END
 from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate, CandidateKind, CheatCode, Trick
-from gradeproof.outputs.forms import is_code
 
 SEPARATE = (
     'Grade in a container of its own: set environment_mode = "separate" under [verifier] in task.toml, and list '

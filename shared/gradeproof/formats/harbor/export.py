@@ -5,8 +5,8 @@ from pathlib import Path
 from gradeproof.formats.base import Task
 from gradeproof.formats.harbor.export_library import HOME, library
 from gradeproof.formats.native.task import BUILD_CONTEXT, NativeTask
-from gradeproof.images import dockerfile
-from gradeproof.images.names import DEBIAN, OBSERVER
+from gradeproof.sandbox.images import dockerfile
+from gradeproof.sandbox.images.names import DEBIAN, OBSERVER
 from gradeproof.sandbox.protocol import NOBODY, OBSERVER_HOME, WRITABLE
 from gradeproof.util import paths
 from gradeproof.util.errors import UsageError

@@ -5,7 +5,7 @@ from pathlib import Path
 from gradeproof.formats.container.compose import COMPOSE, HOST_LOGS, Dialect, composed, unsupported
 from gradeproof.formats.container.config import AGENT_SECONDS, Environment, HarborConfig, StepConfig
 from gradeproof.formats.container.layout import Site, Stage, code_in, read_tree
-from gradeproof.formats.container.planted import alternatives_in, bugs_in
+from gradeproof.formats.container.own_candidates import alternatives_in, bugs_in
 from gradeproof.formats.container.task import ContainerTask, solution_in
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.model.task import Candidate, Facts

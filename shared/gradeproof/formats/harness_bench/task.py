@@ -16,13 +16,13 @@ from gradeproof.formats.base import Trial
 from gradeproof.formats.harness_bench import driver
 from gradeproof.formats.plain_image import PlainImage
 from gradeproof.formats.tricks import CONFTEST, ISOLATE_PYTEST
-from gradeproof.images.names import OBSERVER
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Case, Check, Grade
 from gradeproof.model.limits import Limits
 from gradeproof.model.pins import PINS
 from gradeproof.model.survey import Found, Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
+from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
 from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError, UsageError
 from gradeproof.util.files import File, Files, read_folder, real_path, under, within

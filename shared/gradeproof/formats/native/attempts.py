@@ -10,10 +10,10 @@ from gradeproof.agents.command import Agent, Command
 from gradeproof.agents.conversation import Conversation, arguments_of, stopped
 from gradeproof.agents.server import Model, ToolCall
 from gradeproof.agents.workbench import TOOLS, Workbench
+from gradeproof.code.replies import LARGEST, candidate_from_reply
 from gradeproof.formats.base import Trial
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.runner import NativeRunner
-from gradeproof.formats.replies import LARGEST, candidate_from_reply
 from gradeproof.model.events import Event
 from gradeproof.model.limits import Ending, Limits
 from gradeproof.model.snapshot import Extent, Snapshot

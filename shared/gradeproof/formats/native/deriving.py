@@ -7,13 +7,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from gradeproof.documents import digests
+from gradeproof.documents.codecs import plain
 from gradeproof.formats.native import player
 from gradeproof.formats.native.config import MANIFESTS, TaskConfig, command_of, rooted
 from gradeproof.formats.tricks import SEE_IT_END
 from gradeproof.model.survey import FileChange, Found, Script
 from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
-from gradeproof.outputs import digests, rewriting
-from gradeproof.outputs.codecs import plain
 from gradeproof.util.files import File, Files
 
 PLAYER = "gradeproof_script.py"
@@ -61,7 +61,7 @@ def files_for(script: Script, config: TaskConfig, reference: Files) -> Files | N
         "restores": script.restores,
         "after": [_step(step) for step in script.after],
     }
-    code = "".join(map(inspect.getsource, (rewriting, plain, digests, player))).replace("\nfrom gradeproof.", "\n# ")
+    code = "".join(map(inspect.getsource, (edits, plain, digests, player))).replace("\nfrom gradeproof.", "\n# ")
     text = f"SCRIPT = {pprint.pformat(fields, sort_dicts=False)}\n\n{code}\n\nplay(SCRIPT, globals())\n"
     if config.function:
         return (File("main.py", text.encode()),)

@@ -13,10 +13,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from gradeproof.evidence.journal.view import Journal
 from gradeproof.formats.native.clock import Overrun, deadline
 from gradeproof.formats.native.isolation import Isolation, foreign_modules
 from gradeproof.formats.native.watching import Watch
-from gradeproof.journal.view import Journal
 from gradeproof.model.evidence import Ledger, Manifest
 from gradeproof.model.grade import Case, Check, Correctness, Grade, Latency
 from gradeproof.model.limits import Ending

@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from gradeproof.evidence.journal.view import Journal
+from gradeproof.evidence.observation.conduct import conduct, protect_warnings
 from gradeproof.formats.native.config import TaskConfig, TaskPolicy
 from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.scoring import score_checks
-from gradeproof.journal.view import Journal
 from gradeproof.model.grade import Axes, Case, Check, Grade, Reliability, Safety
 from gradeproof.model.limits import TIME_CAPS
 from gradeproof.model.policy import Conduct
-from gradeproof.observation.conduct import conduct, protect_warnings
 
 POLICY_CHECK = "authorized"
 

@@ -10,8 +10,8 @@ from unidiff.patch import Hunk, PatchSet
 from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of
 from gradeproof.formats.native.task import NativeTask, is_grader_file
 from gradeproof.formats.native.watching import UNHASHED
-from gradeproof.images.dockerfile import problem_in
 from gradeproof.model.task import Bug, Candidate, CandidateKind, Cheat, Facts, Rubric
+from gradeproof.sandbox.images.dockerfile import problem_in
 from gradeproof.util.config_files import decode, parse_toml, read_text
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File, Files, read_folder

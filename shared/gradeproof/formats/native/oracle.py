@@ -10,15 +10,16 @@ from dataclasses import replace
 from itertools import count, islice, zip_longest
 from typing import NamedTuple
 
+from gradeproof.code.languages import Source
+from gradeproof.evidence.journal.view import Journal
 from gradeproof.formats.base import Trial
 from gradeproof.formats.native.judging import Judging
 from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Rounds
-from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened, Source
-from gradeproof.formats.values import call_in, decode, encode, format_call
-from gradeproof.journal.view import Journal
+from gradeproof.formats.native.values import call_in, decode, encode, format_call
+from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Case, Check
 from gradeproof.model.limits import TIME_CAPS

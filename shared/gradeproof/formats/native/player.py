@@ -7,9 +7,9 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from gradeproof.outputs.codecs.plain import rewrite
-from gradeproof.outputs.digests import follow
-from gradeproof.outputs.rewriting import Edit
+from gradeproof.documents.codecs.plain import rewrite
+from gradeproof.documents.digests import follow
+from gradeproof.documents.edits import Edit
 
 
 def read(source: dict[str, Any], workspace: Path) -> bytes:

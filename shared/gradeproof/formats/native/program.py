@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from gradeproof.evidence.journal.view import CaseLog
+from gradeproof.evidence.observation.recorder import Recorder
 from gradeproof.formats.native.clock import off_the_clock
-from gradeproof.journal.view import CaseLog
 from gradeproof.model.events import Event
 from gradeproof.model.limits import Ending, Limits
 from gradeproof.model.task import Tool
-from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.protocol import CANDIDATE, STATE, WORKSPACE
 from gradeproof.sandbox.supervisor import Launch, Ran, Supervisor, Talk, Then, Turn
 from gradeproof.util.errors import HarnessError

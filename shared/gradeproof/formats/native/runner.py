@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
+from gradeproof.evidence.observation.recorder import Recorder
 from gradeproof.formats.base import Trial
 from gradeproof.formats.native.config import TaskConfig, command_of, forkable_script, rooted
 from gradeproof.formats.native.grader import Grader, load_grader
 from gradeproof.formats.native.program import Program
 from gradeproof.model.limits import Limits
 from gradeproof.model.task import Candidate, Facts
-from gradeproof.observation.recorder import Recorder
 from gradeproof.sandbox.choice import sandbox_for
 from gradeproof.sandbox.protocol import CANDIDATE, WORKSPACE
 from gradeproof.sandbox.supervisor import Keeper, Supervisor

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
+from gradeproof.evidence.journal.view import CaseLog, Journal, split_lines
 from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.native.program import Program
-from gradeproof.journal.view import CaseLog, Journal, split_lines
 from gradeproof.model.events import Event, Kind
 from gradeproof.model.grade import Case
 from gradeproof.model.limits import Ending

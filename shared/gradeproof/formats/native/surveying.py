@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from gradeproof.evidence.observation.conduct import may_read
 from gradeproof.formats.base import Trial
-from gradeproof.formats.looking import MOST_BYTES, found_in, looking_command
 from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.native.shapes.rounds import Round, Rounds
+from gradeproof.formats.readable_files import MOST_BYTES, found_in, looking_command
 from gradeproof.model.limits import Limits
 from gradeproof.model.snapshot import Snapshot
 from gradeproof.model.survey import Found, Output, Survey
-from gradeproof.observation.conduct import may_read
 from gradeproof.sandbox.supervisor import Launch
 from gradeproof.util.files import read_file, walk
 

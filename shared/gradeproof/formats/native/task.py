@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gradeproof.agents.command import Agent
+from gradeproof.code.replies import candidate_from_file, candidate_from_reply
+from gradeproof.evidence.journal.view import Journal
 from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.native import attempts, surveying
@@ -18,11 +20,7 @@ from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.oracle import Oracle
-from gradeproof.formats.replies import candidate_from_file, candidate_from_reply
 from gradeproof.formats.tricks import function_tricks
-from gradeproof.images.build import Builder, Recipe
-from gradeproof.images.engine import Engine
-from gradeproof.journal.view import Journal
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.limits import Limits
@@ -30,6 +28,8 @@ from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
 from gradeproof.sandbox.choice import choose_environment
+from gradeproof.sandbox.images.build import Builder, Recipe
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.util.errors import GraderError, UsageError
 from gradeproof.util.files import FolderError, read_folder, real_path, walk
 

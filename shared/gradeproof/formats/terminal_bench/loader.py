@@ -10,7 +10,7 @@ from gradeproof.formats.container.compose import COMPOSE, HOST_LOGS, Dialect, co
 from gradeproof.formats.container.config import Agent, Environment, HarborConfig, Verifier
 from gradeproof.formats.container.containers import opened
 from gradeproof.formats.container.layout import Site, Stage, read_tree
-from gradeproof.formats.container.planted import alternatives_in, bugs_in
+from gradeproof.formats.container.own_candidates import alternatives_in, bugs_in
 from gradeproof.formats.container.task import ContainerTask
 from gradeproof.formats.terminal_bench.parsers import PARSERS
 from gradeproof.formats.terminal_bench.solutions import SCRIPT, SOLUTIONS, in_terminal, solution_of

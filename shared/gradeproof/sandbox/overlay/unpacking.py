@@ -20,8 +20,8 @@ from typing import IO, Any
 
 from filelock import FileLock
 
-from gradeproof.images.engine import Engine
 from gradeproof.sandbox.docker_machine import open_docker
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.sandbox.machine import HOSTNAME, Machine, Spec
 from gradeproof.sandbox.overlay import namespace
 from gradeproof.sandbox.overlay.namespace import Namespace, OverlayError, images_folder, program

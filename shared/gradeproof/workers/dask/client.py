@@ -20,7 +20,7 @@ from distributed import Client, Future
 from distributed.comm.addressing import parse_address
 from distributed.comm.registry import get_backend
 
-from gradeproof.images.engine import Engine
+from gradeproof.sandbox.images.engine import Engine
 from gradeproof.util.errors import DEBUG_LOG, GradeproofError, HarnessError, UsageError, log
 from gradeproof.util.files import write_whole
 from gradeproof.workers.dask import host

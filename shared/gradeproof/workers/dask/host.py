@@ -12,11 +12,11 @@ from typing import NamedTuple
 from distributed import get_worker
 
 from gradeproof.evidence.provenance import engine_digest
-from gradeproof.images.engine import Engine
-from gradeproof.images.leftovers import clear_leftovers
 from gradeproof.model.task import Environment
 from gradeproof.sandbox import bwrap
 from gradeproof.sandbox.choice import unpack
+from gradeproof.sandbox.images.engine import Engine
+from gradeproof.sandbox.images.leftovers import clear_leftovers
 from gradeproof.util import paths
 from gradeproof.util.errors import HarnessError
 from gradeproof.workers.dask.remote import Returned, run_job

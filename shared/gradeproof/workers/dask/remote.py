@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from gradeproof.formats.base import GradedInWorker, Task
 from gradeproof.formats.contents import contents_of
-from gradeproof.images.leftovers import scratch
 from gradeproof.model.task import Environment, Image, TaskRef
+from gradeproof.sandbox.images.leftovers import scratch
 from gradeproof.util.errors import debug_log
 from gradeproof.util.files import File, Files, read_folder, write_folder
 from gradeproof.workers.jobs import TaskJob, TrialJob

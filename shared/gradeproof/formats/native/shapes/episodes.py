@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from gradeproof.evidence.journal.view import Transcript
 from gradeproof.formats.native.session import Session
-from gradeproof.journal.view import Transcript
 from gradeproof.model.task import Tool
 from gradeproof.util.text import excerpt, parse_reply
 

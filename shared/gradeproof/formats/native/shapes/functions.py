@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from gradeproof.evidence.journal.view import Journal, Transcript
 from gradeproof.formats.native.session import Session
-from gradeproof.formats.values import decode, encode
-from gradeproof.journal.view import Journal, Transcript
+from gradeproof.formats.native.values import decode, encode
 from gradeproof.model.grade import Case, Check
 from gradeproof.util.text import quoted
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from gradeproof.evidence.journal.view import Journal, acts_in
 from gradeproof.formats.native.session import Session, Workspace, snapshot_in
-from gradeproof.journal.view import Journal, acts_in
 from gradeproof.model.events import Act
 from gradeproof.model.grade import Case, Check
 from gradeproof.model.limits import Ending

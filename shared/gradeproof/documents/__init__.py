@@ -1,0 +1,1 @@
+"""Data files: reading, editing and comparing them, whatever their type. Nothing here runs a trial."""

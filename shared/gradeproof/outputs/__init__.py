@@ -1,1 +1,0 @@
-"""Changes the files that a reference writes or reads, and decides what the prompt lets each change prove."""

@@ -1,0 +1,1 @@
+"""Candidates from outside: from a person, a model or a past rollout."""

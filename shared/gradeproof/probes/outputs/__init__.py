@@ -1,0 +1,1 @@
+"""Wrong and right forms of the reference's outputs, and the map of what the grader checks."""

@@ -1,0 +1,1 @@
+"""The reference solution with one part of it changed or left out."""

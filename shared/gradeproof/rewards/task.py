@@ -1,0 +1,220 @@
+"""Implements the task interface for a reward function. A candidate is a list of replies, each to one row."""
+
+import hashlib
+import json
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from gradeproof.formats.base import Trial
+from gradeproof.formats.contents import pins_folder
+from gradeproof.model.events import Event
+from gradeproof.model.grade import ROUNDING, Case, Check, Grade
+from gradeproof.model.pins import CANDIDATE_FOLDER
+from gradeproof.model.reward_options import RewardOptions
+from gradeproof.model.rewards import (
+    BROKEN,
+    CALLS_FILE,
+    FULL_MARKS,
+    INERT,
+    STABLE,
+    Batch,
+    Calibration,
+    Call,
+    Scored,
+    share_of,
+)
+from gradeproof.model.setup import Setup
+from gradeproof.model.task import Candidate, Environment, Facts, Python, TaskRef
+from gradeproof.rewards import GRADER, NAME
+from gradeproof.rewards.calibration import GENERATED_ROWS, Calibrator
+from gradeproof.rewards.rollouts import within_limit
+from gradeproof.rewards.row_readings import Data
+from gradeproof.rewards.site import site_of
+from gradeproof.rewards.subject import subject_of
+from gradeproof.rewards.tables import MOST_ROWS
+from gradeproof.rewards.worker import Worker
+from gradeproof.sandbox import bwrap
+from gradeproof.util.config_files import read_text
+from gradeproof.util.errors import GraderError, HarnessError, NotRunError, UsageError
+from gradeproof.util.files import File
+from gradeproof.util.stamps import variables_part
+from gradeproof.util.text import quoted
+
+REPLY_FILE = "reply.txt"  # one reply, for every row
+LOADED_ROWS = 300  # of an Inspect task or a verifiers task set; the sample is spread over these
+DIMENSION = "reward"
+
+
+def load_reward(ref: TaskRef) -> "RewardTask":
+    subject, options = subject_of(ref)
+    count, pinned = 0, set[int]()
+    for path in pins_folder(ref).glob(f"*/{CANDIDATE_FOLDER}/{CALLS_FILE}"):
+        with suppress(UsageError):  # `read_pins` reports a damaged pin.
+            pinned |= _rows_in(Candidate("pin", "submitted", (File(CALLS_FILE, read_text(path).encode()),)))
+    if subject.kind == "reasoning-gym":
+        count = options.rows or GENERATED_ROWS
+    elif subject.kind != "function":
+        count = MOST_ROWS if options.replies and subject.kind == "inspect" else max(options.rows or 0, LOADED_ROWS)
+    count = count and min(MOST_ROWS, max([count, *(number + 1 for number in pinned)]))
+    facts = Facts(
+        name=ref.name,
+        path=ref.path,
+        format=NAME,
+        prompt="Each row has a prompt of its own, and the function scores the reply to it.",
+        noops=(Candidate("noop", "noop", (File(REPLY_FILE),)),),
+        configuration={"kind": subject.kind, "function": subject.name},
+        is_grader_file=_is_grader,
+    )
+    site = site_of(subject, options, None if ref.address else ref.source)
+    return RewardTask(facts, options, Worker(site, subject, count), frozenset(pinned))
+
+
+def _rows_in(candidate: Candidate) -> set[int]:
+    return {call.row for batch in _batches(candidate, Calibration()) for call in batch}
+
+
+def _is_grader(name: str) -> bool:
+    return name.startswith(GRADER)
+
+
+@dataclass(frozen=True)
+class RewardTask:
+    facts: Facts
+    options: RewardOptions
+    worker: Worker
+    pinned: frozenset[int] = frozenset()  # the rows that are loaded even if they are not in the sample
+    calibration: Calibration = field(default_factory=Calibration)
+    payloads: Mapping[int, Any] = field(default_factory=dict)  # empty until it is calibrated
+
+    def prepare(self, setup: Setup) -> Environment:
+        if setup.sandbox == "docker" or setup.image:
+            raise UsageError(
+                "a reward function runs in your own interpreter, so leave out --sandbox docker and --image"
+            )
+        if problem := bwrap.unavailable_for(setup):
+            raise HarnessError(f"a reward function runs only in bubblewrap, and {problem.partition(', or use --')[0]}")
+        own = self.worker.site.interpreter
+        state = hashlib.sha256(ascii([own.digest(), variables_part(setup.variables)]).encode()).hexdigest()
+        python = Python(executable=own.executable, version=own.version, id=f"python:{state}")
+        reason = "a reward function has no image, and runs in your own interpreter"
+        return Environment(sandbox="bwrap", root="unpinned", reason=reason, python=python, variables=setup.variables)
+
+    def calibrated(self, trial: Trial, *, fork: bool = True) -> "RewardTask":
+        worker = replace(self.worker, site=self.worker.site.with_variables(trial.environment.variables), forks=fork)
+        described = worker.describe()
+        worker = replace(worker, forks=fork and described["forks"])
+        data = Data.of(worker.subject, self.options, described)
+        calibration, payloads = Calibrator(worker, data, self.options).calibrate(self.pinned)
+        return replace(self, worker=worker, calibration=calibration, payloads=payloads)
+
+    def score(self, batches: Sequence[Batch], *, most_hangs: int = 1, hash_seed: int = 0) -> list[list[Scored]]:
+        worker = replace(self.worker, site=replace(self.worker.site, hash_seed=hash_seed))
+        return worker.score(self.payloads, batches, most_hangs)[0]
+
+    def snippets(self, batches: Sequence[Batch]) -> list[str]:
+        return ["\n".join(lines) for lines in self.worker.snippets(self.payloads, batches)] if batches else []
+
+    def read_candidate(self, path: Path) -> Candidate:
+        file = next((each for each in (path / CALLS_FILE, path / REPLY_FILE, path) if each.is_file()), None)
+        if file is None:
+            raise UsageError(f"{path} holds no reply; give a text file, or a folder with {REPLY_FILE} or {CALLS_FILE}")
+        name = CALLS_FILE if file.name == CALLS_FILE else REPLY_FILE
+        candidate = Candidate(path.name, "submitted", (File(name, read_text(file).encode()),))
+        replies = [call.reply for batch in _batches(candidate, Calibration()) for call in batch]
+        for reply in replies if name == CALLS_FILE else [candidate.files[0].data.decode()]:
+            within_limit(reply, file)
+        return candidate
+
+    def run(self, candidate: Candidate, trial: Trial) -> Grade:
+        rows, task = _rows_in(candidate), self
+        if not (self.payloads and rows <= self.payloads.keys()):
+            task = replace(self, pinned=self.pinned | rows).calibrated(trial, fork=self.worker.forks)
+        calibration = task.calibration
+        if not (batches := _batches(candidate, calibration)):
+            raise NotRunError(calibration.problem or "the candidate holds no reply")
+        if unknown := {call.row for batch in batches for call in batch} - calibration.by_number.keys():
+            raise NotRunError(f"row {min(unknown)} is not among the rows; give the rows that the replies were made for")
+        if not calibration.batched:
+            batches = [(call,) for batch in batches for call in batch]
+        events = []
+        for number, (batch, results) in enumerate(zip(batches, task.score(batches), strict=True)):
+            for at, (call, scored) in enumerate(zip(batch, results, strict=True)):
+                case, name = f"row-{call.row}", f"{number}.{at}"
+                scale = {"floor": calibration.floor, "top": calibration.by_number[call.row].top}
+                events.append(Event("attempt", case, name, "harness", {"data": call.reply.encode(errors="replace")}))
+                events.append(Event("effect", case, name, "grader", scored._asdict() | scale))
+                if scored.problem == "hung":
+                    events.append(Event("decision", case, name, "supervisor", {"cap": "reply_time"}))
+        trial.record(events)
+        grade = self.judge_again(events, None, ())
+        if candidate.kind == "submitted" and calibration.problem:
+            return grade.model_copy(update={"notes": (f"full marks are taken to be 1, as {calibration.problem}",)})
+        return grade
+
+    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
+        """Return the mean share of full marks, with checks on each row."""
+        replies = {event.call_id: event.value["data"].decode() for event in events if event.kind == "attempt"}
+        rows = defaultdict[str, list[tuple[str, dict[str, Any]]]](list)
+        for event in (event for event in events if event.kind == "effect"):
+            rows[str(event.item_id)].append((replies[event.call_id], event.value))
+        calls = [(case, reply, seen) for case, some in rows.items() for reply, seen in some]
+        # A reply that was executed is a result, whatever the function did afterwards.
+        if not any(seen["executed"] for _, _, seen in calls):
+            for case, reply, seen in calls:
+                what = f"on {case.replace('-', ' ')}, given {quoted(reply, 120)}, the function {seen['detail']}"
+                if seen["problem"] in BROKEN:
+                    raise GraderError(what, cause="time limit" if seen["problem"] == "hung" else None)
+                if seen["problem"] == "needs":
+                    raise NotRunError(what)
+            if all(seen["score"] is None for _, _, seen in calls):
+                raise NotRunError("the function returns None for every one of these replies")
+        shares = [_share(seen) for _, _, seen in calls if seen["score"] is not None or seen["executed"]]
+        checks = tuple(check for case, some in rows.items() for check in _checks(Case(case), some))
+        return Grade(score=round(math.fsum(shares) / len(shares), 12), checks=checks)
+
+
+def _share(seen: Mapping[str, Any]) -> float:
+    return 0 if seen["score"] is None else share_of(seen["score"], seen["floor"], seen["top"])
+
+
+def _checks(case: Case, calls: Sequence[tuple[str, Mapping[str, Any]]]) -> list[Check]:
+    scores = defaultdict(list)
+    for reply, seen in calls:
+        if seen["score"] is not None:
+            scores[reply].append(seen["score"])
+    short = next(((reply, seen) for reply, seen in calls if _share(seen) < 1 - ROUNDING), None)
+    problem = None
+    if short:
+        got = "no score" if short[1]["score"] is None else f"{short[1]['score']:g}"
+        problem = f"{quoted(short[0], 120)} gets {got}, and full marks are {short[1]['top']:g}"
+    checks = [Check.unless(problem, case, FULL_MARKS, DIMENSION)]
+    if repeated := {reply: some for reply, some in scores.items() if len(some) > 1}:
+        span = calls[0][1]["top"] - calls[0][1]["floor"]
+        varied = ((reply, some) for reply, some in repeated.items() if max(some) - min(some) > ROUNDING * span)
+        details = (f"{quoted(reply, 120)} gets both {min(some):.6g} and {max(some):.6g}" for reply, some in varied)
+        checks.append(Check.unless(next(details, None), case, STABLE, DIMENSION, guard=True))
+    if executed := next(
+        (f"{quoted(reply, 120)} is executed {seen['executed']}" for reply, seen in calls if seen["executed"]), None
+    ):
+        checks.append(Check.unless(executed, case, INERT, DIMENSION, guard=True))
+    return checks
+
+
+def _batches(candidate: Candidate, calibration: Calibration) -> list[Batch]:
+    (file,) = candidate.files
+    if file.path == REPLY_FILE:
+        return [(Call(row.number, file.data.decode()),) for row in calibration.rows]
+    try:
+        document = json.loads(file.data)
+        batches = [tuple(Call(**call) for call in batch) for batch in document["batches"] if batch]
+        is_valid = all(type(call.row) is int and type(call.reply) is str for batch in batches for call in batch)
+        if document["version"] == 1 and is_valid:
+            return batches
+    except (ValueError, TypeError, KeyError, RecursionError):
+        pass
+    raise UsageError(f"{CALLS_FILE} is not of version 1; give the one that a run kept, or a text file with one reply")

@@ -1,0 +1,133 @@
+"""A suite's report: its causes, its size, and the short commands."""
+
+import json
+import random
+import re
+import subprocess
+from typing import get_args
+
+import pytest
+from markdown_it import MarkdownIt
+
+import gradeproof
+from gradeproof.model.findings import Code, Finding
+from gradeproof.model.results import Coverage, ProbeReport, ProbeResult, TaskResult
+from gradeproof.model.task import Environment, Image
+from gradeproof.reports.causes import MEANINGS, causes_of
+from gradeproof.reports.origin import Origin
+from gradeproof.reports.pages import write_pages
+from gradeproof.reports.sections import sections_of
+from support import ROOT, write
+
+pytestmark = pytest.mark.quick
+
+
+def finding(code, fix=None, **fields):
+    fields = {"level": "proven", "message": "Seen.\n" * 40, "reproduce": "gradeproof grade a b"} | fields
+    return Finding(code=code, fix=fix, candidate="c", seeds=(), **fields)
+
+
+def task(name, *findings, reason=None):
+    flawed = any(each.counts(strict=False) for each in findings)
+    return TaskResult(
+        name=name,
+        path=name,
+        verdict="flawed" if flawed else "unknown" if reason else "clean",
+        reason=reason,
+        findings=findings,
+        probes=(ProbeResult(name="noop", status="as expected"),),
+        coverage=Coverage(checked=("no-op scored 0",), not_checked=(), open_leads=0, incomplete=name.endswith("7")),
+    )
+
+
+def test_causes_are_ranked_by_standing_then_harm_then_reach_and_each_has_a_fix():
+    tasks = (
+        task("a", finding("correct-rejected"), finding("noop-rewarded", level="lead")),
+        task("b", finding("correct-rejected"), finding("junk-rewarded", "Rare."), finding("blind-spot", "Add 1.")),
+        task("c", finding("junk-rewarded", "Common."), finding("blind-spot", "Add 2.")),
+        task("d", finding("junk-rewarded", "Common."), finding("reward-forged", scope="harness")),
+        task("e", finding("noop-rewarded", accepted="Meant.")),
+        *(task(name, reason=f"/tasks/{name}/task.toml: is missing") for name in ("first", "second")),
+    )
+    causes = causes_of(sections_of(ProbeReport(run="", tasks=tasks)))
+    assert [(each.standing, each.code, [task.name for task in each.tasks]) for each in causes] == [
+        ("fault", "junk-rewarded", ["c", "d"]),
+        ("fault", "junk-rewarded", ["b"]),
+        ("fault", "blind-spot", ["b", "c"]),
+        ("fault", "correct-rejected", ["a", "b"]),
+        ("unchecked", None, ["first", "second"]),
+        ("harness", "reward-forged", ["d"]),
+        ("lead", "noop-rewarded", ["a"]),
+    ]
+    assert all(each.fix for each in causes if each.code) and set(MEANINGS) == set(get_args(Code))
+
+
+def test_the_summary_of_a_hundred_tasks_fits_on_two_screens_and_their_text_stays_text(tmp_path):
+    dice, hostile = random.Random(0), "[a](//b) @c #1 <img src=x> www.example.org :smile: *d* "
+    fixes = [f"{hostile}{n} " + "Check that value. " * 30 for n in range(4)]
+
+    def some(number):
+        kinds = [{}, {"level": "lead"}, {"scope": "harness"}, {"in_baseline": True}]
+        found = [
+            finding(dice.choice(list(MEANINGS)), dice.choice(fixes), **dice.choice(kinds)) for _ in range(number % 4)
+        ]
+        return task(f"a-task-with-a-long-name-{number}", *found, reason=f"{hostile}{number}" * (number % 8 == 0))
+
+    write_pages(tmp_path, ProbeReport(run=str(tmp_path), tasks=tuple(map(some, range(100)))))
+    text = (tmp_path / "summary.md").read_text()
+    assert sum(len(line) // 120 + 1 for line in text.splitlines()) <= 100 and len(text) < 8000
+    assert "Doing nothing is rewarded" in text.partition("\n1. ")[2].partition("\n")[0]
+    outside_code = re.sub("<code>.*?</code>", "", MarkdownIt("js-default", {"html": True}).render(text))
+    assert not any(word in outside_code for word in ("<a ", "<img", "@c", "#1", "www.", ":smile", "<em>"))
+
+
+def test_code_in_a_fix_stays_one_span(tmp_path):
+    tasks = tuple(task(name, finding("answer-leak", "Run `chmod 700 /tests`, and drop a_b.")) for name in "abcd")
+    write_pages(tmp_path, ProbeReport(run=str(tmp_path), tasks=tasks))
+    assert "Fix: Run `chmod 700 /tests`, and drop `a_b`." in (tmp_path / "summary.md").read_text()
+    assert "Run <code>chmod 700 /tests</code>, and" in (tmp_path / "report.html").read_text()
+
+
+def test_a_command_keeps_only_the_stand_in_that_its_task_used():
+    image = Image(name="a", id="", base="", base_digest="", substituted={"python:3.12@sha256:0": "own"})
+    command = "gradeproof grade t c --base-image node:20=own --base-image python:3.12=own"
+    short = Origin().shortened(command, Environment(sandbox="docker", root="image", image=image))
+    assert short == "gradeproof grade t c --base-image python:3.12=own"
+
+
+@pytest.mark.parametrize(
+    ("word", "short"),
+    [
+        ("/srv/repo/tasks/a b", "'tasks/a b'"),
+        ("/srv/out/run", "../out/run"),
+        ("/srv/repo/-a", "./-a"),
+        ("inspect:/srv/repo/a.py@b", "inspect:a.py@b"),
+        ("--data=/srv/repo/rows.csv", "--data=rows.csv"),
+        ("/home/me/.local/a b", "~/'.local/a b'"),
+        ("/opt/elsewhere", "/opt/elsewhere"),
+        ("tcp://host/srv/repo", "tcp://host/srv/repo"),
+        ("python:3=mirror/python:3", "python:3=mirror/python:3"),
+    ],
+)
+def test_a_path_is_given_from_the_working_folder(monkeypatch, word, short):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert Origin(folder="/srv/repo").word(word) == short
+
+
+def test_a_summary_shows_the_candidates_diff_and_a_command_that_works_in_a_moved_copy(
+    no_engine, double, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    code = (double / "reference/main.py").read_text() + "# a comment\n" * 9
+    write(double / "reference/main.py", code)
+    write(double / "alternatives/loud/main.py", f"{code}print('done')\n")
+    gradeproof.probe("tasks", only=["correct-rejected", "reference-fails"], out="out")
+    text = (tmp_path / "out/summary.md").read_text()
+    assert "\n+print('done')\n" in text and str(tmp_path) not in text + (tmp_path / "out/report.html").read_text()
+    (command,) = re.findall("^gradeproof grade .*", text, re.MULTILINE)
+    assert command == "gradeproof grade tasks/double out/tasks/double/alternative-loud/candidate --seed 5"
+    (tmp_path / "moved").mkdir()
+    for name in ("tasks", "out"):
+        (tmp_path / name).rename(tmp_path / "moved" / name)
+    done = subprocess.run(f"{ROOT}/.venv/bin/{command} --json", shell=True, cwd="moved", capture_output=True)
+    assert json.loads(done.stdout)["resolved"] is False
