@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from gradeproof.documents import digests
+from gradeproof.documents import digests, edits
 from gradeproof.documents.codecs import plain
 from gradeproof.formats.native import player
 from gradeproof.formats.native.config import MANIFESTS, TaskConfig, command_of, rooted
