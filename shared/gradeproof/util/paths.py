@@ -1,5 +1,6 @@
 """Locates gradeproof's bundled folders and its cache."""
 
+import functools
 import os
 import shutil
 import sys
@@ -16,6 +17,12 @@ def bundled(name: str) -> Path:
     """Return the folder `observer`, `tasks` or `templates`: inside the package in a wheel, or atop a checkout."""
     packed = PACKAGE / "bundled" / name
     return packed if packed.is_dir() else PACKAGE.parent.parent / name
+
+
+@functools.cache
+def observer_source(name: str) -> str:
+    """Return the text of a program that runs inside a sandbox, by its path under `observer/`."""
+    return (bundled("observer") / name).read_text("utf-8")
 
 
 def cache() -> Path:

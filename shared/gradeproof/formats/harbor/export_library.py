@@ -24,9 +24,8 @@ def library() -> tuple[File, str]:
     Otherwise pip installs them during the build.
     """
     ours = [read_file(paths.PACKAGE, path) for path in sorted(walk(paths.PACKAGE)) if not path.startswith("bundled")]
-    for name in ("values.py", "clock.py"):  # The library loads these two of the supervisor's files.
-        data = (paths.bundled("observer") / "supervisor" / name).read_bytes()
-        ours.append(File(f"bundled/observer/supervisor/{name}", data))
+    observer = paths.bundled("observer")
+    ours += under("bundled/observer", tuple(read_file(observer, path) for path in sorted(walk(observer))))
     files = under("gradeproof", tuple(ours))
     lines = f"ADD library.tar.gz {HOME}/\n"
     if sys.version_info[:2] == IMAGE_PYTHON and str(sysconfig.get_config_var("SOABI")).endswith("linux-gnu"):

@@ -120,7 +120,9 @@ class Builder:
 
     def _build_observer(self) -> Image:
         folder = paths.bundled("observer")
-        recipe = Recipe("observer", folder, sorted(walk(folder)), (folder / "Dockerfile").read_text("utf-8"))
+        # The other programs of observer/ are sent when needed, so a change to one of them rebuilds no image.
+        context = sorted(path for path in walk(folder) if path.split("/")[0] in ("Dockerfile", "supervisor"))
+        recipe = Recipe("observer", folder, context, paths.observer_source("Dockerfile"))
         name = DEBIAN if self._stand_in(DEBIAN) else obtain_base(self.engine, self.setup.progress)
         base = self.existing(name)
         # The build may have to install packages, and an engine without a bridge gives builds no network.
