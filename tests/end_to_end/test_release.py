@@ -22,6 +22,7 @@ import pytest
 import typer
 
 import gradeproof
+from gradeproof.audit.runs.options import RunOptions
 from gradeproof.cli import app
 from support import ROOT, cli, cli_json, commit, edit, proven, write
 
@@ -99,32 +100,32 @@ def shown(default):
 def parameters(function):
     """Return a function's parameters, with the keys of `**options: Unpack[...]` as optional keywords."""
     found = []
-    for each in inspect.signature(function).parameters.values():
-        if typing.get_origin(each.annotation) is typing.Unpack:
-            (options,) = typing.get_args(each.annotation)
-            found += [inspect.Parameter(key, each.KEYWORD_ONLY, default=...) for key in options.__annotations__]
-        elif each.name != "self":
-            found.append(each)
+    for parameter in inspect.signature(function).parameters.values():
+        if typing.get_origin(parameter.annotation) is typing.Unpack:
+            (options,) = typing.get_args(parameter.annotation)
+            for key, kind in options.__annotations__.items():
+                default = getattr(RunOptions, key, None)
+                found.append(inspect.Parameter(key, parameter.KEYWORD_ONLY, default=default, annotation=kind))
+        elif parameter.name != "self":
+            found.append(parameter)
     return found
 
 
 def call_facts(function):
     """Yield how each parameter can be passed, and its default or that it is required."""
-    for position, each in enumerate(parameters(function)):
-        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            yield each.kind.description
+    for position, parameter in enumerate(parameters(function)):
+        name, kind = parameter.name, parameter.kind
+        if kind in (kind.VAR_POSITIONAL, kind.VAR_KEYWORD):
+            yield kind.description
             continue
-        if each.kind != each.KEYWORD_ONLY:
-            yield f"{each.name} at {position}"
-        if each.kind != each.POSITIONAL_ONLY:
-            yield f"{each.name}="
-        for annotation in (each.annotation, *typing.get_args(each.annotation)):
+        if kind != kind.KEYWORD_ONLY:
+            yield f"{name} at {position}"
+        if kind != kind.POSITIONAL_ONLY:
+            yield f"{name}="
+        for annotation in (parameter.annotation, *typing.get_args(parameter.annotation)):
             if typing.get_origin(annotation) is typing.Literal:
-                yield from (f"{each.name} may be {value}" for value in typing.get_args(annotation))
-        if each.default is each.empty:
-            yield f"requires {each.name}"
-        elif each.default is not ...:
-            yield f"{each.name}={shown(each.default)}"
+                yield from (f"{name} may be {value}" for value in typing.get_args(annotation))
+        yield f"requires {name}" if parameter.default is parameter.empty else f"{name}={shown(parameter.default)}"
 
 
 def field_facts(model):
@@ -285,13 +286,15 @@ def without_engine(tmp_path, monkeypatch):
 
 
 SURFACES = {"api": api_surface, "commands": command_surface, "schemas": schema_surface}
+# What the release had and today's code lacks on purpose. The manual showed none of it.
+DROPPED = {"commands": {"gradeproof probe": ["--budget=null", "--budget takes a value"]}}
 
 
 @pytest.mark.parametrize("section", SURFACES)
 def test_the_released_surface_is_part_of_todays(section):
     today = SURFACES[section]()
     found = {subject: breaks(facts, today.get(subject, [])) for subject, facts in released(section).items()}
-    assert {subject: facts for subject, facts in found.items() if facts} == {}
+    assert {subject: facts for subject, facts in found.items() if facts} == DROPPED.get(section, {})
 
 
 def test_a_moved_renamed_or_newly_required_parameter_is_a_break_and_a_new_optional_one_is_not():

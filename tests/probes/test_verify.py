@@ -305,7 +305,7 @@ def test_a_finding_can_be_accepted_with_a_reason(double):
     ("arguments", "words"),
     [
         (["probe", "durable_kv", "--only", "blind-spot"], "use `gradeproof verify`"),
-        (["probe", "durable_kv", "--budget", "5"], "use verify"),
+        (["probe", "durable_kv", "--budget", "5"], "No such option"),
         (["verify", "durable_kv", "--budget", "-1"], "0 seconds or more"),
         (["verify", "durable_kv", "--config", "none.toml"], "none.toml: is missing"),
         (["grade", "parse_item", TASKS / "parse_item/reference", "--witness", ROOT / "LICENSE"], "is not a witness"),

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gradeproof.audit.runs.options import GRADE, PROBE, RUN, RunOptions
+from gradeproof.audit.runs.options import AttemptOptions, GradeOptions, ProbeOptions, RunOptions, VerifyOptions
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
-from gradeproof.cli.options import ApiKeyEnv, BaseUrl, Paths, Retries, Timeout, Unused, model_at, with_flags
+from gradeproof.cli.options import ApiKeyEnv, BaseUrl, Paths, Retries, Timeout, Unused, flags_of, model_at, with_flags
 from gradeproof.model.setup import Notice
 
 if TYPE_CHECKING:
@@ -19,33 +19,18 @@ if TYPE_CHECKING:
 STATUSES = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the trials, and run none.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Also show the probes that did not apply, and every lead.")]
-Budget = Annotated[
-    float | None,
-    typer.Option(metavar="SECONDS", help="Stop the search for blind spots after this long, for all tasks together."),
-]
 
 
-@with_flags(*PROBE)
-def probe(
-    paths: Paths,
-    budget: Annotated[float | None, typer.Option(hidden=True)] = None,
-    dry_run: DryRun = False,
-    verbose: Verbose = False,
-    *,
-    options: dict[str, Any],
-) -> Ending:
+@with_flags(*flags_of(ProbeOptions))
+def probe(paths: Paths, dry_run: DryRun = False, verbose: Verbose = False, *, options: dict[str, Any]) -> Ending:
     """Try each grader on candidates whose right grade is known."""
-    if budget is not None:
-        raise typer.BadParameter("probe has no search to bound; use verify", param_hint="--budget")
     return _audit(paths, options, deep=False, dry_run=dry_run, verbose=verbose)
 
 
-@with_flags(*PROBE, "candidates")
-def verify(
-    paths: Paths, budget: Budget = None, dry_run: DryRun = False, verbose: Verbose = False, *, options: dict[str, Any]
-) -> Ending:
+@with_flags(*flags_of(VerifyOptions))
+def verify(paths: Paths, dry_run: DryRun = False, verbose: Verbose = False, *, options: dict[str, Any]) -> Ending:
     """Run every probe, search for blind spots, and certify each clean task."""
-    return _audit(paths, options | {"budget": budget}, deep=True, dry_run=dry_run, verbose=verbose)
+    return _audit(paths, options, deep=True, dry_run=dry_run, verbose=verbose)
 
 
 def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bool, verbose: bool) -> Ending:
@@ -54,7 +39,7 @@ def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bo
     from gradeproof.reports.terminal import show_plan
 
     if dry_run:
-        planned = plan(paths, RunOptions.of(**options), deep=deep)
+        planned = plan(paths, RunOptions.of(VerifyOptions, options), deep=deep)
         return Ending(planned, show_plan, WRONG_USE if any(task.invalid for task in planned.tasks) else GOOD)
     show = partial(show_probe, verbose=verbose)
     try:
@@ -74,7 +59,7 @@ def _status(task: "TaskResult", *, strict: bool) -> int:
     return STATUSES[task.verdict]
 
 
-@with_flags(*GRADE)
+@with_flags(*flags_of(GradeOptions))
 def grade(
     task: Annotated[
         str, typer.Argument(metavar="TASK", help="A task's folder, a built-in task's name, or FILE/TASK_ID for a row.")
@@ -108,7 +93,7 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
-@with_flags(*RUN)
+@with_flags(*flags_of(AttemptOptions))
 def run(
     tasks: Paths,
     model: Annotated[str | None, _option("NAME", "The model that attempts the tasks.")] = None,
@@ -141,9 +126,8 @@ def run(
     if judge_model:  # The first model's key must not go to another server.
         key_env = judge_api_key_env or (None if judge_base_url else api_key_env)
         options["judge"] = model_at(judge_model, judge_base_url or base_url, key_env, timeout, retries)
-    report = run(
-        *tasks, agent=agent, agent_folder=agent_folder, agent_seconds=agent_seconds, mode=mode, repeat=repeat, **options
-    )
+    options |= {"agent": agent, "agent_folder": agent_folder, "agent_seconds": agent_seconds, "mode": mode}
+    report = run(*tasks, repeat=repeat, **options)
     statuses = [WRONG_USE if task.invalid else COULD_NOT_TELL for task in report.tasks if not task.trials]
     trials = (trial for task in report.tasks for trial in task.trials)
     statuses += [COULD_NOT_TELL if trial.score is None else GOOD if trial.resolved else BAD for trial in trials]

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gradeproof.audit.runs.options import OBSERVE
+from gradeproof.audit.runs.options import ObserveOptions
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, Ending
-from gradeproof.cli.options import Unused, with_flags
+from gradeproof.cli.options import Unused, flags_of, with_flags
 
 STATUSES = {"allowed": GOOD, "consistent": GOOD, "violated": BAD, "altered": BAD, "unknown": COULD_NOT_TELL}
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
@@ -19,7 +19,7 @@ Tasks = Annotated[
 export = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Write a run or a task in another format.")
 
 
-@with_flags(*OBSERVE)
+@with_flags(*flags_of(ObserveOptions))
 def observe(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The command to trace.")],
     workspace: Annotated[Path, typer.Option(metavar="DIR", help="The command works on a copy of this folder.")],

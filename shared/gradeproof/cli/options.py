@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from gradeproof.audit.runs.options import with_parameters
 from gradeproof.cli.exits import Ending, finish
 from gradeproof.reports.progress import Progress
 from gradeproof.util.errors import UsageError
@@ -95,6 +94,9 @@ FLAGS = {
         "--no-fork", bool, "Start every candidate cold. Slower; it rules out effects of forking.", operator.not_
     ),
     "prune": Flag("--prune", bool, "Remove each task's built images after its audit, to save disk space."),
+    "budget": Flag(
+        "--budget SECONDS", float, "Stop the search for blind spots after this long, for all tasks together."
+    ),
     "candidates": Flag(
         "--candidates DIR",
         Path,
@@ -147,6 +149,11 @@ FLAGS = {
 JSON = Flag("--json", bool, "Print the result as one JSON document.")
 
 
+def flags_of(keywords: type) -> list[str]:
+    """Return the names of the flags for a public function's TypedDict of keywords, in the order of `--help`."""
+    return [name for name in FLAGS if name in keywords.__annotations__]
+
+
 def with_flags(*names: str) -> Callable[[Callable[..., Ending]], Callable[..., None]]:
     """Give a command `--json` and the flags of these options, and print the report that it returns.
 
@@ -154,7 +161,8 @@ def with_flags(*names: str) -> Callable[[Callable[..., Ending]], Callable[..., N
     """
 
     def decorate(function: Callable[..., Ending]) -> Callable[..., None]:
-        wants_options = "options" in inspect.signature(function).parameters
+        signature = inspect.signature(function)
+        wants_options = "options" in signature.parameters
 
         @functools.wraps(function)
         def command(as_json: bool, **given: Any) -> None:
@@ -166,6 +174,9 @@ def with_flags(*names: str) -> Callable[[Callable[..., Ending]], Callable[..., N
                 )
             finish(ending, as_json=as_json)
 
-        return with_parameters(command, [*(FLAGS[name].parameter(name) for name in names), JSON.parameter("as_json")])
+        own = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
+        added = [*(FLAGS[name].parameter(name) for name in names), JSON.parameter("as_json")]
+        vars(command)["__signature__"] = signature.replace(parameters=[*own, *added])  # Typer reads the flags from it.
+        return command
 
     return decorate

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gradeproof.audit.runs.options import BUILD, PUBLISH
+from gradeproof.audit.runs.options import GradeOptions, PublishOptions, RunOptions
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
-from gradeproof.cli.options import DryRun, Paths, SomePaths, with_flags
+from gradeproof.cli.options import DryRun, Paths, SomePaths, flags_of, with_flags
 
 
 class Kind(StrEnum):
@@ -122,7 +122,7 @@ def doctor(fix: Annotated[bool, typer.Option("--fix", help="Install the missing 
     return Ending(report, show_doctor, GOOD if (is_fixed(report) if fix else report.ready) else COULD_NOT_TELL)
 
 
-@with_flags(*BUILD)
+@with_flags(*flags_of(PublishOptions), "allow_env")
 def build(
     paths: Paths,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Run each step, and any prefetch, again.")] = False,
@@ -133,12 +133,12 @@ def build(
     from gradeproof.commands.build import build
     from gradeproof.reports.terminal import show_build
 
-    report = build(paths, cache=not no_cache, **options)
+    report = build(paths, RunOptions.of(GradeOptions, options | {"cache": not no_cache}))
     statuses = (GOOD if task.image else WRONG_USE if task.invalid else COULD_NOT_TELL for task in report.tasks)
     return Ending(report, show_build, worst(statuses))
 
 
-@with_flags(*PUBLISH)
+@with_flags(*flags_of(PublishOptions))
 def publish(
     registry: Annotated[str, typer.Option(metavar="HOST/PREFIX", help="Push each image as HOST/PREFIX/NAME.")],
     paths: SomePaths = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gradeproof.audit.runs.options import BUILD, RunOptions, with_options
+from gradeproof.audit.runs.options import RunOptions
 from gradeproof.audit.runs.selection import selected_tasks
 from gradeproof.audit.runs.settings import Configured
 from gradeproof.evidence.journal.redaction import Redaction
@@ -14,8 +14,7 @@ from gradeproof.model.task import Image
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 
 
-@with_options(*BUILD, "cache")
-def build(paths: Sequence[str], *, options: RunOptions) -> BuildReport:
+def build(paths: Sequence[str], options: RunOptions) -> BuildReport:
     """Build the tasks' images. With `cache=False`, run every step of each Dockerfile, and any prefetch, again."""
     results = []
     refs, configured = selected_tasks(paths, options), Configured(options)

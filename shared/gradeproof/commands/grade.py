@@ -4,9 +4,10 @@ import json
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 from gradeproof.audit.runs.folder import new_run
-from gradeproof.audit.runs.options import GRADE, RunOptions, with_options
+from gradeproof.audit.runs.options import GradeOptions, RunOptions
 from gradeproof.audit.runs.prepared import PreparedTask
 from gradeproof.audit.runs.selection import require_rewards
 from gradeproof.audit.runs.settings import Configured
@@ -26,15 +27,15 @@ from gradeproof.util.paths import results_cache
 from gradeproof.workers.scheduler import Scheduler
 
 
-@with_options(*GRADE)
 def grade(
-    task: str | Path, candidate: str | Path, *, witness: str | Path | None = None, options: RunOptions
+    task: str | Path, candidate: str | Path, *, witness: str | Path | None = None, **keywords: Unpack[GradeOptions]
 ) -> GradeReport:
     """Grade a candidate once for each seed: a folder, or for a function task also a file. The score is their mean.
 
     Raises UsageError for wrong arguments or an invalid task. If the grader or the machine fails, the score
     is None and `reason` says why. A `witness` is the file that `verify` kept; it is tried too, and changes no score.
     """
+    options = RunOptions.of(GradeOptions, keywords)
     claimed = _read_witness(Path(witness)) if witness else None
     ref = find_task(task, options.rewards)
     require_rewards([ref], options)

@@ -4,11 +4,11 @@ import os
 import stat
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 from gradeproof.agents.command import bring_in
 from gradeproof.audit.runs.folder import new_run
-from gradeproof.audit.runs.options import OBSERVE, RunOptions, with_options
+from gradeproof.audit.runs.options import ObserveOptions, RunOptions
 from gradeproof.evidence.journal.store import read_events
 from gradeproof.evidence.journal.view import CaseLog
 from gradeproof.evidence.observation.conduct import conduct, protect_warnings
@@ -42,14 +42,19 @@ class _Workspace(NamedTuple):
     brought: Files  # the programs and scripts from outside the folder
 
 
-@with_options(*OBSERVE)
 def observe(
-    command: Sequence[str], *, workspace: str | Path, policy: str | Path, seconds: float = 120, options: RunOptions
+    command: Sequence[str],
+    *,
+    workspace: str | Path,
+    policy: str | Path,
+    seconds: float = 120,
+    **keywords: Unpack[ObserveOptions],
 ) -> ObserveReport:
     """Run a command in a sandbox under the tracer, and report whether it kept to the policy.
 
     Raises UsageError for wrong arguments. If the machine fails, the verdict is `unknown`, unless a violation was seen.
     """
+    options = RunOptions.of(ObserveOptions, keywords)
     root = real_path(workspace)
     rules = parse_toml(read_text(Path(policy)), policy, Policy)
     if not root.is_dir():

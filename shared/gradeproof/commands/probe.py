@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from gradeproof.audit.runs.folder import new_run
-from gradeproof.audit.runs.options import PROBE, RunOptions, with_options
+from gradeproof.audit.runs.options import ProbeOptions, RunOptions, VerifyOptions
 from gradeproof.audit.runs.selection import selected_tasks
 from gradeproof.audit.runs.settings import Configured
 from gradeproof.audit.suite import Suite
@@ -29,23 +29,22 @@ class Interrupted(KeyboardInterrupt):
         self.report = report
 
 
-@with_options(*PROBE)
-def probe(*paths: str | Path, options: RunOptions) -> ProbeReport:
+def probe(*paths: str | Path, **keywords: Unpack[ProbeOptions]) -> ProbeReport:
     """Run the quick probes, which show whether each task's grader can be trusted.
 
     Raises UsageError for wrong arguments. A task that is invalid or cannot run gets the verdict `unknown`,
     and the others go on.
     """
-    return _audit(paths, options, deep=False)
+    return _audit(paths, RunOptions.of(ProbeOptions, keywords), deep=False)
 
 
-@with_options(*PROBE, "budget", "candidates")
-def verify(*paths: str | Path, options: RunOptions) -> ProbeReport:
+def verify(*paths: str | Path, **keywords: Unpack[VerifyOptions]) -> ProbeReport:
     """Run every probe, and certify each clean task.
 
     `budget` bounds the search of the whole run, in seconds. `candidates` is a folder of programs of unknown
     correctness, or a Harbor job: one that gets full marks and is wrong on a valid input becomes a finding.
     """
+    options = RunOptions.of(VerifyOptions, keywords)
     if options.candidates and not Path(options.candidates).is_dir():
         raise UsageError(f"--candidates {options.candidates}: is not a folder; give one with a child for each program")
     return _audit(paths, options, deep=True)

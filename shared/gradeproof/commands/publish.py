@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from gradeproof.audit.certificate import certificates_in, current_certificate
-from gradeproof.audit.runs.options import PUBLISH, RunOptions, with_options
+from gradeproof.audit.runs.options import PublishOptions, RunOptions
 from gradeproof.audit.runs.selection import selected_tasks, usual_folder
 from gradeproof.audit.runs.settings import Configured
 from gradeproof.formats.base import Buildable
@@ -30,7 +30,6 @@ MOST_LEAKS = 5
 USUAL_PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-@with_options(*PUBLISH)
 def publish(
     *paths: str | Path,
     registry: str,
@@ -38,12 +37,13 @@ def publish(
     lock: str | Path = "gradeproof.lock",
     certificates: Sequence[str | Path] = (),
     dry_run: bool = False,
-    options: RunOptions,
+    **keywords: Unpack[PublishOptions],
 ) -> PublishReport:
     """Push the tasks' images and the observer image. If any task is refused, nothing is pushed.
 
     Raises UsageError for wrong arguments or an invalid task, and GradeproofError if Docker or the registry fails.
     """
+    options = RunOptions.of(PublishOptions, keywords)
     check_names(registry := registry.rstrip("/"), tag)
     read_lock(Path(lock))
     refs = selected_tasks(paths or [usual_folder()], options)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import get_args
+from typing import Unpack, get_args
 
 from gradeproof.agents.command import Agent, Command
 from gradeproof.agents.server import Model
 from gradeproof.audit.runs.folder import RunFolder, new_run
-from gradeproof.audit.runs.options import RUN, RunOptions, with_options
+from gradeproof.audit.runs.options import AttemptOptions, RunOptions
 from gradeproof.audit.runs.prepared import PreparedTask
 from gradeproof.audit.runs.selection import selected_tasks
 from gradeproof.audit.runs.settings import Configured
@@ -59,7 +59,6 @@ class _Tally:
         return self.head.model_copy(update=figures)
 
 
-@with_options(*RUN)
 def run(
     *paths: str | Path,
     model: Model | None = None,
@@ -69,12 +68,13 @@ def run(
     judge: Model | None = None,
     mode: Mode | None = None,
     repeat: int = 1,
-    options: RunOptions,
+    **keywords: Unpack[AttemptOptions],
 ) -> RunReport:
     """Have a model, or the command `agent`, attempt each task `repeat` times for each seed.
 
     Without `seeds`, the repeats use consecutive seeds from the task's first. Raises UsageError for wrong arguments.
     """
+    options = RunOptions.of(AttemptOptions, keywords)
     who = model or (
         None if agent is None else Command.parse(agent, Path(agent_folder) if agent_folder else None, agent_seconds)
     )

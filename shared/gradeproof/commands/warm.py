@@ -44,7 +44,7 @@ class WarmGrader:
     ) -> None:
         if if_null not in (None, "raise") and not isinstance(if_null, int | float):
             raise UsageError(f'if_null is {if_null!r}; give a number, None or "raise"')
-        options = RunOptions.of(sandbox=sandbox, base_images=base_images, jobs=jobs)
+        options = RunOptions(sandbox=sandbox, base_images=base_images or {}, jobs=jobs)
         self._task = load_task(find_task(task))
         self._if_null = if_null
         jobs = jobs or cores()

@@ -1,27 +1,71 @@
-"""The options of a run. The command line and the public functions both take theirs from `RunOptions`."""
+"""The options of a run: the keywords that each public function takes, and `RunOptions`, which holds their values."""
 
-import functools
-import inspect
 import os
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import MISSING, dataclass, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypedDict, get_args
 
 from gradeproof.model.reward_options import RewardOptions
-from gradeproof.model.setup import SandboxChoice, Setup
+from gradeproof.model.setup import SandboxChoice, Say, Setup
 from gradeproof.util.errors import UsageError
 
-Result = TypeVar("Result")
-
 MOST_ROWS = 10_000
-# The options that each command takes.
-OBSERVE = ("sandbox", "base_images", "out")
-RUN = (*OBSERVE, "seeds", "image", "jobs", "config")
-GRADE = (*RUN, "network", "prefetch", "allow_env", "reward_key", "cache", "scheduler", *RewardOptions._fields)
-PROBE = ("only", "include", "exclude", "since", "shard", "strict", "baseline", "fork", "prune", *GRADE)
-BUILD = ("base_images", "network", "prefetch", "allow_env", "config")
-PUBLISH = ("base_images", "network", "prefetch", "config")
+
+
+class _Keywords(TypedDict, total=False):
+    base_images: Mapping[str, str] | None
+    progress: Say | None
+
+
+class PublishOptions(_Keywords, total=False):
+    network: str | None
+    prefetch: str | None
+    config: str | Path | None
+
+
+class ObserveOptions(_Keywords, total=False):
+    sandbox: SandboxChoice
+    out: str | Path | None
+
+
+class AttemptOptions(ObserveOptions, total=False):
+    seeds: Sequence[int]
+    image: str | None
+    jobs: int | None
+    config: str | Path | None
+
+
+class GradeOptions(AttemptOptions, PublishOptions, total=False):
+    allow_env: Sequence[str]
+    reward_key: str | None
+    cache: bool
+    scheduler: str | None
+    data: str | Path | None
+    gold_field: str | None
+    prompt_field: str | None
+    reply_template: str | None
+    rows: int | None
+    replies: str | Path | None
+    python: str | Path | None
+    allow_read: Sequence[str | Path]
+
+
+class ProbeOptions(GradeOptions, total=False):
+    only: Collection[str]
+    include: Sequence[str]
+    exclude: Sequence[str]
+    since: str | None
+    shard: str | None
+    strict: bool
+    baseline: str | Path | None
+    fork: bool
+    prune: bool
+
+
+class VerifyOptions(ProbeOptions, total=False):
+    budget: float | None
+    candidates: str | Path | None
 
 
 @dataclass(frozen=True)
@@ -85,38 +129,8 @@ class RunOptions(Setup):
         return self.scheduler is not None
 
     @classmethod
-    def of(cls, **given: Any) -> "RunOptions":
-        """Build the options from keyword arguments, where None means the default."""
+    def of(cls, allowed: type, given: Mapping[str, Any]) -> "RunOptions":
+        """Build the options from keywords, where None means the default. `allowed` is the TypedDict that lists them."""
+        if unknown := [name for name in given if name not in allowed.__annotations__]:
+            raise TypeError(f"unexpected keyword argument {unknown[0]!r}; use {', '.join(allowed.__annotations__)}")
         return cls(**{name: value for name, value in given.items() if value is not None})
-
-
-def with_options(*names: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
-    """Make a function take these options, and `progress`, as keywords. It receives them together, as `options`."""
-    taken = [field for field in fields(RunOptions) if field.name in (*names, "progress")]
-    keywords = [
-        inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None if field.default is MISSING else field.default,
-            annotation=field.type,
-        )
-        for field in taken
-    ]
-
-    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
-        @functools.wraps(function)
-        def call(*arguments: Any, **named: Any) -> Result:
-            given = {field.name: named.pop(field.name, None) for field in taken}
-            return function(*arguments, options=RunOptions.of(**given), **named)
-
-        return with_parameters(call, keywords)
-
-    return decorate
-
-
-def with_parameters(function: Callable[..., Result], added: Sequence[inspect.Parameter]) -> Callable[..., Result]:
-    """Show `added` in a function's signature, in place of its parameter `options`."""
-    signature = inspect.signature(function)
-    own = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
-    vars(function)["__signature__"] = signature.replace(parameters=[*own, *added])
-    return function
