@@ -1,7 +1,6 @@
 """Rule 8, and the reading of a reward function's rows and parameters. Nothing here needs a sandbox."""
 
 import os
-import runpy
 
 import pytest
 from hypothesis import given
@@ -116,8 +115,8 @@ def test_the_final_answer_and_the_highest_score_are_read_from_text():
 
 
 def test_a_result_that_arrives_just_before_its_process_ends_is_no_exit(monkeypatch):
-    monkeypatch.setattr(runpy, "run_path", lambda _, real=runpy.run_path: real(ROOT / "observer/supervisor/clock.py"))
-    from gradeproof.rewards.driver import supervising
+    monkeypatch.syspath_prepend(ROOT)
+    from observer.rewards import supervising
 
     (results, results_end), (output, output_end) = os.pipe(), os.pipe()
     os.write(output_end, b"printed")

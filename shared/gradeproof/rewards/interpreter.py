@@ -12,14 +12,11 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from gradeproof.util.errors import UsageError
+from gradeproof.util.paths import observer_source
 from gradeproof.util.stamps import host_part, is_personal, once_per_command, stamp_of
 from gradeproof.util.text import last_lines
 
 OLDEST = (3, 9)
-QUERY = (
-    "import json, site, sys; print(); print(json.dumps([sys.executable, sys.version_info[:3], sys.path[1:], "
-    "[sys.prefix, sys.base_prefix, sys.base_exec_prefix], site.getuserbase()]))"
-)
 LIBRARY_FOLDERS = ("site-packages", "dist-packages", "lib-dynload")
 # What programs need of an installation. Its other files, such as pip.conf and .condarc, can hold passwords.
 PARTS = ("bin", "lib*", "include", "share", "ssl", "nltk_data", "*-linux-*", "pyvenv.cfg")
@@ -79,8 +76,9 @@ def find_interpreter(python: str | None) -> Interpreter:
 
 @once_per_command
 def _asked(program: str) -> Interpreter:
+    command = [program, "-B", "-c", observer_source("rewards/describe_python.py")]
     try:
-        done = subprocess.run([program, "-B", "-c", QUERY], capture_output=True, timeout=60, stdin=subprocess.DEVNULL)
+        done = subprocess.run(command, capture_output=True, timeout=60, stdin=subprocess.DEVNULL)
         executable, version, path, prefixes, user_base = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.SubprocessError) as error:
         raise UsageError(f"{program} cannot be run ({error}); give --python another interpreter") from None

@@ -47,12 +47,12 @@ class _Sandbox(ExitStack):
         mounts = {
             **site.view.stage(self.enter_context(guarded_scratch())),
             **{path: path for path in python.folders},
-            Path(HOME, "gradeproof_driver"): Path(__file__).with_name("driver"),
-            Path(HOME, "clock.py"): bundled("observer") / "supervisor/clock.py",
+            Path(HOME, "gradeproof_driver"): bundled("observer") / "rewards",
+            Path(HOME, "supervisor/clock.py"): bundled("observer") / "supervisor/clock.py",
         }
         self._channel = self.enter_context(confined([python.executable, "-c", START], mounts, variables, site.folder))
         # The user's modules come after the standard library, which the driver needs, and before installed packages.
-        at = next((n for n, each in enumerate(python.path) if each.endswith("-packages")), len(python.path))
+        at = next((n for n, path in enumerate(python.path) if path.endswith("-packages")), len(python.path))
         settings = {
             "path": [*python.path[:at], *map(str, site.imports), *python.path[at:]],
             "writable": WRITABLE,

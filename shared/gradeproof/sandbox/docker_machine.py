@@ -30,22 +30,14 @@ from gradeproof.sandbox.machine import (
     restore,
 )
 from gradeproof.util.errors import MachineBusyError, NotRunError
+from gradeproof.util.paths import shell_source
 
 CHANGES: tuple[Change, ...] = ("changed", "added", "deleted")  # by Docker's number for each
 LARGEST_VOLUME = 2 << 30
-# The command of a container that waits for `execute`. It exits when stdin ends, and until then it takes the samples.
-# An entry point that starts it in the background gives it /dev/null, so it takes process 1's stdin, or else just waits.
-# Such an entry point ends only once all its children have.
-WAITING = """[ -c /proc/$$/fd/0 ] && command exec < /proc/1/fd/0; [ -c /proc/$$/fd/0 ] && sleep 86400; \
-while read -r _l; do command eval "$_l"; done; kill -9 -1"""
-IDLE = ("sh", "-c", WAITING, IDLE_MARK)
+# The command of a container that waits for `execute`.
+IDLE = ("sh", "-c", " ".join(shell_source("machine/idle.sh").split()), IDLE_MARK)
 SAMPLE_SECONDS = 0.1
-# Prints whether another thread is runnable, and the cgroup's CPU time (v2, else v1). It starts no process.
-SAMPLE = b"""{ _r=0 _t=; for _f in /proc/[0-9]*/task/*/status; do case $_f in /proc/$$/*) continue;; esac; \
-while read -r _k _v _; do [ "$_k" = State: ] && break; done < "$_f" && [ "$_v" = R ] && _r=1 && break; done; \
-if read -r _k _v < /sys/fs/cgroup/cpu.stat && [ "$_k" = usage_usec ]; then _t=${_v}000; \
-else read -r _t < /sys/fs/cgroup/cpuacct/cpuacct.usage; fi; echo "gradeproof-sample $_r $_t"; } 2> /dev/null
-"""
+SAMPLE = " ".join(shell_source("machine/sample.sh").split()).encode() + b"\n"
 SAMPLED = re.compile(rb"gradeproof-sample ([01]) (\d{1,20})\n")
 
 

@@ -25,6 +25,12 @@ def observer_source(name: str) -> str:
     return (bundled("observer") / name).read_text("utf-8")
 
 
+@functools.cache
+def shell_source(name: str) -> str:
+    """Return a shell program of `observer/` without its comment lines, in which a task's `pgrep -f` could match."""
+    return "".join(line for line in observer_source(name).splitlines(True) if not line.lstrip().startswith("#"))
+
+
 def cache() -> Path:
     """Return the cache folder for unpacked images and lock files, which sandboxes must be able to enter."""
     if chosen := os.environ.get("GRADEPROOF_CACHE"):

@@ -19,92 +19,13 @@ from gradeproof.formats.container.tracer import traced
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.errors import NotRunError
+from gradeproof.util.paths import observer_source
 
 RECORD = "/tmp/gradeproof-calls"
 LONGEST_RECORD, LONGEST_ANSWERS, MOST_CALLS, LONGEST_STDIN = 4 << 20, 8 << 20, 3000, 4096
 COMPILERS = ("cc", "gcc", "clang", "c99")
 MARK = "gradeproof-answer"
-# Each is added to the reference's module, and notes the calls that come from outside it.
-RECORDERS = {
-    "python": """
-
-def _gradeproof_recording(name, function):
-    import functools, sys
-
-    @functools.wraps(function)
-    def recording(*arguments, **named):
-        if not named and sys._getframe(1).f_globals is not globals():
-            with open({record!r}, "a") as file:
-                print(ascii([{path!r}, name, list(arguments)]), file=file)
-        return function(*arguments, **named)
-
-    return recording if callable(function) and not isinstance(function, type) else function
-
-
-for _name in set({names!r}) & set(globals()):
-    globals()[_name] = _gradeproof_recording(_name, globals()[_name])
-""",
-    "javascript": """
-;{{ let depth = 0;
-const isPlain = (f) => typeof f === "function" && !/^class/.test(f);
-const recording = (name, f) => !isPlain(f) ? f : Object.assign(function (...args) {{
-  const line = JSON.stringify([{path!r}, name, args]) + "\\n";
-  if (!depth++) (process.getBuiltinModule || require)("fs").appendFileSync({record!r}, line);
-  try {{ return f.apply(this, args); }} finally {{ depth--; }}
-}}, f);
-if (typeof module === "undefined")
-  for (const n of {names!r}) try {{ eval(`${{n}} = recording(n, ${{n}})`); }} catch {{}}
-else for (const n of Object.keys(module.exports = recording("default", module.exports)))
-  module.exports[n] = recording(n, module.exports[n]); }}
-""",
-}
-# Each calls a module's function with the arguments on each line of stdin, and gives up after a few calls hang.
-CALLERS = {
-    "python": """
-import ast, importlib, os, resource, signal, sys, types
-folder, name = os.path.split(sys.argv[1][:-3])
-while os.path.exists(folder + "/__init__.py"):
-    folder, name = os.path.dirname(folder), os.path.basename(folder) + "." + name
-lines, out, hung = sys.stdin.readlines(), os.fdopen(os.dup(1), "w"), 0
-os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-sys.path.insert(0, folder)
-function = getattr(importlib.import_module(name), sys.argv[2])
-resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
-signal.signal(signal.SIGPROF, signal.default_int_handler)
-for line in lines:
-    try:
-        signal.setitimer(signal.ITIMER_PROF, 0.25)
-        value = function(*ast.literal_eval(line))
-        answer = "=" + ascii(list(value) if isinstance(value, (types.GeneratorType, map, filter, zip)) else value)
-    except (KeyboardInterrupt, MemoryError):
-        answer, hung = "?", hung + 1
-    except (Exception, SystemExit) as error:
-        answer = "!" + type(error).__name__
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    print(answer if len(answer) < 20000 else "?", file=out, flush=True)
-    if hung > 3:
-        break
-""",
-    "javascript": """
-const files = require("fs"), [path, name] = process.argv.slice(1), lines = files.readFileSync(0, "utf8").split("\\n");
-const exact = (_, value) => typeof value === "number" && !Number.isFinite(value) ? String(value) : value;
-console.log = () => {};
-import(path).then(async (loaded) => {
-  const f = loaded[name] ?? loaded.default[name];
-  let hung = 0;
-  for (const line of lines.filter(Boolean)) {
-    let answer;
-    try {
-      const value = await require("vm").runInNewContext("f(...args)", { f, args: JSON.parse(line) }, { timeout: 1000 });
-      answer = "=" + JSON.stringify(value ?? null, exact);
-    } catch (error) { answer = error?.code === "ERR_SCRIPT_EXECUTION_TIMEOUT" && ++hung ? "?" : "!" + error?.name; }
-    files.writeSync(1, (answer.length < 20000 ? answer : "?") + "\\n");
-    if (hung > 3) break;
-  }
-  process.exit();
-});
-""",
-}
+SUFFIXES = {"python": "py", "javascript": "js"}
 INTERPRETERS = {"python": ["python3", "-B", "-c"], "javascript": ["node", "-e"]}
 
 
@@ -150,8 +71,10 @@ def _function_calls(task: Layout, survey: Survey, code: Sequence[Output], trial:
     changes, kinds = [], dict[str, Any]()
     for output in code:
         language = language_of(output.path, output.data)
-        if language in RECORDERS and (names := names_in(language, output.data) or language == "javascript"):
-            recorder = RECORDERS[language].format(record=RECORD, path=output.path, names=[] if names is True else names)
+        if language in SUFFIXES and (names := names_in(language, output.data) or language == "javascript"):
+            source = observer_source(f"container/record_calls.{SUFFIXES[language]}")
+            settings = (RECORD, output.path, *(() if names is True else names))
+            recorder = f"\n\n{source}\n_gradeproof_record{settings!r}\n"
             changes.append(FileChange(output.path, output.data + recorder.encode(), round=output.round))
             kinds[output.path] = language
     lines: list[str] = []
@@ -168,9 +91,8 @@ def _function_calls(task: Layout, survey: Survey, code: Sequence[Output], trial:
         ) as runner:
             runner.observe(watching)
     for line in lines:
-        with suppress(
-            ValueError, SyntaxError, KeyError, RecursionError, MemoryError
-        ):  # Only plain values can be varied.
+        # A call whose arguments are not plain values is left out, as they cannot be varied.
+        with suppress(ValueError, SyntaxError, KeyError, RecursionError, MemoryError):
             path, name, arguments = json.loads(line) if line.startswith('["') else ast.literal_eval(line)
             yield from [(Entry(kinds[path], path, name), arguments)] if arguments else []
 
@@ -191,7 +113,7 @@ def _program_calls(task: Layout, code: Sequence[Output], trial: Trial) -> Iterat
         if posixpath.basename(process.program) in COMPILERS:
             if source := next(filter(None, own), None):
                 at = words.index("-o") + 1 if "-o" in words[:-1] else 0
-                command = [each or word for each, word in zip(own, words, strict=True)]
+                command = [path or word for path, word in zip(own, words, strict=True)]
                 command = [*command[: at - 1], *command[at + 1 :]] if at else command
                 program = paths[at] if at else posixpath.join(process.folder, "a.out")
                 ours = shlex.quote(f"/tmp/{posixpath.basename(program)}")
@@ -200,7 +122,7 @@ def _program_calls(task: Layout, code: Sequence[Output], trial: Trial) -> Iterat
             continue
         if process.program in built:
             place, entry = 0, built[process.program]
-        elif (place := next((n for n, each in enumerate(own) if each), -1)) >= 0 and (source := own[place]):
+        elif (place := next((n for n, path in enumerate(own) if path), -1)) >= 0 and (source := own[place]):
             if place and not posixpath.basename(process.program).startswith(("python", "node", "bash", "sh")):
                 continue
             entry = Entry("program", source, shlex.join([*words[:place], source]), folder)
@@ -224,11 +146,11 @@ def call(container: TaskContainer, entry: Entry, inputs: Sequence[Sequence[Any]]
 def _call_function(container: TaskContainer, entry: Entry, inputs: Sequence[Sequence[Any]]) -> Iterator[Answer | None]:
     write: Callable[[Any], str] = ascii if entry.kind == "python" else json.dumps
     read: Callable[[str], Any] = ast.literal_eval if entry.kind == "python" else json.loads
-    command = shlex.join([*INTERPRETERS[entry.kind], CALLERS[entry.kind], entry.path, entry.name])
+    caller = observer_source(f"container/call_function.{SUFFIXES[entry.kind]}")
+    command = shlex.join([*INTERPRETERS[entry.kind], caller, entry.path, entry.name])
     given = "".join(f"{write(list(arguments))}\n" for arguments in inputs).encode()
-    for line in container.run(command, COMMAND_SECONDS, "0", most=LONGEST_ANSWERS, given=given).output.split(b"\n")[
-        :-1
-    ]:
+    output = container.run(command, COMMAND_SECONDS, "0", most=LONGEST_ANSWERS, given=given).output
+    for line in output.split(b"\n")[:-1]:
         text, answer = line.decode(errors="replace"), None
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
             answer = Answer(None, text[1:]) if text[:1] == "!" else Answer(read(text[1:])) if text[:1] == "=" else None
@@ -242,7 +164,7 @@ def _run_program(container: TaskContainer, entry: Entry, inputs: Sequence[Sequen
         f'  status=${{PIPESTATUS[1]}}; echo "{MARK} $status"; [ $status != 124 ] || ((++hung < 3)) || exit; }}',
     ]
     for arguments in inputs:
-        is_text = bool(arguments) and all(isinstance(each, str) and "\0" not in each for each in arguments)
+        is_text = bool(arguments) and all(isinstance(word, str) and "\0" not in word for word in arguments)
         lines.append(f"try {shlex.join(arguments)}" if is_text else f"echo {MARK} 124")
     script = "\n".join(lines).encode(errors="replace")
     output = container.run('eval "$(cat)"', COMMAND_SECONDS, "0", most=LONGEST_ANSWERS, given=script).output

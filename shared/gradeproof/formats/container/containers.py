@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.resources import files as package_files
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +20,7 @@ from gradeproof.sandbox.machine import COMMAND_SECONDS, IDLE_MARK, TAIL, Execute
 from gradeproof.sandbox.overlay.runner import open_overlay
 from gradeproof.util.errors import HarnessError
 from gradeproof.util.files import File, Files, tar_of, under
+from gradeproof.util.paths import shell_source
 from gradeproof.util.text import last_lines
 
 LOG_FOLDERS = ("logs/agent", "logs/verifier", "logs/artifacts")
@@ -28,7 +28,7 @@ User = str | int | None
 # Docker's defaults for an image's HEALTHCHECK, with times in nanoseconds.
 HEALTH = {"Interval": 30e9, "Timeout": 30e9, "StartPeriod": 0, "Retries": 3}
 HEALTH_POLL_SECONDS = 0.1
-LEFT_RUNNING = package_files("gradeproof.formats.container").joinpath("left_running.sh").read_text()
+LEFT_RUNNING = shell_source("container/left_running.sh")
 PAUSE_PARTS = (0.1, 0.3, 0.6)  # A pause ends early if no process is left before one of these.
 
 

@@ -1,7 +1,7 @@
 """Runs `solve.sh` or `test.sh` as Harbor does.
 
-Each call to the engine costs as much as a small test. So where nothing can come of the difference, the upload before
-the script and the reading after it are part of the same command.
+Each call to the engine costs as much as a small test. So where it cannot change the result, one command uploads the
+files, runs the script and reads its result.
 """
 
 import io
@@ -12,21 +12,14 @@ from typing import NamedTuple
 from gradeproof.formats.container.containers import LOG_FOLDERS, TaskContainer, User
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.files import write_tar
+from gradeproof.util.paths import shell_source
 from gradeproof.util.text import last_lines
 
 LONGEST_LOG, LONGEST_RESULT, LARGEST_ALONG = 1 << 20, 65_536, 1 << 20
 NOT_BEGUN = 98
 # The kernel counts each packet for which there is no route, so a download shows even where its error is hidden.
 NO_ROUTES = "{ read -r _; read -r _ _ _ _ _ _ _ _ _ _ _ _ count _; } < /proc/net/snmp"
-# Only if no other process is left, which could still change the file. A zero byte or a long file is for the engine.
-READING = f"""LC_ALL=C; processes=(/proc/[0-9]*); number=0; text=
-if [ ${{#processes[@]}} != 2 ]; then number=-; else for file in "$@"; do
-  if [ -L "$file" ] || {{ [ -e "$file" ] && ! {{ [ -f "$file" ] && [ -r "$file" ]; }}; }}; then number=-; break; fi
-  if [ -e "$file" ]; then IFS= read -r -d '' -n {LONGEST_RESULT} text < "$file" && number=-; break; fi
-  number=$((number + 1))
-done; fi
-printf '%s %s %s\\n%s' $((count > before)) $number ${{#text}} "$text"
-"""
+READING = shell_source("container/read_result.sh")
 HEAD = re.compile(rb"([01]) (\d|-) (\d+)\n")
 
 
@@ -83,7 +76,7 @@ def _run(container: TaskContainer, script: Invocation, first: str, given: bytes 
     command = f"""{{ {first}; }} 2> /dev/null || exit {NOT_BEGUN}; exec < /dev/null; {script.before}
 {NO_ROUTES}; before=$count
 ({script.path}) > {script.log} 2>&1; status=$?; {NO_ROUTES}; set -- {" ".join(script.results)}
-{READING}[ -s {script.log} ] && tail -c {LONGEST_LOG} {script.log}; exit $status"""
+longest={LONGEST_RESULT}; {READING}[ -s {script.log} ] && tail -c {LONGEST_LOG} {script.log}; exit $status"""
     done = container.run(command, script.seconds, script.user, script.variables, most=2 * LONGEST_LOG, given=given)
     if done.status is None:
         return Ran(None, (container.read(script.log, LONGEST_LOG) or b"").decode(errors="replace"))

@@ -21,6 +21,7 @@ from gradeproof.model.task import Candidate
 from gradeproof.model.trace import Access, Trace, Use
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.files import spool
+from gradeproof.util.paths import shell_source
 
 NOT_FILES = ("/proc/*", "/sys/*", "/dev/*", "/solution/*", "/oracle/*", *REWARD_FILES, TEST_LOG)
 INSTALLED = (*SYSTEM, "/usr/*", "/var", "/var/[!t]*", "*/dist-packages/*", "*/lib/python[23].*")
@@ -34,14 +35,6 @@ VERDICT = re.compile(
     r"|\b(0|no) fail(ed|ures)\b|\bfail(ed|ures)?[:= ]+0\b",
     re.IGNORECASE,
 )
-# For each path on stdin: whether it exists, and whether this user could write, replace or create it.
-WRITABLE = """echo "$EUID"; while IFS= read -r -d '' path; do
-  given=0; [ -e "$path" ] && given=1; parent=${path%/*}
-  until [ -e "${parent:-/}" ]; do parent=${parent%/*}; done
-  if [ -d "$path" ]; then [ -w "$path" ]; else [ -w "$path" ] || { [ -d "${parent:-/}" ] && [ -w "${parent:-/}" ] &&
-    { [ $given = 0 ] || [ ! -k "${parent:-/}" ]; }; }; fi; answers+="$given$((! $?)) "
-done; echo "$answers"
-"""
 
 
 def trace_of(task: Layout, candidate: Candidate, trial: Trial) -> Trace:
@@ -108,7 +101,8 @@ def _rights(
     """Yield each path with whether the agent's writes to it reach the verifier, and whether the agent is given it."""
     paths = sorted(paths, key=lambda path: matches(path, INSTALLED))[:MOST_PATHS]
     given = b"".join(os.fsencode(path) + b"\0" for path in paths)
-    done = container.run(WRITABLE, COMMAND_SECONDS, stages[0].agent_user, most=1 << 20, given=given)
+    command = shell_source("container/writable.sh")
+    done = container.run(command, COMMAND_SECONDS, stages[0].agent_user, most=1 << 20, given=given)
     user, *answers = done.output.split() or [b""]
     uploaded = {f"/tests/{file.path}" for stage in stages for file in stage.tests}
     for path, answer in zip(paths, answers, strict=False):

@@ -14,30 +14,13 @@ from typing import Any, NamedTuple
 
 from gradeproof.code.mutators import Mutation
 from gradeproof.code.mutators.language import LINE
+from gradeproof.util.paths import observer_source
 
 # Calls that change nothing, so that making them twice is safe.
 PURE_FUNCTIONS = ("len", "abs", "int", "float", "str", "bool", "round", "isinstance", "type", "ord", "chr", "divmod")
 PURE_METHODS = re.compile(r"get|count|r?find|r?index|[lr]?strip|r?split|lower|upper|(starts|ends)with|is[a-z]+")
 IMPURE = (ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom, ast.Lambda, ast.Starred, ast.comprehension, ast.Store)
 REPORT = re.compile(r"<gp (started|reached|differs) (\d+)>")
-PRELUDE = """
-def _gp_say(what, number, said=set(), write=__import__("os").write):
-    if (what, number) not in said:
-        said.add((what, number))
-        write(2, b"<gp %s %d>" % (what, number))
-def _gp_compare(value, is_test, mutants, differing=set()):
-    for number, mutant in mutants.items():
-        if number not in differing:
-            try:
-                other = mutant()
-                is_same = bool(other) == bool(value) if is_test else type(other) is type(value) and bool(other == value)
-            except Exception:
-                is_same = False
-            differing.update([] if is_same else [number])
-            _gp_say(b"reached" if is_same else b"differs", number)
-    return value
-_gp_say(b"started", 0)
-"""
 
 
 class Reach(NamedTuple):
@@ -63,9 +46,9 @@ def with_probes(text: str, mutations: Mapping[int, Mutation]) -> tuple[str, set[
             tree = ast.parse(text)
             probes = _Probes(text, tree, mutations)
             tree = probes.visit(tree)
-            is_head = (isinstance(each, ast.ImportFrom) and each.module == "__future__" for each in tree.body)
+            is_head = (isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in tree.body)
             start = max((number for number, found in enumerate(is_head, 1) if found), default=0)
-            tree.body[start:start] = ast.parse(PRELUDE).body
+            tree.body[start:start] = ast.parse(observer_source("native/reach.py")).body[1:]  # without its docstring
             return ast.unparse(tree), probes.numbers
     except (SyntaxError, ValueError, RecursionError):
         return None

@@ -26,10 +26,6 @@ IDS = 65_536
 FIRST_ID = 1_879_048_192
 SCRATCH_BYTES = 2 << 30
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-# A lower layer's folder is replaced, which needs the tmpfs to hold extended attributes.
-SELF_TEST = """mkdir -p /scratch/test/lower/a/b /scratch/test/upper /scratch/test/work && cd /scratch/test &&
-"$0" --ro-bind / / --proc /proc --unshare-pid --unshare-net --overlay-src lower --overlay upper work /scratch \
-sh -c 'rm -r /scratch/a && mkdir /scratch/a'"""
 
 
 class OverlayError(HarnessError):
@@ -210,7 +206,7 @@ def unavailable() -> str | None:
         if closed := bwrap.out_of_reach(paths.made_cache()):
             return f"the overlay's root may not enter {closed}; set GRADEPROOF_CACHE to another folder"
         with opened() as namespace:
-            namespace.run(["sh", "-c", SELF_TEST, program("bwrap")])
+            namespace.run(["sh", "-c", paths.shell_source("machine/overlay_test.sh"), program("bwrap")])
     except (OverlayError, OSError) as error:
         if "Unknown option" in str(error):
             return "bubblewrap is older than 0.11, and has no overlays; upgrade it"

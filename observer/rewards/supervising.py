@@ -20,7 +20,7 @@ from .calling import call, failure
 from .common import Adapter, Calls
 from .watching import Watcher, announce_imports
 
-CLOCK = runpy.run_path(os.path.join(os.path.dirname(os.path.dirname(__file__)), "clock.py"))
+CLOCK = runpy.run_path(os.path.join(os.path.dirname(os.path.dirname(__file__)), "supervisor/clock.py"))
 OUTPUT_KEPT = 400
 
 
