@@ -22,6 +22,7 @@ from gradeproof.plugin import (
 )
 from gradeproof.util.errors import MachineBusyError
 from gradeproof.workers import scheduler
+from gradeproof.workers.pool import Pool
 
 
 class ShuffledPool:
@@ -108,7 +109,9 @@ def audit(scores, *, task_seeds=(), order=0, deep=False, folder=None, **options)
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as temporary:
         folder = folder or temporary
         patch.setitem(registry.formats(), "fake", fake)
-        patch.setattr(scheduler, "Pool", lambda _: ShuffledPool(order))
+        patch.setattr(
+            scheduler, "Pool", lambda size, *builder: Pool(size, *builder) if builder else ShuffledPool(order)
+        )
         patch.setattr(scheduler, "wait_for_cpu", lambda _: 0)
         patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
         (task := Path(folder, "task")).mkdir(exist_ok=True)

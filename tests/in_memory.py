@@ -14,6 +14,7 @@ from gradeproof.formats import registry
 from gradeproof.plugin import Candidate, Environment, Facts, File, Format, Found, Grade, GraderError, Output, Survey
 from gradeproof.util.errors import HarnessError
 from gradeproof.workers import scheduler
+from gradeproof.workers.pool import Pool
 
 CODES = ["corruption-missed", "correct-rejected", "junk-rewarded"]
 
@@ -73,7 +74,9 @@ class MemoryTask:
         memory = Format("memory", lambda path, names: "memory" in names, self.loaded)
         with pytest.MonkeyPatch.context() as patch:
             patch.setitem(registry.formats(), "memory", memory)
-            patch.setattr(scheduler, "Pool", lambda _: ShuffledPool(order))
+            patch.setattr(
+                scheduler, "Pool", lambda size, *builder: Pool(size, *builder) if builder else ShuffledPool(order)
+            )
             patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
             (task := Path(folder, "task")).mkdir(exist_ok=True)
             (task / "memory").write_text(self.prompt)

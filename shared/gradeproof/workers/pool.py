@@ -1,4 +1,4 @@
-"""A pool of forked workers on this machine.
+"""A pool of worker processes on this machine.
 
 The standard library's pools cannot say which job a dead worker held, nor stop a running job, and a grader is free to
 crash its process.
@@ -6,12 +6,13 @@ crash its process.
 
 import os
 import time
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol, TypeVar
 
+from gradeproof.model.setup import Say, quietly
 from gradeproof.sandbox.images.leftovers import clear_leftovers
-from gradeproof.workers.worker import SECONDS_TO_CLEAN_UP, ForkedWorker, Worker, WorkerDied
+from gradeproof.workers.worker import SECONDS_TO_CLEAN_UP, ForkedWorker, Told, Worker, WorkerDied
 
 Result = TypeVar("Result", covariant=True)
 
@@ -49,10 +50,11 @@ def wait_for_cpu(most: float) -> float:
 class Pool:
     """Runs up to `size` jobs at once."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, new_worker: Callable[[], Worker] = ForkedWorker) -> None:
         self.size = size
+        self._new_worker = new_worker
         self._owners: dict[Worker, Hashable | None] = {}  # every worker, the least recently used first
-        self._running: dict[Worker, Job[Any]] = {}
+        self._running: dict[Worker, tuple[Job[Any], Say]] = {}
 
     @property
     def has_room(self) -> bool:
@@ -62,32 +64,41 @@ class Pool:
     def idle(self) -> bool:
         return not self._running
 
-    def submit(self, job: Job[Any]) -> None:
-        """Start a job. Call this only while `has_room`."""
+    @property
+    def connections(self) -> list[Connection]:
+        """The connections on which a progress message or a result is due."""
+        return [worker.connection for worker in self._running]
+
+    def submit(self, job: Job[Any], say: Say = quietly) -> None:
+        """Start a job, whose progress messages go to `say`. Call this only while `has_room`."""
         idle = [worker for worker in self._owners if worker not in self._running]
-        worker = next((each for each in idle if self._owners[each] == job.owner), None)
+        worker = next((worker for worker in idle if self._owners[worker] == job.owner), None)
         if worker is None:
             # The trials of neighbouring tasks interleave, so some idle workers are worth keeping.
             if len(self._owners) >= 3 * self.size:
                 del self._owners[idle[0]]
                 idle[0].stop()
-            worker = ForkedWorker()
+            worker = self._new_worker()
         self._owners.pop(worker, None)
         self._owners[worker] = job.owner
-        self._running[worker] = job
+        self._running[worker] = job, say
         worker.send(job)
 
-    def finished(self, others: Sequence[Connection] = ()) -> Iterator[tuple[Job[Any], Any]]:
-        """Wait until a job has ended or one of `others` can be read, and yield each ended job with its result."""
-        ready = wait([*(worker.connection for worker in self._running), *others])
-        for worker in [each for each in self._running if each.connection in ready]:
-            job = self._running.pop(worker)
+    def finished(self, others: Sequence[Connection] = (), seconds: float | None = None) -> Iterator[tuple[Any, Any]]:
+        """Wait until a worker or one of `others` has sent something, and yield each ended job with its result."""
+        ready = wait([*self.connections, *others], seconds)
+        for worker in [worker for worker in self._running if worker.connection in ready]:
+            job, say = self._running[worker]
             try:
                 result = worker.receive()
             except WorkerDied as died:
                 del self._owners[worker]
                 result = job.lost(died.exit_code)
-            yield job, result
+            if isinstance(result, Told):
+                say(result.message)
+            else:
+                del self._running[worker]
+                yield job, result
 
     def results(self, jobs: Iterable[Job[Any]]) -> Iterator[tuple[Any, Any]]:
         """Yield each job with its result, as they end. The next job is taken only once there is room for it."""

@@ -15,7 +15,7 @@ from gradeproof.formats.base import Task
 from gradeproof.model.setup import Say, Setup, quietly
 from gradeproof.model.task import Environment
 from gradeproof.util.errors import UsageError
-from gradeproof.workers.builds import BuildJob, Builds
+from gradeproof.workers.builds import BuildJob
 from gradeproof.workers.jobs import TaskJob
 from gradeproof.workers.pool import Pool, cores, wait_for_cpu
 from gradeproof.workers.worker import ForkedWorker, Worker
@@ -81,7 +81,7 @@ class Scheduler:
         self._pool: Workers = Pool(jobs or cores()) if address is None else _cluster(address, jobs)
         self.workers = self._pool.size
         # A Dask client has threads, so this process must not fork.
-        self._builds = Builds(jobs or cores(), ForkedWorker if self.is_local else Worker)
+        self._builds = Pool(jobs or cores(), ForkedWorker if self.is_local else Worker)
         self._starved: deque[TaskJob] = deque()  # the jobs that the machine was too busy for, to be run again
         self._alone: TaskJob | None = None  # the one of those that runs now, beside no other job or build
         self._tries = 0  # of that one
@@ -168,7 +168,7 @@ class Scheduler:
                 self._feed()
         elif not self._ready and self._builds.connections:
             wait(self._builds.connections)
-        for build, result in self._builds.finished():
+        for build, result in self._builds.finished(seconds=0):
             future = self._results.pop(id(build))
             future.value, future.error = (None, result) if isinstance(result, Exception) else (result, None)
             self._settle(future)
