@@ -51,7 +51,6 @@ class Suite:
         self._run_word = origin_of(run.path).word(str(run.path))
         self._configured = configured
         self._options = options = configured.for_run(refs)
-        self._deep = deep
         self._waivers = waivers
         self._store = Store(results_cache(), options.progress)
         asked = [deep, sorted(options.only), list(options.seeds), options.fork, options.budget if deep else None]

@@ -1,7 +1,5 @@
 """Waivers: the findings that a maintainer accepted in gradeproof.toml, and those that a baseline run already had."""
 
-import functools
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -9,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gradeproof.audit.runs.options import RunOptions
-from gradeproof.audit.runs.settings import SETTINGS, Acceptance, read_settings
+from gradeproof.audit.runs.settings import Acceptance, Configured
 from gradeproof.audit.runs.stored import ADVICE, read_document
 from gradeproof.model.findings import Finding, FindingId
 from gradeproof.model.results import TaskResult
@@ -57,26 +55,20 @@ class Waivers(NamedTuple):
 
 
 class WaiverFiles:
-    """Reads a run's settings files and its baseline, each once. A mistake in a named file shows before any trial."""
+    """Gives each task of a run its waivers, from its settings and from the baseline."""
 
-    def __init__(self, options: RunOptions) -> None:
+    def __init__(self, options: RunOptions, configured: Configured) -> None:
         self._strict = options.strict
-        self._config = Path(options.config) if options.config else None
-        self._read = functools.cache(read_settings)
-        self._nearest = functools.cache(self._nearest_settings)
+        self._configured = configured
         self._baseline: dict[str, list[Waivers]] = defaultdict(list)
         if options.baseline:
             self._read_baseline(Path(options.baseline))
-        if self._config:
-            self._read(self._config)
 
     def for_task(self, ref: TaskRef) -> Waivers:
-        path = self._config or self._nearest(ref.source)
-        accepted = [each for each in self._read(path).accept if fnmatchcase(ref.name, each.task)] if path else []
         before = self._baseline.get(ref.name, ())
         return Waivers(
             self._strict,
-            accepted,
+            self._configured.accepted(ref),
             [finding for task in before for finding in task.known],
             self.was_unknown(ref),
             any(task.was_unsolved for task in before),
@@ -86,11 +78,6 @@ class WaiverFiles:
 
     def was_unknown(self, ref: TaskRef) -> bool:
         return any(task.was_unknown for task in self._baseline.get(ref.name, ()))
-
-    def _nearest_settings(self, folder: Path) -> Path | None:
-        if os.path.isfile(f"{folder}/{SETTINGS}"):
-            return folder / SETTINGS
-        return None if folder == folder.parent else self._nearest(folder.parent)
 
     def _read_baseline(self, run: Path) -> None:
         try:

@@ -53,9 +53,9 @@ def verify(*paths: str | Path, **keywords: Unpack[VerifyOptions]) -> ProbeReport
 def _audit(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> ProbeReport:
     if options.only:
         _probes(options, deep)  # A wrong code is reported before anything runs.
-    waivers = WaiverFiles(options)
-    refs = selected_tasks(paths, options)
     configured = Configured(options)
+    waivers = WaiverFiles(options, configured)
+    refs = selected_tasks(paths, options)
     configured.for_run(refs)  # A mistake in a file that all tasks share is reported before anything runs.
     with new_run(options.out) as run:
         suite = Suite(run, refs, configured, waivers, deep=deep)

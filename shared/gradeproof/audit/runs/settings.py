@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -68,6 +69,11 @@ class Configured:
         """Return the options that all the tasks share, such as the budget."""
         above = Path(os.path.commonpath([ref.source for ref in refs])) if refs else Path.cwd()
         return self._options(self._files(above))
+
+    def accepted(self, ref: TaskRef) -> list[Acceptance]:
+        """Return the findings that a task's nearest settings file accepts for it."""
+        nearest = self._files(ref.source)[:1]
+        return [rule for path in nearest for rule in self._read(path).accept if fnmatchcase(ref.name, rule.task)]
 
     def _files_above(self, folder: Path) -> tuple[Path, ...]:
         if self._flags.config:
