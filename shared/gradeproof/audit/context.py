@@ -26,7 +26,7 @@ from gradeproof.audit.given_candidates import Given
 from gradeproof.audit.overlay_screening import SCREENED, Screening, in_overlay, score_words
 from gradeproof.audit.proof import by_cause, contradiction_in, is_confirmed, surprises_of
 from gradeproof.audit.trials import Trials
-from gradeproof.formats.base import GradedInWorker, QuickStarting, Surveyable, Task, Traceable, Trial
+from gradeproof.formats.base import Surveyable, Task, Traceable, Trial, has
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
 from gradeproof.model.output_map import OutputMap
@@ -241,7 +241,7 @@ class ProbeContext:
         """Grade a candidate again, uncached, with `number` as the grader's hash seed. `loaded` keeps the cores busy."""
         job = self._state.job(candidate, self.seeds[0])
         job = in_overlay(job, "-overlay") if screened else job
-        hash_seed = number if isinstance(self.task, GradedInWorker) else None
+        hash_seed = number if has(self.task, "moved_to") else None
         suffix = f"-repeat-{number}-loaded" if loaded else f"-repeat-{number}"
         return await self._trials.grade(job.variant(suffix, hash_seed=hash_seed, loaded=loaded), cache=False)
 
@@ -269,7 +269,7 @@ class ProbeContext:
         return (await self._graded(_started(job, "-forked", forked=True)))[1].resolved
 
     def _can_start_quickly(self, candidate: Candidate) -> bool:
-        return self._options.fork and isinstance(self.task, QuickStarting) and self.task.can_start_quickly(candidate)
+        return self._options.fork and has(self.task, "can_start_quickly") and self.task.can_start_quickly(candidate)
 
     async def _try(self, record: Record, quick: bool) -> None:
         """Grade a declared candidate on every seed, and any other until a seed brings no surprise."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.formats.base import ReadsRollouts, ScoresReplies, Task
+from gradeproof.formats.base import ScoresReplies, Task, has
 from gradeproof.formats.pins import read_pins
 from gradeproof.model.pins import Pin
 from gradeproof.model.task import Candidate, TaskRef
@@ -29,7 +29,7 @@ def _outside(folder: Path, ref: TaskRef, task: Task, alone: bool) -> Mapping[str
         if alone:
             raise UsageError("--candidates takes programs; give a reward function's rollouts with --replies")
         return {}
-    rollouts = task.rollouts_in(folder) if isinstance(task, ReadsRollouts) else None
+    rollouts = task.rollouts_in(folder) if has(task, "rollouts_in") else None
     found = _children(folder if alone else folder / ref.name, task) if rollouts is None else rollouts
     if alone and not any(isinstance(each, Candidate) for each in found.values()):
         why = next((f"{name}: {each}" for name, each in found.items()), "give a folder with one child for each")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gradeproof.audit.trials import Trials
-from gradeproof.formats.base import RunsInOverlay, Trial
+from gradeproof.formats.base import FullTask, Trial, has
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.setup import ON_CLUSTER
 from gradeproof.model.task import Candidate, Environment
@@ -40,7 +40,7 @@ class Screening:
     async def is_on(self) -> bool:
         """Return whether the overlay screens this task's candidates. The first call runs the trials that decide it."""
         prepared = self.trials.prepared
-        if prepared.options.sandbox != "auto" or not isinstance(prepared.task, RunsInOverlay):
+        if prepared.options.sandbox != "auto" or not has(prepared.task, "overlay_lacks"):
             return False
         self._refusal = self._refusal or self.trials.scheduler.spawn(self._decide())
         return await self._refusal is None
@@ -83,5 +83,5 @@ class Screening:
         return None
 
 
-def _overlay_lacks(task: RunsInOverlay, trial: Trial) -> str | None:
+def _overlay_lacks(task: FullTask, trial: Trial) -> str | None:
     return task.overlay_lacks(trial)

@@ -20,7 +20,7 @@ from gradeproof.audit.tally import Tally
 from gradeproof.audit.trials import Trials
 from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
-from gradeproof.formats.base import Buildable, ScoresReplies, Task, Trial
+from gradeproof.formats.base import ScoresReplies, Task, Trial, has
 from gradeproof.formats.contents import Contents
 from gradeproof.model.grade import ROUNDING
 from gradeproof.model.results import TaskResult
@@ -74,7 +74,7 @@ class Auditor:
         """Return a task's result, and the blobs that its journals use. Those are None if it must not be cached."""
         rank = next(self._ranks)
         # With one task there is nothing for a build to overlap with.
-        builds_apart = isinstance(task, Buildable) and self.task_count > 1
+        builds_apart = has(task, "build") and self.task_count > 1
         environment = await self.scheduler.prepare(task, options) if builds_apart else None
         prepared = PreparedTask(task, contents, options, self.run, folder, environment)
         trials = Trials(prepared, self.scheduler, self.store, self.tally, rank)

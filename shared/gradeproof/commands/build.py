@@ -6,7 +6,7 @@ from gradeproof.audit.runs.options import RunOptions
 from gradeproof.audit.runs.selection import selected_tasks
 from gradeproof.audit.runs.settings import Configured
 from gradeproof.evidence.journal.redaction import Redaction
-from gradeproof.formats.base import Buildable, ScoresReplies
+from gradeproof.formats.base import ScoresReplies, has
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.model.reports import BuildReport, BuildResult
@@ -25,7 +25,7 @@ def build(paths: Sequence[str], options: RunOptions) -> BuildReport:
             if isinstance(task, ScoresReplies) and len(refs) > 1:
                 continue  # It has no image.
             image: Image | None
-            if isinstance(task, Buildable):
+            if has(task, "build"):
                 with Redaction(options.variables).of_errors():
                     image = task.build(configured.for_task(ref), afresh=not options.cache)
             else:

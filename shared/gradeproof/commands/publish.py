@@ -9,7 +9,7 @@ from gradeproof.audit.certificate import certificates_in, current_certificate
 from gradeproof.audit.runs.options import PublishOptions, RunOptions
 from gradeproof.audit.runs.selection import selected_tasks, usual_folder
 from gradeproof.audit.runs.settings import Configured
-from gradeproof.formats.base import Buildable
+from gradeproof.formats.base import has
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.model.reports import Locked, PublishedImage, PublishReport, Refusal
@@ -89,7 +89,7 @@ class _Publisher:
             path, setup = ref.path, self._configured.for_task(ref)
             contents = contents_of(ref)
             task = load_task(ref)
-            if not isinstance(task, Buildable):  # It must not stop a repository's other tasks from being published.
+            if not has(task, "build"):  # It must not stop a repository's other tasks from being published.
                 imageless.append(f"{path} is a {task.facts.format} task, which has no image of its own to publish")
                 continue
             if names[repository := repository_of(registry, name := task.facts.name)] > 1:

@@ -14,7 +14,7 @@ from gradeproof.evidence.integrity import Found, within
 from gradeproof.evidence.journal.store import Tally, read_events
 from gradeproof.evidence.observation.conduct import conduct
 from gradeproof.evidence.writer import JOURNAL, MANIFEST
-from gradeproof.formats.base import Rejudgeable, Task
+from gradeproof.formats.base import Task, has
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task, find_tasks, load_task
 from gradeproof.model.evidence import Discrepancy, Manifest, RecheckReport
@@ -154,7 +154,7 @@ def _judge_again(stored: _Stored, manifest: Manifest, grade: Grade, tally: Tally
     if task is None:
         outcome.unchecked.append(f"{manifest.task} was not judged again: its grader is changed or gone; give --task")
         return
-    if not isinstance(task, Rejudgeable):
+    if not has(task, "judge_again"):
         outcome.unchecked.append(f"{manifest.task} was not judged again: the format {task.facts.format} cannot do that")
         return
     cases = next((within(stored.run, name).read_bytes() for name in manifest.files if "/cases/seed-" in name), None)

@@ -16,7 +16,7 @@ from gradeproof.audit.runs.prepared import PreparedTask
 from gradeproof.audit.runs.selection import selected_tasks
 from gradeproof.audit.runs.settings import Configured
 from gradeproof.evidence.provenance import candidate_digest
-from gradeproof.formats.base import Attemptable
+from gradeproof.formats.base import has
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
 from gradeproof.model.evidence import Mode
@@ -118,7 +118,7 @@ def _plan(
     try:
         contents = contents_of(ref)
         task = load_task(ref)
-        if not isinstance(task, Attemptable):
+        if not has(task, "attempt"):
             raise UsageError(f"{ref.path} is a {ref.format} task, and `run` takes native ones; use its own harness")
         prepared = PreparedTask(task, contents, options, run, run.claim("tasks", ref.name))
     except (GradeproofError, OSError) as error:

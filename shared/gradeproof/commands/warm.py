@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from gradeproof.audit.runs.options import RunOptions
-from gradeproof.formats.base import ReadsReplies, Task, Trial, Warmable
+from gradeproof.formats.base import Task, Trial, has
 from gradeproof.formats.registry import find_task, load_task
 from gradeproof.model.grade import Grade
 from gradeproof.model.results import CheckResult, Graded
@@ -66,7 +66,7 @@ class WarmGrader:
         RunOptions(seeds=[seed])  # It raises if the seed is out of range.
         if reply is None:
             candidate = self._task.read_candidate(Path(folder or ""))
-        elif isinstance(self._task, ReadsReplies):
+        elif has(self._task, "read_reply"):
             candidate = self._task.read_reply(reply)
         else:
             raise UsageError(
@@ -151,5 +151,5 @@ class WarmWorker:
 
 def _grade(task: Task | None, candidate: Candidate, trial: Trial) -> Grade:
     if task:
-        _held.append(resources.enter_context(task.warmed()) if isinstance(task, Warmable) else task)
+        _held.append(resources.enter_context(task.warmed()) if has(task, "warmed") else task)
     return graded(partial(_held[0].run, candidate, trial))

@@ -1,14 +1,14 @@
 """The interface between gradeproof and a task format.
 
-A format provides a `Format`, whose `load` returns a `Task`. Every other protocol here is optional: a probe or a
-command checks for it with `isinstance`, and does not apply to a task that lacks it.
+A format provides a `Format`, whose `load` returns a `Task`. A task needs no base class. It may also have any method of
+`FullTask`, and any of the protocols at the end, each of which opens it to a family of probes.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeGuard, runtime_checkable
 
 from gradeproof.formats.oracle import Screen
 from gradeproof.model.events import Event
@@ -61,6 +61,55 @@ class Task(Protocol):
         """Run a candidate in a fresh sandbox and grade it. Raise GraderError if the grader gives no usable result."""
 
 
+class FullTask(Task, Protocol):
+    """A task with every optional method. A real task has only some, so ask `has` before calling one."""
+
+    def build(self, setup: Setup, *, afresh: bool = False) -> Image:
+        """Build the image in which candidates run. With `afresh`, ignore Docker's build cache."""
+
+    def ignore_files(self, folder: Path) -> Mapping[Path, str]:
+        """Return each ignore file that needs more lines to keep this folder out of the agent's image, with those."""
+
+    def rollouts_in(self, folder: Path) -> Mapping[str, Candidate | str] | None:
+        """Return this task's attempts in a harness's output, or why one is unusable. None: it is no such output."""
+
+    def read_reply(self, reply: str) -> Candidate:
+        """Turn a model's reply into a candidate."""
+
+    def warmed(self) -> AbstractContextManager[Task]:
+        """Return the same task for many trials in turn, sharing one sandbox that is cleared between them."""
+
+    def can_start_quickly(self, candidate: Candidate) -> bool:
+        """Return whether `run` has a shortcut for this candidate, which it takes if `Candidate.forked` is set."""
+
+    def overlay_lacks(self, trial: Trial) -> str | None:
+        """Return why this Docker task cannot also run in the quicker overlay runner, or None if it can."""
+
+    def run_later(self, candidate: Candidate, days: int, trial: Trial) -> Grade:
+        """Grade a candidate with its own clock and the grader's moved on. Raise HarnessError if they cannot be."""
+
+    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
+        """Compute the grade of a stored trial from its journal, with no sandbox."""
+
+    def attempt(self, agent: "Agent", trial: Trial) -> Grade:
+        """Let an agent attempt the task, and grade what it made or did."""
+
+    def outside_use(self) -> str | None:
+        """Name something outside the task that the grader has used in this process. No such result is cached."""
+
+    def moved_to(self, folder: Path) -> Task:
+        """Return the same task, with its grader read from a copy of its folder on a cluster's worker.
+
+        Only a task whose grader is imported into a worker process has this. That process then serves no other task.
+        """
+
+
+def has(task: Task, method: str) -> TypeGuard[FullTask]:
+    """Return whether a task has one of the optional methods of `FullTask`."""
+    assert method in vars(FullTask), method
+    return getattr(task, method, None) is not None
+
+
 @dataclass(frozen=True)
 class Format:
     """Recognizes and loads the tasks of one format.
@@ -78,59 +127,9 @@ class Format:
     addressed: Callable[[str, RewardOptions], Sequence[TaskRef]] | None = None
     # What a task depends on beside its folder, by names of the format's own: a file, or a text that stands for more.
     inputs: Callable[[TaskRef], Mapping[str, Path | str]] | None = None
-    has_image: bool = False  # its tasks are `Buildable`, so they get nox sessions to build and to publish
+    has_image: bool = False  # its tasks have `build`, so they get nox sessions to build and to publish
     # None if the grader uses only its folder and its inputs. Otherwise the words by which it may name other tasks.
     reach: Callable[[TaskRef], Set[str] | None] | None = None
-
-
-@runtime_checkable
-class Buildable(Protocol):
-    def build(self, setup: Setup, *, afresh: bool = False) -> Image:
-        """Build the image in which candidates run. With `afresh`, ignore Docker's build cache."""
-
-
-@runtime_checkable
-class BuildsFromFolder(Protocol):
-    def ignore_files(self, folder: Path) -> Mapping[Path, str]:
-        """Return each ignore file that needs more lines to keep this folder out of the agent's image, with those."""
-
-
-@runtime_checkable
-class ReadsRollouts(Protocol):
-    def rollouts_in(self, folder: Path) -> Mapping[str, Candidate | str] | None:
-        """Return this task's attempts in a harness's output, or why one is unusable. None: it is no such output."""
-
-
-@runtime_checkable
-class ReadsReplies(Protocol):
-    def read_reply(self, reply: str) -> Candidate:
-        """Turn a model's reply into a candidate."""
-
-
-@runtime_checkable
-class Warmable(Protocol):
-    def warmed(self) -> AbstractContextManager[Task]:
-        """Return the same task for many trials in turn, sharing one sandbox that is cleared between them."""
-
-
-@runtime_checkable
-class QuickStarting(Protocol):
-    def can_start_quickly(self, candidate: Candidate) -> bool:
-        """Return whether `run` has a shortcut for this candidate, which it takes if `Candidate.forked` is set."""
-
-
-@runtime_checkable
-class RunsInOverlay(Protocol):
-    """A task that runs on Docker, and more quickly in an environment whose `sandbox` is changed to bwrap."""
-
-    def overlay_lacks(self, trial: Trial) -> str | None:
-        """Return why this task cannot run that way, or None if it can."""
-
-
-@runtime_checkable
-class HasClock(Protocol):
-    def run_later(self, candidate: Candidate, days: int, trial: Trial) -> Grade:
-        """Grade a candidate with its own clock and the grader's moved on. Raise HarnessError if they cannot be."""
 
 
 @runtime_checkable
@@ -183,18 +182,6 @@ class LeavesFiles(Protocol):
 
 
 @runtime_checkable
-class Rejudgeable(Protocol):
-    def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
-        """Compute the grade of a stored trial from its journal, with no sandbox."""
-
-
-@runtime_checkable
-class Attemptable(Protocol):
-    def attempt(self, agent: "Agent", trial: Trial) -> Grade:
-        """Let an agent attempt the task, and grade what it made or did."""
-
-
-@runtime_checkable
 class ScoresReplies(Protocol):
     """A reward function: it scores a text on each of its rows. Such a task has probes of its own."""
 
@@ -210,17 +197,3 @@ class ScoresReplies(Protocol):
 
     def snippets(self, batches: Sequence[Batch]) -> list[str]:
         """Return, for each batch, the lines of Python that score it without gradeproof."""
-
-
-@runtime_checkable
-class ReachesOutside(Protocol):
-    def outside_use(self) -> str | None:
-        """Name something outside the task that the grader has used in this process. No such result is cached."""
-
-
-@runtime_checkable
-class GradedInWorker(ReachesOutside, Protocol):
-    """A task whose grader is Python code that a worker process imports. That process then serves no other task."""
-
-    def moved_to(self, folder: Path) -> Task:
-        """Return the same task, with its grader read from a copy of its folder on a cluster's worker."""

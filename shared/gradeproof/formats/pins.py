@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gradeproof.formats.base import BuildsFromFolder, Task
+from gradeproof.formats.base import Task, has
 from gradeproof.formats.contents import pins_folder
 from gradeproof.model.findings import Witness
 from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, Pin
@@ -39,7 +39,7 @@ def keep_out_of_image(task: Task, folder: Path, *, dry_run: bool = False) -> lis
 
     Call it before writing there. gradeproof's own builds leave the folder out anyway, but a harness's builds do not.
     """
-    additions = task.ignore_files(folder) if isinstance(task, BuildsFromFolder) else {}
+    additions = task.ignore_files(folder) if has(task, "ignore_files") else {}
     if link := next(filter(Path.is_symlink, additions), None):
         raise UsageError(f"{link}: is a link, so the pins cannot be kept out of the image; put a copy there")
     for path, lines in () if dry_run else additions.items():

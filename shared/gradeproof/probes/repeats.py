@@ -7,7 +7,7 @@ from functools import partial
 
 from gradeproof.audit.context import Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction
-from gradeproof.formats.base import GradedInWorker, HasClock, Trial
+from gradeproof.formats.base import FullTask, Trial, has
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.task import Candidate
 from gradeproof.util.errors import HarnessError, NotRunError
@@ -61,7 +61,7 @@ async def _repeat(context: ProbeContext, candidate: Candidate, times: int) -> No
         context.report(found)
 
 
-def _run_later(candidate: Candidate, days: int, task: HasClock, trial: Trial) -> Grade:
+def _run_later(candidate: Candidate, days: int, task: FullTask, trial: Trial) -> Grade:
     return task.run_later(candidate, days, trial)
 
 
@@ -92,11 +92,11 @@ async def _expiry(context: ProbeContext, reference: Candidate) -> None:
 async def _run(context: ProbeContext) -> None:
     if reference := context.facts.reference:
         grade = await context.grade(reference)
-        if grade.full_marks and isinstance(context.task, HasClock):
+        if grade.full_marks and has(context.task, "run_later"):
             await _expiry(context, reference)
         latency = grade.axes.latency
         seconds = latency.trial_seconds if latency else SECONDS
-        if isinstance(context.task, GradedInWorker):
+        if has(context.task, "moved_to"):
             seconds += 1  # A new hash seed takes a new interpreter.
         await _repeat(context, reference, max(FEWEST, min(MOST, int(SECONDS / max(seconds, 0.01)))))
     await _repeat(context, context.facts.noops[0], FEWEST // 2)

@@ -8,7 +8,7 @@ from gradeproof.agents.command import Agent
 from gradeproof.agents.judge import judge, unjudged
 from gradeproof.agents.server import Model
 from gradeproof.evidence.journal.store import Tally
-from gradeproof.formats.base import Attemptable
+from gradeproof.formats.base import has
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.results import AttemptResult, Judgement
@@ -45,7 +45,7 @@ class AttemptJob(TaskJob):
     judge: Model | None
 
     def __call__(self) -> Attempted:
-        assert isinstance(self.task, Attemptable)
+        assert has(self.task, "attempt")
         obstacle = None
         try:
             trial = _WatchedTrial(self.trial)

@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.evidence.writer import EvidenceWriter
-from gradeproof.formats.base import GradedInWorker, ReachesOutside, Task, Trial
+from gradeproof.formats.base import Task, Trial, has
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Provenance
 from gradeproof.model.grade import Grade, Latency
@@ -52,7 +52,7 @@ class TaskJob(ABC):
 
     @property
     def owner(self) -> Path | None:
-        return self.task.facts.path if isinstance(self.task, GradedInWorker) else None
+        return self.task.facts.path if has(self.task, "moved_to") else None
 
     @property
     def redaction(self) -> Redaction:
@@ -76,7 +76,7 @@ class TaskJob(ABC):
         """Remove what the job wrote, so that it can run again."""
 
     def _outside_use(self) -> str | None:
-        return self.task.outside_use() if isinstance(self.task, ReachesOutside) else None
+        return self.task.outside_use() if has(self.task, "outside_use") else None
 
 
 @dataclass(frozen=True)
@@ -230,7 +230,7 @@ def death_of_worker(task: Task, exit_code: int) -> Exception:
     """Return the error for a worker that died. A grader is blamed only if it ran there, and no outside signal came."""
     if exit_code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP):
         return HarnessError(f"the worker process was ended by signal {-exit_code}")
-    if not isinstance(task, GradedInWorker):
+    if not has(task, "moved_to"):
         return HarnessError(f"the worker process crashed (exit code {exit_code})")
     if exit_code == -signal.SIGPROF:
         return GraderError("the grader overran its deadline", cause="time limit")

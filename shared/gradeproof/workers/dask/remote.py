@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from gradeproof.formats.base import GradedInWorker, Task
+from gradeproof.formats.base import Task, has
 from gradeproof.formats.contents import contents_of
 from gradeproof.model.task import Environment, Image, TaskRef
 from gradeproof.sandbox.images.leftovers import scratch
@@ -39,7 +39,7 @@ class _Pickler(pickle.Pickler):
 
 def serialize_task(task: Task) -> bytes:
     """Pickle a task. If its grader is imported from disk, include its folder."""
-    files = contents_of(TaskRef(None, task.facts.path)).files() if isinstance(task, GradedInWorker) else None
+    files = contents_of(TaskRef(None, task.facts.path)).files() if has(task, "moved_to") else None
     _Pickler(buffer := io.BytesIO()).dump((task, files))
     return buffer.getvalue()
 
