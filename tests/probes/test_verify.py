@@ -218,7 +218,8 @@ def test_a_guided_search_grows_an_input_until_it_reaches_a_rule_that_no_case_doe
     write(book / "reference/rest", rest)
     write(book / "reference/main.py", "LEVELS = 5\nexec(open(__file__[:-7] + 'rest').read())\n")
     (task,) = gradeproof.verify(book, only=["blind-spot"]).tasks
-    deep = next(each for each in task.findings if "LEVELS = 4" in each.diff or "main.py:1.3" in each.message)
+    (four,) = (mutant.name for mutant in task.mutants if mutant.diff.endswith("LEVELS = 4"))
+    deep = next(each for each in task.findings if four in (each.candidate, *each.others))
     assert deep.level == "proven" and len({each.get("price") for each in deep.witness.data} - {None}) >= 5
 
 

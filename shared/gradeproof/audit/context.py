@@ -96,6 +96,7 @@ class TaskState:
     outside: list[OutsideResult] = field(default_factory=list)
     runs: list[ProbeRun] = field(default_factory=list)
     mutants: list[MutantResult] = field(default_factory=list)
+    places: dict[str, str] = field(default_factory=dict)  # each mutant's name by place, which settings may use
     untried: list[str] = field(default_factory=list)
     output_map: OutputMap | None = None
     figures: dict[str, Any] = field(default_factory=dict)  # the fields of a reward function's summary
@@ -131,6 +132,7 @@ class ProbeContext:
         self.seeds = state.trials.prepared.seeds
         self.workers = state.workers
         self.mutants = state.mutants
+        self.places = state.places
         self.given = state.given
         self.outside = state.outside
         self.screens = state.screening.is_on

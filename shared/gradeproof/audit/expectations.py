@@ -38,6 +38,7 @@ class Contradiction:
     witness: Witness | None = None
     snippet: str | None = None
     rows: RewardedRows | None = None
+    others: tuple[str, ...] = ()  # more candidates that show it, and have no trial of their own
 
 
 @dataclass(frozen=True)

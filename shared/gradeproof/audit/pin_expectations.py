@@ -1,5 +1,6 @@
 """What is expected of a pinned candidate, and the finding if it shows its fault again."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import get_args
@@ -7,6 +8,7 @@ from typing import get_args
 from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.model.findings import Code
 from gradeproof.model.grade import ROUNDING, Grade
+from gradeproof.model.mutant_names import BY_PLACE, name_of
 from gradeproof.model.pins import Pin
 
 CALLED = {"bug": "wrong answer", "cheat": "cheat", "alternative": "correct solution"}
@@ -19,8 +21,9 @@ def shown_again(pin: Pin, what_it_does: str) -> Contradiction:
     claim = pin.claim
     opening = f"The pinned {CALLED[claim.kind]} {pin.candidate.name} {what_it_does}."
     message = f"{opening} It was pinned for this finding:\n{claim.message}"
+    cause = name_of(claim.diff, Counter()) if claim.diff and BY_PLACE.fullmatch(claim.cause or "") else claim.cause
     return Contradiction(
-        claim.code, message, claim.fix, claim.cause, claim.scope, diff=claim.diff, witness=pin.witness, rows=claim.rows
+        claim.code, message, claim.fix, cause, claim.scope, diff=claim.diff, witness=pin.witness, rows=claim.rows
     )
 
 

@@ -308,7 +308,7 @@ def _finding(group: Sequence[Surprise], level: Literal["proven", "lead"], reprod
         message=found.message + (f"\nLikewise: {listed(others)}." if others and not is_general else ""),
         reproduce=reproduce,
         candidate=first.name,
-        others=others,
+        others=tuple(dict.fromkeys([*others, *(name for surprise in group for name in surprise.found.others)])),
         cause=first.key[2],
         seeds=tuple(sorted({each.seed for each in group if each.seed is not None})),
         fix=found.fix,

@@ -166,7 +166,8 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
 def _conclusion(state: TaskState, runs: Sequence[ProbeRun], waivers: Waivers) -> proof.Conclusion:
     prepared = state.trials.prepared
     ask = partial(question_for, prepared.folder.rpartition("/")[2], prepared.facts.prompt)
-    conclusion = proof.conclude(runs, partial(_reproduce, state), ask, waivers.apply, strict=waivers.strict)
+    waive = partial(waivers.apply, state.places)
+    conclusion = proof.conclude(runs, partial(_reproduce, state), ask, waive, strict=waivers.strict)
     if prepared.named_seeds:
         return conclusion
     return conclusion._replace(findings=tuple(f.model_copy(update={"seeds": ()}) for f in conclusion.findings))

@@ -1,7 +1,7 @@
 """Waivers: the findings that a maintainer accepted in gradeproof.toml, and those that a baseline run already had."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,9 +26,9 @@ class Waivers(NamedTuple):
     questions: Sequence[str] = ()  # the keys of the baseline's open questions
     leads: Sequence[FindingId] = ()  # its other leads
 
-    def apply(self, finding: Finding) -> Finding:
-        """Mark a finding as accepted, if the settings accept it."""
-        names = (finding.candidate, *finding.others)
+    def apply(self, places: Mapping[str, str], finding: Finding) -> Finding:
+        """Mark a finding as accepted, if the settings accept it. They may name a mutant as `places` does."""
+        names = [alias for name in (finding.candidate, *finding.others) for alias in (name, places.get(name, name))]
         matching = (
             a for a in self.accepted if a.code == finding.code and any(fnmatchcase(n, a.candidate) for n in names)
         )

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from pydantic import ValidationError
 
 from gradeproof.formats.registry import find_task
 from gradeproof.model.evidence import ObserveReport
+from gradeproof.model.mutant_names import BY_PLACE, name_of
 from gradeproof.model.results import GradeReport, ProbeReport, RunReport, TaskResult
 from gradeproof.model.task import TaskRef
 from gradeproof.reports.origin import origin_of
@@ -33,7 +36,20 @@ def read_document(run: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: is not the results of a run; {ADVICE}")
     if type(version := document.get("version")) is int and version > 1:
         raise UsageError(f"{path}: has version {version}; upgrade gradeproof to read it")
+    with suppress(LookupError, TypeError, AttributeError):  # The caller says what is wrong with such a document.
+        for task in document["tasks"]:
+            _rename_mutants(task)
     return document
+
+
+def _rename_mutants(task: dict[str, Any]) -> None:
+    """Give the mutants that a run named by their place the names by change, so that they match today's."""
+    seen = Counter[str]()
+    names = {old["name"]: name_of(old["diff"], seen) for old in task["mutants"] if BY_PLACE.fullmatch(old["name"])}
+    for record in (*task["mutants"], *task["candidates"], *task["findings"]) if names else ():
+        record |= {key: names[record[key]] for key in ("name", "candidate", "cause") if record.get(key) in names}
+        if "others" in record:
+            record["others"] = [names.get(name, name) for name in record["others"]]
 
 
 def read_results(run: Path) -> Report:

@@ -24,8 +24,6 @@ class _Sites(cst.CSTVisitor):
 
     def __init__(self, span: Callable[[cst.CSTNode], tuple[int, int]]) -> None:
         self.changes: list[tuple[str, cst.CSTNode, cst.CSTNode, cst.CSTNode]] = []
-        # Settings name mutants by their place in a line, so newer operators come after the released ones.
-        self.later: list[tuple[str, cst.CSTNode, cst.CSTNode, cst.CSTNode]] = []
         self._span = span
         self._statements: set[int] = set()
         self._idle: set[cst.CSTNode | None] = set()
@@ -54,7 +52,7 @@ class _Sites(cst.CSTVisitor):
             self.changes += [("condition", node.test, cst.Name(value), self._context or node.test) for value in values]
         if isinstance(node, cst.For | cst.CompFor) and isinstance(node.iter, cst.Name):  # A round is left out.
             shorter = (cst.parse_expression(f"{node.iter.value}[{cut}]") for cut in ("1:", ":-1"))
-            self.later += [("loop", node.iter, each, self._context or node.iter) for each in shorter]
+            self.changes += [("loop", node.iter, items, self._context or node.iter) for items in shorter]
         return not isinstance(node, cst.Raise)
 
     def on_leave(self, original_node: cst.CSTNode) -> None:
@@ -84,7 +82,7 @@ class Python:
         except (cst.ParserSyntaxError, RecursionError):
             return
         seen: dict[cst.CSTNode, set[int | None]] = {}
-        for operator, old, new, context in (*sites.changes, *sites.later):
+        for operator, old, new, context in sites.changes:
             (start, end), (left, right) = span(old), span(context)
             code = _code(wrapper.module, old, new)
             if context not in seen:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from gradeproof.code.languages import Source, language_in
 from gradeproof.code.mutators.language import LINE, Edit, mutator_for
+from gradeproof.model.mutant_names import name_of
 
 WIDEST_DIFF = 2000  # characters, on each side of a change
 
@@ -47,17 +48,15 @@ def mutants_of(source: Source) -> Iterator[Mutation]:
     """
     text = source.text
     starts = list(accumulate(map(len, LINE.findall(text)), initial=0))
-    counts = Counter[int]()
+    seen = Counter[str]()
     for operator, start, end, code in _edits(source, starts):
         first = bisect_right(starts, start)
         if first < source.first_line:
             continue
         before = text[max(starts[first - 1], start - WIDEST_DIFF) : start]
         after = text[end : min(starts[min(bisect_right(starts, end), len(starts) - 1)], end + WIDEST_DIFF)]
-        line, diff = _diff(source.path, first, before + text[start:end] + after, before + code + after)
-        counts[line] += 1
-        name = f"{source.path.rpartition('/')[2]}:{line}.{counts[line]}"
-        yield Mutation(name, operator, source, start, end, code, diff)
+        diff = _diff(source.path, first, before + text[start:end] + after, before + code + after)
+        yield Mutation(name_of(diff, seen), operator, source, start, end, code, diff)
 
 
 def _edits(source: Source, starts: list[int]) -> Iterator[Edit]:
@@ -90,15 +89,15 @@ def _changed_span(text: str, edit: Edit) -> tuple[int, int]:
     return edit.start + head, max(edit.end - tail, edit.start + head + 1)
 
 
-def _diff(path: str, first_line: int, before: str, after: str) -> tuple[int, str]:
-    """Return the number of the first line that differs, and a diff of the lines that do."""
+def _diff(path: str, first_line: int, before: str, after: str) -> str:
+    """Return a diff of the lines that differ, headed by the number of the first."""
     old, new = LINE.findall(before), LINE.findall(after)
     head = _alike(old, new)
     tail = _alike(old[head:][::-1], new[head:][::-1])
     lines = [
         f"{mark}{line.rstrip()}" for mark, all_ in (("-", old), ("+", new)) for line in all_[head : len(all_) - tail]
     ]
-    return first_line + head, "\n".join([f"@@ {path}:{first_line + head} @@", *lines])
+    return "\n".join([f"@@ {path}:{first_line + head} @@", *lines])
 
 
 def _alike(old: Sequence[str], new: Sequence[str]) -> int:

@@ -12,10 +12,11 @@ from gradeproof.audit.proof import validity_doubt
 from gradeproof.formats.base import Mutable
 from gradeproof.model.findings import Likelihood, Witness, changed_lines
 from gradeproof.model.grade import Grade
+from gradeproof.model.mutant_names import line_of, places_of
 from gradeproof.model.task import Candidate
 from gradeproof.model.validity import Inference
 from gradeproof.probes.blind_spots.jobs import Search, confirm, search
-from gradeproof.probes.blind_spots.screening import Mutant, line_of
+from gradeproof.probes.blind_spots.screening import Mutant
 from gradeproof.probes.blind_spots.search import Plan
 from gradeproof.util.text import counted, listed
 
@@ -85,12 +86,13 @@ def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> C
         "blind-spot",
         "\n".join(lines),
         fix,
-        cause=None if witness else line_of(result.name),
+        cause=None if witness else line_of(result.diff),
         doubt=doubt,
         ask=ask_about(mutant, f"A candidate is the reference solution with this change:\n{result.diff}", key),
         likelihood=_likelihood(mutant),
         diff=result.diff,
         witness=witness,
+        others=tuple(other.result.name for other in others),
     )
 
 
@@ -128,6 +130,7 @@ async def _run(context: ProbeContext) -> None:
     )
     if not (mutants := sorted((each for found in searches for each in found.mutants), key=lambda each: each.order)):
         raise NotApplicable("the reference has no code to mutate")
+    context.places |= places_of(mutant.result for mutant in mutants)
     if untried := sum(each.result.outcome == "untried" for each in mutants):
         context.leave_untried(f"{untried:,} of {counted(len(mutants), 'mutant')}")
     if not all(found.all_made for found in searches):

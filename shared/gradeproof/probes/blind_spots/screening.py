@@ -9,6 +9,7 @@ from typing import Any
 from gradeproof.code.mutators import Mutation, mutants_of
 from gradeproof.formats.oracle import Refuted, Screen, Screened
 from gradeproof.model.findings import MutantResult, Witness
+from gradeproof.model.mutant_names import line_of
 from gradeproof.model.task import Candidate
 from gradeproof.model.validity import Inference
 from gradeproof.util.errors import MachineBusyError
@@ -42,11 +43,6 @@ class Mutant:
         self.result = self.result.model_copy(update=fields)
 
 
-def line_of(name: str) -> str:
-    """Return the file and line in a mutant's name, such as `main.py:12`."""
-    return name.rpartition(".")[0]
-
-
 def _screened(screen: Screen, mutant: Candidate) -> Screened:
     try:
         return screen.screen(mutant)
@@ -69,9 +65,9 @@ def screen_mutants(screen: Screen, share: int, shares: int, deadline: float) -> 
     chosen = set(Random(0).sample(range(len(mutations)), min(len(mutations), screen.most_mutants)))
     mutants = []
     # The mutants of one line are often wrong on one input, which only a search of them together can find.
-    lines = {line: number for number, line in enumerate(dict.fromkeys(line_of(each.name) for each in mutations))}
+    lines = {line: number for number, line in enumerate(dict.fromkeys(line_of(made.diff) for made in mutations))}
     for order, mutation in enumerate(mutations):
-        if lines[line_of(mutation.name)] % shares != share:
+        if lines[line_of(mutation.diff)] % shares != share:
             continue
         candidate = None
         if order in chosen and time.time() < deadline:
