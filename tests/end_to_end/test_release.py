@@ -69,6 +69,10 @@ WITH_SANDBOX = [
     "export harbor tasks/unsigned --out exported",
 ]
 
+# Attributes that have no underscore only because other modules use them. The manual never showed them.
+INTERNAL = (".json_parts", "Model.complete", "Service.actions", "Service.tools", "Snapshot.changes_since")
+INTERNAL += ("Snapshot.resolve", "Workspace.run_round", "ObserveReport.obstructed")
+
 # JSON objects whose keys are data, such as image names or paths, and not part of the format.
 KEYED_BY_DATA = {"calls", "effects", "files", "mutants", "not_applicable", "stands_on", "substituted", "tried"}
 
@@ -264,7 +268,13 @@ def outcome(command):
 
 
 def released(section):
-    return json.loads((SAMPLES / "surface.json").read_text())[section]
+    """Return one section of the released surface, without the attributes that are internal."""
+    subjects = json.loads((SAMPLES / "surface.json").read_text())[section]
+    return {
+        subject: [fact for fact in facts if not f"{subject}{fact}".endswith(INTERNAL)]
+        for subject, facts in subjects.items()
+        if not subject.endswith(INTERNAL)
+    }
 
 
 def breaks(before, today):
