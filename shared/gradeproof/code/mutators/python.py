@@ -62,7 +62,7 @@ class _Sites(cst.CSTVisitor):
 
 def _changes_nothing(idle: cst.CSTNode, new: cst.CSTNode) -> bool:
     if isinstance(idle, cst.Comparison) and isinstance(new, cst.Comparison):
-        return {type(each.comparisons[0].operator) for each in (idle, new)} in TIES
+        return {type(node.comparisons[0].operator) for node in (idle, new)} in TIES
     return isinstance(new, cst.Pass)
 
 
@@ -95,9 +95,9 @@ class Python:
         nodes = ast.walk(_without_notes(text) or ast.Module([], []))
         found = (node.value for node in nodes if isinstance(node, ast.Constant))
         return [
-            each
-            for each in found
-            if type(each) in (int, float) or (isinstance(each, str | bytes) and len(each) <= LONGEST_CONSTANT)
+            value
+            for value in found
+            if type(value) in (int, float) or (isinstance(value, str | bytes) and len(value) <= LONGEST_CONSTANT)
         ]
 
     def shape(self, text: str) -> object | None:
@@ -110,7 +110,7 @@ def _without_notes(text: str) -> ast.Module | None:
     tree = _tree(text)
     for node in ast.walk(tree) if tree else ():
         if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [each for each in body if not (isinstance(each, ast.Expr) and type(each.value) is ast.Constant)]
+            body[:] = [node for node in body if not (isinstance(node, ast.Expr) and type(node.value) is ast.Constant)]
     return tree
 
 

@@ -76,7 +76,7 @@ def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> C
     if witness:
         lines += witness_lines(witness, mutant.inference)
         if others:
-            lines.append(f"That input shows {listed([each.result.name for each in others])} wrong too.")
+            lines.append(f"That input shows {listed([other.result.name for other in others])} wrong too.")
         fix = fix_for(witness)
     elif result.inputs_tried and mutant.closeness == 0:
         lines.append(f"None of {tried} reached that code. It may be harmless, if no valid input can.")
@@ -112,7 +112,7 @@ def _expectation(mutant: Mutant, others: list[Mutant]) -> Expectation:
 
 def _is_final(found: Search) -> bool:
     """Return whether a search may be cached: the budget cut nothing off, and every mutant got a score."""
-    return found.in_time and all(each.result.outcome != "no score" for each in found.mutants)
+    return found.in_time and all(mutant.result.outcome != "no score" for mutant in found.mutants)
 
 
 async def _run(context: ProbeContext) -> None:
@@ -128,38 +128,39 @@ async def _run(context: ProbeContext) -> None:
         )
         for share in range(shares)
     )
-    if not (mutants := sorted((each for found in searches for each in found.mutants), key=lambda each: each.order)):
+    mutants = sorted((mutant for found in searches for mutant in found.mutants), key=lambda mutant: mutant.order)
+    if not mutants:
         raise NotApplicable("the reference has no code to mutate")
     context.places |= places_of(mutant.result for mutant in mutants)
-    if untried := sum(each.result.outcome == "untried" for each in mutants):
+    if untried := sum(mutant.result.outcome == "untried" for mutant in mutants):
         context.leave_untried(f"{untried:,} of {counted(len(mutants), 'mutant')}")
     if not all(found.all_made for found in searches):
         context.leave_untried("the mutants of the rest of the reference")
-    survivors = [each for each in mutants if each.result.outcome == "survived"]
+    survivors = [mutant for mutant in mutants if mutant.result.outcome == "survived"]
     if any(found.cut_short for found in searches):
-        names = listed([each.result.name for each in survivors if not each.witness])
+        names = listed([mutant.result.name for mutant in survivors if not mutant.witness])
         context.leave_untried(f"the rest of the witness search, for {names}")
     try:
         # A full trial of a mutant that got no score shows how the grader breaks.
-        unscored = [each for each in mutants if each.result.outcome == "no score"]
-        await context.expect(_expectation(each, []) for each in unscored[:MOST_FINDINGS])
-        if count := sum(each.result.outcome == "no score" for each in unscored):
+        unscored = [mutant for mutant in mutants if mutant.result.outcome == "no score"]
+        await context.expect(_expectation(mutant, []) for mutant in unscored[:MOST_FINDINGS])
+        if count := sum(mutant.result.outcome == "no score" for mutant in unscored):
             context.leave_untried(f"{counted(count, 'mutant')} that got no score")
         await _accuse(context, survivors)
     finally:
-        context.mutants.extend(each.result for each in mutants)
+        context.mutants.extend(mutant.result for mutant in mutants)
 
 
 async def _accuse(context: ProbeContext, survivors: list[Mutant]) -> None:
     """Prove or ask about the best few blind spots, one for each witness. Report every other survivor as a lead."""
     by_witness = defaultdict(list)
-    for each in survivors:
-        if each.witness:
-            by_witness[json.dumps(each.witness.data), doubt_about(each)].append(each)
+    for mutant in survivors:
+        if mutant.witness:
+            by_witness[json.dumps(mutant.witness.data), doubt_about(mutant)].append(mutant)
         else:
-            context.report(_contradiction(each, [], "no input is known on which it is wrong"), each.candidate)
+            context.report(_contradiction(mutant, [], "no input is known on which it is wrong"), mutant.candidate)
     # A wrong answer comes before an exception, and then the witness that refutes the most mutants.
-    groups = [sorted(group, key=lambda each: each.raised) for group in by_witness.values()]
+    groups = [sorted(group, key=lambda mutant: mutant.raised) for group in by_witness.values()]
     groups.sort(key=lambda group: (group[0].raised, -len(group)))
     provable = [group for group in groups if not doubt_about(group[0])]
     doubtful = sorted((group for group in groups if doubt_about(group[0])), key=lambda group: _strangeness(group[0]))
