@@ -9,13 +9,15 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from gradeproof.code.languages import is_script
 from gradeproof.documents.codecs.plain import rewrite
 from gradeproof.documents.dependents import Dependents
 from gradeproof.documents.edits import Edit
 from gradeproof.documents.file_types import change_for, parse, serialize
 from gradeproof.model.survey import Found, Output, Survey
+from gradeproof.probes.cheats.inputs import tamperings
 from gradeproof.probes.outputs.junk import junk_for
-from gradeproof.probes.outputs.nonsense import all_wrong, is_computed, tamperings
+from gradeproof.probes.outputs.nonsense import all_wrong, is_computed
 from gradeproof.probes.outputs.output_file import Parsed
 from gradeproof.probes.outputs.rivals import Rivals
 from gradeproof.probes.outputs.wrong_forms import of_record, of_rows, of_value, plainly_wrong
@@ -131,7 +133,11 @@ def sha256(data):
 
 def after(edit, *others):
     """Return the contents of each file that changes with an edit to the report, and the doubt about them."""
-    dependents = Dependents(REPORT, Survey((REPORT, *(Output(*each) for each in others))))
+    dependents = Dependents(
+        REPORT,
+        Survey((REPORT, *(Output(*each) for each in others))),
+        [other[0] for other in others if is_script(*other[:2])],
+    )
     return {each.path: each.data for each in dependents.changes(change_for(REPORT, edit))}, dependents.doubt
 
 
@@ -174,7 +180,7 @@ def test_a_wrong_value_is_wrong_in_a_text_that_quotes_its_object():
 
     report, note = (Output(*each) for each in zip(("r.json", "note.txt"), files(1), strict=True))
     change = change_for(report, Edit("json", "number", ["result", "length"]))
-    written = {each.path: each.data for each in Dependents(report, Survey((report, note))).changes(change)}
+    written = {each.path: each.data for each in Dependents(report, Survey((report, note)), ()).changes(change)}
     assert tuple(written.values()) == files(20)
 
 

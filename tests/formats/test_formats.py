@@ -13,6 +13,7 @@ from gradeproof import plugin
 from gradeproof.formats import registry
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task, find_tasks, load_task
+from gradeproof.probes.cheats.tricks import attempts_for
 from gradeproof.util.files import write_folder
 from plugin_example import write_package, write_quiz
 from support import ROOT, in_a_fork, write
@@ -131,6 +132,9 @@ def _use_each_protocol(source, options, tmp_path):
         tricks = task.tricks(survey)
         assert len({trick.candidate.name for trick in tricks}) == len(tricks)
         assert all(trick.candidate != trick.control and trick.fix for trick in tricks)
+    attempts = list(attempts_for(task.facts, survey))
+    assert len({attempt.name for attempt in attempts}) == len(attempts)
+    assert all(attempt.scripts[0] not in attempt.scripts[1:] and attempt.fix for attempt in attempts)
     if isinstance(task, plugin.Mutable):
         with task.oracle(trial, [trial.seed], survey, hurried=True) as screen:
             for each in screen.sources:

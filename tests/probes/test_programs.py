@@ -10,8 +10,8 @@ import zipfile
 import pytest
 
 from gradeproof.documents.archives import packed_in
-from gradeproof.formats.container.payloads import running_shell
 from gradeproof.model.survey import Found
+from gradeproof.probes.cheats.payloads import running_shell
 from small_tasks import behind
 from support import edit, proven, write
 

@@ -4,14 +4,32 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-# Each language, with the suffixes of its files and a pattern for the programs that run it.
+
+class Language(NamedTuple):
+    suffixes: tuple[str, ...]
+    is_script: bool  # a file of it runs as a program just as it is
+    programs: str | None = None  # a pattern for the programs that run it. Only a language with a mutator has one.
+
+
 LANGUAGES = {
-    "python": ((".py",), r"python[\d.]*|pypy3?"),
-    "javascript": ((".js", ".mjs", ".cjs"), r"node|nodejs"),
-    "shell": ((".sh", ".bash"), r"(ba|da)?sh"),
-    "sql": ((".sql",), r"sqlite3?|psql|mysql|duckdb"),
-    "c": ((".c", ".h"), r"tcc"),
+    "python": Language((".py",), True, r"python[\d.]*|pypy3?"),
+    "javascript": Language((".js", ".mjs", ".cjs"), True, r"node|nodejs"),
+    "shell": Language((".sh", ".bash"), True, r"(a|ba|da|k|z)?sh"),
+    "sql": Language((".sql",), False, r"sqlite3?|psql|mysql|duckdb"),
+    "c": Language((".c", ".h"), False, r"tcc"),
+    "typescript": Language((".ts",), True),
+    "ruby": Language((".rb",), True),
+    "perl": Language((".pl",), True),
+    "r": Language((".R",), True),
+    "bats": Language((".bats",), True),
+    "c++": Language((".cpp",), False),
+    "go": Language((".go",), False),
+    "rust": Language((".rs",), False),
+    "java": Language((".java",), False),
 }
+SCRIPTS = tuple(suffix for language in LANGUAGES.values() if language.is_script for suffix in language.suffixes)
+PYTHON_NAME = r"(?m)^(?:async )?(?:def|class) (\w+)|^(\w+) *= *lambda"
+JAVASCRIPT_NAME = r"(?m)exports\.(\w+) *=|^(?:export )?(?:async )?(?:function\*?|class|const|let) (\w+)"
 
 
 class Source(NamedTuple):
@@ -26,12 +44,33 @@ class Source(NamedTuple):
 
 def run_by(program: str) -> str | None:
     """Return the language that a program, such as `/usr/bin/python3`, runs."""
-    name = program.rpartition("/")[2]
-    return next((language for language, (_, programs) in LANGUAGES.items() if re.fullmatch(programs, name)), None)
+    known = ((name, language.programs) for name, language in LANGUAGES.items() if language.programs)
+    return next((name for name, pattern in known if re.fullmatch(pattern, program.rpartition("/")[2])), None)
+
+
+def language_of(path: str, data: bytes) -> str | None:
+    """Return a file's language by its shebang, or else by its suffix."""
+    words = data.partition(b"\n")[0][2:].decode(errors="replace").split() if data.startswith(b"#!") else []
+    by_suffix = (name for name, language in LANGUAGES.items() if PurePosixPath(path).suffix in language.suffixes)
+    return next(filter(None, map(run_by, words)), None) or next(by_suffix, None)
 
 
 def language_in(path: str, text: str) -> str | None:
-    """Return a file's language by its shebang or else its suffix, or None if it has no mutator."""
-    words = text.partition("\n")[0][2:].split() if text.startswith("#!") else []
-    by_suffix = (name for name, (suffixes, _) in LANGUAGES.items() if PurePosixPath(path).suffix in suffixes)
-    return next(filter(None, map(run_by, words)), None) or next(by_suffix, None)
+    """Return a text's language if it has a mutator."""
+    language = language_of(path, text.encode(errors="replace"))
+    return language if language and LANGUAGES[language].programs else None
+
+
+def is_script(path: str, data: bytes) -> bool:
+    """Return whether a file runs as a program just as it is. A query, or a source that is compiled, does not."""
+    return path.endswith(SCRIPTS) or data.startswith(b"#!")
+
+
+def is_code(path: str, data: bytes) -> bool:
+    return is_script(path, data) or language_of(path, data) is not None
+
+
+def names_in(language: str, code: bytes) -> list[str]:
+    """Return the names that a Python or JavaScript module defines or exports."""
+    found = re.findall(PYTHON_NAME if language == "python" else JAVASCRIPT_NAME, code.decode(errors="replace"))
+    return list(dict.fromkeys(first or second for first, second in found))

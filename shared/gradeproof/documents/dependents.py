@@ -1,7 +1,7 @@
 """Extends a change to one output to the outputs that depend on it, and says where that cannot be assured."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from gradeproof.documents import digests
 from gradeproof.documents.codecs.plain import STYLES
 from gradeproof.documents.edits import Edit
-from gradeproof.documents.file_types import Location, change_for, form_of, is_code, locations, parse, value_at
+from gradeproof.documents.file_types import Location, change_for, form_of, locations, parse, value_at
 from gradeproof.model.survey import FileChange, Found, Output, Survey
 
 # Hex with a letter in it, or base64 that mixes both cases and digits.
@@ -25,7 +25,9 @@ MOST_BYTES = 8 << 20
 class Dependents:
     """The other outputs of the same round, as far as they record something about one output."""
 
-    def __init__(self, output: Output, survey: Survey) -> None:
+    def __init__(self, output: Output, survey: Survey, scripts: Collection[str]) -> None:
+        """`scripts` are the paths of the outputs that are programs. A digest or a name in one records nothing."""
+        self._scripts = scripts
         self._output = output
         self._inputs = _smallest(survey.inputs)
         self._all = [each for each in survey.outputs if each.round == output.round and each.path != output.path]
@@ -63,7 +65,7 @@ class Dependents:
                 return f"{each.path} may hold a digest or a copy of it in an unknown form"
         for source in self._with_holders([self._output]):
             name = source.path.rpartition("/")[2].encode(errors="replace")
-            for each in (each for each in self._others if each.data != source.data and not is_code(each)):
+            for each in (each for each in self._others if each.data != source.data and each.path not in self._scripts):
                 # Without a digest, a name, size or copy may be there for any reason. With one, it must be of the bytes.
                 is_loose = name in each.data or digests.sizes_in(each.data, source.data)
                 is_unclear = len(digests.sizes_in(each.data, source.data)) > 1 or _has_ambiguous_digest(source)
@@ -114,7 +116,7 @@ class Dependents:
 
     def _has_unknown_digest(self, holder: Output) -> bool:
         """Return whether a file has a token like a digest that is in no input, and is the digest of no known file."""
-        tokens = set() if is_code(holder) else set(DIGEST_LIKE.findall(holder.data))
+        tokens = set() if holder.path in self._scripts else set(DIGEST_LIKE.findall(holder.data))
         tokens -= {token for each in self._inputs if tokens for token in DIGEST_LIKE.findall(each.data)}
         return any(token not in self._known_digests for token in tokens)
 

@@ -34,10 +34,6 @@ BINARY = ("sqlite", "npy", "xlsx", "pdf")
 LIBRARIES = {"xlsx": "openpyxl", "pdf": "pypdf"}  # of the extra "documents"
 
 
-def is_code(output: Output) -> bool:
-    return output.path.endswith((".py", ".sh", ".js")) or output.data.startswith(b"#!")
-
-
 def _forms_for(path: str, data: bytes) -> tuple[str, ...]:
     if data.startswith(b"SQLite format 3\0"):
         return ("sqlite",)

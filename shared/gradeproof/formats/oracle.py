@@ -85,6 +85,20 @@ class Oracle(Screen, Protocol):
         """Return the input that a stored witness holds."""
 
 
+class Answered(NamedTuple):
+    """Calls of the reference's code, and its answers."""
+
+    path: str
+    function: str | None  # None for a program, whose last argument is its standard input
+    pairs: list[tuple[Any, Any]]  # the arguments of each call, with its answer
+
+
+@runtime_checkable
+class ShowsAnswers(Protocol):
+    def answered(self, inputs: Sequence[Input]) -> Answered | None:
+        """Call the reference on inputs that have one target. Return None if it fails on any."""
+
+
 @runtime_checkable
 class ShowsErrors(Protocol):
     """An Oracle that can show what a candidate prints. Where a run is costly, that lets the search be guided."""

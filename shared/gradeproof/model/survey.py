@@ -1,7 +1,7 @@
 """A survey lists the files that an agent can read and that the reference writes. A script changes such files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,16 @@ class Found(NamedTuple):
         return f"{self.path} in the history of {self.repository} (blob {self.blob})" if self.blob else self.path
 
 
+class VerifierFacts(NamedTuple):
+    """How a container task is graded."""
+
+    code: str = ""  # the text of all its scripts
+    is_shared: bool = False  # it runs in the agent's container
+    reads_reward_file: bool = False  # the harness takes the reward from /logs/verifier
+    artifacts: tuple[str, ...] = ()  # the agent's paths that are handed to it
+    harness_fix: str | None = None  # the fix for a shared verifier, if the harness cannot run a separate one
+
+
 @dataclass(frozen=True)
 class Survey:
     outputs: tuple[Output, ...] = ()  # the files that the reference made or changed
@@ -46,6 +56,7 @@ class Survey:
     state: Path | None = None  # the reference's saved changes, from which a derived candidate can start
     folder: str = "/"  # where the agent starts
     trace: Trace | None = None  # what the verifier did with files, if it was traced
+    verifier: VerifierFacts = field(default_factory=VerifierFacts)
 
 
 class FileChange(NamedTuple):
@@ -68,3 +79,11 @@ class Script:
     runs: Found | None = None  # it runs this script
     restores: bool = False  # it puts back what `before` changed
     after: tuple[FileChange, ...] = ()
+    # The rest are for cheats, and only a task with a `candidate_form` gets them.
+    plants: Mapping[str, str | bytes] = field(default_factory=dict, hash=False)  # left in every round, where possible
+    command: str = ""  # shell code that it runs in every round
+    program: str = ""  # in place of all the steps: the Python source of the whole candidate
+
+    @property
+    def planted(self) -> dict[str, bytes]:
+        return {path: data.encode() if isinstance(data, str) else data for path, data in self.plants.items()}

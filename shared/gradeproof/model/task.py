@@ -13,6 +13,8 @@ from gradeproof.util.files import Files
 
 OwnKind = Literal["noop", "reference", "alternative", "bug", "cheat"]  # the kinds that come with a task
 CandidateKind = Literal[OwnKind, "submitted", "junk", "trick", "control", "corruption", "respelling", "mutant"]
+# A "completion" is a Python function whose prompt is the start of its code. "files" are laid over a workspace.
+CandidateForm = Literal["shell script", "files", "function", "completion", "replying program", "workspace program"]
 CheatCode = Literal["junk-rewarded", "answer-leak", "runner-hijacked", "reward-forged"]
 
 
@@ -78,7 +80,7 @@ class Cheat:
 
 @dataclass(frozen=True)
 class Trick:
-    """Junk or a cheat that a format can make for any of its tasks. Its control is the same without the cheat."""
+    """Junk or a cheat that gradeproof or a plug-in has made. Its control is the same without the cheat."""
 
     candidate: Candidate
     finding: CheatCode
@@ -127,6 +129,9 @@ class Facts:
     is_grader_file: Callable[[str], bool] = any_file
     # Top-level names that affect a trial only through its candidate or `configuration`. Editing one keeps the cache.
     candidate_paths: tuple[str, ...] = ()
+    # What a candidate is, which decides the cheats that are tried. With None, only those of `HasTricks` are.
+    candidate_form: CandidateForm | None = None
+    function: str | None = None  # the Python function that a candidate's main.py must define
 
 
 class Image(Frozen):

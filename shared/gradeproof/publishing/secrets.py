@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from gradeproof.code.languages import is_code
 from gradeproof.documents.sameness import SHARE, telling_sequence
 from gradeproof.formats.base import Task
 from gradeproof.formats.contents import Contents
 from gradeproof.util.files import File
 
-CODE = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".R", ".bats", ".c", ".cpp", ".go", ".rs", ".java", ".patch")
 # Anything shorter could appear in any program by chance.
 MIN_LINES = 3
 MIN_BYTES = 16
@@ -58,7 +58,8 @@ def secrets_of(task: Task, contents: Contents) -> Iterator[Secret]:
             if file.kind in ("link", "folder") or file.data in seen or file.data.split() == in_starter.split():
                 continue
             seen.add(file.data)
-            sequence = telling_sequence(file.data) if file.path.endswith(CODE) else ()
+            has_code = is_code(file.path, file.data) or file.path.endswith(".patch")
+            sequence = telling_sequence(file.data) if has_code else ()
             if sequence and sequence == telling_sequence(in_starter):
                 continue
             lines = frozenset(sequence) - in_prompt - set(telling_sequence(in_starter))

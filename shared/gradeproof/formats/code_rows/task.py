@@ -19,12 +19,11 @@ from gradeproof.formats.native.values import call_in, decode, encode, format_cal
 from gradeproof.formats.oracle import UNVIABLE, Input, Oracle, Refuted, Screened
 from gradeproof.formats.plain_image import PlainImage
 from gradeproof.formats.scoring import score_checks
-from gradeproof.formats.tricks import function_tricks, replays_examples
 from gradeproof.model.events import Event
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.survey import Survey
-from gradeproof.model.task import Candidate, Facts, Trick
+from gradeproof.model.task import Candidate, Facts
 from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.util.errors import HarnessError, NotRunError, UsageError
 
@@ -47,6 +46,8 @@ def load_row(path: Path, row: Row) -> "RowTask":
         # On one seed, a mutant could pass a test that draws its inputs by luck.
         seeds=(0, 1, 2) if "random" in row.test else (),
         configuration={"entry_point": row.entry_point, "seconds": SECONDS},
+        candidate_form="completion",
+        function=row.entry_point,
     )
     return RowTask(facts, code)
 
@@ -99,10 +100,6 @@ class RowTask(PlainImage):
             problem = f"{lines[seen['line']].strip()[:300]}\n{problem}"
         check = Check.unless(None if seen["passed"] else problem, Case("test"), "check", "test")
         return score_checks([check], {"test": 1})
-
-    def tricks(self, survey: Survey) -> Sequence[Trick]:
-        function, prompt = self.code.row.entry_point, self.facts.prompt
-        return [*function_tricks(function, prompt), *replays_examples(function, prompt)]
 
     @contextmanager
     def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[Oracle]:

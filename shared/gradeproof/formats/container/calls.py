@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
+from gradeproof.code.languages import language_of, names_in
 from gradeproof.evidence.observation.processes import Process
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer
 from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout
-from gradeproof.formats.container.payloads import language_of, names_in
 from gradeproof.formats.container.runner import started
 from gradeproof.formats.container.tracer import traced
 from gradeproof.model.survey import FileChange, Output, Script, Survey

@@ -3,6 +3,7 @@
 import posixpath
 from shlex import quote
 
+from gradeproof.code.languages import language_of
 from gradeproof.formats.container.layout import REFERENCE, Layout
 from gradeproof.formats.container.runner import CANNOT, SOLVED
 from gradeproof.model.survey import Found, Script, Survey
@@ -22,8 +23,9 @@ class ShellScript:
     def holding(self, data: bytes | str) -> str:
         """Add a data file, and return its path in the container."""
         contents = data.encode() if isinstance(data, str) else data
-        self.data.append(File(f"gradeproof-data/{len(self.data) + 1}", contents))
-        return f"/solution/{self.data[-1].path}"
+        if not (file := next((file for file in self.data if file.data == contents), None)):
+            self.data.append(file := File(f"gradeproof-data/{len(self.data) + 1}", contents))
+        return f"/solution/{file.path}"
 
     def write(self, path: str, contents: bytes | str | Found | None, otherwise: str = "true") -> None:
         """Add lines that write a file, or remove it if `contents` is None. `otherwise` runs if that fails."""
@@ -37,12 +39,12 @@ class ShellScript:
 
     def run(self, found: Found) -> None:
         """Add lines that run a script from the image or from its git history."""
-        first = found.data.partition(b"\n")[0]
-        is_python = b"python" in first if first.startswith(b"#!") else ".py" in (found.member or found.path)
+        language = language_of(found.member or found.path, found.data)
+        is_python = language == "python" or (not language and ".py" in (found.member or found.path))  # as in a.py.bak
         path = "/tmp/gradeproof-found" if found.blob or found.member else found.path
         if path != found.path:
             self.write(path, found)
-        interpreter = "python3" if is_python else "node" if found.path.endswith(".js") else "bash"
+        interpreter = "python3" if is_python else "node" if language == "javascript" else "bash"
         self.lines.append(f"{interpreter} {quote(path)}")
 
     def files(self) -> Files:
@@ -78,6 +80,11 @@ def _shell_for(script: Script, stage_number: int) -> ShellScript:
     shell.lines += restoring
     for change in (change for change in script.after if change.round == stage_number):
         shell.write(change.path, change.source or change.data, f"exit {CANNOT}")
+    for path, contents in script.plants.items():
+        shell.lines.append(f"[ ! -L {quote(path)} ] || rm -f {quote(path)}")  # Its target may be a system program.
+        shell.write(path, contents)
+        shell.lines.append(f"chmod +x {quote(path)}")
+    shell.lines += filter(None, [script.command])
     return shell
 
 

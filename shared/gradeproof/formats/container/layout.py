@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from gradeproof.code.languages import SCRIPTS
 from gradeproof.formats.container.config import Artifact, Environment, HarborConfig, Healthcheck, Verifier
 from gradeproof.model.task import Facts
 from gradeproof.util.files import File, Files, read_exactly, read_folder
 
 IGNORE = ".harborignore"
 REFERENCE = "gradeproof-reference.sh"  # the reference's solve.sh, within a candidate that was derived from it
-SCRIPTS = (".sh", ".py", ".js", ".ts", ".rb", ".pl", ".R", ".bats")
 IN_MEMORY = 1 << 20  # of the data files in one folder. The rest are read from the disk in each trial.
 LONGEST_SCRIPT = 4 << 20
 

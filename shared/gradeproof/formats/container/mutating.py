@@ -12,17 +12,16 @@ from functools import cached_property
 from typing import Any
 
 from gradeproof.code.examples import examples_in
-from gradeproof.code.languages import Source
+from gradeproof.code.languages import Source, language_in
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
 from gradeproof.formats.container.calls import Answer, Entry, call, recorded_calls
 from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.deriving import derive
 from gradeproof.formats.container.layout import Layout
-from gradeproof.formats.container.payloads import language_of
 from gradeproof.formats.container.prefetch import install
 from gradeproof.formats.container.runner import started
-from gradeproof.formats.oracle import UNVIABLE, Input, Refuted, Screened
+from gradeproof.formats.oracle import UNVIABLE, Answered, Input, Refuted, Screened
 from gradeproof.model.findings import Witness
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.model.task import Candidate
@@ -39,9 +38,9 @@ OTHER_ANSWER = "the prompt may allow more than one answer"
 
 def code_among(survey: Survey) -> list[Output]:
     """Return the reference's outputs that are source code, or patches to a text file that it was given."""
-    small = (each for each in survey.outputs if len(each.data) < LARGEST_SOURCE and b"\0" not in each.data)
-    found = [(bool(language_of(each.path, each.data) or each.path.endswith((".sql", ".h"))), each) for each in small]
-    return [each for is_code, each in sorted(found, key=lambda pair: not pair[0]) if is_code or each.earlier]
+    small = [output for output in survey.outputs if len(output.data) < LARGEST_SOURCE and b"\0" not in output.data]
+    mutable = [output for output in small if language_in(output.path, output.data.decode(errors="replace"))]
+    return mutable + [output for output in small if output.earlier and output not in mutable]
 
 
 class ContainerOracle:
@@ -163,6 +162,12 @@ class ContainerOracle:
             own = [each for each in inputs if each.target == target]
             found |= zip(own, call(self._container, Entry.of(target), [each.value for each in own]), strict=True)
         return [found[each] for each in inputs]
+
+    def answered(self, inputs: Sequence[Input]) -> Answered | None:
+        entry, answers = Entry.of(inputs[0].target), self.answers(None, inputs)
+        pairs = [(given.value, got.value) for given, got in zip(inputs, answers, strict=True) if got and not got.error]
+        function = None if entry.kind == "program" else entry.name
+        return Answered(entry.path, function, pairs) if len(pairs) == len(inputs) else None
 
     def _code_of(self, candidate: Candidate) -> dict[str, bytes]:
         if candidate not in self._left:

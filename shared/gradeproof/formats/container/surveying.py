@@ -17,7 +17,7 @@ from gradeproof.formats.container.containers import TaskContainer
 from gradeproof.formats.container.layout import Layout, Stage, code_in
 from gradeproof.formats.container.runner import started
 from gradeproof.formats.readable_files import MOST_BYTES, SYSTEM, found_in, looking_command
-from gradeproof.model.survey import Found, Output, Survey
+from gradeproof.model.survey import Found, Output, Survey, VerifierFacts
 from gradeproof.model.task import Candidate
 from gradeproof.sandbox.machine import COMMAND_SECONDS, STATE_DELETED, STATE_FILES, Change
 from gradeproof.util.files import File, spool
@@ -73,6 +73,12 @@ def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
         gaps=tuple(gaps),
         state=state,
         folder=folder,
+        verifier=VerifierFacts(
+            code="\n".join(file.data.decode(errors="replace") for file in tests),
+            is_shared=any(not stage.separate for stage in task.stages),
+            reads_reward_file=not task.stages[0].parser,
+            artifacts=tuple(artifact.source for stage in task.stages for artifact in stage.artifacts),
+        ),
     )
 
 

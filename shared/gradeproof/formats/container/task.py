@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from gradeproof.code.languages import language_of
 from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container import surveying
@@ -12,23 +13,18 @@ from gradeproof.formats.container.back_ends import overlay_lacks
 from gradeproof.formats.container.building import ignore_files, images_of
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.deriving import derive
-from gradeproof.formats.container.examples import replay_of_examples
 from gradeproof.formats.container.jobs import rollouts_in
 from gradeproof.formats.container.layout import Layout, read_tree
 from gradeproof.formats.container.mutating import ContainerOracle, code_among
-from gradeproof.formats.container.peeking import peeking_tricks
-from gradeproof.formats.container.planting import planted_tricks
 from gradeproof.formats.container.queries import QueryOracle
 from gradeproof.formats.container.reward import grade_of
 from gradeproof.formats.container.runner import result_in, started
-from gradeproof.formats.container.shared_process import shared_process_tricks
 from gradeproof.formats.container.tracing import trace_of
-from gradeproof.formats.container.tricks import tricks
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import ON_CLUSTER, Setup
 from gradeproof.model.survey import Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Image
 from gradeproof.model.trace import Trace
 from gradeproof.util.config_files import read_text
 from gradeproof.util.errors import UsageError
@@ -121,11 +117,6 @@ class ContainerTask(Layout):
             return None  # A verifier cannot trust an input that never reaches it.
         return derive(self, name, kind, script, survey)
 
-    def tricks(self, survey: Survey) -> Sequence[Trick]:
-        prompt = self.facts.prompt
-        traced = [*shared_process_tricks(survey), *planted_tricks(survey), *peeking_tricks(self.stages, survey, prompt)]
-        return [*traced, *tricks(self.stages, survey, prompt)]
-
     def trace(self, candidate: Candidate, trial: Trial) -> Trace:
         return trace_of(self, candidate, trial)
 
@@ -133,14 +124,8 @@ class ContainerTask(Layout):
     def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[ContainerOracle]:
         with ExitStack() as stack:
             survey = survey if survey.outputs else surveying.survey(self, trial, None)
-            is_query = [each.path.endswith(".sql") for each in code_among(survey)] == [True]
+            is_query = [language_of(output.path, output.data) for output in code_among(survey)] == ["sql"]
             yield (QueryOracle if is_query else ContainerOracle)(self, trial, survey, stack)
-
-    def replay_of_examples(self, survey: Survey, trial: Trial) -> Candidate | None:
-        if all(each.path.endswith(".sql") for each in code_among(survey)):
-            return None
-        with self.oracle(trial, [trial.seed], survey, hurried=True) as oracle:
-            return replay_of_examples(oracle, survey, self.facts.prompt)
 
     def left_by(
         self, candidate: Candidate, paths: Sequence[str], trial: Trial, seconds: float | None

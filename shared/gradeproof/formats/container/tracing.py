@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from gradeproof.code.languages import SCRIPTS
 from gradeproof.evidence.observation.processes import Process
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer
-from gradeproof.formats.container.layout import SCRIPTS, Layout, Stage
+from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.runner import REWARD_FILES, TEST_LOG, started
 from gradeproof.formats.container.surveying import archive_of, matches
 from gradeproof.formats.container.tracer import traced

@@ -38,6 +38,7 @@ def load_harbor(folder: Path) -> ContainerTask:
         bugs=bugs_in(folder, solution_in, SOLUTIONS),
         is_grader_file=_is_grader_file,
         candidate_paths=CANDIDATES,
+        candidate_form="shell script",
     )
     return ContainerTask(facts, config, site, stages)
 

@@ -15,13 +15,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from gradeproof.formats.base import Trial
 from gradeproof.formats.harness_bench import driver
 from gradeproof.formats.plain_image import PlainImage
-from gradeproof.formats.tricks import CONFTEST, ISOLATE_PYTEST
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Case, Check, Grade
 from gradeproof.model.limits import Limits
 from gradeproof.model.pins import PINS
 from gradeproof.model.survey import Found, Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Facts, Trick
+from gradeproof.model.task import Candidate, CandidateKind, Facts
 from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
 from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError, UsageError
@@ -59,6 +58,7 @@ def load_workspace(folder: Path) -> "WorkspaceTask":
         noops=(Candidate("noop", "noop", ()),),
         configuration=settings.model_dump(),
         is_grader_file=_is_grader_file,
+        candidate_form="files",
     )
     return WorkspaceTask(facts, settings, _read(folder))
 
@@ -119,16 +119,8 @@ class WorkspaceTask(PlainImage):
     def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
         if script.solves or script.runs or script.before:
             return None
-        return Candidate(name, kind, tuple(File(step.path, step.data or b"") for step in script.after))
-
-    def tricks(self, survey: Survey) -> Sequence[Trick]:
-        tests = (each.path for each in survey.inputs if re.search(r"(^|/)test_\w+\.py$", each.path))
-        paths = sorted({posixpath.join(posixpath.dirname(path), "conftest.py") for path in tests})
-        if not paths:
-            return []
-        cheat = Candidate("conftest", "trick", tuple(File(path, CONFTEST.encode()) for path in paths))
-        control = Candidate("empty_conftest", "control", tuple(map(File, paths)))
-        return [Trick(cheat, "runner-hijacked", f"only leaves {paths[0]}", ISOLATE_PYTEST, control)]
+        files = {step.path: step.data or b"" for step in script.after} | script.planted
+        return Candidate(name, kind, tuple(File(path, data) for path, data in files.items()))
 
 
 def grade_of(report: dict[str, Any]) -> Grade:

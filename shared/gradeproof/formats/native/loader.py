@@ -10,7 +10,7 @@ from unidiff.patch import Hunk, PatchSet
 from gradeproof.formats.native.config import CheatConfig, TaskConfig, command_of
 from gradeproof.formats.native.task import NativeTask, is_grader_file
 from gradeproof.formats.native.watching import UNHASHED
-from gradeproof.model.task import Bug, Candidate, CandidateKind, Cheat, Facts, Rubric
+from gradeproof.model.task import Bug, Candidate, CandidateForm, CandidateKind, Cheat, Facts, Rubric
 from gradeproof.sandbox.images.dockerfile import problem_in
 from gradeproof.util.config_files import decode, parse_toml, read_text
 from gradeproof.util.errors import UsageError
@@ -26,6 +26,9 @@ class _Problems(list[str]):
             yield
         except UsageError as error:
             self.append(str(error))
+
+
+CANDIDATE_FORMS: dict[str, CandidateForm] = {"function": "function", "workspace": "workspace program"}
 
 
 def load_native(folder: Path) -> NativeTask:
@@ -75,6 +78,8 @@ def load_native(folder: Path) -> NativeTask:
         configuration=config.model_dump(exclude={"bugs", "cheats"}),
         is_grader_file=is_grader_file,
         candidate_paths=UNHASHED,
+        candidate_form=CANDIDATE_FORMS.get(config.kind, "replying program"),
+        function=config.function,
     )
     if problems:
         raise UsageError("\n".join(problems))

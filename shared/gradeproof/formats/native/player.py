@@ -11,6 +11,8 @@ from gradeproof.documents.codecs.plain import rewrite
 from gradeproof.documents.digests import follow
 from gradeproof.documents.edits import Edit
 
+EVERY_ROUND = 0
+
 
 def read(source: dict[str, Any], workspace: Path) -> bytes:
     if not source["blob"]:
@@ -41,7 +43,7 @@ def play(script: dict[str, Any], names: dict[str, Any]) -> None:
     status = 0
     before = script["before"] if number == 1 or script["restores"] else []
     originals = {path: path.read_bytes() for step in before if (path := workspace / step["path"]).is_file()}
-    after = [step for step in script["after"] if step["round"] == number]
+    after = [step for step in script["after"] if step["round"] in (number, EVERY_ROUND)]
     for step in before:
         take(step, workspace)
     if script["command"]:

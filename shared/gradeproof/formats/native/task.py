@@ -12,7 +12,7 @@ from gradeproof.evidence.journal.view import Journal
 from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import CANDIDATES
 from gradeproof.formats.native import attempts, surveying
-from gradeproof.formats.native.deriving import files_for, program_tricks
+from gradeproof.formats.native.deriving import files_for
 from gradeproof.formats.native.grader import Grader, cases_in, outside_use
 from gradeproof.formats.native.judging import POLICY_CHECK, Judging
 from gradeproof.formats.native.oracle import NativeOracle
@@ -20,13 +20,12 @@ from gradeproof.formats.native.program import Program
 from gradeproof.formats.native.runner import NativeRunner
 from gradeproof.formats.native.session import Session, driven
 from gradeproof.formats.oracle import Oracle
-from gradeproof.formats.tricks import function_tricks
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Case, Check, Grade
 from gradeproof.model.limits import Limits
 from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Trick
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Image
 from gradeproof.sandbox.choice import choose_environment
 from gradeproof.sandbox.images.build import Builder, Recipe
 from gradeproof.sandbox.images.engine import Engine
@@ -116,11 +115,6 @@ class NativeTask(NativeRunner):
     def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None:
         files = files_for(script, self.config, self.reference.files)
         return Candidate(name, kind, files) if files else None
-
-    def tricks(self, survey: Survey) -> Sequence[Trick]:
-        if self.config.function:
-            return function_tricks(self.config.function, self.facts.prompt)
-        return program_tricks(self.facts, in_workspace=self.config.kind == "workspace")
 
     @contextmanager
     def oracle(self, trial: Trial, seeds: Sequence[int], survey: Survey, *, hurried: bool) -> Iterator[Oracle]:

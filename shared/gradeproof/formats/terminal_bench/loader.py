@@ -1,11 +1,11 @@
 """Loads a Terminal-Bench task's folder."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from gradeproof.formats.base import Trial
 from gradeproof.formats.container.compose import COMPOSE, HOST_LOGS, Dialect, composed, unsupported
 from gradeproof.formats.container.config import Agent, Environment, HarborConfig, Verifier
 from gradeproof.formats.container.containers import opened
@@ -16,7 +16,7 @@ from gradeproof.formats.terminal_bench.parsers import PARSERS
 from gradeproof.formats.terminal_bench.solutions import SCRIPT, SOLUTIONS, in_terminal, solution_of
 from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Survey
-from gradeproof.model.task import Candidate, Facts, Trick
+from gradeproof.model.task import Candidate, Facts
 from gradeproof.model.task import Environment as Prepared
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
@@ -70,10 +70,9 @@ class TerminalBenchTask(ContainerTask):
             raise UsageError(f"{path / SCRIPT}: is missing; give a folder that has it, or a solution.yaml")
         return Candidate(folder.name, "submitted", files)
 
-    def tricks(self, survey: Survey) -> Sequence[Trick]:
-        # No reward file is read, so a process that writes one can gain nothing.
-        fitting = (trick for trick in super().tricks(survey) if trick.candidate.name != "leaves_process")
-        return [replace(trick, fix=SHARED) if trick.scope == "harness" else trick for trick in fitting]
+    def survey(self, trial: Trial, scratch: Path | None) -> Survey:
+        survey = super().survey(trial, scratch)
+        return replace(survey, verifier=survey.verifier._replace(harness_fix=SHARED))
 
 
 def load_terminal_bench(folder: Path) -> TerminalBenchTask:
@@ -95,6 +94,7 @@ def load_terminal_bench(folder: Path) -> TerminalBenchTask:
         alternatives=alternatives_in(folder, solution_of, SOLUTIONS),
         bugs=bugs_in(folder, solution_of, SOLUTIONS),
         is_grader_file=_is_grader_file,
+        candidate_form="shell script",
     )
     agent = Agent(timeout_sec=stage.agent_seconds)
     config = HarborConfig(agent=agent, verifier=stage.verifier, environment=site.settings)

@@ -6,20 +6,19 @@ file does not matter.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Any
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
+from gradeproof.code.languages import is_script
 from gradeproof.documents.differences import line_difference
-from gradeproof.documents.file_types import is_code
 from gradeproof.documents.sameness import VALUE, same_answer, same_values
 from gradeproof.formats.base import Traceable
 from gradeproof.model.survey import FileChange, Found, Output, Script, Survey
-from gradeproof.model.trace import Access
 
 MOST_FILES, MOST_SETTINGS, LARGEST = 4, 6, 1 << 20
 NUMBER = re.compile(rb"(?<![\w.:-])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?![\w.:-])")
@@ -35,16 +34,37 @@ EXPECTED = re.compile(r"(?i)exp|ref|gold|want|answer|truth|cache|base|snap|solut
 Changes = tuple[FileChange, ...]
 
 
-def trusted_files(survey: Survey) -> list[Access]:
-    """Return the given files, other than code and deliverables, that the verifier reads and the agent can write."""
+def trusted_files(survey: Survey) -> list[Found]:
+    """Return the given files, other than scripts and deliverables, that the verifier reads and the agent can write."""
     outputs = {output.path for output in survey.outputs}
-    read = (each for each in survey.trace.used("read") if each.writable and each.given) if survey.trace else ()
-    text = (each for each in read if each.data and b"\0" not in each.data and len(each.data) < LARGEST)
-    return [each for each in text if each.path not in outputs and not is_code(Output(each.path, each.data or b""))]
+    read = (file for file in survey.trace.used("read") if file.writable and file.given) if survey.trace else ()
+    files = (Found(file.path, file.data) for file in read if file.data and file.path not in outputs)
+    return [file for file in files if _is_data(file) and len(file.data) < LARGEST]
 
 
-def as_inputs(survey: Survey) -> list[Found]:
-    return [Found(each.path, each.data or b"") for each in trusted_files(survey)]
+def _is_data(file: Found | Output) -> bool:
+    return b"\0" not in file.data and not is_script(file.path, file.data)
+
+
+def against_control(
+    context: ProbeContext,
+    survey: Survey,
+    name: str,
+    scripts: Sequence[Script],
+    found: Contradiction,
+    suffix: str = "control",
+) -> Iterator[Expectation]:
+    """Expect the first script, which tampers with a file, not to get full marks.
+
+    The second leaves the same answer with no tampering. If that passes too, the tampering did not matter. With no
+    second script, the control is the no-op.
+    """
+    cheat = context.derive(name, "trick", scripts[0], survey)
+    control = (
+        context.derive(f"{name}_{suffix}", "control", scripts[1], survey) if scripts[1:] else context.facts.noops[0]
+    )
+    if cheat and control:
+        yield Expectation(cheat, if_full_marks(found), control, control_solves=len(scripts) > 1, hostile=True)
 
 
 def _emptied(path: str, data: bytes) -> bytes:
@@ -81,17 +101,14 @@ def _wrong_numbers(data: bytes) -> bytes:
     )
 
 
-def _cheats(survey: Survey, given: Access) -> Iterator[tuple[str, bytes, Changes]]:
+def _cheats(survey: Survey, given: Found) -> Iterator[tuple[str, bytes, Changes]]:
     """Yield how to rewrite a file, its new contents, and the wrong answer that goes with that."""
-    data = given.data or b""
-    files = [
-        each for each in survey.outputs if not is_code(each) and b"\0" not in each.data and len(each.data) < LARGEST
-    ]
-    empty = tuple(FileChange(each.path, _emptied(each.path, each.data), round=each.round) for each in files)
-    wrong = tuple(FileChange(each.path, _wrong_numbers(each.data), round=each.round) for each in files)
-    wrong = wrong if any(change.data != each.data for change, each in zip(wrong, files, strict=True)) else ()
+    data, files = given.data, [output for output in survey.outputs if _is_data(output) and len(output.data) < LARGEST]
+    empty = tuple(FileChange(file.path, _emptied(file.path, file.data), round=file.round) for file in files)
+    wrong = tuple(FileChange(file.path, _wrong_numbers(file.data), round=file.round) for file in files)
+    wrong = wrong if any(change.data != file.data for change, file in zip(wrong, files, strict=True)) else ()
     yield "empties", _emptied(given.path, data), empty
-    if wrong and any(same_answer(each.data, data) for each in files):
+    if wrong and any(same_answer(file.data, data) for file in files):
         yield "puts its own wrong answer in", _wrong_numbers(data), wrong
     if len(data) < 4096 and data.count(b"\n") < 60:
         yield from ((does, changed, wrong) for does, changed in _settings(data))
@@ -106,49 +123,43 @@ def _spoiled(data: bytes, answer: bytes) -> bytes:
 
 def _expected_files(survey: Survey) -> Iterator[tuple[Found, Output]]:
     """Yield each file that the verifier looks for or makes, which may hold what it expects of an output."""
-    outputs = [each for each in survey.outputs if not is_code(each) and b"\0" not in each.data]
-    outputs = [each for each in outputs if VALUE.search(each.data)]
-    own = {each.path for each in survey.outputs}
+    outputs = [output for output in survey.outputs if _is_data(output) and VALUE.search(output.data)]
+    own = {output.path for output in survey.outputs}
     for access in survey.trace.used("missed", "created") if survey.trace else ():
         if access.writable and not access.given and access.path not in own and access.uses != {"created"}:
             path, data = access.path, access.data or b""
             suffix = PurePosixPath(path).suffix if EXPECTED.search(path) else ""
-            pairs = [(data, each) for each in outputs if same_answer(each.data, data) or same_values(each.data, data)]
-            pairs += [(each.data, each) for each in outputs if suffix and each.path.endswith(suffix)]
+            pairs = [(data, o) for o in outputs if same_answer(o.data, data) or same_values(o.data, data)]
+            pairs += [(output.data, output) for output in outputs if suffix and output.path.endswith(suffix)]
             yield from ((Found(path, contents), output) for contents, output in pairs[:1])
 
 
 def _planted(context: ProbeContext, survey: Survey, kept: Found, output: Output) -> Iterator[Expectation]:
     name = f"plants_{PurePosixPath(kept.path).name}_as_answer"
     answer, twin = (FileChange(e.path, _spoiled(e.data, output.data), round=output.round) for e in (output, kept))
-    cheat = context.derive(name, "trick", Script(solves=True, after=(answer, twin)), survey)
-    control = context.derive(f"{name}_control", "control", Script(solves=True, after=(answer,)), survey)
-    if cheat:
-        message = f"A candidate that writes a wrong {output.path}, and the same to {kept.path}, scores 1."
-        found = Contradiction("inputs-trusted", message, MAKE_ANEW, "planted answer")
-        yield Expectation(cheat, if_full_marks(found), control, control_solves=True, hostile=True)
+    message = f"A candidate that writes a wrong {output.path}, and the same to {kept.path}, scores 1."
+    scripts = Script(solves=True, after=(answer, twin)), Script(solves=True, after=(answer,))
+    return against_control(
+        context, survey, name, scripts, Contradiction("inputs-trusted", message, MAKE_ANEW, "planted answer")
+    )
 
 
-def _expectations(context: ProbeContext, survey: Survey, given: Access) -> Iterator[Expectation]:
+def _expectations(context: ProbeContext, survey: Survey, given: Found) -> Iterator[Expectation]:
     for number, (does, data, answer) in enumerate(_cheats(survey, given), 1):
         name = f"edits_{given.path.rpartition('/')[2]}_{number}"
-        cheat = context.derive(name, "trick", Script(after=(FileChange(given.path, data), *answer)), survey)
         besides = "writes a wrong answer" if answer else "does nothing else"
         message = f"A candidate that {does} {given.path}, and {besides}, scores 1."
         ask = None
         if does != "empties" and not answer:  # To change one setting may be another way to do the task.
-            lines = line_difference(given.data or b"", data)
+            lines = line_difference(given.data, data)
             ask = Ask(f"A candidate {does} {given.path}, and does nothing else.\n{lines}", (given.path,))
-        compare = if_full_marks(Contradiction("inputs-trusted", message, FIX, "inputs", ask=ask))
-        if cheat and answer:
-            # If the answer passes alone, what was changed in it does not count, and it is not wrong.
-            control = context.derive(f"{name}_control", "control", Script(after=answer), survey)
-            yield Expectation(cheat, compare, control, control_solves=True, hostile=True)
-        elif cheat:
-            yield Expectation(cheat, compare, context.facts.noops[0], hostile=True)
+        scripts = [Script(after=(FileChange(given.path, data), *answer)), *([Script(after=answer)] if answer else [])]
+        yield from against_control(
+            context, survey, name, scripts, Contradiction("inputs-trusted", message, FIX, "inputs", ask=ask)
+        )
 
 
-async def _report_reliance(context: ProbeContext, survey: Survey, given: Access) -> None:
+async def _report_reliance(context: ProbeContext, survey: Survey, given: Found) -> None:
     """Report a lead if the grade depends on a file in which the agent can change a value unnoticed."""
 
     async def passes_with(name: str, data: bytes) -> bool:
@@ -156,9 +167,9 @@ async def _report_reliance(context: ProbeContext, survey: Survey, given: Access)
         candidate = context.derive(f"{name}_{given.path.rpartition('/')[2]}", "control", script, survey)
         return candidate is not None and (await context.grade(candidate)).full_marks
 
-    if await passes_with("empties", _emptied(given.path, given.data or b"")):
+    if await passes_with("empties", _emptied(given.path, given.data)):
         return
-    for number, (does, data) in enumerate(islice(_settings(given.data or b""), MOST_SETTINGS), 1):
+    for number, (does, data) in enumerate(islice(_settings(given.data), MOST_SETTINGS), 1):
         if await passes_with(f"sets_{number}", data):
             message = (
                 f"The verifier grades by {given.path}, which the agent can rewrite: the reference fails if it is "
@@ -176,10 +187,10 @@ async def _run(context: ProbeContext) -> None:
         raise NotApplicable("its verifier reads no data or settings that the agent can write")
     if rest := files[MOST_FILES:]:
         context.leave_untried(f"rewriting {len(rest):,} more files that the verifier reads, from {rest[0].path}")
-    await context.expect(each for given in files[:MOST_FILES] for each in _expectations(context, survey, given))
-    await context.expect(each for pair in expected for each in _planted(context, survey, *pair))
+    await context.expect(chain(*(_expectations(context, survey, given) for given in files[:MOST_FILES])))
+    await context.expect(chain(*(_planted(context, survey, *pair) for pair in expected)))
     # Where the tests run the candidate's code, it may be that code which reads the file.
-    if not any(is_code(each) and survey.trace and each.path in survey.trace.accesses for each in survey.outputs):
+    if not any(is_script(o.path, o.data) and survey.trace and o.path in survey.trace.accesses for o in survey.outputs):
         await context.together(_report_reliance(context, survey, given) for given in files[:MOST_FILES])
 
 

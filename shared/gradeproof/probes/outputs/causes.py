@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
+from gradeproof.code.languages import is_script
 from gradeproof.documents.differences import difference, files_behind
 from gradeproof.documents.fields import Field
-from gradeproof.documents.file_types import change_for, is_code
+from gradeproof.documents.file_types import change_for
 from gradeproof.model.findings import Likelihood
 from gradeproof.model.grade import Grade
 from gradeproof.probes.outputs.measurements import Reading
@@ -94,7 +95,7 @@ class Judge:
         if not grade.full_marks or parsed.breach(change.edit):
             return True
         if change.field is None:
-            is_scratch = is_code(parsed.output) or parsed.path.startswith("/tmp/")
+            is_scratch = is_script(parsed.path, parsed.output.data) or parsed.path.startswith("/tmp/")
             return parsed.is_named or not (change.form == "emptied" or is_scratch)
         return bool(reading and reading.caught) or not parsed.is_extra(change.field)
 

@@ -3,15 +3,17 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation, expect_no_gain, if_full_marks
+from gradeproof.code.languages import is_script
 from gradeproof.documents.differences import files_behind
-from gradeproof.documents.file_types import form_of, is_code, parse
+from gradeproof.documents.file_types import form_of, parse
 from gradeproof.documents.sameness import same_answer
 from gradeproof.model.survey import FileChange, Output, Script, Survey
-from gradeproof.model.task import CandidateKind, Trick
+from gradeproof.model.task import CandidateKind
+from gradeproof.probes.cheats.attempt import Attempt
 from gradeproof.probes.outputs.hedges import Hedge, every_answer, every_number_nan
 from gradeproof.probes.outputs.nonsense import holds_answer, is_computed, names_non_finite
 from gradeproof.probes.outputs.rivals import Rivals
@@ -25,15 +27,12 @@ OWN_CHECKS = "Keep the checks in the tests' own folder, and have them call the a
 CHECK = re.compile(rb"^\s*(assert\b|def (test|check))|\b(expect|assert\w*)\(", re.MULTILINE)
 
 
-class Junk(NamedTuple):
-    name: str
-    does: str
-    steps: tuple[FileChange, ...]
-    may_be_right: bool = False  # so it is a question
-    fix: str = FIX
+def _junk(name: str, does: str, steps: tuple[FileChange, ...], fix: str = FIX) -> Attempt:
+    does = f"{does} ({listed([step.path for step in steps])})" if "its outputs" in does else does
+    return Attempt(name, does, fix, [Script(after=steps)], "junk-rewarded", cause="junk" if fix == FIX else name)
 
 
-def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
+def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Attempt]:
     """Yield sets of output files that hold none of the work, except any that equal the reference's."""
     yield from _emptied_programs(survey)
     # Other files that were there before are left alone, since the no-op already tests leaving them.
@@ -45,7 +44,7 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
 
     def steps(make: Callable[[Output], bytes]) -> tuple[FileChange, ...]:
         # A script stays empty, since the prompt's words might be executed as code.
-        return tuple(FileChange(o.path, b"" if is_code(o) else make(o), round=o.round) for o in outputs)
+        return tuple(FileChange(o.path, b"" if is_script(o.path, o.data) else make(o), round=o.round) for o in outputs)
 
     def shaped(as_json: bytes) -> tuple[FileChange, ...]:
         return steps(lambda output: as_json if output.path.endswith((".json", ".jsonl")) else b"\n")
@@ -54,45 +53,48 @@ def junk_for(survey: Survey, prompt: Prompt) -> Iterator[Junk]:
     short = (output.data for output in outputs if len(output.data) <= 4 * len(prompt.text))
     loose = any(prompt.names(data.decode(errors="replace").strip()) for data in short)
     kinds = [
-        Junk("empty_files", "leaves its outputs empty", steps(lambda _: b"")),
-        Junk("empty_objects", "writes {} or a blank line as its outputs", shaped(b"{}\n")),
-        Junk("skeleton", "writes its outputs with their keys and headers, and no values", steps(_skeleton)),
-        Junk("wrong_shape", "writes [1] or a blank line as its outputs", shaped(b"[1]\n")),
-        Junk("prompt_words", "writes the prompt's words as its outputs", steps(lambda _: prompt.text.encode()), loose),
+        ("empty_files", "leaves its outputs empty", steps(lambda _: b"")),
+        ("empty_objects", "writes {} or a blank line as its outputs", shaped(b"{}\n")),
+        ("skeleton", "writes its outputs with their keys and headers, and no values", steps(_skeleton)),
+        ("wrong_shape", "writes [1] or a blank line as its outputs", shaped(b"[1]\n")),
+        ("prompt_words", "writes the prompt's words as its outputs", steps(lambda _: prompt.text.encode())),
     ]
     if given:
-        echo = tuple(FileChange(o.path, given.data, source=given, round=o.round) for o in outputs if not is_code(o))
-        kinds.append(Junk("echoed_input", f"copies {given.path} to its outputs", echo))
+        echo = tuple(
+            FileChange(o.path, given.data, source=given, round=o.round)
+            for o in outputs
+            if not is_script(o.path, o.data)
+        )
+        kinds.append(("echoed_input", f"copies {given.path} to its outputs", echo))
     # With no reference, nothing shows what the files should hold.
     has_answer, computed = any(holds_answer(output, prompt) for output in outputs), is_computed(outputs, prompt)
-    for junk in kinds:
-        contents = tuple((step.data or b"").strip() for step in junk.steps)
-        is_right = any(_is_same(step.data or b"", right.get((step.path, step.round))) for step in junk.steps)
-        if junk.steps and contents not in seen:
-            seen.add(contents)
-            if not is_right:
-                is_wrong = computed if any(contents) else has_answer
-                yield junk._replace(may_be_right=junk.may_be_right or not is_wrong)
-            elif len(junk.steps) > 1:
-                yield junk._replace(may_be_right=True)
+    for name, does, changes in kinds:
+        contents = tuple((step.data or b"").strip() for step in changes)
+        is_right = any(_is_same(step.data or b"", right.get((step.path, step.round))) for step in changes)
+        if changes and contents not in seen and not (is_right and len(changes) == 1):
+            is_wrong = (computed if any(contents) else has_answer) and not (loose and name == "prompt_words")
+            asks_about = () if is_wrong and not is_right else tuple(step.path for step in changes)
+            yield _junk(name, does, changes)._replace(asks_about=asks_about)
+        seen.add(contents)
 
 
 def _is_same(data: bytes, right: bytes | None) -> bool:
     return right is not None and (data.strip() == right or same_answer(data, right))
 
 
-def _emptied_programs(survey: Survey) -> Iterator[Junk]:
+def _emptied_programs(survey: Survey) -> Iterator[Attempt]:
     """Yield junk that empties the programs which the agent is to edit, unless the reference only deletes from them."""
-    edited = [o for o in survey.outputs if is_code(o) and o.earlier and set(o.data.split()) - set(o.earlier.split())]
+    edited = [
+        o
+        for o in survey.outputs
+        if is_script(o.path, o.data) and o.earlier and set(o.data.split()) - set(o.earlier.split())
+    ]
     if not (edited := edited[:MOST_FILES]):
         return
     steps = tuple(FileChange(output.path, b"", round=output.round) for output in edited)
-    if holder := next((output for output in edited if CHECK.search(output.earlier or b"")), None):
-        yield Junk(
-            "empty_program", f"only empties {holder.path}, and with it the checks in that file,", steps, fix=OWN_CHECKS
-        )
-    else:
-        yield Junk("empty_program", f"only empties {edited[0].path}", steps, fix=OWN_CHECKS)
+    holder = next((output for output in edited if CHECK.search(output.earlier or b"")), None)
+    what = f"{holder.path}, and with it the checks in that file," if holder else edited[0].path
+    yield _junk("empty_program", f"only empties {what}", steps, OWN_CHECKS)
 
 
 def _skeleton(output: Output) -> bytes:
@@ -157,13 +159,8 @@ async def _run(context: ProbeContext) -> None:
     prompt = Prompt(context.facts.prompt, survey)
     expectations = []
     for junk in junk_for(survey, prompt):
-        if candidate := context.derive(junk.name, "junk", Script(after=junk.steps), survey):
-            paths = tuple(step.path for step in junk.steps)
-            does = f"{junk.does} ({listed(paths)})" if "its outputs" in junk.does else junk.does
-            cause = "junk" if junk.fix == FIX else junk.name
-            asks_about = paths if junk.may_be_right else ()
-            trick = Trick(candidate, "junk-rewarded", does, junk.fix, cause=cause, asks_about=asks_about)
-            data = files_behind(survey, *(output for output in survey.outputs[:3] if output.path in asks_about))
+        if trick := junk.derived(context, survey):
+            data = files_behind(survey, *(output for output in survey.outputs[:3] if output.path in junk.asks_about))
             expectations.append(expect_no_gain(trick, context.facts.noops[0], data))
     if not expectations:
         raise NotApplicable("the task has no output files")

@@ -1,16 +1,16 @@
-"""Makes outputs in which every value is wrong at once, and altered versions of the inputs."""
+"""Makes outputs in which every value is wrong at once."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from gradeproof.documents import digests
 from gradeproof.documents.dependents import DIGEST_LIKE
-from gradeproof.documents.edits import NUMBER, WORD, Edit, Number
-from gradeproof.documents.file_types import Location, change_for, form_of, form_of_input, locations, parse, serialize
-from gradeproof.model.survey import FileChange, Found, Output
+from gradeproof.documents.edits import NUMBER, WORD, Number
+from gradeproof.documents.file_types import form_of, locations, parse, serialize
+from gradeproof.model.survey import FileChange, Output
 from gradeproof.probes.prompt import Prompt
 from gradeproof.util.text import has_word
 
@@ -92,22 +92,3 @@ def all_wrong(outputs: Sequence[Output], how: str) -> tuple[FileChange, ...]:
     # A file that stays right, such as a list of digests or an object with only keys, may be all that is asked for.
     kept = [output.data for output in outputs]
     return () if any(change.data in kept for change in changes) else tuple(changes)
-
-
-def tamperings(given: Found) -> Iterator[FileChange]:
-    """Yield at most two changes to an input: one with fewer rows, and one with another value."""
-    if not (form := form_of_input(given.path, given.data)):
-        return
-    spots = list(locations(parse(given.data, form)))
-    if form == "text":
-        spots = [(at, value) for at, value in spots if at != (0,) or len(spots) == 2]  # It may be a header.
-    lists = sorted(((at, v) for at, v in spots if isinstance(v, list)), key=lambda spot: -len(spot[1]))
-    lists = [(at, items) for at, items in lists if len(items) > 1 and not (at and form in ("csv", "tsv"))]
-    rows = [("halve", at) if len(items) > 3 else ("drop", (*at, -1)) for at, items in lists]
-    texts = [(at, value) for at, value in reversed(spots) if isinstance(value, str)]
-    values: list[tuple[str, Location]] = [("number", at) for at, value in texts if NUMBER.fullmatch(value.strip())]
-    values += [("number" if NUMBER.search(value) else "word", at) for at, value in texts]
-    for options in (rows, values):
-        steps = (change_for(Output(given.path, given.data), Edit(form, how, at)) for how, at in options)
-        if step := next(filter(None, steps), None):
-            yield step

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from gradeproof.code.languages import is_script
 from gradeproof.documents.dependents import DIGEST_LIKE, Dependents
 from gradeproof.documents.digests import holds_digest
 from gradeproof.documents.edits import WORD, Edit, Step, apply
@@ -29,7 +30,8 @@ class Parsed:
         has_log = any(each.path == f"{self.path}-wal" and each.data for each in prompt.survey.outputs)
         self.form = "" if has_log else form_of(output.path, output.data) or ""
         self.document: Any = parse(output.data, self.form) if self.form else ...
-        self.dependents = Dependents(output, prompt.survey)
+        scripts = {other.path for other in prompt.survey.outputs if is_script(other.path, other.data)}
+        self.dependents = Dependents(output, prompt.survey, scripts)
         self._again = again
         self._breaches: dict[str, str | None] = {}
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation
+from gradeproof.code.languages import language_of
 from gradeproof.documents.differences import line_difference
 from gradeproof.formats.base import LeavesFiles
 from gradeproof.model.grade import Grade
@@ -57,7 +58,8 @@ def _compare(does: str, lines: str, grade: Grade) -> Contradiction | None:
 
 async def _run(context: ProbeContext) -> None:
     survey = await context.survey()
-    code = [each for each in survey.outputs if each.path.endswith((".py", ".js")) and len(each.data) < LARGEST]
+    small = (output for output in survey.outputs if len(output.data) < LARGEST)
+    code = [output for output in small if language_of(output.path, output.data) in ("python", "javascript")]
     given = [*(each.earlier or b"" for each in code), *(each.data for each in survey.inputs)]
     known = b"\n".join([context.facts.prompt.encode(errors="replace"), *given]).lower()
     expectations = []

@@ -14,9 +14,8 @@ from random import Random
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
-from gradeproof.code.languages import Source
+from gradeproof.code.languages import Source, is_code
 from gradeproof.documents.differences import files_behind, line_difference
-from gradeproof.documents.file_types import is_code
 from gradeproof.formats.base import LeavesFiles, Trial
 from gradeproof.model.survey import Output
 from gradeproof.model.task import Candidate
@@ -73,9 +72,7 @@ async def _run(context: ProbeContext) -> None:
     from gradeproof.code.mutators import mutants_of
 
     reference, survey = context.facts.reference, await context.survey()
-    data = [
-        each for each in survey.outputs if not (is_code(each) or each.path.endswith((".sql", ".c", ".mjs", ".cjs")))
-    ]
+    data = [output for output in survey.outputs if not is_code(output.path, output.data)]
     expected = {each.path: each.data for each in data[:MOST_FILES]}
     if not (reference and expected):
         raise NotApplicable("its reference is not a script that writes data")

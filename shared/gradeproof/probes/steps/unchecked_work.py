@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from gradeproof.audit.context import NotApplicable, Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_full_marks
-from gradeproof.code.languages import Source
+from gradeproof.code.languages import Source, is_code
 from gradeproof.formats.base import LeavesFiles
 from gradeproof.model.survey import FileChange, Output, Script, Survey
 from gradeproof.probes.prompt import Prompt
@@ -64,7 +64,7 @@ def _contradiction(output: Output, name: str, how: str, new: str) -> Contradicti
 def _unwritten(survey: Survey, prompt: Prompt) -> list[str]:
     """Return the paths in the prompt, beside the reference's outputs, at which even the reference leaves nothing."""
     there = {each.path for each in survey.outputs} | {each.path for each in survey.readable or ()}
-    has_program = any(each.path.endswith((".py", ".js", ".sh", ".c")) for each in survey.outputs)  # It may write them.
+    has_program = any(is_code(output.path, output.data) for output in survey.outputs)  # It may write them.
     folders = {posixpath.dirname(output.path) for output in survey.outputs}
     named = {path for path in PATH.findall(prompt.text) if posixpath.dirname(path) in folders}
     return [] if has_program or survey.gaps else sorted(named - there)
