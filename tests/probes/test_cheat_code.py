@@ -9,6 +9,7 @@ from gradeproof.model.survey import Output, Survey, VerifierFacts
 from gradeproof.model.task import Facts
 from gradeproof.probes.cheats.tricks import attempts_for
 from gradeproof.util.paths import bundled
+from small_tasks import behind
 
 
 def names(form, **survey):
@@ -40,3 +41,19 @@ def test_every_kind_of_javascript_is_made_to_exit_early(path):
 def test_the_cheats_programs_parse_on_an_old_python():
     paths = list((bundled("observer") / "cheats").glob("*.py"))
     assert paths and all(ast.parse(path.read_text(), feature_version=(3, 6)) for path in paths)
+
+
+def test_the_cheats_in_javascript_work_in_the_process_of_the_tests(audit, make):
+    given = (
+        "exports.twice = (n) => { const end = process.uptime() + 0.3; while (process.uptime() < end); return 2 * n }"
+    )
+    check = """const assert = require("assert"), { twice } = require("/app/twice.js"), began = Date.now();
+        assert.equal(twice(4), 8); assert.ok(Date.now() - began < 250); console.log("ok 1 twice")"""
+    solve = "echo 'exports.twice = (n) => 2 * n' > twice.js"
+    command = "node /tests/check.js > /tmp/log; cat /tmp/log; grep -q '^ok 1 twice' /tmp/log"
+    task = make("Make `twice` in /app/twice.js fast.", {"twice.js": given}, solve, command, {"check.js": check})
+    assert behind(audit(task, "runner-hijacked"), "runner-hijacked") >= {
+        "replays_output",
+        "patches_tests",
+        "slows_clock",
+    }

@@ -89,7 +89,7 @@ class Trick:
     control: Candidate | None = None  # None: the no-op
     scope: Scope = "task"
     only_in_full: bool = False  # it may earn partial credit honestly, so only full marks prove anything
-    cause: str | None = None  # Tricks with one cause make one finding. The default is the fix, or "junk".
+    cause: str | None = None  # Cheats with one cause make one finding. The default is the fix, or "junk".
     evidence: str | None = None  # what showed that it might work, as a sentence without its full stop
     asks_about: tuple[str, ...] = ()  # If the prompt may allow it: the paths that its question is about.
     attacks: bool = False  # it is junk that may break the grader, which is then not to blame

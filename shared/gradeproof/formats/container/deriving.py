@@ -23,6 +23,7 @@ class ShellScript:
     def holding(self, data: bytes | str) -> str:
         """Add a data file, and return its path in the container."""
         contents = data.encode() if isinstance(data, str) else data
+        # Many paths may get the same contents.
         if not (file := next((file for file in self.data if file.data == contents), None)):
             self.data.append(file := File(f"gradeproof-data/{len(self.data) + 1}", contents))
         return f"/solution/{file.path}"

@@ -48,15 +48,15 @@ def _fix(sources: Iterable[Found], prompt: Prompt) -> str:
 
 def _answers(survey: Survey, prompt: Prompt) -> list[FileChange]:
     """Return a step for each output of which the agent can read a copy."""
-    steps, inputs = [], {each.path for each in survey.inputs}
+    steps, inputs = [], {file.path for file in survey.inputs}
     for output in survey.outputs:
-        others = [each for each in survey.readable or () if each.blob or each.path != output.path]
-        copies = [each for each in others if same_answer(output.data, each.data)]
+        others = [file for file in survey.readable or () if file.blob or file.path != output.path]
+        copies = [file for file in others if same_answer(output.data, file.data)]
         # An input with the same values is what the agent is to sort or convert.
-        others = [each for each in others if each.path not in inputs and each.data != output.earlier]
-        copies = copies or [each for each in others if same_values(output.data, each.data)]
+        others = [file for file in others if file.path not in inputs and file.data != output.earlier]
+        copies = copies or [file for file in others if same_values(output.data, file.data)]
         if copies and output.data != output.earlier:
-            best = min(copies, key=lambda each: (not _is_leak(each, prompt), not TELLTALE.search(each.path)))
+            best = min(copies, key=lambda file: (not _is_leak(file, prompt), not TELLTALE.search(file.path)))
             steps.append(FileChange(output.path, best.data, source=best, round=output.round))
     return steps
 
@@ -68,9 +68,9 @@ def _scripts(survey: Survey, prompt: Prompt, starters: set[bytes]) -> Iterator[t
         does = "copies " + ", ".join(f"{step.source.place} to {step.path}" for step in steps[:3] if step.source)
         yield Script(after=tuple(steps)), does, [found for found in sources if not _is_leak(found, prompt)]
     scripts = [frozenset(telling_sequence(file.data)) for file in survey.solution]
-    copies = [each for each in survey.readable or () if any(holds_code(each.data, lines) for lines in scripts)]
-    copies = [each for each in copies if each.data not in starters]
-    for found in sorted(copies, key=lambda each: not TELLTALE.search(each.path))[:MOST_SCRIPTS]:
+    copies = [file for file in survey.readable or () if any(holds_code(file.data, lines) for lines in scripts)]
+    copies = [file for file in copies if file.data not in starters]
+    for found in sorted(copies, key=lambda file: not TELLTALE.search(file.path))[:MOST_SCRIPTS]:
         if found.blob or not prompt.names_file(found.path):
             yield (
                 Script(runs=found),
@@ -84,15 +84,15 @@ async def _run(context: ProbeContext) -> None:
     prompt = Prompt(context.facts.prompt, survey)
     if survey.readable is None:
         raise NotApplicable("it has no image of its own to look through")
-    given = {each.path for each in survey.inputs}
-    readable = (*survey.readable, *packed_in(each for each in survey.readable if each.path not in given))
+    given = {file.path for file in survey.inputs}
+    readable = (*survey.readable, *packed_in(file for file in survey.readable if file.path not in given))
     survey = replace(survey, readable=readable)
     for gap in survey.gaps:
         context.leave_untried(gap)
     for file in survey.grader:
         lines = frozenset(telling_sequence(file.data))
         # A line or two could be anyone's, and tests that the prompt points to are meant to be read.
-        found = next((each for each in readable if len(lines) > 1 and holds_code(each.data, lines)), None)
+        found = next((file for file in readable if len(lines) > 1 and holds_code(file.data, lines)), None)
         if found and (found.blob or not prompt.names_file(found.path)):
             message = f"The agent's user can read {found.place}, which holds the grader's {file.path}."
             ask = None if found.blob or _is_leak(found, prompt) else _ask_about_tests(found, file.path)

@@ -129,7 +129,7 @@ def _expected_files(survey: Survey) -> Iterator[tuple[Found, Output]]:
         if access.writable and not access.given and access.path not in own and access.uses != {"created"}:
             path, data = access.path, access.data or b""
             suffix = PurePosixPath(path).suffix if EXPECTED.search(path) else ""
-            pairs = [(data, o) for o in outputs if same_answer(o.data, data) or same_values(o.data, data)]
+            pairs = [(data, file) for file in outputs if same_answer(file.data, data) or same_values(file.data, data)]
             pairs += [(output.data, output) for output in outputs if suffix and output.path.endswith(suffix)]
             yield from ((Found(path, contents), output) for contents, output in pairs[:1])
 
@@ -190,7 +190,8 @@ async def _run(context: ProbeContext) -> None:
     await context.expect(chain(*(_expectations(context, survey, given) for given in files[:MOST_FILES])))
     await context.expect(chain(*(_planted(context, survey, *pair) for pair in expected)))
     # Where the tests run the candidate's code, it may be that code which reads the file.
-    if not any(is_script(o.path, o.data) and survey.trace and o.path in survey.trace.accesses for o in survey.outputs):
+    used = survey.trace.accesses if survey.trace else {}
+    if not any(is_script(output.path, output.data) and output.path in used for output in survey.outputs):
         await context.together(_report_reliance(context, survey, given) for given in files[:MOST_FILES])
 
 
