@@ -77,7 +77,7 @@ def test_graders_use_only_the_public_api_and_the_observer_only_the_standard_libr
     }
     assert {name for name in in_tasks if name.startswith("gradeproof")} == {"gradeproof"}
     in_observer = {name.partition(".")[0] for path in ROOT.glob("observer/**/*.py") for name in imported(path)}
-    assert in_observer <= sys.stdlib_module_names
+    assert in_observer - {"pytest"} <= sys.stdlib_module_names  # Only pytest itself loads the cheat that imports it.
 
 
 def test_each_link_in_the_manual_leads_somewhere_and_the_architecture_names_each_package():

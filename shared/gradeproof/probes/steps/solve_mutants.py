@@ -17,6 +17,7 @@ from gradeproof.audit.expectations import Ask, Contradiction, Expectation, if_fu
 from gradeproof.code.languages import Source, is_code
 from gradeproof.documents.differences import files_behind, line_difference
 from gradeproof.formats.base import LeavesFiles, Trial
+from gradeproof.model.mutant_names import places_of
 from gradeproof.model.survey import Output
 from gradeproof.model.task import Candidate
 from gradeproof.probes.prompt import Prompt
@@ -78,6 +79,7 @@ async def _run(context: ProbeContext) -> None:
         raise NotApplicable("its reference is not a script that writes data")
     sources = [Source(file.path, file.data.decode(errors="replace")) for file in survey.solution]
     made = list(islice((each for source in sources for each in mutants_of(source)), MOST_MADE))
+    context.places |= places_of(made)
     chosen = Random(0).sample(made, min(len(made), MOST_MUTANTS))
     candidates = [reference]
     for each in chosen:
