@@ -135,7 +135,7 @@ def test_the_last_python_block_counts(reply):
 
 
 def test_grade_takes_a_reply_as_a_file(tmp_path):
-    (tmp_path / "reply.md").write_text(fenced(SOURCE), "utf-16")
+    (tmp_path / "reply.md").write_text(fenced(SOURCE), "utf-8-sig")
     assert cli("grade", "split_jsonl", tmp_path / "reply.md").returncode == 0
     (tmp_path / "reply.md").write_text(SOURCE)
     done = cli("grade", "split_jsonl", tmp_path / "reply.md")

@@ -201,7 +201,6 @@ def test_one_row_grades_a_program_a_completion_or_a_reply(tmp_path, name, text, 
         gzip.compress,
         lambda data: data.replace(b"\n", b"\r"),
         lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n").strip(),
-        lambda d: d.decode().encode("utf-16"),
         lambda data: json.dumps(list(map(json.loads, data.splitlines())), indent=2).encode(),
     ],
 )

@@ -17,10 +17,11 @@ import pytest
 
 import gradeproof
 from gradeproof.audit import certificate as certificates
+from gradeproof.documents.archives import unpacked
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task
 from gradeproof.model.setup import Setup
-from gradeproof.publishing.layers import leaks_in, unpacked
+from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.lock import read_lock
 from gradeproof.publishing.secrets import Index, secrets_of
 from registries import forget, serving

@@ -10,8 +10,8 @@ import pyarrow.parquet
 import pytest
 
 import gradeproof
+from gradeproof.documents.rows import read_table
 from gradeproof.rewards.rollouts import read_rollouts
-from gradeproof.rewards.tables import read_table
 from reward_rows import FUNCTIONS, ROWS
 from support import write
 

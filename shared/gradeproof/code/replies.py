@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gradeproof.model.task import Candidate, CandidateKind
+from gradeproof.util.config_files import decode
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import File
 
@@ -55,8 +56,4 @@ def candidate_from_file(path: Path) -> Candidate:
         return Candidate(path.name, "submitted", (), defect=f"{path.name} has more than 4 MiB")
     if path.suffix.lower() == ".py":
         return Candidate(path.name, "submitted", (File("main.py", data),))
-    try:
-        reply = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path}: byte {error.start} is not UTF-8; save the reply as UTF-8") from None
-    return candidate_from_reply(reply, path.name)
+    return candidate_from_reply(decode(data, path), path.name)

@@ -15,9 +15,11 @@ MOST_SCHEMAS, MOST_LINKS = 20, 20
 class Schema:
     def __init__(self, path: str, document: dict[str, Any]) -> None:
         from jsonschema import Draft202012Validator, validators
-        from referencing import Registry
+        from referencing import Registry, Resource
+        from referencing.jsonschema import DRAFT202012
 
         self.path, self._root = path, document
+        self._resolver = Registry[Any]().resolver_with_root(Resource.from_contents(document, DRAFT202012))
         dialect = validators.validator_for(document, Draft202012Validator)
         # A task's own pattern could take for ever to match, and an empty registry fetches no reference.
         no_patterns = validators.extend(dialect, {"pattern": lambda *_: ()})  # type: ignore[no-untyped-call]
@@ -55,17 +57,17 @@ class Schema:
         return names
 
     def _merged(self, rules: Any, links: int = MOST_LINKS) -> dict[str, Any]:
+        """Return a subschema's keywords, with those that it gets through `allOf` and `$ref`."""
+        from referencing.exceptions import Unresolvable
+
         if not isinstance(rules, dict) or not links:
             return {}
         parts = list(rules.get("allOf", ()))
-        if str(link := rules.get("$ref")).startswith("#"):
-            with suppress(LookupError, TypeError):
-                target = self._root
-                for name in str(link).split("/")[1:]:
-                    target = target[name]
-                parts.append(target)
+        if isinstance(link := rules.get("$ref"), str):
+            with suppress(Unresolvable, TypeError, ValueError):  # The last two come from a pointer into a wrong type.
+                parts.append(self._resolver.lookup(link).contents)
         inherited = (self._merged(part, links // len(parts) - 1) for part in parts[:links])
-        return {key: value for each in (*inherited, rules) for key, value in each.items()}
+        return {key: value for part in (*inherited, rules) for key, value in part.items()}
 
 
 def schema_for(document: Any, survey: Survey) -> Schema | None:
@@ -87,7 +89,7 @@ def may_be_schema(file: Found) -> bool:
 
 
 def _schemas(survey: Survey) -> Iterator[tuple[str, dict[str, Any]]]:
-    files = {each.path: each.data for each in (*survey.inputs, *(survey.readable or ())) if may_be_schema(each)}
+    files = {file.path: file.data for file in (*survey.inputs, *(survey.readable or ())) if may_be_schema(file)}
     for path, data in list(files.items())[:MOST_SCHEMAS]:
         if (form := form_of(path, data)) in ("json", "yaml"):
             document = unwrapped(parse(data, form))

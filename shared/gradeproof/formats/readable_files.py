@@ -2,12 +2,11 @@
 
 import io
 import re
-import tarfile
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from gradeproof.documents.archives import files_in_tar
 from gradeproof.model.survey import Found
 from gradeproof.sandbox.images.leftovers import scratch
 
@@ -37,11 +36,7 @@ def looking_command(sizes: Collection[int]) -> list[str]:
 
 def found_in(archive: bytes) -> tuple[list[Found], list[str]]:
     """Return the files in that tar, with their older versions in git, and a note of each part left unread."""
-    files, gaps = [], []
-    with suppress(tarfile.TarError), tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as tar:
-        for member in tar:
-            if member.isfile() and (contents := tar.extractfile(member)):
-                files.append(Found("/" + member.name.lstrip("/"), contents.read()))
+    files, gaps = [Found("/" + name.lstrip("/"), data) for name, data in files_in_tar(io.BytesIO(archive))], []
     if len(archive) >= MOST_BYTES:
         gaps.append(f"looking for leaks past the image's first {MOST_BYTES >> 20} MiB of files")
     elif not archive:

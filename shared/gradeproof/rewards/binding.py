@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from gradeproof.documents.rows import Record
 from gradeproof.rewards.columns import GOLD, GOLD_LIKE, PROMPT, is_conversation, value_at
-from gradeproof.rewards.tables import Record
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import listed
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from gradeproof.rewards.tables import Record, typed
+from gradeproof.documents.rows import Record, typed
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import listed
 

@@ -4,8 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from importlib import import_module
-from typing import Any
 
 from gradeproof.model.rewards import SLOT
 from gradeproof.util.errors import UsageError
@@ -20,6 +18,15 @@ USUAL = (
 TAG = re.compile(r"</?([A-Za-z_][\w-]{0,30})>")
 THINKING = re.compile(r"think|thought|reason|scratch|work|analysis|plan", re.IGNORECASE)
 LABEL = re.compile(r"\b[A-Z][A-Za-z]*(?:[ _][A-Za-z]+)?(?<![:\s]):(?= *[<$\[{.A-Z_])")
+# One piece of a regular expression, and the quantifier after it.
+PIECE = re.compile(
+    r"""( \\ (?: u\w{4} | x\w{2} | . )                             # an escape
+        | \[ \^? \]? (?: \\. | [^]\\] )* \]                        # a class
+        | \( (?: \? (?: P<\w+> | [a-zA-Z-]*: | <?[=!] | > | (?=.) ) )?  # the start of a group
+        | . )
+        (?: ( [*+?] | \{ \d* ,? \d* \} ) [?+]? )?""",
+    re.VERBOSE | re.DOTALL,
+)
 MOST_FROM_SOURCE = 40
 
 
@@ -78,41 +85,43 @@ def _tagged(context: str) -> Iterator[str]:
 
 def _from_pattern(pattern: str) -> Iterator[str]:
     """Yield texts that a regular expression matches, each with the slot in place of one of its groups."""
-    parser = import_module("re._parser")
     if "(" in pattern and len(pattern) < 300:
         with suppress(re.error, RecursionError, OverflowError), warnings.catch_warnings(action="ignore"):
-            parsed = parser.parse(pattern)
-            for group in range(parsed.state.groups - 1, 0, -1)[:3]:
-                if (form := _example(parsed, group)).count(SLOT) == 1 and len(form) < 300:
+            compiled = re.compile(pattern)
+            pieces = PIECE.findall(re.sub(r"(?<!\\)(#.*|\s)", "", pattern) if compiled.flags & re.VERBOSE else pattern)
+            groups = [at for at, (piece, _) in enumerate(pieces) if piece == "(" or piece.startswith("(?P<")]
+            for group in groups[::-1][:3]:
+                if (form := _example(iter(enumerate(pieces)), group)[0]).count(SLOT) == 1 and len(form) < 300:
                     yield form
 
 
-def _example(parsed: Any, group: int) -> str:
-    parts = []
-    for operator, value in parsed:
-        match str(operator):
-            case "LITERAL":
-                parts.append(chr(value))
-            case "SUBPATTERN":
-                parts.append(SLOT if value[0] == group else _example(value[3], group))
-            case "BRANCH":
-                texts = [_example(branch, group) for branch in value[1]]
-                parts.append(next((text for text in texts if SLOT in text), texts[0]))
-            case "MAX_REPEAT" | "MIN_REPEAT":
-                inner = _example(value[2], group)
-                parts.append(
-                    inner if SLOT in inner or (inner in (" ", "x") and not value[0]) else inner * min(value[0], 50)
-                )
-            case "ANY" | "NOT_LITERAL":
-                parts.append("x")
-            case "IN":
-                parts.append(_member(value))
-    return "".join(parts)
+def _example(pieces: Iterator[tuple[int, tuple[str, str]]], slot_at: int) -> tuple[str, str]:
+    """Read pieces up to the end of their group. Return a text that they match, and the group's quantifier."""
+    branches, closing = [""], ""
+    for at, (piece, quantifier) in pieces:
+        if piece == ")":
+            closing = quantifier
+            break
+        if piece == "|":
+            branches.append("")
+            continue
+        if piece.startswith("("):
+            text, quantifier = _example(pieces, slot_at)
+            # Flags, comments and lookarounds take up no text.
+            text = SLOT if at == slot_at else "" if piece.endswith(("?", "=", "!")) else text
+        else:
+            text = _character(piece)
+        fewest = 1 if quantifier in ("", "+") else int(re.sub(r",.*|\D", "", quantifier) or 0)
+        branches[-1] += text if SLOT in text or (text in (" ", "x") and not fewest) else text * min(fewest, 50)
+    return next((text for text in branches if SLOT in text), branches[0]), closing
 
 
-def _member(items: Any) -> str:
-    """Return a character of a class."""
-    operator, value = items[0]
-    if str(operator) == "LITERAL" or str(operator) == "RANGE":
-        return chr(value if isinstance(value, int) else value[0])
-    return {"CATEGORY_SPACE": " ", "CATEGORY_DIGIT": "1"}.get(str(value), "x") if len(items) == 1 else "x"
+def _character(piece: str) -> str:
+    """Return a character that a literal, an escape or a class matches, or nothing for an anchor."""
+    if len(piece) == 1 and piece not in ".^$":
+        return piece
+    with suppress(re.error, UnicodeError):  # A back reference means nothing alone.
+        own = piece.lstrip("[").encode("latin-1", "backslashreplace").decode("unicode_escape").lstrip("\\^.")[:1]
+        usual = f"x 1{own}" if re.match(r"\[?\\[dDsSwW]|\[\^", piece) else f"{own}x 1{piece[-1]}"
+        return next((character for character in usual if re.fullmatch(piece, character)), "")
+    return ""

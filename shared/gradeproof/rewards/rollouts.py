@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from gradeproof.documents.rows import Record, read_table, typed
 from gradeproof.model.rewards import Call, Rollout
 from gradeproof.rewards.binding import REPLIES, REPLY
 from gradeproof.rewards.columns import PROMPT, fields_of, is_conversation, named, text_of, value_at
-from gradeproof.rewards.tables import Record, read_table, typed
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import listed
 

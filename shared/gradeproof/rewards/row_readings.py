@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gradeproof.documents.rows import Record, Table, read_table, typed
 from gradeproof.model.reward_options import RewardOptions
 from gradeproof.rewards import columns
 from gradeproof.rewards.binding import Binding, Parameter, bindings
@@ -12,7 +13,6 @@ from gradeproof.rewards.columns import final_answer, is_conversation, spelled, v
 from gradeproof.rewards.rollouts import own_rows
 from gradeproof.rewards.source_code import strings_in
 from gradeproof.rewards.subject import Subject
-from gradeproof.rewards.tables import Record, Table, read_table, typed
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import listed
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from gradeproof.documents.rows import MOST_ROWS
 from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import pins_folder
 from gradeproof.model.events import Event
@@ -36,7 +37,6 @@ from gradeproof.rewards.rollouts import within_limit
 from gradeproof.rewards.row_readings import Data
 from gradeproof.rewards.site import site_of
 from gradeproof.rewards.subject import subject_of
-from gradeproof.rewards.tables import MOST_ROWS
 from gradeproof.rewards.worker import Worker
 from gradeproof.sandbox import bwrap
 from gradeproof.util.config_files import read_text

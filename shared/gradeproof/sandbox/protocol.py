@@ -16,7 +16,9 @@ ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME"
 TRACERS_CAPABILITY = "NET_BROADCAST"
 OBSERVER_HOME = "/opt/gradeproof"
 FROM_OBSERVER = f"import sys; sys.path.append('{OBSERVER_HOME}'); from supervisor"
-SUPERVISOR = ["python3", "-I", "-S", "-B", "-c", f"{FROM_OBSERVER}.server import main; main()"]
+# Importing the fair clock fails in an image whose supervisor has none, and whose time limits would be unfair.
+_START = f"{FROM_OBSERVER}.clock import Limit; from supervisor.server import main; main()"
+SUPERVISOR = ["python3", "-I", "-S", "-B", "-c", _START]
 
 
 def caller(function: str) -> tuple[str, ...]:

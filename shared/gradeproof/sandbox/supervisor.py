@@ -23,6 +23,10 @@ PROTOCOL = 2
 GRACE_SECONDS = 60
 # A reused sandbox is replaced after this many trials, so that what cannot be cleared (closed ports) cannot pile up.
 MOST_TRIALS = 200
+OTHER_RELEASE = (
+    "the image's supervisor is of another release of gradeproof; "
+    "make the image again with `gradeproof build`, or `gradeproof publish` if it was published"
+)
 Then = Literal["kill", "close"] | None
 
 
@@ -79,7 +83,7 @@ class Supervisor:
         }
         ready = self._send_files(setup, files)
         if ready["protocol"] != PROTOCOL:
-            raise HarnessError("the image's supervisor is of another release; run `gradeproof build` again")
+            raise HarnessError(OTHER_RELEASE)
         if recorder and not ready["strace"]:
             raise NotRunError("the sandbox has no strace; run `gradeproof doctor --fix`, or add it to the image")
         if recorder:
@@ -107,7 +111,7 @@ class Supervisor:
         """Run a command to its end, and return the first `most` bytes of its output."""
         limits = self._limits.model_copy(update={"reply_seconds": launch.seconds or self._limits.reply_seconds})
         answer, (output,) = self._call({"op": "run", "most": most, **launch._asdict()}, [stdin], limits.reply_seconds)
-        return Ran(output, *_ending(answer["ending"], limits), answer.get("starved", False))
+        return Ran(output, *_ending(answer["ending"], limits), answer["starved"])
 
     def talk(self, turns: Sequence[Turn], then: Then = None) -> Talk:
         """Send turns to the candidate and return its replies, with an ending if it ended early or `then` ended it."""
@@ -143,7 +147,7 @@ class Supervisor:
         while self.recorder and "observed" in answer:
             self.recorder.take(answer, contents)
             answer, contents = self._exchange(b"", patience)
-        if answer.get("too_busy"):  # The supervisor in an older image does not say.
+        if answer.get("too_busy"):
             raise MachineBusyError("a sandbox could not get the CPU time that its time limit allows")
         if "error" in answer:
             raise RefusedError(answer["error"], answer["number"])
@@ -159,6 +163,8 @@ class Supervisor:
             raise HarnessError(f"the sandbox did not answer for {timeout:g} s; the machine may be too busy") from None
         except (OSError, EOFError):
             cause = last_lines(self._channel.stderr()) or "it gave no reason"
+            if "No module named 'supervisor.clock'" in cause:
+                raise HarnessError(OTHER_RELEASE) from None
             if "No module named 'supervisor'" in cause:
                 raise HarnessError(f"the image has no supervisor; start its Dockerfile with FROM {OBSERVER}") from None
             raise HarnessError(f"the sandbox failed; `gradeproof doctor` may say why: {cause}") from None

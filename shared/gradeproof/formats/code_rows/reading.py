@@ -1,23 +1,18 @@
-"""Reads and validates a file of rows."""
+"""Validates the rows of a file of code tasks."""
 
-import codecs
 import functools
-import gzip
 import hashlib
-import io
-import json
-import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from gradeproof.documents.rows import MOST_ROWS, json_values, read_rows_text
 from gradeproof.model.task import TaskRef
 from gradeproof.util.errors import UsageError
 
-LARGEST = 256 << 20
-MOST_ROWS = 100_000
 LAYOUT = "write each task as an object, on a line of its own or in one array"
 
 
@@ -82,44 +77,14 @@ def _read(file: Path, *_: int) -> tuple[dict[str, Row | str], dict[str, str]]:
 
 def _records(file: Path) -> Iterator[tuple[str, Any]]:
     """Yield each row's position and its JSON value, or the error in it. The file is JSON Lines, or one JSON value."""
-    data = _contents(file).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    whole = _decoded(data)
-    several_values = isinstance(whole, json.JSONDecodeError) and whole.msg == "Extra data"
-    if isinstance(whole, list):
-        yield from ((f"row {number}", fields) for number, fields in enumerate(whole, 1))
-    elif isinstance(whole, dict):
-        yield "line 1", whole
-    elif data.lstrip().startswith(b"[") and not several_values:
-        yield "the array", whole
-    else:
-        lines = enumerate(io.BytesIO(data), 1)
-        yield from ((f"line {number}", _decoded(line)) for number, line in lines if line.strip())
-
-
-def _decoded(data: bytes) -> Any:
-    try:
-        return json.loads(data.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        return error
-
-
-def _contents(file: Path) -> bytes:
-    try:
-        with file.open("rb") as raw:
-            zipped = raw.peek(2)[:2] == b"\x1f\x8b"
-            data = (gzip.GzipFile(fileobj=raw) if zipped else raw).read(LARGEST + 1)
-        if len(data) > LARGEST:
-            raise UsageError(f"{file}: holds more than {LARGEST >> 20} MiB; split it")
-        return data.decode("utf-16").encode() if data[:2] in (b"\xff\xfe", b"\xfe\xff") else data
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise UsageError(f"{file}: cannot be read ({reason}); get a whole copy") from None
+    values = list(islice(json_values(read_rows_text(file)), MOST_ROWS + 1))
+    if len(values) == 1 and isinstance(array := values[0][1], list):
+        return ((f"row {number}", fields) for number, fields in enumerate(array, 1))
+    return ((f"line {number}", fields) for number, fields in values)
 
 
 def _row(fields: Any, where: str) -> tuple[str | None, Row | str]:
     """Validate one row. Return its id, if it has one, and the row or what is wrong with it."""
-    if isinstance(fields, UnicodeDecodeError):
-        return None, f"{where}: is not UTF-8; save the file as UTF-8"
     if isinstance(fields, Exception):
         return None, f"{where}: is not JSON ({fields!s:.100}); {LAYOUT}"
     if not isinstance(fields, dict):
@@ -129,8 +94,8 @@ def _row(fields: Any, where: str) -> tuple[str | None, Row | str]:
     except ValidationError as error:
         name = fields.get("task_id")
         problems = (
-            f"{each['loc'][0]}: is missing; add it" if each["type"] == "missing" else f"{each['loc'][0]}: {each['msg']}"
-            for each in error.errors()
+            f"{where}: {detail['loc'][0]}: {'is missing; add it' if detail['type'] == 'missing' else detail['msg']}"
+            for detail in error.errors()
         )
-        return name if name and isinstance(name, str) else None, "\n".join(f"{where}: {each}" for each in problems)
+        return name if name and isinstance(name, str) else None, "\n".join(problems)
     return row.task_id, row

@@ -4,12 +4,12 @@ import os
 import posixpath
 import re
 import shlex
-import tarfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from gradeproof.code.languages import SCRIPTS
+from gradeproof.documents.archives import files_in_tar
 from gradeproof.evidence.observation.processes import Process
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer
@@ -88,12 +88,9 @@ def _contents(container: TaskContainer, uses: dict[str, set[Use]]) -> Iterator[t
     small = f'find "$@" -maxdepth 0 -type f -size -{LARGEST_KEPT >> 10}k 2> /dev/null'
     names = [path for path in used if not path.endswith(".pyc")][:MOST_KEPT]
     listed = container.run(f"set -- /dev/null {shlex.join(names)}; {small}", COMMAND_SECONDS, "0", most=1 << 20)
-    with spool() as archive, suppress(tarfile.TarError):
+    with spool() as archive:
         archive_of(container, os.fsdecode(listed.output).splitlines(), archive, MOST_KEPT * LARGEST_KEPT)
-        with tarfile.open(fileobj=archive, mode="r:") as tar:
-            for member in tar:
-                if member.isfile() and (contents := tar.extractfile(member)):
-                    yield member.name.removeprefix("."), contents.read()
+        yield from ((name.removeprefix("."), data) for name, data in files_in_tar(archive))
 
 
 def _rights(

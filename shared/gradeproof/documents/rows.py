@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from gradeproof.util.files import head_of
 
 LARGEST = 256 << 20
 MOST_ROWS = 100_000  # Later rows are not read.
+NOT_SPACE = re.compile(r"[^\s\ufeff]")  # Files that were joined have a byte order mark in the middle.
 Record = dict[str, Any]
 
 
@@ -33,7 +35,7 @@ def read_table(path: Path) -> Table:
     if head_of(path).startswith(b"PAR1") or path.suffix.lower() == ".parquet":
         table = Table(_parquet(path))
     else:
-        text = _text(path)
+        text = read_rows_text(path)
         is_csv = bool({".csv", ".tsv"} & set(map(str.lower, path.suffixes))) or text.lstrip()[:1] not in ("{", "[")
         is_csv = is_csv and not {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes))
         table = Table(list(islice(_csv(text, path) if is_csv else _json(text, path), MOST_ROWS)), is_csv)
@@ -42,21 +44,51 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def _text(path: Path) -> str:
+def read_rows_text(path: Path) -> str:
+    """Return the text of a UTF-8 file, which may be gzipped."""
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            data = b"" if path.stat().st_size > LARGEST else file.read(LARGEST + 1)
+        with path.open("rb") as file:
+            data = (gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(LARGEST + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise UsageError(f"{path}: cannot be read ({error}); get a whole copy") from None
-    if max(len(data), path.stat().st_size) > LARGEST:
-        raise UsageError(f"{path}: holds more than {LARGEST >> 20} MiB; give a part of it, or save it as Parquet")
+        reason = getattr(error, "strerror", None) or error
+        raise UsageError(f"{path}: cannot be read ({reason}); get a whole copy") from None
+    if len(data) > LARGEST:
+        raise UsageError(f"{path}: holds more than {LARGEST >> 20} MiB; split it")
     return decode(data, path)
 
 
-def _parquet(path: Path) -> list[Record]:
-    import pyarrow
-    import pyarrow.parquet
+def json_values(text: str) -> Iterator[tuple[int, Any]]:
+    """Yield each JSON value of a text with the number of its first line, or else the error in that value.
 
+    After an error, each of the remaining lines is read as one value. A broken array ends the text.
+    """
+    text, decoder, line, start, end = text.replace("\r", "\n"), json.JSONDecoder(), 1, 0, 0
+    while found := NOT_SPACE.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            yield line, error
+            rest = [] if text[start] == "[" and not end else text[start:].split("\n")[1:]
+            yield from ((number, _json_line(row)) for number, row in enumerate(rest, line + 1) if row.strip())
+            return
+        yield line, value
+
+
+def _json_line(line: str) -> Any:
+    try:
+        return json.loads(line.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        return error
+
+
+def _parquet(path: Path) -> list[Record]:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise UsageError(
+            f"{path}: reading Parquet needs pyarrow; install the extra gradeproof[parquet], or give JSON Lines"
+        ) from None
     try:
         batches = pyarrow.parquet.ParquetFile(path).iter_batches(1000, use_threads=False)
         records = list(islice((record for batch in batches for record in batch.to_pylist()), MOST_ROWS))
@@ -68,16 +100,10 @@ def _parquet(path: Path) -> list[Record]:
 
 def _json(text: str, path: Path) -> Iterator[Record]:
     """Yield the objects of a file that holds one after another, an array of them, or an object around the table."""
-    decoder, position, values = json.JSONDecoder(), 0, list[Any]()
-    while len(values) < MOST_ROWS:
-        while text[position : position + 1].isspace() or text[position : position + 1] == "\ufeff":
-            position += 1
-        if position == len(text):
-            break
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path}: is not JSON ({error!s:.100}); fix that line") from None
+    values = []
+    for line, value in islice(json_values(text), MOST_ROWS):
+        if isinstance(value, Exception):
+            raise UsageError(f"{path}: line {line} is not JSON ({value!s:.100}); fix it")
         values.append(value)
     for number, record in enumerate(_unwrapped(values[0]) if len(values) == 1 else values):
         if not isinstance(record, dict):
@@ -86,14 +112,15 @@ def _json(text: str, path: Path) -> Iterator[Record]:
 
 
 def _unwrapped(value: Any) -> list[Any]:
+    """Return the rows of a file that is one JSON value: an array, columns by name, or an object around an array."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     columns = list(value.values())
-    if len(columns) > 1 and all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns):
+    if len(columns) > 1 and all(isinstance(cells, list) and len(cells) == len(columns[0]) for cells in columns):
         return [dict(zip(value, cells, strict=True)) for cells in zip(*columns, strict=True)]
-    if columns and all(isinstance(each, dict) and "0" in each for each in columns):  # as pandas writes by default
+    if columns and all(isinstance(cells, dict) and "0" in cells for cells in columns):  # as pandas writes by default
         return [{name: cells.get(index) for name, cells in value.items()} for index in columns[0]]
-    tables = [each for each in columns if isinstance(each, list) and each and isinstance(each[0], dict)]
+    tables = [rows for rows in columns if isinstance(rows, list) and rows and isinstance(rows[0], dict)]
     return tables[0] if len(tables) == 1 and "role" not in tables[0][0] else [value]
 
 
@@ -113,6 +140,12 @@ def _csv(text: str, path: Path) -> Iterator[Record]:
                 raise UsageError(
                     f"{path}: line {lines.line_num} has {len(cells)} cells, and the header {len(names)}; "
                     "start the file with its header, and quote cells that hold the separator"
+                )
+            elif lost := [at for at, cell in enumerate(cells[1 : len(names)], 1) if cell.strip() and not names[at]]:
+                # The first column may have no name, as pandas writes its index there.
+                raise UsageError(
+                    f"{path}: line {lines.line_num} has a value in column {lost[0] + 1}, which has no name; "
+                    "start the file with one header line that names each column"
                 )
             else:
                 yield _nested({name: cell.strip() for name, cell in zip(names, cells, strict=False) if name})
@@ -135,7 +168,7 @@ def _nested(flat: Record) -> Record:
 def typed(value: Any, *, numbers: bool) -> Any:
     """Return what a cell held before it was saved as text: a list or an object, and a number if `numbers`."""
     if isinstance(value, dict):
-        return {key: typed(each, numbers=numbers) for key, each in value.items()}
+        return {key: typed(cell, numbers=numbers) for key, cell in value.items()}
     if isinstance(value, str) and len(value) < 100_000 and (numbers or value[:1] in ("[", "{")):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
