@@ -17,6 +17,7 @@ FILES = {
     "results": ["tests/samples/*/results.json", "tests/samples/grade-1.json"],
     "pin": ["tests/samples/pin-1/pin.json"],
     "lock": ["tests/samples/gradeproof-1.lock"],
+    "rulings": ["tests/samples/rulings-1.json"],
 }
 
 

@@ -21,7 +21,7 @@ def test_the_build_context_holds_no_grader_solution_or_bug(engine, double):
     append(double / "Dockerfile", "COPY . /all\nRUN cd /all && find . -type f | sort | xargs echo holds && false")
     status, document = cli_json("build", double)
     assert status == 3
-    assert "\nholds ./Dockerfile ./TASK.md ./starter/main.py\n" in document["tasks"][0]["reason"]
+    assert "\nholds ./TASK.md ./starter/main.py\n" in document["tasks"][0]["reason"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root runs bubblewrap as another user")
