@@ -1,6 +1,5 @@
 """Loads and runs a Harness-Bench task. A candidate is a folder of files that are copied over the workspace."""
 
-import inspect
 import json
 import posixpath
 import re
@@ -13,7 +12,6 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from gradeproof.formats.base import Trial
-from gradeproof.formats.harness_bench import driver
 from gradeproof.formats.plain_image import PlainImage
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Case, Check, Grade
@@ -25,6 +23,7 @@ from gradeproof.sandbox.images.names import OBSERVER
 from gradeproof.util.config_files import inside, read_text, read_yaml, validated
 from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError, UsageError
 from gradeproof.util.files import File, Files, read_folder, real_path, under, within
+from gradeproof.util.paths import observer_source
 from gradeproof.util.text import printable, quoted
 
 LIMITS = Limits(memory_mib=2048, processes=256, disk_mib=1024, candidate_mib=256, candidate_files=20_000, files=100_000)
@@ -83,7 +82,7 @@ class WorkspaceTask(PlainImage):
         return Candidate(real_path(path).name, "submitted", _read(path))
 
     def run(self, candidate: Candidate, trial: Trial) -> Grade:
-        program = File("driver.py", inspect.getsource(driver).encode())
+        program = File("driver.py", observer_source("harness_bench.py").encode())
         files = (program, *under("task", self.files), *under("submission", candidate.files))
         limits = LIMITS.model_copy(update=dict.fromkeys(("trial_seconds", "reply_seconds"), self.settings.timeout_sec))
         trial.record([Event("attempt", "workspace", "workspace:1", "harness", {"op": "run"})])
