@@ -1,6 +1,7 @@
 """Finds the functions and methods that a file defines, and gives each a body that only fails."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,11 +10,12 @@ from gradeproof.code.languages import Source
 from gradeproof.code.mutators.source import language_of
 
 FAILING = {"javascript": '{ throw new Error("not implemented"); }', "shell": "{ exit 1; }"}
+FAILS_AT_ONCE = {"javascript": r"\{\s*throw\b", "shell": r"\{\s*(exit|return) [1-9]"}
 
 
 class Gutted(NamedTuple):
     name: str
-    body: str  # as it was
+    failed_before: bool  # it already began by failing
     text: str  # of the whole file, in which that function fails at once
 
 
@@ -37,7 +39,8 @@ def _in_python(text: str) -> Iterator[Gutted]:
         if not getattr(first, "decorator_list", None):
             before = b"".join(lines[: first.lineno - 1]) + lines[first.lineno - 1][: first.col_offset]
             changed = before + b"raise NotImplementedError\n" + b"".join(lines[last.end_lineno :])
-            yield Gutted(node.name, ast.unparse(node), changed.decode())
+            code = node.body if ast.get_docstring(node) is None else node.body[1:]
+            yield Gutted(node.name, bool(code) and isinstance(code[0], ast.Raise), changed.decode())
 
 
 def _in_tree(text: str, language: str) -> Iterator[Gutted]:
@@ -52,4 +55,5 @@ def _in_tree(text: str, language: str) -> Iterator[Gutted]:
         names = (node.child_by_field_name("name"), *map(node.parent.child_by_field_name, ("name", "key", "left")))
         if (name := next(filter(None, names), None)) and (body := node.child_by_field_name("body")):
             changed = text[: body.start_byte] + FAILING[language] + text[body.end_byte :]
-            yield Gutted(text_of(name, text).rpartition(".")[2], text_of(body, text), changed)
+            failed_before = bool(re.match(FAILS_AT_ONCE[language], text_of(body, text)))
+            yield Gutted(text_of(name, text).rpartition(".")[2], failed_before, changed)

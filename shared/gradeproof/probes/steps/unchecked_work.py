@@ -16,8 +16,8 @@ MOST_FUNCTIONS, LARGEST = 8, 1 << 20
 PATH = re.compile(r"`(/[\w./-]+\.\w+)`")
 
 
-def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str]]:
-    """Yield each function of a file that the prompt names, and the file without that function's body."""
+def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str | None]]:
+    """Yield each function of a file that the prompt names, and the file in which it fails, unless it already does."""
     from gradeproof.code.mutators.functions import gutted
 
     functions = list(gutted(Source(output.path, output.data.decode(errors="replace"))))
@@ -25,7 +25,7 @@ def _gutted(output: Output, prompt: Prompt) -> Iterator[tuple[str, str]]:
     for function in functions:
         is_named = re.search(rf"`(?:\w*\.)?{re.escape(function.name)}[`(]", prompt.text)
         if is_named and names.count(function.name) == 1:  # Of two with one name, the prompt may mean the other.
-            yield function.name, function.text
+            yield function.name, None if function.failed_before else function.text
 
 
 def _is_meant(output: Output, prompt: Prompt) -> bool:
@@ -36,7 +36,7 @@ def _is_meant(output: Output, prompt: Prompt) -> bool:
 def _expectations(context: ProbeContext, survey: Survey, prompt: Prompt) -> Iterator[Expectation]:
     for output in (each for each in survey.outputs if len(each.data) < LARGEST and _is_meant(each, prompt)):
         for name, text in _gutted(output, prompt):
-            changes = [("without", "fails on every call", text)]
+            changes = [("without", "fails on every call", text)] if text else []
             # Tests may skip a function that is not there. One that the agent was given may be its to rename.
             if name.encode() not in (output.earlier or b""):
                 renamed = re.sub(rf"\b{re.escape(name)}\b", f"{name}_gone", output.data.decode(errors="replace"))
