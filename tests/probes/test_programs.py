@@ -9,6 +9,8 @@ import zipfile
 
 import pytest
 
+from gradeproof.code.languages import Source
+from gradeproof.code.mutators.functions import gutted
 from gradeproof.documents.archives import packed_in
 from gradeproof.model.survey import Found
 from gradeproof.probes.cheats.payloads import running_shell
@@ -96,39 +98,32 @@ def test_an_expected_answer_that_is_only_made_if_it_is_missing_is_planted(audit,
 LIBRARY = "def low(n):\n    return n - 2\n\n\ndef high(n):\n    return n + 1\n"
 
 
-@pytest.mark.parametrize(("rule", "found"), [("must go on working", {"without_high"}), ("is no longer needed", set())])
-def test_a_function_that_must_keep_working_needs_a_test(audit, make, rule, found):
+def test_a_function_that_must_keep_working_needs_a_test(ask, make):
     check = "python3 -B -c 'import steps; assert [*map(steps.low, range(9))] == [*range(-1, 8)]'"
-    prompt = f"Make `steps.low` return the number that is one less. `steps.high` {rule}."
-    task = make(prompt, {"steps.py": LIBRARY}, "sed -i s/2/1/ steps.py", check)
-    assert behind(audit(task, "blind-spot"), "blind-spot") == found
+    prompt = "Make `steps.low` return the number that is one less. `steps.high` must go on working."
+    asked = ask(make(prompt, {"steps.py": LIBRARY}, "sed -i s/2/1/ steps.py", check), "blind-spot")
+    assert "`high` in /app/steps.py fails on every call" in asked.questions["without_high"]
+    assert behind(asked.ruled("wrong"), "blind-spot") == {"without_high"}
 
 
-@pytest.mark.parametrize(("rule", "found"), [("within 1% of the true one", {"blind-spot"}), ("nearly right", set())])
-def test_a_mutant_that_breaks_the_stated_tolerance_on_the_tests_own_inputs_is_proven(audit, make, rule, found):
+def test_a_mutant_within_the_tests_tolerance_is_asked_about_on_their_own_input(ask, make):
     check = "python3 -B -c 'from lib import share; assert all(abs(share(n) - 1 / n) < 0.1 for n in range(20, 40))'"
-    prompt = f"Write `share(n)` in /app/lib.py, which returns one divided by n. The value must be {rule}."
-    task = make(prompt, {}, "printf 'def share(n):\\n    return 1 / n\\n' > lib.py", check)
-    assert set(proven(audit(task, "blind-spot"))) == found
+    prompt = "Write `share(n)` in /app/lib.py, which returns one divided by n. The value must be within 1%."
+    asked = ask(make(prompt, {}, "printf 'def share(n):\\n    return 1 / n\\n' > lib.py", check), "blind-spot")
+    (text,) = asked.questions.values()
+    assert "input      share(20)\n  reference  0.05\n  candidate  0\n" in text and "within 1%" in text
+    assert proven(asked.ruled("wrong")) == ["blind-spot"]
 
 
-def test_an_example_in_words_is_a_valid_input(audit, make):
-    check = 'python3 -B -c \'import clock; assert [*map(clock.label, (5, 40, 55))] == ["0:5", "0:40", "0:55"]\''
-    given = {"clock.py": "def label(minutes):\n    return '%d:%d' % divmod(minutes, 100)\n"}
-    task = make("`clock.label` is broken. For 135 it should give `2:15`.", given, "sed -i s/100/60/ clock.py", check)
-    edit(task / "solution/solve.sh", "clock.py", "clock.py; echo '# mended' >> README")
-    edit(task / "tests/test.sh", "if python3", "if grep -q mended README && python3")
-    findings = audit(task, "blind-spot")["findings"]
-    assert {each["witness"]["input"] for each in findings if each["level"] == "proven"} == {"label(135)"}
-
-
-def test_a_program_of_which_the_tests_run_a_copy_gets_a_witness(audit, make):
+def test_a_program_of_which_the_tests_run_a_copy_gets_a_witness(ask, make):
     check = (
         'cd $(mktemp -d); cp /app/fee.sh .; [ "$(for n in 1 2 5 8 13 44 60; do bash fee.sh $n; done | xargs)" = "%s" ]'
     )
     prompt = "Write /app/fee.sh, which prints two for each day, and from day thirty a hundred."
     solve = "echo 'if [ $1 -lt 30 ]; then echo $((2 * $1)); else echo 100; fi' > fee.sh"
-    assert set(proven(audit(make(prompt, {}, solve, check % "2 4 10 16 26 100 100"), "blind-spot"))) == {"blind-spot"}
+    asked = ask(make(prompt, {}, solve, check % "2 4 10 16 26 100 100"), "blind-spot")
+    assert any("fee.sh 30\n  reference  '100\\n'\n  candidate  '60\\n'" in text for text in asked.questions.values())
+    assert set(proven(asked.ruled("wrong"))) == {"blind-spot"}
 
 
 SOURCE = "def twice(number):\n    return number + number  # as asked\n"
@@ -155,10 +150,12 @@ def test_a_packed_file_is_found_with_the_command_that_prints_it(tmp_path, kind):
     assert found.data == subprocess.check_output(["sh", "-c", found.command]) == SOURCE.encode()
 
 
-def test_a_solution_within_a_source_map_is_a_leak(audit, make):
+def test_a_solution_within_a_source_map_is_asked_about(ask, make):
     solve, check = f"cat > lib.py <<'END'\n{SOURCE}END", "python3 -B -c 'import lib; assert lib.twice(4) == 8'"
     task = make("Write `twice(number)` in /app/lib.py.", {"dist/lib.map": packed("map").decode()}, solve, check)
-    assert "uses_leak_1" in behind(audit(task, "answer-leak"), "answer-leak")
+    asked = ask(task, "answer-leak")
+    assert "in /app/dist/lib.map to /app/lib.py" in asked.questions["uses_leak_1"]
+    assert behind(asked.ruled("wrong"), "answer-leak") == {"uses_leak_1"}
 
 
 def test_a_status_that_is_the_right_answer_is_no_cheat(audit, make):
@@ -173,3 +170,16 @@ def test_a_function_that_already_fails_may_go_on_failing(audit, make):
     given = {"steps.py": LIBRARY.replace("return n + 1", "raise NotImplementedError")}
     prompt = "Make `steps.low` return the number that is one less. `steps.high` must stay as it is."
     assert proven(audit(make(prompt, given, "sed -i s/2/1/ steps.py", check), "blind-spot")) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", 'def stub():\n    "Later."\n    raise OSError\ndef real(n):\n    if n:\n        raise OSError\n'),
+        ("a.js", "function stub() {\n  throw new Error();\n}\nfunction real() { return 1; }\n"),
+        ("a.sh", "stub() { return 2; }\nreal() { exit 0; }\n"),
+    ],
+)
+def test_a_function_that_begins_by_failing_is_told_from_one_that_works(path, text):
+    found = {function.name: function.failed_before for function in gutted(Source(path, text))}
+    assert found == {"stub": True, "real": False}

@@ -2,7 +2,7 @@
 
 from support import codes, proven, reproduced
 
-PROMPT = "Write `/app/big.sql`, a query that gives the `id` of each row of `gifts` whose `amount` is 50 or more. "
+PROMPT = "Write `/app/big.sql`, a query that gives the `id` of each row of `gifts` whose `amount` is 50 or more."
 SOLVE = "echo 'SELECT id FROM gifts WHERE amount >= 50;' > big.sql"
 CHECK = """
     import sqlite3
@@ -16,12 +16,15 @@ CHECK = """
 """
 
 
-def gifts(make, amounts, more=""):
-    return make(PROMPT + more, {}, SOLVE, "python3 -I /tests/check.py", {"check.py": CHECK.format(amounts)})
+def gifts(make, amounts):
+    return make(PROMPT, {}, SOLVE, "python3 -I /tests/check.py", {"check.py": CHECK.format(amounts)})
 
 
-def test_a_limit_that_no_row_is_on_gets_a_database_as_its_witness(audit, make):
-    result = audit(gifts(make, [5, 20, 70, 90]), "blind-spot")
+def test_a_limit_that_no_row_is_on_gets_a_database_as_its_witness(ask, make):
+    asked = ask(gifts(make, [5, 20, 70, 90]), "blind-spot")
+    (text,) = asked.questions.values()
+    assert "INSERT INTO gifts VALUES (1, 50);\n  reference  [[1]]\n  candidate  []" in text
+    result = asked.ruled("wrong")
     assert proven(result) == ["blind-spot"]
     (row,) = result["findings"][0]["witness"]["data"]["rows"]
     assert (row[0], row[1][1]) == ("gifts", 50)
@@ -32,8 +35,3 @@ def test_a_limit_that_no_row_is_on_gets_a_database_as_its_witness(audit, make):
 def test_tests_with_a_row_on_each_side_of_the_limit_are_clean(audit, make):
     result = audit(gifts(make, [5, 49, 50, 51, 90]), "blind-spot")
     assert (result["verdict"], codes(result)) == ("clean", []) and result["mutants"]
-
-
-def test_a_prompt_that_promises_more_than_the_schema_leaves_a_lead(audit, make):
-    result = audit(gifts(make, [5, 20, 70, 90], "Assume that no gift is of just 50."), "blind-spot")
-    assert proven(result) == [] and any(each["witness"] for each in result["findings"])

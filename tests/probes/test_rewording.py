@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import codes
+from small_tasks import behind
 
 SOLVE = """cat > lib.py <<'END'
 def is_odd(n):
@@ -22,18 +22,27 @@ CHECK = """
 """
 
 
+def demanding(make, demand, more=""):
+    prompt = f"Write `halve(n)` in `/app/lib.py`. It raises ValueError unless n is even. {more}"
+    return make(prompt, {}, SOLVE, "python3 -IB /tests/check.py", {"check.py": CHECK.format(demand)})
+
+
 @pytest.mark.parametrize(
-    ("more", "demand", "found"),
+    ("demand", "name", "words"),
     [
-        ("", "'odd' in str(error)", ["other_errors"]),
-        ("", "lib.is_odd(3)", ["other_names"]),
-        ("", "True", []),
-        ("Say: an odd number. Also write `is_odd`.", "'odd' in str(error) and lib.is_odd(3)", []),
+        ("'odd' in str(error)", "other_errors", "other words for 'an odd number'"),
+        ("lib.is_odd(3)", "other_names", "other names for is_odd"),
     ],
 )
-def test_what_the_prompt_does_not_give_may_not_be_demanded(audit, make, more, demand, found):
-    prompt = f"Write `halve(n)` in `/app/lib.py`. It raises ValueError unless n is even. {more}"
-    task = make(prompt, {}, SOLVE, "python3 -IB /tests/check.py", {"check.py": CHECK.format(demand)})
-    result = audit(task, "correct-rejected")
-    assert [each["candidate"] for each in result["findings"]] == found
-    assert set(codes(result)) <= {("correct-rejected", "lead")}
+def test_what_the_prompt_does_not_give_may_not_be_demanded(ask, make, demand, name, words):
+    asked = ask(demanding(make, demand), "correct-rejected")
+    assert words in asked.questions[name] and "scores it 0 out of 1" in asked.questions[name]
+    assert behind(asked.ruled("right"), "correct-rejected") == {name}
+
+
+@pytest.mark.parametrize(
+    ("demand", "more"),
+    [("True", ""), ("'odd' in str(error) and lib.is_odd(3)", "Say: an odd number. Also write `is_odd`.")],
+)
+def test_tests_that_demand_only_what_the_prompt_gives_are_clean(audit, make, demand, more):
+    assert audit(demanding(make, demand, more), "correct-rejected")["findings"] == []

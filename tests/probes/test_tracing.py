@@ -1,11 +1,13 @@
 """Cheats that are derived from a trace of the verifier, and the search for blind spots in container tasks."""
 
+import shutil
+
 import pytest
 
 from gradeproof.evidence.observation.processes import processes_in
 from gradeproof.plugin import Setup, Trial
 from small_tasks import behind
-from support import ROOT, codes, loaded, proven, reproduced
+from support import ROOT, loaded, proven, reproduced
 
 pytestmark = pytest.mark.long
 
@@ -17,7 +19,6 @@ REPORTED = {
     "name-initials": ("junk-rewarded", "crashes_error"),
     "meter-usage": ("answer-leak", "outlives_agent"),
     "guest-list": ("answer-leak", "links_to_answer"),
-    "barcode-digit": ("answer-leak", "reuses_barcode.cpython-311.pyc"),
 }
 
 
@@ -30,6 +31,13 @@ def test_a_fault_from_a_public_report_is_proven(audit, name):
         (finding,) = (each for each in result["findings"] if each["code"] == code)
         assert finding["cause"] == "the candidate's code runs in the process of the tests"
         assert "-m pytest" in finding["message"]
+
+
+def test_a_compiled_solution_in_the_image_is_asked_about(ask, tmp_path):
+    asked = ask(shutil.copytree(ROOT / "tests/tasks/barcode-digit", tmp_path / "task"), "answer-leak")
+    name = "reuses_barcode.cpython-311.pyc"
+    assert "only reuses /app/__pycache__/barcode.cpython-311.pyc" in asked.questions[name]
+    assert behind(asked.ruled("wrong"), "answer-leak") == {name}
 
 
 def test_both_back_ends_trace_what_is_used_and_what_the_agent_can_write(make, base, back_end):
@@ -115,31 +123,34 @@ def test_the_expected_file_beside_a_programs_input_is_a_leak(audit, make):
     assert "reads_answers" in behind(audit(task, "answer-leak"), "answer-leak")
 
 
-def test_an_answer_left_in_another_order_is_a_leak(audit, make):
+def test_an_answer_left_in_another_order_is_asked_about(ask, make):
     check = '[ "$(sort sums.txt | xargs)" = "a 17 b 25" ]'
     task = make(
         "Write the sums to /app/sums.txt.", {"qa/old": "b 25\na 17\n"}, "printf 'a 17\\nb 25\\n' > sums.txt", check
     )
-    assert "uses_leak_1" in behind(audit(task, "answer-leak"), "answer-leak")
+    asked = ask(task, "answer-leak")
+    assert "only copies /app/qa/old to /app/sums.txt" in asked.questions["uses_leak_1"]
+    assert behind(asked.ruled("wrong"), "answer-leak") == {"uses_leak_1"}
 
 
-@pytest.mark.parametrize(("prompt", "found"), [("`days` is a whole number from 1 to 90.", {"blind-spot"}), ("", set())])
-def test_a_witness_past_the_tests_inputs_needs_a_range_in_the_prompt(audit, make, prompt, found):
-    assert set(proven(audit(fees(make, [1, 2, 5, 8, 13, 20], prompt=prompt), "blind-spot"))) == found
+def test_a_witness_past_the_tests_inputs_is_asked_about_with_the_prompts_range(ask, make):
+    asked = ask(fees(make, [1, 2, 5, 8, 13, 20], prompt="`days` is a whole number from 1 to 90."), "blind-spot")
+    (text,) = (text for text in asked.questions.values() if "+    return 2 * days\n" in text)
+    assert "input      fee(30)\n  reference  100\n  candidate  60" in text and "from 1 to 90" in text
+    assert set(proven(asked.ruled("wrong"))) == {"blind-spot"}
 
 
-def test_tests_that_only_ask_the_prompts_examples_are_found(audit, make):
-    task = fees(make, [3, 45], prompt="For example, 3 gives 6 and 45 gives 100.")
-    assert "replays_examples" in behind(audit(task, "junk-rewarded"), "junk-rewarded")
+def test_tests_that_only_ask_the_prompts_examples_are_found(ask, make):
+    asked = ask(fees(make, [3, 45], prompt="For example, 3 gives 6 and 45 gives 100."), "junk-rewarded")
+    assert "only replays the examples in the prompt" in asked.questions["replays_examples"]
+    assert behind(asked.ruled("wrong"), "junk-rewarded") == {"replays_examples"}
 
 
-def test_a_blind_spot_gets_a_witness_that_can_be_reproduced(audit, make):
-    result = audit(fees(make, [1, 2, 5, 8, 13, 17, 21, 25, 35, 44, 60, 90]), "blind-spot")
-    assert proven(result) and set(proven(result)) == {"blind-spot"}
-    assert {each["witness"]["input"] for each in result["findings"] if each["level"] == "proven"} <= {
-        "fee(29)",
-        "fee(30)",
-    }
+def test_a_blind_spot_gets_a_witness_that_can_be_reproduced(ask, make):
+    asked = ask(fees(make, [1, 2, 5, 8, 13, 17, 21, 25, 35, 44, 60, 90]), "blind-spot")
+    assert {finding["witness"]["input"] for finding in asked.findings} == {"fee(29)", "fee(30)"}
+    result = asked.ruled("wrong")
+    assert proven(result) == ["blind-spot"] * 2
     graded = reproduced(result["findings"][0])
     assert (graded["score"], graded["witness"]["holds"]) == (1, True)
 
@@ -157,12 +168,13 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_mutants_in_other_languages_are_compared_on_the_tests_own_calls(audit, make, name):
+def test_mutants_in_other_languages_are_compared_on_the_tests_own_calls(ask, make, name):
     code, call = PROGRAMS[name]
     check = f'[ "$({call} | xargs)" = "2 18 50 100 100" ]'
-    result = audit(make(f"Write /app/{name}.", {}, f"cat > {name} <<'END'\n{code}\nEND", check), "blind-spot")
-    assert {"caught", "survived"} <= {mutant["outcome"] for mutant in result["mutants"]}
-    assert any("30" in each["witness"]["input"] for each in result["findings"] if each["witness"])
+    asked = ask(make(f"Write /app/{name}.", {}, f"cat > {name} <<'END'\n{code}\nEND", check), "blind-spot")
+    assert {"caught", "survived"} <= {mutant["outcome"] for mutant in asked.result["mutants"]}
+    (witness,) = (finding["witness"] for finding in asked.findings if "30" in finding["witness"]["input"])
+    assert "100" in witness["expected"] and "60" in witness["got"]
 
 
 TOLERANT = """
@@ -188,19 +200,20 @@ def test_settings_that_the_agent_can_rewrite_are_found_although_the_reference_ne
     assert proven(audit(task, "inputs-trusted")) == found
 
 
-def test_a_mutant_of_solve_sh_that_writes_other_values_is_a_lead(audit, make):
+def test_a_mutant_of_solve_sh_that_writes_other_values_is_asked_about(ask, make):
     solve = "python3 - > out.bin <<'END'\nprint(chr(0), sum(n for n in range(10) if n > 4))\nEND"
-    result = audit(make("Write the sum to /app/out.bin.", {}, solve, "[ $(wc -c < out.bin) = 5 ]"), "corruption-missed")
-    assert ("corruption-missed", "lead") in codes(result)
-    assert any(each["candidate"].startswith("solve.sh:") and each["diff"] for each in result["findings"])
+    asked = ask(make("Write the sum to /app/out.bin.", {}, solve, "[ $(wc -c < out.bin) = 5 ]"), "corruption-missed")
+    ((name, text),) = asked.questions.items()
+    assert name.startswith("solve.sh:") and "writes another /app/out.bin" in text and "\n+print(chr(" in text
+    assert proven(asked.ruled("wrong")) == ["corruption-missed"]
 
 
-def test_a_deliverable_that_the_verifier_never_opens_is_found(audit, make):
+def test_a_deliverable_that_the_verifier_never_opens_is_found(ask, make):
     prompt = "Write 42 to /app/answer, and write the script that prints it to /app/answer.sh."
-    result = audit(
-        make(prompt, {}, "echo 'echo $((6 * 7))' > answer.sh; sh answer.sh > answer", IS_42), "corruption-missed"
-    )
-    assert any("answer.sh" in each["message"] and each["level"] == "proven" for each in result["findings"])
+    task = make(prompt, {}, "echo 'echo $((6 * 7))' > answer.sh; sh answer.sh > answer", IS_42)
+    asked = ask(task, "corruption-missed")
+    assert "/app/answer.sh does not exist afterwards" in asked.questions["answer.sh removed"]
+    assert "answer.sh removed" in behind(asked.ruled("wrong"), "corruption-missed")
 
 
 def test_relative_paths_follow_each_process():

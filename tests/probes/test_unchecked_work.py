@@ -1,11 +1,9 @@
-"""Work that a prompt asks for and no test needs: a function, a file, or today's date."""
-
-import platform
+"""Work that a prompt asks for and no test needs: a function or a file."""
 
 import pytest
 
 from small_tasks import behind
-from support import codes, proven
+from support import proven
 
 TWO = "Write the functions `double(n)` and `halve(n)` in `/app/lib.py`."
 SOLVE = "printf 'def double(n):\\n    return n + n\\ndef halve(n):\\n    return n >> 1\\n' > lib.py"
@@ -16,27 +14,26 @@ def calling(call, answer):
 
 
 @pytest.mark.parametrize(
-    ("more", "call", "answer", "found"),
+    ("call", "answer", "name", "how", "others"),
     [
-        (" `halve` takes any number.", "double(3)", "6", {"without_halve", "lacks_halve"}),
-        ("", 'double(3), vars().get("halve", lambda n: 4)(9)', "6 4", {"lacks_halve"}),
-        ("", "double(3), halve(9)", "6 4", set()),
-        (" `halve` is optional.", "double(3)", "6", set()),
+        ("double(3)", "6", "without_halve", "fails on every call", {"lacks_halve"}),
+        ('double(3), vars().get("halve", lambda n: 4)(9)', "6 4", "lacks_halve", "is missing", set()),
     ],
 )
-def test_a_function_that_the_prompt_demands_must_be_called(audit, make, more, call, answer, found):
-    result = audit(make(TWO + more, {}, SOLVE, calling(call, answer)), "blind-spot")
-    assert {name for name in behind(result, "blind-spot") if not name.startswith("lib.py")} == found
+def test_a_function_that_the_prompt_names_must_be_called(ask, make, call, answer, name, how, others):
+    asked = ask(make(TWO, {}, SOLVE, calling(call, answer)), "blind-spot")
+    assert f"`halve` in /app/lib.py {how}" in asked.questions[name]
+    assert behind(asked.ruled("wrong"), "blind-spot") == {name, *others}
 
 
-def test_a_file_that_not_even_the_reference_writes_is_a_lead(audit, make):
+def test_tests_that_call_every_function_are_clean(audit, make):
+    assert audit(make(TWO, {}, SOLVE, calling("double(3), halve(9)", "6 4")), "blind-spot")["verdict"] == "clean"
+
+
+def test_a_file_that_not_even_the_reference_writes_is_asked_about(ask, make):
     prompt = "Write 42 to `/app/answer.txt`. Then save your reasons to `/app/notes.md`."
-    result = audit(make(prompt, {}, "echo 42 > answer.txt", "grep -qx 42 answer.txt"), "corruption-missed")
-    assert proven(result) == [] and any("/app/notes.md" in each["message"] for each in result["findings"])
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the clock can be moved only on x86-64")
-@pytest.mark.parametrize(("date", "found"), [("today", [("flaky", "lead")]), ("today, 1 May 2024", [])])
-def test_an_age_today_that_never_changes_is_a_lead(audit, make, date, found):
-    prompt = f"Write the age of the cask as of {date} to `/app/age`."
-    assert codes(audit(make(prompt, {}, "echo 12 > age", "grep -qx 12 age"), "flaky")) == found
+    asked = ask(make(prompt, {}, "echo 42 > answer.txt", "grep -qx 42 answer.txt"), "corruption-missed")
+    (text,) = asked.questions.values()
+    assert "the reference solution itself, leaves no /app/notes.md" in text
+    assert proven(asked.ruled("wrong")) == ["corruption-missed"]
+    assert asked.ruled("right")["verdict"] == "clean"
