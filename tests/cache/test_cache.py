@@ -82,6 +82,23 @@ def test_the_seed_the_sandbox_the_image_the_limits_and_the_engine_are_in_the_key
     assert not is_cached()
 
 
+@pytest.mark.parametrize(
+    ("file", "shadowed"),
+    [
+        ("code/notes.py", []),
+        ("code/__init__.py", ["code"]),
+        ("regular/part.py", []),
+        ("regular.py", ["regular"]),
+        ("spread/part.py", ["spread"]),
+        ("spread.py", ["spread"]),
+    ],
+)
+def test_a_folder_beside_the_program_is_in_the_key_only_if_it_can_hide_a_library(tmp_path, file, shadowed):
+    for path in ("site/a-1.dist-info/RECORD", "site/regular/__init__.py", "site/spread/part.py", f"own/{file}"):
+        write(tmp_path / path, "")
+    assert keys._shadowed({str(folder): os.listdir(folder) for folder in tmp_path.iterdir()}) == shadowed
+
+
 def test_a_file_that_the_grader_reads_outside_its_task_counts(double, tmp_path):
     factor = write(tmp_path / "factor", "2")
     edit(double / "grader.py", "(2 * case.data)", f"(int(open({str(factor)!r}).read()) * case.data)")

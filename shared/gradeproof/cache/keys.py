@@ -1,6 +1,7 @@
 """Builds the parts of a cache key that describe gradeproof, the sandbox and the machine."""
 
 import csv
+import glob
 import hashlib
 import json
 import os
@@ -33,8 +34,7 @@ def environment_part(environment: Environment, setup: Setup) -> object:
 def _engine() -> str:
     """Hash gradeproof, its plug-ins, Python and the installed packages, any of which a native grader may import."""
     packages = set()
-    modules = Counter(sys.stdlib_module_names)
-    installed = set(modules)
+    listings = {}
     for folder in {os.path.realpath(entry) for entry in sys.path}:
         with suppress(OSError):
             names = os.listdir(folder)
@@ -42,16 +42,28 @@ def _engine() -> str:
             if folder.endswith("-packages"):
                 packages.update(_changed_by_hand(folder))
             if folder != os.path.realpath(os.path.dirname(os.__file__)):
-                importable = (name for name in names if name.endswith(".py") or os.path.isdir(f"{folder}/{name}"))
-                modules.update(own := {name.removesuffix(".py") for name in importable} - {"__pycache__"})
-                installed |= own if any(name.endswith(".dist-info") for name in names) else set()
-    # A module on PYTHONPATH, or beside the calling program, can take the place of a library's.
-    shadowed = sorted(
-        name for name, count in modules.items() if count > 1 and name in installed and name.isidentifier()
-    )
+                listings[folder] = names
     plugins = [file_digest(path) for path in plugin_sources()]
-    parts = [engine_digest(), sys.version, sorted(packages), shadowed, plugins]
+    parts = [engine_digest(), sys.version, sorted(packages), _shadowed(listings), plugins]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _shadowed(listings: dict[str, list[str]]) -> list[str]:
+    """Return the libraries' modules that one on PYTHONPATH, or beside the calling program, may take the place of."""
+    modules, namespaces = Counter(sys.stdlib_module_names), Counter[str]()
+    installed, installed_namespaces = set(modules), set[str]()
+    for folder, names in listings.items():
+        folders = {name for name in names if name != "__pycache__" and os.path.isdir(f"{folder}/{name}")}
+        own = {name.removesuffix(".py") for name in names if name.endswith(".py")}
+        own |= {name for name in folders if glob.glob("__init__.*", root_dir=f"{folder}/{name}")}
+        modules.update(own)
+        namespaces.update(folders - own)
+        if any(name.endswith(".dist-info") for name in names):
+            installed |= own | folders
+            installed_namespaces |= folders - own
+    # Python imports a folder with no __init__.py last, so it can hide only a part of another such folder.
+    modules.update({name: namespaces[name] for name in installed_namespaces})
+    return sorted(name for name in installed if modules[name] > 1 and name.isidentifier())
 
 
 def _release(folder: str, name: str) -> str:
