@@ -77,6 +77,8 @@ def _contradiction(mutant: Mutant, others: list[Mutant], doubt: str | None) -> C
         lines += witness_lines(witness, mutant.inference)
         if others:
             lines.append(f"That input shows {listed([other.result.name for other in others])} wrong too.")
+        if not doubt and (why := doubt_about(mutant)):
+            lines.append(f"That is no proof by itself: {why}.")
         fix = fix_for(witness)
     elif result.inputs_tried and mutant.closeness == 0:
         lines.append(f"None of {tried} reached that code. It may be harmless, if no valid input can.")
