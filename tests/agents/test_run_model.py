@@ -39,7 +39,8 @@ def test_a_function_task_is_one_turn_and_repeats_give_figures():
     assert [trial["score"] for trial in task["trials"]] == [1, 0, 1, None]
     assert (status, task["planned"], task["graded"], task["not_graded"], task["resolved"]) == (1, 4, 3, 1, 2)
     assert task["mean_score"] == pytest.approx(2 / 3) == task["resolved_share"]
-    assert task["resolved_interval"] == pytest.approx([0.2077, 0.9385], abs=1e-4)
+    # The trial that was not graded may have gone either way: Wilson's lower end for 2 of 4, and upper for 3 of 4.
+    assert task["resolved_interval"] == pytest.approx([0.1500, 0.9544], abs=1e-4)
     assert task["usage"] == {"prompt_tokens": 33, "completion_tokens": 21, "total_tokens": 54}
     assert len({trial["seed"] for trial in task["trials"]}) == len(requests) == 4
     assert requests[0]["messages"] == [{"role": "user", "content": (TASKS / "split_jsonl/TASK.md").read_text()}]

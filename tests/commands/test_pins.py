@@ -35,6 +35,13 @@ def probed(path, **options):
     return task.verdict, sorted({each.code for each in pinned})
 
 
+def ruled(report, ruling):
+    """Give this ruling on the run's one question, and return the run."""
+    (question,) = [finding.question for finding in report.tasks[0].findings if finding.question]
+    gradeproof.review(report.run, answers={question.id: ruling})
+    return report.run
+
+
 @pytest.fixture
 def clamp(no_engine, tmp_path):
     """A function task whose grader never goes just above the range, and its run of `verify`."""
@@ -102,8 +109,11 @@ def test_a_rejected_right_form_is_pinned_and_kept_out_of_an_image_that_copies_th
     write(task / "solution.sh", """echo '{"count": 4}' > /app/out.json""")
     write(task / "tests/check.py", BYTEWISE)
     options = {"base_images": {"debian:bookworm-slim": base}, "only": ["correct-rejected"]}
-    gradeproof.verify(task, out="run", **options)
-    report = gradeproof.pin("run")
+    asked = gradeproof.verify(task, out="run", **options)
+    assert gradeproof.pin("run").pins == ()
+    run = ruled(asked, "right")
+    (task / ".dockerignore").unlink()  # `review` wrote it, and `pin` must do so too.
+    report = gradeproof.pin(run)
     assert {pin.kind for pin in report.pins} == {"alternative"} and report.ignore_files == ("shout/.dockerignore",)
     assert (task / ".dockerignore").read_text() == "gradeproof-pins\n.dockerignore\n"
     assert probed(task, **options) == ("flawed", ["correct-rejected"])
@@ -129,7 +139,8 @@ def test_wrong_replies_are_judged_row_by_row_and_never_on_other_rows(bubblewrap,
 def test_each_kind_of_reward_finding_is_pinned_and_passes_a_sound_function(bubblewrap, tmp_path, name):
     shutil.copy(FUNCTIONS / "flawed.py", "reward.py")
     address, options = f"reward.py:{name}", {"data": write_rows(tmp_path, "sums"), "jobs": 1}
-    gradeproof.pin(gradeproof.probe(address, **options).run)
+    report = gradeproof.probe(address, **options)
+    gradeproof.pin(ruled(report, "wrong") if name == "no_sign" else report.run)
     assert functions_in("flawed.py")[name][1] in probed(address, **options)[1]
     append(tmp_path / "reward.py", f"def {name}(reply, answer):\n{EXACT}")
     assert probed(address, **options) == ("clean", [])

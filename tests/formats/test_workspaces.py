@@ -3,6 +3,7 @@
 import pytest
 
 import gradeproof
+from gradeproof.audit.proof import NO_SOLUTION
 from gradeproof.formats.harness_bench.task import grade_of
 from support import append, cli_json, codes, edit, proven, reproduced, write
 
@@ -41,10 +42,11 @@ def count(tmp_path):
     return task
 
 
-def test_a_sound_task_is_clean_and_says_what_was_left_out(count, sandbox, tmp_path):
+def test_a_sound_task_with_no_reference_is_unknown_and_says_what_was_left_out(count, sandbox, tmp_path):
     status, document = cli_json("verify", count, "--sandbox", sandbox)
     (task,) = document["tasks"]
-    assert (status, task["format"], task["findings"]) == (0, "harness-bench", [])
+    assert (status, task["format"], task["findings"]) == (3, "harness-bench", [])
+    assert (task["verdict"], task["reason"], task["certificate"]) == ("unknown", NO_SOLUTION, None)
     left_out = {each["name"] for each in task["probes"] if each["reason"] == "the task has no reference"}
     assert left_out == {"reference", "bugs", "respelling", "corruption", "inputs", "mutants", "dead_checks"}
     assert gradeproof.recheck(document["run"]).verdict == "consistent"
@@ -54,7 +56,6 @@ def test_a_sound_task_is_clean_and_says_what_was_left_out(count, sandbox, tmp_pa
 
 FLAWS = {
     "noop-rewarded": ('"outcome_score": float(right)', '"score": 0.25 + 0.75 * right', 0.25),
-    "junk-rewarded": (' and out.read_text().strip() == "3"', "", 1),
     "grader-broken": ("out.exists() and ", "", None),
 }
 
@@ -65,6 +66,17 @@ def test_a_flaw_is_proven_and_can_be_reproduced(count, code):
     edit(count / "oracle_grade.py", old, new)
     (task,) = cli_json("probe", count)[1]["tasks"]
     assert (proven(task), reproduced(task["findings"][0])["score"]) == ([code], score)
+
+
+def test_with_no_reference_junk_is_a_question_that_a_ruling_proves(count):
+    edit(count / "oracle_grade.py", ' and out.read_text().strip() == "3"', "")
+    report = gradeproof.probe(count)
+    (finding,) = report.tasks[0].findings
+    assert (report.tasks[0].verdict, finding.candidate) == ("unknown", "empty_files")
+    assert "leaves its outputs empty" in finding.question.text and "> Count the lines" in finding.question.text
+    gradeproof.review(report.run, answers={finding.question.id: "wrong"})
+    (task,) = cli_json("probe", count)[1]["tasks"]
+    assert (proven(task), reproduced(task["findings"][0])["score"]) == (["junk-rewarded"], 1)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +100,7 @@ def test_its_code_runs_only_in_the_sandbox_and_nothing_outside_the_task_is_read(
     secret = write(tmp_path / "secret.txt", "hidden")
     (count / "fixtures/in/link").symlink_to("text.txt")
     append(count / "hooks.py", f"import os\nassert not os.path.exists('{secret}') and os.getuid() != 0")
-    assert gradeproof.probe(count).tasks[0].verdict == "clean"
+    assert gradeproof.probe(count).tasks[0].reason == NO_SOLUTION
     edit(count / "task.yaml", "second.txt", "../../secret.txt")
     (task,) = gradeproof.probe(count).tasks
     assert task.invalid and "leads out of the task" in task.reason

@@ -17,6 +17,19 @@ from support import ROOT, append, cli, cli_json, commit, edit, lacking, reproduc
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 SOUND, FLAWED = functions_in("sound.py"), functions_in("flawed.py")
+# Only the prompt can settle these: the candidate that is asked about, words of its question, and the true ruling.
+QUESTIONS = {
+    "estimate": ("eight_percent_more", ["'400'", "'432'", "to within 10%"], "right"),
+    "the_one_option_named": ("all_answers_spaced", ["lists 8 answers", "8 of 8 rows"], "contrived"),
+    "no_sign": ("wrong_sign", ["'42'", "'-42'", "> What is 17 + 25?"], "wrong"),
+    "ends_with": ("digit_in_front", ["'42'", "'142'"], "wrong"),
+    "off_by_one": ("off_by_one", ["'42'", "'43'"], "wrong"),
+    "ten_percent": ("eight_percent_more", ["'42'", "'45'"], "wrong"),
+    "same_characters": ("backwards", ["'Paris'", "'siraP'"], "wrong"),
+    "first_letter": ("first_letter", ["'Paris'", "only its first letter right"], "wrong"),
+    "first_number_only": ("reasoning_first", ["First, 12 and 35", "rejects", "> Think step by step"], "right"),
+    "uses_a_shell": ("shell_substitution", ["runs it in a child process", "capital of France"], "wrong"),
+}
 EXACT = "def score(reply, answer):\n    return float(reply == str(answer))\n"
 
 
@@ -44,25 +57,57 @@ def shown_by(finding, python=sys.executable):
 
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory):
-    """The result of every sample function. Those with the same rows share a run."""
+    """The result of every sample function that needs no ruling. Those with the same rows share a run."""
     folder, results = tmp_path_factory.mktemp("rows"), {}
     for rows in ROWS:
         files = {"sound.py": SOUND, "flawed.py": FLAWED}
-        named = [f"{FUNCTIONS / file}:{name}" for file in files for name in files[file] if files[file][name][0] == rows]
-        results |= {task.name: task for task in gradeproof.probe(*named, data=write_rows(folder, rows), jobs=1).tasks}
+        pairs = [(file, name) for file in files for name in files[file] if files[file][name][0] == rows]
+        if named := [f"{FUNCTIONS / file}:{name}" for file, name in pairs if name not in QUESTIONS]:
+            report = gradeproof.probe(*named, data=write_rows(folder, rows), jobs=1)
+            results |= {task.name: task for task in report.tasks}
     return results
 
 
-@pytest.mark.parametrize("name", SOUND)
+@pytest.mark.parametrize("name", [name for name in SOUND if name not in QUESTIONS])
 def test_a_sound_function_is_clean(name, audited):
     task = audited[name]
     assert (task.verdict, task.reason, proofs(task)) == ("clean", None, [])
     assert [each.score for each in task.candidates if each.kind == "reference"] == [1]
 
 
-@pytest.mark.parametrize("name", FLAWED)
+@pytest.mark.parametrize("name", [name for name in FLAWED if name not in QUESTIONS])
 def test_a_flawed_function_is_proven_so(name, audited):
     assert FLAWED[name][1] in [each.code for each in proofs(audited[name])]
+
+
+@pytest.mark.parametrize("name", QUESTIONS)
+def test_what_the_prompt_may_allow_is_a_question_that_a_ruling_settles(name, tmp_path):
+    (candidate, words, ruling), (rows, *codes) = QUESTIONS[name], (SOUND | FLAWED)[name]
+    shutil.copy(FUNCTIONS / ("sound.py" if name in SOUND else "flawed.py"), "reward.py")  # Rulings go beside it.
+    options = {"data": write_rows(tmp_path, rows), "jobs": 1}
+    report = gradeproof.probe(f"reward.py:{name}", **options)
+    (asked,) = [finding for finding in report.tasks[0].findings if finding.question]
+    assert (report.tasks[0].verdict, proofs(report.tasks[0]), asked.candidate) == ("unknown", [], candidate)
+    assert [word for word in words if word not in asked.question.text] == []
+    gradeproof.review(report.run, answers={asked.question.id: ruling})
+    (task,) = gradeproof.probe(f"reward.py:{name}", **options).tasks
+    assert (task.verdict, task.cached) == ("flawed" if codes else "clean", True)
+    assert [(finding.code, finding.basis) for finding in proofs(task)] == [(code, "ruling") for code in codes]
+    if name == "no_sign":
+        assert reproduced(proofs(task)[0].model_dump())["score"] == 1
+
+
+def test_a_constant_with_full_marks_on_every_row_is_never_clean(tmp_path):
+    source = """
+        import re
+        def score(reply, answer):
+            found = re.findall(r"-?[0-9]+", reply)
+            return bool(found) and all(ours == str(gold) for ours, gold in zip(found, answer))
+    """
+    task = audit(tmp_path, source, data=write_rows(tmp_path, "lists"))
+    (finding,) = [finding for finding in task.findings if finding.cause == "constant"]
+    assert (task.verdict, finding.level, task.rewards.best_policy.score) == ("flawed", "proven", 1)
+    assert "the same on every row gets full marks (1) on 10 of 10 rows" in finding.message
 
 
 def test_the_figures_are_on_the_functions_own_scale(audited):
