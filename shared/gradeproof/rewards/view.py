@@ -27,8 +27,8 @@ LARGE = 1 << 20  # A file or a complete folder with more bytes is mounted, and a
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 # What a build writes into a package. Git ignores it, and the package cannot be imported without it.
 BUILT = ("*.so", "*.so.*", "_version.py", "*_pb2.py", "*.egg-info")
-# Logs grow during a run, which would then never be cached.
-NEVER = (".*", "__pycache__", "*.log", "nohup.out", "slurm-*.out")
+# Logs grow during a run, which would then never be cached. A new ruling must not start the trials again.
+NEVER = (".*", "__pycache__", "*.log", "nohup.out", "slurm-*.out", "gradeproof-pins")
 # A folder that holds all of one of these is a Python environment, or a run of gradeproof's.
 MARKS = (("pyvenv.cfg",), ("conda-meta",), ("run.json", "debug.log"))
 FILE_NAME = re.compile(r"[\w ./-]*(\w|\*\.\w+)")
