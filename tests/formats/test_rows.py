@@ -43,13 +43,15 @@ def test_a_blind_spot_is_proven_only_within_a_contract_and_against_a_test_of_val
     status, document = cli_json("verify", saved(tmp_path, *rows), "--only", "blind-spot", "--sandbox", sandbox)
     weak, *others = document["tasks"]
     assert (status, [task["name"] for task in document["tasks"]]) == (1, [each["task_id"] for each in rows])
-    assert (set(proven(weak)), [task["verdict"] for task in others]) == ({"blind-spot"}, ["clean"] * 3)
+    assert (set(proven(weak)), [task["verdict"] for task in others]) == ({"blind-spot"}, ["clean", *["unknown"] * 2])
     for finding in (each for each in weak["findings"] if each["level"] == "proven"):
         n, top = finding["witness"]["data"]
         assert n >= 0 and top % 2 == 0 and finding["witness"]["expected"] == str(min(n, top))
         assert "which the contract allows, its answer differs from the reference's" in finding["message"]
     again = reproduced(weak["findings"][0])
     assert (again["score"], again["witness"]["holds"]) == (1, True)
+    for task in others[1:]:
+        assert proven(task) == [] and "input      clamp(" in task["findings"][0]["question"]["text"]
     assert "does not define valid inputs, and unlike here" in others[1]["findings"][0]["message"]
     assert "checks a property and not a value" in others[2]["findings"][0]["message"]
     assert gradeproof.recheck(document["run"]).verdict == "consistent"
@@ -60,10 +62,14 @@ def test_without_a_contract_a_witness_must_keep_the_invariants_of_the_tests_and_
     prompt = 'def clamp(n, top):\n    """n, but no more than top.\n    clamp(7, 2) == 2\n    """\n'
     never_above = row("never above", *tests, "candidate(2, 6) == 2", contract=None)
     rows = saved(tmp_path, row("example", *tests, contract=None, prompt=prompt), never_above)
-    example, never_above = gradeproof.verify(rows, only=["blind-spot"]).tasks
+    report = gradeproof.verify(rows, only=["blind-spot"])
+    example, never_above = report.tasks
     assert [7, 2] in [finding.witness.data for finding in example.findings if finding.level == "proven"]
-    assert (never_above.verdict, never_above.findings[0].likelihood) == ("clean", "medium")
+    assert (never_above.verdict, never_above.findings[0].likelihood) == ("unknown", "medium")
     assert "in all the tests argument 1 is at most argument 2" in never_above.findings[0].message
+    gradeproof.review(report.run, answers={never_above.findings[0].question.id: "wrong"})
+    ruled = gradeproof.verify(rows, only=["blind-spot"]).tasks[1]
+    assert (ruled.verdict, ruled.findings[0].basis) == ("flawed", "ruling")
     tests.append("candidate(8, 2) == 2")
     solution = "    return top if n - top > 2 else n\n"
     rows = saved(tmp_path, row("inferred", *tests, contract=None, canonical_solution=solution))
@@ -117,7 +123,8 @@ def test_rows_whose_assertions_call_the_function_by_name(tmp_path):
     ).tasks
     assert (weak.verdict, weak.findings[0].witness.paste.startswith("assert half(")) == ("flawed", True)
     assert "reference-fails" not in {finding.code for finding in clash.findings} and clash.mutants
-    assert (any_order.verdict, "checks a property" in any_order.findings[0].message) == ("clean", True)
+    assert (any_order.verdict, "checks a property" in any_order.findings[0].message) == ("unknown", True)
+    assert "+  return [n, 3]" in any_order.findings[0].question.text
     assert (wrong.findings[0].code, "assert f(1) == 2" in wrong.findings[0].message) == ("reference-fails", True)
 
 

@@ -48,7 +48,7 @@ def test_a_sound_task_with_no_reference_is_unknown_and_says_what_was_left_out(co
     assert (status, task["format"], task["findings"]) == (3, "harness-bench", [])
     assert (task["verdict"], task["reason"], task["certificate"]) == ("unknown", NO_SOLUTION, None)
     left_out = {each["name"] for each in task["probes"] if each["reason"] == "the task has no reference"}
-    assert left_out == {"reference", "bugs", "respelling", "corruption", "inputs", "mutants", "dead_checks"}
+    assert left_out == {"reference", "respelling", "corruption", "inputs", "mutants", "dead_checks"}
     assert gradeproof.recheck(document["run"]).verdict == "consistent"
     write(tmp_path / "answer/out/lines.txt", "3\n")
     assert gradeproof.grade(count, tmp_path / "answer", sandbox=sandbox).resolved

@@ -65,7 +65,7 @@ def test_a_damaged_file_gets_its_cause(name, data, words, tmp_path):
         read_table(tmp_path / name)
 
 
-@pytest.mark.parametrize(("function", "rows"), [("flawed.py:off_by_one", "sums"), ("sound.py:any_alias", "aliases")])
+@pytest.mark.parametrize(("function", "rows"), [("flawed.py:any_number", "sums"), ("sound.py:any_alias", "aliases")])
 def test_csv_and_parquet_give_the_result_of_json(function, rows, tmp_path, bubblewrap):
     write(tmp_path / "rows.json", json.dumps(ROWS[rows]))
     write(tmp_path / "rows.csv", as_csv(ROWS[rows]))
