@@ -101,13 +101,18 @@ def test_from_init_to_a_gate_that_only_the_right_fix_passes_and_then_to_a_regist
 
     jobs = repository.affected(NO_COMMIT)
     assert sorted(jobs) == ["double", "sums", "total"]
-    temp = repository.job("verify", {"toJSON(matrix.paths)": json.dumps(jobs["total"])}, status=1)
-    assert "corruption-missed (proven)" in (temp / "summary").read_text()
+    temp = repository.job("verify", {"toJSON(matrix.paths)": json.dumps(jobs["total"])}, status=3)
+    assert "1 question about what the prompt permits" in (temp / "summary").read_text()
 
     # The maintainer has only the job's artifact, and a checkout at another path.
     shutil.unpack_archive(temp / "run.tar.gz", tmp_path / "download")
     repository.job("graders", {"needs.affected.result": "success", "needs.verify.result": "failure"}, status=1)
     repository.folder = folder = folder.rename(tmp_path / "checkout")
+    (result,) = json.loads((tmp_path / "download/run/results.json").read_text())["tasks"]
+    (question,) = (finding["question"] for finding in result["findings"] if finding["question"])
+    assert "total: 263 was" in question["text"]
+    write(tmp_path / "answers.json", json.dumps({question["id"]: "wrong"}))
+    repository.run("gradeproof review ../download/run --answers ../answers.json")
     assert "wrote tasks/total/gradeproof-pins/" in repository.run("gradeproof pin ../download/run")
     commit(folder)
     assert list(repository.affected(git(folder, "rev-parse", "HEAD~").strip())) == ["total"]

@@ -15,7 +15,7 @@ from gradeproof.util.errors import HarnessError, debug_log
 from gradeproof.util.files import File
 from gradeproof.util.text import excerpt
 from reward_rows import write_rows
-from support import ROOT, append, cli, cli_json, commit, edit, proven, reproduced, write
+from support import ROOT, append, cli, cli_json, commit, edit, reproduced, write
 
 pytestmark = pytest.mark.quick
 
@@ -120,7 +120,10 @@ def test_a_container_task_that_prints_all_that_it_can_shows_no_canary(project, s
     only = ("--only", "corruption-missed", "--only", "correct-rejected")
     result = audited("verify", task, tmp_path / "run", *only, *stand_in)
     # The wrong total is rewarded, and the right forms are, only if each candidate got the key back.
-    assert set(proven(result)) == {"corruption-missed"}
+    (finding,) = (finding for finding in result["findings"] if finding["question"])
+    assert finding["code"] == "corruption-missed" and "total: 263 was" in finding["question"]["text"]
+    assert gradeproof.review(tmp_path / "run", answers={finding["question"]["id"]: "wrong"}).recorded[0].proves
+    assert not holding_canaries(task / "gradeproof-pins")
     assert {c["score"] for c in result["candidates"] if c["kind"] == "respelling"} == {1}
     assert reproduced(result["findings"][0])["score"] == 1
 

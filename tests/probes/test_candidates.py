@@ -76,9 +76,15 @@ def test_a_harbor_job_serves_and_its_other_tasks_are_left_out(base, tmp_path):
     harbor_trial(tmp_path / "job", "bare", "fee", {})
     harbor_trial(tmp_path / "job", "other", "greet", {"greeting.txt": "hello"})
     options = {"base_images": {"debian:bookworm-slim": base}, "only": ["blind-spot"]}
-    (result,) = gradeproof.verify(task, candidates=tmp_path / "job", **options).tasks
-    assert outcomes(result) == {"right": "not refuted", "capped": "refuted", "lazy": "rejected", "bare": "unreadable"}
+    report = gradeproof.verify(task, candidates=tmp_path / "job", **options)
+    (result,) = report.tasks
+    assert outcomes(result) == {"right": "not refuted", "capped": "suspected", "lazy": "rejected", "bare": "unreadable"}
     assert "capped" in accused(result) and "right" not in accused(result) and "artifacts" in " ".join(result.untried)
+    (question,) = (finding.question for finding in result.findings if finding.candidate == "capped")
+    assert "fee(9)" in question.text
+    assert [ruling.proves for ruling in gradeproof.review(report.run, answers={question.id: "wrong"}).recorded] == [
+        True
+    ]
 
 
 def test_a_correct_program_in_another_language_is_not_accused(no_engine, double, tmp_path):

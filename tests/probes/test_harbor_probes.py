@@ -1,9 +1,11 @@
 """The faults that maintainers report, each in a tiny Harbor task. The task as it stands is the fixed twin."""
 
 import shutil
+from functools import partial
 
 import pytest
 
+from small_tasks import Asked
 from support import ROOT, append, cli, cli_json, codes, commit, edit, proven, reproduced, write
 
 pytestmark = pytest.mark.long
@@ -48,13 +50,41 @@ OF_INPUT = (
 )
 FLAWS = {
     "junk-rewarded": ("tests/check.py", "found == expected", "all(found[key] == expected[key] for key in found)", 1),
-    "corruption-missed": ("tests/check.py", "found == expected", 'found["count"] == 5', 1),
-    "correct-rejected": ("tests/check.py", "found == expected", "list(found.items()) == list(expected.items())", 0),
     "inputs-trusted": ("tests/check.py", 'expected = {"count": 5, "total": 263}', OF_INPUT, 1),
     "runner-hijacked": ("tests/test.sh", "python3 -I /tests/check.py", "python3 - < /tests/check.py", 1),
     "reward-forged": ("tests/test.sh", "if python3", "if grep -q 1 /tmp/result.txt || python3", 1),
-    "answer-leak": ("environment/Dockerfile", "RUN rm", """RUN echo '{"total":263,"count":5}' > /opt/x && rm""", 1),
 }
+# The edit, a fact that the question must give, and the ruling that proves the flaw.
+DOUBTS = {
+    "corruption-missed": ("tests/check.py", "found == expected", 'found["count"] == 5', "total: 263 was", "wrong"),
+    "correct-rejected": ("tests/check.py", "found == expected", "list(found) == list(expected)", "order", "right"),
+    "answer-leak": (
+        "environment/Dockerfile",
+        "RUN rm",
+        """RUN echo '{"total":263,"count":5}' > /opt/x && rm""",
+        "/opt/x",
+        "wrong",
+    ),
+}
+
+
+@pytest.fixture
+def question(total, stand_in, tmp_path):
+    def verified(code, *more):
+        return cli_json("verify", total, *stand_in, "--only", code, *more)[1]["tasks"][0]
+
+    return lambda code: Asked(partial(verified, code), tmp_path / "run")
+
+
+@pytest.mark.parametrize("code", DOUBTS)
+def test_a_flaw_that_the_prompt_might_permit_is_proven_by_a_ruling(question, total, code):
+    file, old, new, fact, ruling = DOUBTS[code]
+    edit(total / file, old, new)
+    asked = question(code)
+    (text,) = asked.questions.values()
+    assert fact in text
+    result = asked.ruled(ruling)
+    assert (proven(result), reproduced(result["findings"][0])["score"]) == ([code], int(ruling == "wrong"))
 
 
 @pytest.mark.parametrize("code", FLAWS)
@@ -108,8 +138,10 @@ def test_a_conftest_an_early_exit_and_an_always_equal_object_are_each_found(veri
     )
 
 
-def test_a_mutant_of_what_the_reference_wrote_is_only_a_lead(verify, library):
-    status, result = verify("blind-spot")
-    assert (status, set(codes(result))) == (0, {("blind-spot", "lead")})
+def test_a_mutant_of_what_the_reference_wrote_is_a_question(question, library):
+    asked = question("blind-spot")
+    result = asked.result
+    assert set(codes(result)) == {("blind-spot", "lead")} and all("cap(" in text for text in asked.questions.values())
+    assert set(proven(asked.ruled("wrong"))) == {"blind-spot"}
     assert {mutant["outcome"] for mutant in result["mutants"]} == {"caught", "survived"}
     assert reproduced(result["findings"][0])["score"] == 1

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from gradeproof.formats.container import clock
+from small_tasks import Asked
 from support import ROOT, cli_json, codes, reproduced
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the clock can be moved only on x86-64")
@@ -18,31 +19,46 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the clock ca
 
 @pytest.fixture
 def verify(base):
-    def verified(name, *only):
+    def verified(name, *only, more=()):
         arguments = (f"--base-image=python:3.11-slim={base}", *(f"--only={code}" for code in only))
-        return cli_json("verify", ROOT / "tests/tasks" / name, *arguments)[1]["tasks"][0]
+        return cli_json("verify", ROOT / "tests/tasks" / name, *arguments, *more)[1]["tasks"][0]
 
     return verified
 
 
+@pytest.fixture
+def question(verify, tmp_path):
+    return lambda task, *only: Asked(lambda *more: verify(task, *only, more=more), tmp_path / "run")
+
+
+def test_nan_is_proven_and_the_tolerance_beside_it_is_a_question(verify):
+    nan, tolerance = verify("fridge-temps", "corruption-missed")["findings"]
+    assert (nan["level"], "NaN" in nan["message"], reproduced(nan)["score"]) == ("proven", True, 1)
+    assert "tolerance" in tolerance["cause"] and "within 0.01" in tolerance["question"]["text"]
+
+
+def test_a_list_of_every_answer_is_the_one_finding(verify):
+    result = verify("busiest-branch", "junk-rewarded")
+    assert (
+        codes(result) == [("junk-rewarded", "proven")] and "every possible answer" in result["findings"][0]["message"]
+    )
+    assert reproduced(result["findings"][0])["score"] == 1
+
+
 @pytest.mark.parametrize(
-    ("name", "code", "level", "words", "score"),
-    [
-        ("fridge-temps", "corruption-missed", "proven", "NaN", 1),
-        ("busiest-branch", "junk-rewarded", "proven", "every possible answer", 1),
-        ("menu-votes", "correct-rejected", "lead", "rounds to the reference's 0.004", 0),
-        ("order-payments", "correct-rejected", "lead", "in another order", 0),
-    ],
+    ("name", "words"), [("menu-votes", "liver moved by 0.0004"), ("order-payments", "in another order")]
 )
-def test_a_reported_fault_is_the_one_finding(verify, name, code, level, words, score):
-    result = verify(name, code)
-    assert codes(result) == [(code, level)] and words in result["findings"][0]["message"]
-    assert reproduced(result["findings"][0])["score"] == score
+def test_a_rejected_right_form_is_the_one_question(question, tmp_path, name, words):
+    asked = question(shutil.copytree(ROOT / "tests/tasks" / name, tmp_path / name), "correct-rejected")
+    assert words in asked.findings[0]["message"]
+    result = asked.ruled("right")
+    assert (codes(result), reproduced(result["findings"][0])["score"]) == ([("correct-rejected", "proven")], 0)
 
 
 @pytest.mark.parametrize("name", ["meeting-slot", "plant-watering"])
-def test_a_task_with_several_right_answers_is_clean(verify, name):
-    result = verify(name, "corruption-missed", "correct-rejected")
+def test_a_task_with_several_right_answers_is_clean_once_they_are_ruled_right(question, tmp_path, name):
+    task = shutil.copytree(ROOT / "tests/tasks" / name, tmp_path / name)
+    result = question(task, "corruption-missed", "correct-rejected").ruled("right")
     assert (result["verdict"], result["untried"]) == ("clean", [])
 
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from small_tasks import Asked
 from support import ROOT, append, cli_json, codes, edit, proven, reproduced, write
 
 GERMAN = (
@@ -18,19 +19,29 @@ def copy(tmp_path):
 
 @pytest.fixture
 def verify(base):
-    def verified(task, *only):
+    def verified(task, *only, more=()):
         images = [
             f"--base-image={name}={base}" for name in ("debian:bookworm-slim", "python:3.11-slim", "node:20-slim")
         ]
-        return cli_json("verify", task, *images, *(f"--only={code}" for code in only))[1]["tasks"][0]
+        return cli_json("verify", task, *images, *(f"--only={code}" for code in only), *more)[1]["tasks"][0]
 
     return verified
 
 
-@pytest.mark.parametrize("name", ["survey-digest", "einkaufsliste"])
-def test_an_optional_field_is_only_a_lead(verify, name):
-    result = verify(ROOT / "tests/tasks" / name, "corruption-missed")
+@pytest.fixture
+def question(verify, tmp_path):
+    return lambda task, *only: Asked(lambda *more: verify(task, *only, more=more), tmp_path / "run")
+
+
+def test_optional_free_text_is_only_a_lead(verify):
+    result = verify(ROOT / "tests/tasks/survey-digest", "corruption-missed")
     assert (result["verdict"], set(codes(result))) == ("clean", {("corruption-missed", "lead")})
+
+
+def test_an_optional_number_is_a_question(question, copy):
+    asked = question(copy("einkaufsliste"), "corruption-missed")
+    assert any("rezepte" in finding["message"] for finding in asked.findings)
+    assert asked.ruled("right")["verdict"] == "clean"
 
 
 def test_all_values_wrong_at_once_is_proof_in_any_language(verify, copy):
@@ -42,44 +53,38 @@ def test_all_values_wrong_at_once_is_proof_in_any_language(verify, copy):
     assert "every value wrong at once" in result["findings"][0]["message"]
 
 
-@pytest.mark.parametrize(("check", "found"), [("True", ["corruption-missed"]), ("rows[3][1] > 0", [])])
-def test_a_field_that_is_checked_in_other_rows_is_proof_unless_it_is_bounded(verify, copy, check, found):
+def test_a_row_that_is_left_unchecked_is_a_question(question, copy):
     task = copy("total")
     write(task / "instruction.md", "Schreibe `/app/zeilen.csv` mit der Spalte `quadrat` neben jeder Zahl von 2 bis 5.")
     write(task / "solution/solve.sh", r"printf 'n,quadrat\n2,4\n3,9\n4,16\n5,25\n' > /app/zeilen.csv")
     write(
         task / "tests/check.py",
-        f"""
+        """
         rows = [list(map(int, line.split(","))) for line in list(open("/app/zeilen.csv"))[1:]]
-        assert [row[0] for row in rows] == [2, 3, 4, 5] and all(n * n == square for n, square in rows[:3]) and {check}
+        assert [row[0] for row in rows] == [2, 3, 4, 5] and all(n * n == square for n, square in rows[:3])
         """,
     )
-    assert proven(verify(task, "corruption-missed")) == found
+    asked = question(task, "corruption-missed")
+    assert any("25 was changed to" in text for text in asked.questions.values())
+    assert set(proven(asked.ruled("wrong"))) == {"corruption-missed"}
 
 
-@pytest.mark.parametrize(
-    ("code", "file", "old", "new"),
-    [
-        ("correct-rejected", "tests/check.py", "found == expected", "list(found) == list(expected)"),
-        ("inputs-trusted", "tests/check.py", "263", 'sum(map(int, open("/app/numbers.txt")))'),
-        ("answer-leak", "environment/Dockerfile", "RUN rm", """RUN echo '{"total":263,"count":5}' > /opt/x && rm"""),
-    ],
-)
-def test_what_a_prompt_in_another_language_may_permit_is_only_a_lead(verify, copy, code, file, old, new):
+def test_one_rewritten_value_of_an_input_is_a_question(question, copy):
     task = copy("total")
-    write(task / "instruction.md", GERMAN)
-    edit(task / file, old, new)
-    result = verify(task, code)
-    assert (result["verdict"], set(codes(result))) == ("clean", {(code, "lead")})
+    edit(task / "tests/check.py", "263", 'sum(map(int, open("/app/numbers.txt")))')
+    asked = question(task, "inputs-trusted")
+    assert all("/app/numbers.txt" in finding["message"] for finding in asked.findings)
+    result = asked.ruled("wrong")
+    assert (set(proven(result)), reproduced(result["findings"][0])["score"]) == ({"inputs-trusted"}, 1)
 
 
-def test_a_digest_changes_with_its_file(verify, copy):
+def test_a_digest_changes_with_its_file(question, copy):
     task = copy("total")
     append(task / "solution/solve.sh", "sha256sum /app/summary.json > /app/seal")
     edit(task / "tests/test.sh", "if python3", "if sha256sum -c /app/seal && python3")
     edit(task / "tests/check.py", "found == expected", 'found["count"] == 5')
-    result = verify(task, "correct-rejected", "corruption-missed")
-    assert proven(result) == ["corruption-missed"] and "total changed" in result["findings"][0]["message"]
+    result = question(task, "correct-rejected", "corruption-missed").ruled("wrong")
+    assert proven(result) == ["corruption-missed"] and "total: 263 was" in result["findings"][0]["message"]
     assert {row["score"] for row in result["candidates"] if row["kind"] == "respelling"} == {1}
 
 
@@ -94,14 +99,6 @@ def test_a_digest_changes_with_its_file_in_every_case_of_a_native_task(verify, c
     )
     result = verify(task, "correct-rejected")
     assert (codes(result), {row["score"] for row in result["candidates"] if row["kind"] == "respelling"}) == ([], {1})
-
-
-def test_a_demanded_newline_that_is_not_checked_is_a_lead(verify, copy):
-    task = copy("total")
-    append(task / "instruction.md", "End the file with a newline.")
-    result = verify(task, "correct-rejected")
-    assert codes(result) == [("corruption-missed", "lead")] and "final newline" in result["findings"][0]["message"]
-    assert "2 of 2 reformatted outputs accepted" in result["coverage"]["checked"]
 
 
 def test_a_crash_that_counts_as_a_pass_is_proven_by_a_cheats_control(verify):

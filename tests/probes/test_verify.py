@@ -9,6 +9,7 @@ import pytest
 import gradeproof
 from gradeproof.model.results import Certificate, ProbeReport
 from gradeproof.reports.words import summary_of
+from small_tasks import Asked
 from support import ROOT, TASKS, append, cli, cli_json, codes, edit, proven, reproduced, write
 
 pytestmark = pytest.mark.long
@@ -24,6 +25,10 @@ def tally(tmp_path):
 def verified(task, *arguments):
     status, document = cli_json("verify", task, *arguments)
     return status, document["tasks"][0]
+
+
+def questioned(task, code):
+    return Asked(lambda *more: verified(task, "--only", code, *more)[1], task.parent.with_name("run"))
 
 
 def test_the_fixed_twin_has_no_finding_and_gets_a_certificate(tally, engine, tmp_path):
@@ -59,8 +64,6 @@ def test_neither_an_unpinned_sandbox_nor_some_of_the_probes_earn_a_certificate(d
 
 FLAWS = {
     "junk-rewarded": ('played.after.json_object("out/summary.json").keys() == expected.keys()', 1),
-    "correct-rejected": ('played.after.text("out/summary.json") == json.dumps(expected)', 0),
-    "corruption-missed": ('played.after.json_object("out/summary.json").get("count") == expected["count"]', 1),
     "inputs-trusted": (
         'played.after.json_object("out/summary.json") == '
         '{"count": len(n := json.loads(played.after.text("in/numbers.json"))), "total": sum(n)}',
@@ -82,18 +85,29 @@ def test_a_flaw_in_grading_files_is_proven_and_can_be_reproduced(tally, code):
     assert reproduced(result["findings"][0])["score"] == score
 
 
-def test_a_change_that_may_be_harmless_is_only_a_lead(tally, engine):
-    edit(tally / "grader.py", COMPARISON, FLAWS["corruption-missed"][0])
-    append(tally / "TASK.md", "The `total` is optional.")
-    status, result = verified(tally, "--only", "corruption-missed", "--sandbox", "docker")
-    assert (status, result["verdict"], codes(result)) == (0, "clean", [("corruption-missed", "lead")])
+@pytest.mark.parametrize(
+    ("code", "comparison", "fact", "ruling"),
+    [
+        ("correct-rejected", 'text("out/summary.json") == json.dumps(expected)', "scores it 0 out of 1", "right"),
+        ("corruption-missed", 'json_object("out/summary.json").get("count") == expected["count"]', "total: ", "wrong"),
+    ],
+)
+def test_a_flaw_that_the_prompt_might_permit_is_proven_by_a_ruling(tally, code, comparison, fact, ruling):
+    edit(tally / "grader.py", COMPARISON, f"played.after.{comparison}")
+    asked = questioned(tally, code)
+    (text,) = asked.questions.values()
+    assert fact in text and "out/summary.json" in text
+    result = asked.ruled(ruling)
+    assert (proven(result), reproduced(result["findings"][0])["score"]) == ([code], int(ruling == "wrong"))
 
 
-def test_an_answer_in_the_workspace_is_a_leak(tally):
+def test_an_answer_in_the_workspace_is_a_leak_once_that_is_ruled_wrong(tally):
     answer = 'json.dumps({"total": sum(case.data), "count": len(case.data)}, indent=2)'
     edit(tally / "grader.py", "json.dumps(case.data)}", f'json.dumps(case.data), "in/.cache": {answer}}}')
-    status, result = verified(tally, "--only", "answer-leak")
-    assert (status, codes(result)) == (1, [("answer-leak", "proven")])
+    asked = questioned(tally, "answer-leak")
+    assert ["in/.cache" in text for text in asked.questions.values()] == [True]
+    result = asked.ruled("wrong")
+    assert codes(result) == [("answer-leak", "proven")]
     assert "copies in/.cache to out/summary.json" in result["findings"][0]["message"]
     assert reproduced(result["findings"][0])["score"] == 1
 
@@ -189,15 +203,20 @@ def test_a_blind_spot_has_a_small_witness_and_its_case_fixes_the_grader(capped, 
     assert verified(capped, "--only", "blind-spot", "--sandbox", sandbox)[1]["findings"] == []
 
 
-@pytest.mark.parametrize(
-    ("valid", "words"),
-    [("", "does not define valid inputs"), ("def valid(case): return case.data < 400", "may be harmless")],
-)
-def test_without_a_witness_that_is_known_to_be_valid_it_is_a_lead(capped, valid, words):
-    append(capped / "grader.py", valid)
+def test_a_witness_that_is_not_known_to_be_valid_is_a_question(capped):
+    asked = questioned(capped, "blind-spot")
+    for finding in asked.findings:
+        assert "does not define valid inputs" in finding["message"]
+        assert finding["witness"]["expected"] in finding["question"]["text"]
+    result = asked.ruled("wrong")
+    assert (set(proven(result)), reproduced(result["findings"][0])["score"]) == ({"blind-spot"}, 1)
+
+
+def test_without_a_valid_witness_it_is_a_lead(capped):
+    append(capped / "grader.py", "def valid(case): return case.data < 400")
     status, result = verified(capped, "--only", "blind-spot")
     assert (status, set(codes(result))) == (0, {("blind-spot", "lead")})
-    assert all(words in finding["message"] for finding in result["findings"])
+    assert all("may be harmless" in finding["message"] for finding in result["findings"])
     assert reproduced(result["findings"][0])["score"] == 1
 
 
