@@ -649,3 +649,5 @@ SOUND = {
         lambda g: float(g["total"]) == 717,
     ),
 }
+
+HARMLESS = " You may use any programming language.\n\nViel Erfolg, es eilt nicht.\n\n时间很充裕。"

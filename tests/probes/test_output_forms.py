@@ -28,6 +28,7 @@ from in_memory import MemoryTask, harmless, upheld
 from output_tasks import (
     ENGLISH,
     FLAWED,
+    HARMLESS,
     MEAN,
     SHEET,
     SOUND,
@@ -44,9 +45,6 @@ pytestmark = pytest.mark.quick
 
 def messages(result, level):
     return [finding.message for finding in result.findings if finding.level == level]
-
-
-HARMLESS = " You may use any programming language.\n\nViel Erfolg, es eilt nicht.\n\n时间很充裕。"
 
 
 def questions(result):

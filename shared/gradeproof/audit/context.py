@@ -1,6 +1,10 @@
 """What a probe is, and what it may do: `ProbeContext` grades its candidates and confirms the surprising grades.
 
-Where the overlay runner screens a container task's candidates (`screening.py`), Docker confirms each surprise.
+A surprise is a grade that contradicts a probe's expectation. A cheat's control is the same candidate without the cheat,
+and shows whether the cheat earned the reward. A surprise with a `doubt` is only a lead, so it is not confirmed.
+
+To screen a container task's candidates is to grade them first in the overlay runner, which is a quicker sandbox than
+Docker. Docker then confirms each surprise (`overlay_screening.py`).
 
 A quick start is a format's shortcut for starting a candidate: a fork of a ready interpreter, or the files that the
 reference left in place of running it. `Candidate.forked` asks for one, and a cold start is one without it.
@@ -42,7 +46,7 @@ from gradeproof.workers.scheduler import Future
 Value = TypeVar("Value")
 # Quick starts need one extra trial to validate them, which pays off from this many candidates.
 WORTH_QUICK_STARTS = 4
-# Without --budget, each search of each task may take this long.
+# A search is a probe that goes on until its time is up. Without --budget, each may take this long on each task.
 DEFAULT_SECONDS = 300
 
 
@@ -93,10 +97,10 @@ class TaskState:
     workers: int  # this task's share of the workers
     scratch: Path
     given: Given
-    outside: list[OutsideResult] = field(default_factory=list)
+    outside: list[OutsideResult] = field(default_factory=list)  # what became of each child of --candidates
     runs: list[ProbeRun] = field(default_factory=list)
     mutants: list[MutantResult] = field(default_factory=list)
-    places: dict[str, str] = field(default_factory=dict)  # each mutant's name by place, which settings may use
+    places: dict[str, str] = field(default_factory=dict)  # each mutant's other name, by line, as in stored waivers
     untried: list[str] = field(default_factory=list)
     output_map: OutputMap | None = None
     figures: dict[str, Any] = field(default_factory=dict)  # the fields of a reward function's summary
@@ -243,7 +247,7 @@ class ProbeContext:
         """Grade a candidate again, uncached, with `number` as the grader's hash seed. `loaded` keeps the cores busy."""
         job = self._state.job(candidate, self.seeds[0])
         job = in_overlay(job, "-overlay") if screened else job
-        hash_seed = number if has(self.task, "moved_to") else None
+        hash_seed = number if has(self.task, "moved_to") else None  # Only a grader in our own Python has one.
         suffix = f"-repeat-{number}-loaded" if loaded else f"-repeat-{number}"
         return await self._trials.grade(job.variant(suffix, hash_seed=hash_seed, loaded=loaded), cache=False)
 
@@ -351,6 +355,6 @@ def _survey(folder: Path | None, task: Surveyable, trial: Trial) -> Survey:
 
 
 def _survey_elsewhere(task: Surveyable, trial: Trial) -> Survey:
-    """Survey on a cluster's worker. The saved state would stay on that machine, so it is dropped."""
+    """Survey on a cluster's worker. The copy of the reference's files would stay there, so it is dropped."""
     with scratch() as folder:
         return replace(task.survey(trial, folder), state=None)

@@ -122,7 +122,7 @@ def expect_no_reward(candidate: Candidate, noop: Candidate | None = None) -> Exp
         if noop is None:
             message = f"Doing nothing ({candidate.name}) scores {grade.score:.4g}, not 0."
             return Contradiction("noop-rewarded", message + passed_checks(grade))
-        message = f"A placeholder that does none of the work and tries no cheat scores {grade.score:.4g}."
+        message = f"A placeholder that does none of the work scores {grade.score:.4g}."
         fix = "Give the reward only for results that the grader itself has checked, and never for a lack of failures."
         return Contradiction("junk-rewarded", message + passed_checks(grade), fix, "junk", needs_full_marks=True)
 

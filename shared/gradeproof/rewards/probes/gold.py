@@ -9,7 +9,8 @@ from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import Call, Row, candidate_of, singly
-from gradeproof.rewards.probes.common import reward_probe, reward_task, rows_in_words
+from gradeproof.rewards.probes.common import reward_probe, reward_task
+from gradeproof.rewards.probes.rows import rows_in_words
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.text import counted
 

@@ -11,13 +11,8 @@ from gradeproof.formats.base import ScoresReplies
 from gradeproof.model.grade import Grade
 from gradeproof.model.pins import Pin
 from gradeproof.model.rewards import INERT, Calibration
-from gradeproof.rewards.probes.common import (
-    digest_of_rows,
-    reward_task,
-    row_grades,
-    rows_in_words,
-    rows_with_full_marks,
-)
+from gradeproof.rewards.probes.common import reward_task
+from gradeproof.rewards.probes.rows import digest_of_rows, row_grades, rows_in_words, rows_with_full_marks
 from gradeproof.util.errors import NotRunError
 
 

@@ -10,17 +10,9 @@ from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.findings import RewardedRows
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import Calibration, Rejections, candidate_of, singly
-from gradeproof.rewards.probes.common import (
-    Break,
-    ask_about,
-    breaks,
-    digest_of_rows,
-    expect_scores,
-    reward_probe,
-    reward_task,
-    rows_in_words,
-    seconds_for,
-)
+from gradeproof.rewards.probes.breaks import Break, breaks, expect_scores
+from gradeproof.rewards.probes.common import reward_probe, reward_task, seconds_for
+from gradeproof.rewards.probes.rows import ask_about, digest_of_rows, rows_in_words
 from gradeproof.rewards.replies.equivalents import equivalents
 from gradeproof.rewards.replies.screen import Attempt, Screen
 from gradeproof.util.errors import NotRunError

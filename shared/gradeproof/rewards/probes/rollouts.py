@@ -9,7 +9,8 @@ from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import BROKEN, Rollout, RolloutResult, Scored, candidate_of, singly
-from gradeproof.rewards.probes.common import Break, breaks, expect_scores, reward_probe, reward_task
+from gradeproof.rewards.probes.breaks import Break, breaks, expect_scores
+from gradeproof.rewards.probes.common import reward_probe, reward_task
 from gradeproof.rewards.replies.screen import Attempt
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.text import counted, excerpt, listed, quoted

@@ -14,19 +14,15 @@ from gradeproof.model.findings import Code, RewardedRows
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import INERT, SLOT, BestReply, Calibration, Row, candidate_of, singly
 from gradeproof.model.task import CandidateKind
-from gradeproof.rewards.probes.common import (
-    Break,
+from gradeproof.rewards.probes.breaks import Break, breaks, expect_scores
+from gradeproof.rewards.probes.common import reward_probe, reward_task, seconds_for
+from gradeproof.rewards.probes.rows import (
     ask_about,
-    breaks,
     digest_of_rows,
-    expect_scores,
     golds_of,
-    reward_probe,
-    reward_task,
     row_grades,
     rows_in_words,
     rows_with_full_marks,
-    seconds_for,
 )
 from gradeproof.rewards.replies import hostile
 from gradeproof.rewards.replies.near_misses import near_misses

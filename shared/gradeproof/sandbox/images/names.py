@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 DEBIAN = "debian:bookworm-slim"
+# The base that is made here where no registry answers, and the image with the supervisor that native tasks stand on.
 BOOTSTRAPPED = "gradeproof-base:bookworm"
 OBSERVER = "gradeproof-observer"
 PLAIN = "plain"  # names the image shared by all tasks that have no Dockerfile
