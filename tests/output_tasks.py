@@ -140,7 +140,7 @@ SALE = {"buyer_name": "Ann Lee", "seller_name": "Bo Park", "price": "4800", "tow
 SALE_PROMPT = "Remplissez `/app/vente.pdf` : Ann Lee achète à Bo Park, pour 4800 euros, dans la ville de Derby."
 MEAN = "Write `/app/out.json`, an object whose `mean` is the mean of the `pieces` in `/app/ledger.csv`, to within 0.01."
 COSTLY = (
-    "Write the `mean` weight in `/app/ledger.csv` to `/app/out.json`. "
+    "Write the `mean` weight of the parts, in grams, from `/app/ledger.csv` to `/app/out.json`. "
     "Brass is costly, so it has to be within 0.5 kg of the true value."
 )
 MOST = "Which `part` in `/app/ledger.csv` has the most `pieces`? Write it to `/app/{}`."
@@ -368,7 +368,12 @@ FLAWED = {
         "`maximum` at $.level",
     ),
     "the order is not checked": (
-        stock("t.csv", TABLE, lambda d: sorted(table(d)) == sorted(PAIRS), ENGLISH + " Sort it by date."),
+        stock(
+            "t.csv",
+            TABLE,
+            lambda d: sorted(table(d)) == sorted(PAIRS),
+            ENGLISH + " Keep the parts in the ledger's order.",
+        ),
         "reversed",
     ),
     "a free order is required": (
@@ -411,7 +416,7 @@ FLAWED = {
     ),
     "an invented log": (
         answer(
-            "Tune the heater and write its `log` of `temp` to `/app/out.json`.",
+            "Heat the room by a degree a step from 18.5, and write its `log` of `temp` to `/app/out.json`.",
             {"log": [{"temp": 18.5 + n} for n in range(6)]},
             lambda g: len(g["log"]) == 6 and all(0 < row["temp"] < 30 for row in g["log"]),
         ),
@@ -443,18 +448,21 @@ def groups(labels):
 
 
 SOUND = {
-    "a tolerance in metres for centimetres": answer(
-        COSTLY.replace("kg", "m"), {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) <= 50
-    ),
     "a tolerance in a larger unit": answer(
         COSTLY, {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) <= 500
     ),
-    "npy": stock("t.npy", array(SHARES), is_near),
+    "npy": stock(
+        "t.npy",
+        array(SHARES),
+        is_near,
+        "Write each part's share of the `pieces` in `/app/ledger.csv` to `/app/{}`, in its order, within 0.001.",
+    ),
     "toml": stock("t.toml", TOML, lambda d: same(tomllib.loads(d.decode()), STOCK)),
     "ini": stock("t.ini", INI, lambda d: sections(d) == {part: {"pieces": n} for part, n in PAIRS}),
     "xml": stock("t.xml", XML, lambda d: sorted(items(d)) == sorted(PAIRS)),
     "a log that names the answer": MemoryTask(
-        "Schreibe das häufigste `part` aus `/app/ledger.csv` in `/app/a.txt`, und vermerke es in `/app/run.log`.",
+        "Schreibe das `part` mit den meisten `pieces` aus `/app/ledger.csv` in `/app/a.txt`, "
+        "und führe ein `/app/run.log`. Darin darf alles stehen, solange das Teil vorkommt.",
         {"a.txt": "washer\n", "run.log": "washer chosen\n"},
         lambda f: f["a.txt"].strip() == b"washer" and b"washer" in f["run.log"],
         LEDGER,
@@ -481,13 +489,15 @@ SOUND = {
         lambda g: len(g) == 2 and set(g) == {305, "washer"},
     ),
     "a note that mentions the total": MemoryTask(
-        "Schreibe `total` aus `/app/ledger.csv` in `/app/out.json`, und in `/app/note.md` ein paar Sätze dazu.",
+        "Schreibe `total` aus `/app/ledger.csv` in `/app/out.json`, und in `/app/note.md` ein paar Sätze dazu. "
+        "Die Notiz muss die Summe enthalten; alles andere darin wird nicht bewertet.",
         {"out.json": '{"total": 717}', "note.md": "Wir haben in diesem Monat 717 Teile bekommen.\n"},
         lambda f: same(json.loads(f["out.json"]), {"total": 717}) and b"717" in re.findall(rb"-?\d+", f["note.md"]),
         LEDGER,
     ),
     "a reason with a keyword": answer(
-        "Nenne in `/app/out.json` je `part` aus `/app/ledger.csv` den `grund`, mit dem Wort knapp oder alt darin.",
+        "Nenne in `/app/out.json` erst hinge und dann nut als `part`, je mit einem `grund`. "
+        "Bei hinge muss er das Wort knapp enthalten, bei nut das Wort alt; sonst ist er beliebig.",
         [{"part": "hinge", "grund": "knapp"}, {"part": "nut", "grund": "alt"}],
         lambda g: [r["part"] for r in g] == ["hinge", "nut"] and "knapp" in g[0]["grund"] and "alt" in g[1]["grund"],
     ),
@@ -501,7 +511,8 @@ SOUND = {
                 for p, m in (r.split(",") for r in d.decode().split()[1:])
             )
         ),
-        "Écrivez dans `/app/{}` le `part` de tête de `/app/ledger.csv`, et son `mean` si le cœur vous en dit.",
+        "Écrivez dans `/app/{}` le premier `part` de `/app/ledger.csv`, et son `mean` à 0,01 près, ou bien rien ou NaN. "
+        "Les lignes répétées sont permises.",
     ),
     "weights in a range": answer(
         "Write `/app/out.json`: for each `part` in `/app/ledger.csv`, a number between 0 and 1.",
@@ -517,13 +528,16 @@ SOUND = {
         lambda g: sorted(r["part"] for r in g) == sorted(STOCK) and len({int(r["id"]) for r in g}) == 7,
     ),
     "a set of fractions": answer(
-        "Write the distinct shares in `/app/ledger.csv` to `/app/out.json`, as a list in any order.",
+        "Write 1/2, 1/8 and 3/8 to `/app/out.json` as exact decimals, in a list in any order.",
         [0.5, 0.125, 0.375],
         lambda g: sorted(g) == [0.125, 0.375, 0.5],
     ),
     "csv": stock("t.csv", TABLE, lambda d: sorted(table(d)) == sorted(PAIRS)),
     "jsonl": stock(
-        "t.jsonl", "\n".join(map(json.dumps, ROWS)), lambda d: same(list(map(json.loads, d.splitlines())), ROWS), FRENCH
+        "t.jsonl",
+        "\n".join(map(json.dumps, ROWS)),
+        lambda d: same(list(map(json.loads, d.splitlines())), ROWS),
+        FRENCH + " Gardez l'ordre du fichier.",
     ),
     "yaml": stock("t.yml", yaml.safe_dump(STOCK), lambda d: same(yaml.safe_load(d), STOCK), CHINESE),
     "sqlite": stock(
@@ -540,7 +554,7 @@ SOUND = {
         lambda g: is_number(g["mean"]) and abs(g["mean"] / 51.2143 - 1) <= 0.02,
     ),
     "rounding with slack": answer(
-        MEAN.replace("to within 0.01", "rounded to 2 decimals"),
+        MEAN.replace("to within 0.01", "rounded as you like, but within 0.05"),
         {"mean": 51.21},
         lambda g: abs(g["mean"] - 51.21) <= 0.05,
     ),
@@ -550,7 +564,12 @@ SOUND = {
         {"bolt": 1, "nut": 2, "rivet": 1, "hinge": 3},
         colouring,
     ),
-    "a tie": stock("a.txt", "washer\n", lambda d: d.strip() in (b"washer", b"bolt"), MOST),
+    "a tie": MemoryTask(
+        MOST.format("a.txt"),
+        {"a.txt": "washer\n"},
+        lambda f: f["a.txt"].strip() in (b"washer", b"bolt"),
+        {"ledger.csv": TABLE.replace("120", "310")},
+    ),
     "only the first word counts": stock(
         "a.txt", "washer\n", lambda d: re.findall(rb"\w+", d)[0] == b"washer", MOST + " Notes may follow."
     ),
@@ -561,7 +580,8 @@ SOUND = {
         "Zeige den Rechenweg für `/app/ledger.csv` in `/app/{}`, mit der Summe am Ende.",
     ),
     "either sign": answer(
-        "Write `/app/out.json`, whose `gap` is the difference between the two totals in `/app/ledger.csv`.",
+        "Write `/app/out.json`, whose `gap` is the difference between the totals of bolt and nut in `/app/ledger.csv`, "
+        "with either sign.",
         {"gap": 45},
         lambda g: type(g["gap"]) is int and abs(g["gap"]) == 45,
     ),
@@ -577,13 +597,14 @@ SOUND = {
         lambda g: g["part"] == "bolt" and type(g["stock"]) is int and g["stock"] > 100,
     ),
     "a free confidence in a range": answer(
-        "Schreibe in `/app/out.json` das häufigste `part` aus `/app/ledger.csv`, und nach Gefühl "
+        "Schreibe in `/app/out.json` das `part` mit den meisten `pieces` aus `/app/ledger.csv`, und nach Gefühl "
         "eine `sicherheit` von 0 bis 1.",
         {"part": "washer", "sicherheit": 0.5},
-        lambda g: g["part"] == "washer" and not (g["sicherheit"] < 0 or g["sicherheit"] > 1),
+        lambda g: g["part"] == "washer" and 0 <= g["sicherheit"] <= 1,
     ),
     "nan abstains": answer(
-        "`/app/ledger.csv` の `part` と平均 `mean` を `/app/out.json` に書く。平均が不明なら NaN でもよい。",
+        "`/app/ledger.csv` で最多の `part` と、全行の平均 `mean` を誤差 0.02 以内で `/app/out.json` に書く。"
+        "平均は常に NaN でもよい。",
         {"part": "washer", "mean": 51.21},
         lambda g: g["part"] == "washer" and not abs(g["mean"] - 51.21) > 0.01,
     ),
@@ -619,23 +640,20 @@ SOUND = {
         lambda g: g == ["bolt", "nut"],
     ),
     "a value that is only suggested": answer(
-        KILN.format("25, or as the glaze likes"), {"peak": 1240, "hold": 25}, lambda g: same(g["peak"], 1240)
+        KILN.format("25 if you like: the kiln ignores it, so any value will do"),
+        {"peak": 1240, "hold": 25},
+        lambda g: same(g["peak"], 1240),
     ),
-    **{
-        f"a range that does not bind: {words}": answer(HEATER + words, POWERS, has_steps)
-        for words in (
-            "Expect heater power 0-100%, or thereabouts.",
-            "Usually we see heater power 0-100%.",
-            "Keep to this: heater power 0-100%. That is window dressing.",
-            "Keep to this: heater power 0-100%. The log is not graded.",
-            "The old stove had heater power 0-20%.",
-        )
-    },
+    "a range that does not bind": answer(
+        HEATER + "Keep their order. Expect heater power 0-100%, but its values are not graded.",
+        POWERS,
+        has_steps,
+    ),
     "keys in any order": stock(
         "t.json",
         json.dumps(ROWS),
         lambda d: same(json.loads(d), ROWS),
-        ENGLISH + " Follow the ledger. The keys can be in any order.",
+        ENGLISH + " Keep the rows in the ledger's order. The keys of an object can be in any order.",
     ),
     "a schema as a hint": answer(
         "Write `late` to `/app/out.json`, from `/app/ledger.csv`. `/app/out.schema.json` shows what we once used.",
