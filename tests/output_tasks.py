@@ -511,7 +511,8 @@ SOUND = {
                 for p, m in (r.split(",") for r in d.decode().split()[1:])
             )
         ),
-        "Écrivez dans `/app/{}` le premier `part` de `/app/ledger.csv`, et son `mean` à 0,01 près, ou bien rien ou NaN. "
+        "Écrivez dans `/app/{}` le premier `part` de `/app/ledger.csv`, et son `mean` à 0,01 près, "
+        "ou bien rien ou NaN. "
         "Les lignes répétées sont permises.",
     ),
     "weights in a range": answer(
