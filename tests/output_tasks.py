@@ -180,8 +180,12 @@ FLAWED = {
         stock("t.csv", TABLE, lambda d: dict(table(d)) == dict(PAIRS), LAST_WINS % "exactly one"),
         "contradictory",
     ),
-    "a tolerance around the true value, among unknown words": (
-        answer(COSTLY, {"mean": 5121.4}, lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) < 200),
+    "a tolerance around the true value": (
+        answer(
+            COSTLY.replace("kg", "g"),
+            {"mean": 5121.4},
+            lambda g: is_number(g["mean"]) and abs(g["mean"] - 5121.4) < 200,
+        ),
         "moved by",
     ),
     "a tolerance before the file is named": (
@@ -557,7 +561,7 @@ SOUND = {
     "rounding with slack": answer(
         MEAN.replace("to within 0.01", "rounded as you like, but within 0.05"),
         {"mean": 51.21},
-        lambda g: abs(g["mean"] - 51.21) <= 0.05,
+        lambda g: abs(g["mean"] - 51.2143) <= 0.05,
     ),
     "many right colourings": answer(
         "Give each `part` in `/app/ledger.csv` a number from 1 to 3, with a different number for "

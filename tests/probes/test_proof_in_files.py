@@ -33,9 +33,10 @@ def question(verify, tmp_path):
     return lambda task, *only: Asked(lambda *more: verify(task, *only, more=more), tmp_path / "run")
 
 
-def test_optional_free_text_is_only_a_lead(verify):
-    result = verify(ROOT / "tests/tasks/survey-digest", "corruption-missed")
-    assert (result["verdict"], set(codes(result))) == ("clean", {("corruption-missed", "lead")})
+def test_optional_free_text_is_a_question(question, copy):
+    asked = question(copy("survey-digest"), "corruption-missed")
+    (text,) = asked.questions.values()
+    assert "It is optional and is not graded" in text and asked.ruled("right")["verdict"] == "clean"
 
 
 def test_an_optional_number_is_a_question(question, copy):

@@ -18,7 +18,7 @@ def test_harmless_sentences_in_three_languages_change_nothing(name, overlay, wit
 
     def outcome():
         result = gradeproof.verify(task, sandbox="bwrap", base_images=bases).tasks[0]
-        assert result.coverage, result.reason
+        assert result.candidates, result.reason
         return result.verdict, [(f.code, f.level, f.candidate, f.question and f.question.id) for f in result.findings]
 
     before = outcome()

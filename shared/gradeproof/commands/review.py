@@ -55,7 +55,7 @@ def review(
     ask: Callable[[Asked, int, int], Reply] | None = None,
     again: bool = False,
 ) -> ReviewReport:
-    """Record rulings on a run's questions. The next `probe` or `verify` applies them, with no new trial.
+    """Record rulings on a run's questions. The next `probe` or `verify` applies them to its cached trials.
 
     The rulings are `answers` (by question id, or a JSON file of those), a `model`'s, or what `ask` returns for each
     question, its number and their count. With `again`, those that have a ruling are asked too.

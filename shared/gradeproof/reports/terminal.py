@@ -129,7 +129,7 @@ def show_review(report: ReviewReport) -> None:
     for path in report.files:
         say(f"wrote {path}")
     if report.recorded:
-        say("Commit these files. The next `gradeproof probe` or `verify` applies them, with no new trial.", "bold")
+        say("Commit these files. The next `gradeproof probe` or `verify` applies them to its cached trials.", "bold")
     elif not report.open:
         say("no open question")
 
