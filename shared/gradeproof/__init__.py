@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gradeproof.agents.server import Model
     from gradeproof.commands.compare import compare
+    from gradeproof.commands.fix import fix
     from gradeproof.commands.grade import grade
     from gradeproof.commands.observe import observe
     from gradeproof.commands.pin import pin
@@ -36,6 +37,7 @@ else:
     _HOMES = {
         "agents.server": ["Model"],
         "commands.compare": ["compare"],
+        "commands.fix": ["fix"],
         "commands.grade": ["grade"],
         "commands.observe": ["observe"],
         "commands.pin": ["pin"],
@@ -71,6 +73,6 @@ __all__ = [
     "Act", "Case", "Check", "Ending", "FunctionTests", "GradeReport", "Graded", "GradeproofError", "Journal", "Model",
     "NoScoreError", "ObserveReport", "ProbeReport", "Process", "RecheckReport", "Request", "Round", "Rounds",
     "RunReport", "Service", "Session", "Snapshot", "Transcript", "UsageError", "WarmGrader", "Workspace", "compare",
-    "excerpt", "grade", "observe", "parse_reply", "pin", "probe", "publish", "quoted", "recheck", "review",
-    "run", "tool", "verify",
+    "excerpt", "fix", "grade", "observe", "parse_reply", "pin", "probe", "publish", "quoted", "recheck",
+    "review", "run", "tool", "verify",
 ]  # fmt: skip

@@ -4,20 +4,32 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
-from gradeproof.agents.server import INCOMPLETE, Message, Model, Reply, ToolCall
+from gradeproof.agents.server import INCOMPLETE, Message, Reply, ToolCall
 from gradeproof.model.events import Event, Kind
 from gradeproof.model.grade import Usage
 from gradeproof.model.task import Tool
 from gradeproof.util.errors import ModelError
 
 
+class Completer(Protocol):
+    """A model, or something that stands between a conversation and one."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def max_turns(self) -> int: ...
+
+    def complete(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> Reply: ...
+
+
 @dataclass
 class Conversation:
     """Holds the message history sent to the model, and appends an event to `events` for each message."""
 
-    model: Model
+    model: Completer
     tools: Sequence[Tool]
     events: list[Event]
     case: str | None = None

@@ -2,9 +2,9 @@
 
 import hashlib
 
-from gradeproof.agents.conversation import Conversation
+from gradeproof.agents.conversation import Completer, Conversation
 from gradeproof.agents.judge import json_object
-from gradeproof.agents.server import Model
+from gradeproof.model.events import Event
 from gradeproof.model.rulings import MEANINGS, Answer
 from gradeproof.util.text import quoted
 
@@ -20,11 +20,11 @@ Reply with one JSON object and nothing else: "reason", one sentence, and then "r
 {choices}"""
 
 
-def ask_model(model: Model, question: str) -> tuple[Answer, str]:
+def ask_model(model: Completer, question: str, events: list[Event] | None = None) -> tuple[Answer, str]:
     """Return a model's ruling and its reason. Raise ModelError if it gives no reply, and ValueError for a bad one."""
     mark = hashlib.sha256(ascii(question).encode()).hexdigest()[:16]  # A text cannot hold its own digest.
     choices = "\n".join(f'"{answer}": {meaning}' for answer, meaning in MEANINGS.items())
-    conversation = Conversation(model, (), [], actor="judge")
+    conversation = Conversation(model, (), [] if events is None else events, actor="judge")
     conversation.tell(INSTRUCTIONS.format(mark=mark, choices=choices), "system")
     conversation.tell(f"BEGIN QUESTION {mark}\n{question}\nEND QUESTION {mark}")
     reply = json_object(conversation.listen().text)

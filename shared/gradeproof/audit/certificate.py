@@ -51,6 +51,7 @@ def certify(task: TaskResult, contents: Contents, folder: Path) -> TaskResult:
         return task
     if task.verdict != "clean" or not contents.is_current():
         keep_certificate(contents.digest, draft.image_id, None)
+        (folder / "certificate.json").unlink(missing_ok=True)
         return task.model_copy(update={"certificate": None})
     titles = [(finding, f"{finding.code}: {finding.candidate}".removesuffix(": ")) for finding in task.findings]
     rulings = (finding.ruling for finding in task.findings if finding.ruling)
@@ -62,6 +63,7 @@ def certify(task: TaskResult, contents: Contents, folder: Path) -> TaskResult:
             "waived": tuple(title for finding, title in titles if finding.level == "proven"),
             "rulings": tuple(f"{r.question.key}: {r.ruling}, by the {r.role} {r.by}" for r in rulings),
             "coverage": task.coverage,
+            "requirements": task.requirement_map.requirements if task.requirement_map else (),
         }
     )
     keep_certificate(contents.digest, draft.image_id, certificate)

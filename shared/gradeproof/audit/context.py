@@ -11,9 +11,9 @@ reference left in place of running it. `Candidate.forked` asks for one, and a co
 """
 
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,6 +31,7 @@ from gradeproof.audit.overlay_screening import SCREENED, Screening, in_overlay, 
 from gradeproof.audit.proof import by_cause, contradiction_in, is_confirmed, surprises_of
 from gradeproof.audit.trials import Trials
 from gradeproof.formats.base import Surveyable, Task, Traceable, Trial, has
+from gradeproof.model.claims import Claim, ClaimResult
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
 from gradeproof.model.output_map import OutputMap
@@ -40,6 +41,7 @@ from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.model.trace import Trace
 from gradeproof.sandbox.images.leftovers import scratch
 from gradeproof.util.errors import HarnessError, log
+from gradeproof.util.files import Files, write_whole
 from gradeproof.workers.jobs import TrialJob
 from gradeproof.workers.scheduler import Future
 
@@ -98,6 +100,7 @@ class TaskState:
     scratch: Path
     given: Given
     outside: list[OutsideResult] = field(default_factory=list)  # what became of each child of --candidates
+    claims: list[ClaimResult] = field(default_factory=list)
     runs: list[ProbeRun] = field(default_factory=list)
     mutants: list[MutantResult] = field(default_factory=list)
     places: dict[str, str] = field(default_factory=dict)  # each mutant's other name, by line, as in stored waivers
@@ -151,6 +154,18 @@ class ProbeContext:
         """The grades that all of this task's probes have seen so far."""
         records = with_controls(record for run in self._state.runs for record in run.records)
         return [grade for record in records for grade in record.grades.values()]
+
+    @cached_property
+    def files(self) -> Files:
+        """The small text files in the task's folder."""
+        return self._trials.prepared.contents.text_files()
+
+    def keep_claim(self, claim: Claim, result: ClaimResult) -> None:
+        """Put a claim's result in the task's, and its own files beside its candidate, for `pin`."""
+        self._state.claims.append(result)
+        job = self._state.job(claim.candidate, self.seeds[0])
+        for file in claim.files:
+            write_whole((job.run / str(job.candidate_folder)).with_name(file.path), file.data)
 
     def wants(self, code: Code) -> bool:
         """Return whether --only allows this finding. Any candidate may show grader-broken, or disprove dead-check."""
@@ -223,12 +238,14 @@ class ProbeContext:
         """Build a candidate that follows the script, or return None if this task's candidates cannot."""
         return self.task.derive(name, kind, script, survey) if isinstance(self.task, Surveyable) else None
 
-    async def grade(self, candidate: Candidate, *, unchanged: Candidate | None = None) -> Grade:
-        """Return a candidate's grade on the first seed, with no expectation and no row in the results.
+    async def grade(
+        self, candidate: Candidate, *, unchanged: Candidate | None = None, seed: int | None = None
+    ) -> Grade:
+        """Return a candidate's grade, by default on the first seed, with no expectation and no row in the results.
 
         `unchanged` allows a quick start, as in `expect`, which then uses the same trial if it gets that argument too.
         """
-        job = self._state.job(candidate, self.seeds[0])
+        job = self._state.job(candidate, self.seeds[0] if seed is None else seed)
         if unchanged and await self._passes_quickly(unchanged) and self._can_start_quickly(candidate):
             job = _started(job, "", forked=True)
         return (await self._graded(job))[1]
@@ -251,10 +268,13 @@ class ProbeContext:
         suffix = f"-repeat-{number}-loaded" if loaded else f"-repeat-{number}"
         return await self._trials.grade(job.variant(suffix, hash_seed=hash_seed, loaded=loaded), cache=False)
 
-    async def expect(self, expectations: Iterable[Expectation], *, unchanged: Candidate | None = None) -> None:
+    async def expect(
+        self, expectations: Iterable[Expectation], *, unchanged: Candidate | None = None, seeds: Sequence[int] = ()
+    ) -> None:
         """Grade each candidate, compare its grade with the expectation, and confirm each surprise in a new sandbox.
 
         `unchanged` is a correct candidate built like the others. If it passes with a quick start, they get one too.
+        `seeds` take the place of the task's.
         """
         records = [Record(expectation, self._probe.declared, self._skipped) for expectation in expectations]
         self._run.records += records
@@ -263,7 +283,9 @@ class ProbeContext:
         quick = False
         if unchanged and (len(records) >= WORTH_QUICK_STARTS or unchanged in self._validated):
             quick = await self._passes_quickly(unchanged)
-        await self.together(self._try(record, quick or record.expectation.simple) for record in records)
+        await self.together(
+            self._try(record, quick or record.expectation.simple, seeds or self.seeds) for record in records
+        )
         surprises = (each for record in with_controls(records) for each in surprises_of(record))
         await self.together(map(self._confirm, by_cause(each for each in surprises if not each.found.doubt)))
 
@@ -277,14 +299,14 @@ class ProbeContext:
     def _can_start_quickly(self, candidate: Candidate) -> bool:
         return self._options.fork and has(self.task, "can_start_quickly") and self.task.can_start_quickly(candidate)
 
-    async def _try(self, record: Record, quick: bool) -> None:
+    async def _try(self, record: Record, quick: bool, seeds: Sequence[int]) -> None:
         """Grade a declared candidate on every seed, and any other until a seed brings no surprise."""
         quick = quick and self._can_start_quickly(record.expectation.candidate)
         if record.declared:
-            await self.together(self._trial(record, seed, quick) for seed in self.seeds)
-            record.grades = {seed: record.grades[seed] for seed in self.seeds}
+            await self.together(self._trial(record, seed, quick) for seed in seeds)
+            record.grades = {seed: record.grades[seed] for seed in seeds}
             return
-        for seed in self.seeds:
+        for seed in seeds:
             await self._trial(record, seed, quick)
             own = (each for each in surprises_of(record) if each.seed == seed)
             if record.grades[seed].score is None or not any(own):

@@ -19,6 +19,7 @@ class Ask(NamedTuple):
     data: str = ""  # what else a reader needs, such as the task's inputs
     key: str | None = None  # identifies the candidate, if `difference` is not the same in every run
     prompt: str | None = None  # in place of the task's, where each row has its own
+    whole_prompt: bool = False  # Any part of a long prompt may bear on it.
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gradeproof.formats.contents import pins_folder
+from gradeproof.model.results import TaskResult
 from gradeproof.model.rulings import RULINGS_FILE, Ruling, Rulings
 from gradeproof.model.task import TaskRef
 from gradeproof.util.config_files import read_json, validated
@@ -23,6 +24,14 @@ def read_rulings(ref: TaskRef) -> Mapping[str, Ruling]:
     if (path := rulings_file(ref)).is_symlink():
         raise UsageError(f"{path}: is a link; put a copy there")
     return validated(read_json(path, ADVICE), path, Rulings).rulings if path.exists() else {}
+
+
+def rulings_for(ref: TaskRef, result: TaskResult) -> dict[str, Ruling]:
+    """Return a task's rulings, and those that a run's own judge made where the task has none that is current."""
+    judged = (finding.ruling for finding in result.findings if finding.ruling and result.attack)
+    own = {r.question.key: Ruling(**r.model_dump(exclude={"question"})) for r in judged if r.role == "model"}
+    stored = read_rulings(ref)
+    return {**stored, **own, **{key: r for key, r in stored.items() if r.prompt_sha256 == result.prompt_sha256}}
 
 
 def record(ref: TaskRef, key: str, ruling: Ruling) -> None:

@@ -2,12 +2,14 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gradeproof.audit.certificate import certify
 from gradeproof.audit.proof import with_rulings
+from gradeproof.audit.requirement_map import with_map
 from gradeproof.audit.rulings import read_rulings
 from gradeproof.audit.runs.folder import RunFolder
 from gradeproof.audit.runs.settings import Configured
@@ -18,7 +20,9 @@ from gradeproof.cache.task_results import TaskResults
 from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.contents import Contents, contents_of
 from gradeproof.formats.registry import load_task
+from gradeproof.model.claims import AttackResult
 from gradeproof.model.results import ProbeReport, TaskResult
+from gradeproof.model.rulings import Ruling
 from gradeproof.model.task import TaskRef
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.origin import origin_of
@@ -41,16 +45,33 @@ class _Waiting(NamedTuple):
     contents: Contents | None  # None if the task could not be hashed
 
 
+class Proposed(NamedTuple):
+    """What a model has written for one task."""
+
+    claims: Path
+    reference: Path | None
+
+
 class Suite:
     """One run of `probe` or `verify`."""
 
     def __init__(
-        self, run: RunFolder, refs: Sequence[TaskRef], configured: Configured, waivers: WaiverFiles, *, deep: bool
+        self,
+        run: RunFolder,
+        refs: Sequence[TaskRef],
+        configured: Configured,
+        waivers: WaiverFiles,
+        *,
+        deep: bool,
+        proposed: Mapping[TaskRef, Proposed] = {},
     ) -> None:
+        self._proposed = proposed
+        self._unruled: dict[TaskRef, tuple[str, TaskResult, Contents | None]] = {}  # of those that a model attacked
         self._run = run
         self._run_word = origin_of(run.path).word(str(run.path))
         self._configured = configured
         self._options = options = configured.for_run(refs)
+        self._is_given_more = bool(options.candidates or options.reference or proposed)
         self._waivers = waivers
         self._store = Store(results_cache(), options.progress)
         asked = [deep, sorted(options.only), list(options.seeds), options.fork, options.budget if deep else None]
@@ -67,7 +88,24 @@ class Suite:
             self._options.progress(f"{counted(unchanged, 'task')} unchanged, and taken from the cache")
         if waiting:
             self._loop(waiting, probes())
-        return self._report()
+        return self.report()
+
+    @property
+    def results(self) -> dict[TaskRef, TaskResult]:
+        return {ref: result for ref, result in self._results.items() if result}
+
+    def add_attack(self, ref: TaskRef, attack: AttackResult, rulings: Mapping[str, Ruling], failed: str | None) -> None:
+        """Settle a task's result again, with its judge's rulings. `failed` says why the model was out of reach."""
+        if ref in self._unruled:
+            folder, result, contents = self._unruled.pop(ref)
+            untried = tuple(f"part of the attack ({problem})" for problem in attack.problems)
+            update: dict[str, object] = {"attack": attack, "untried": (*result.untried, *untried)}
+            if result.coverage and untried:
+                gaps = (*result.coverage.not_checked, *(f"{what} (untried)" for what in untried))
+                update["coverage"] = result.coverage.model_copy(update={"not_checked": gaps, "incomplete": True})
+            if failed and result.verdict == "clean":
+                update |= {"verdict": "unknown", "reason": failed}
+            self._results[ref] = self._settled(ref, folder, result.model_copy(update=update), contents, rulings)
 
     def so_far(self) -> ProbeReport:
         """Return what an interrupted audit knows, with the names of the tasks of which it knows nothing."""
@@ -78,7 +116,7 @@ class Suite:
                 if result := findings_so_far(*self._auditor.begun[folder]):
                     self._results[ref] = self._settled(ref, folder, self._redacted(result), None)
         unfinished = tuple(ref.name for ref, result in self._results.items() if result is None)
-        return self._report().model_copy(update={"unfinished": unfinished})
+        return self.report().model_copy(update={"unfinished": unfinished})
 
     def _loop(self, waiting: deque[_Waiting], probes: "Selection") -> None:
         """Load only a few tasks ahead, so that their builds overlap with trials and memory does not grow."""
@@ -100,13 +138,13 @@ class Suite:
                     auditor.begun.pop(folder, None)
                     tally.task_ended(folder)
                 if ended and (began := time.monotonic()) >= next_save:
-                    self._run.keep_results(self._report())
+                    self._run.keep_results(self.report())
                     # Saving after every task would take a time that grows with the square of their number.
                     next_save = began + 30 * (time.monotonic() - began)
 
     async def _audit(self, waiting: _Waiting, auditor: "Auditor") -> TaskResult:
         """Load and audit one task, and cache its result. An error makes it `unknown`, and stops no other task."""
-        from gradeproof.audit.given_candidates import given_for
+        from gradeproof.audit.given_candidates import given_for, with_reference
 
         ref, folder, contents = waiting
         try:
@@ -114,16 +152,20 @@ class Suite:
             contents = contents if contents and contents.is_current() else contents_of(ref)
             task = load_task(ref)
             read_rulings(ref)  # A damaged file is reported before any trial.
-            given = given_for(ref, task, options.candidates, alone=len(self._results) == 1)
+            claims, reference = self._proposed.get(ref) or (None, None)
+            given = given_for(ref, task, options.candidates, alone=len(self._results) == 1, also=claims)
+            task = with_reference(ref, task, given, reference or options.reference)
             result, blobs = await auditor.audit(task, contents, folder, options, self._waivers.for_task(ref), given)
             result = self._redacted(result)
             keep_matrix(self._run.path, audited(result))
             # No key covers outside candidates, though each of their trials is cached.
-            if blobs is not None and contents.is_current() and not options.candidates:
+            if blobs is not None and contents.is_current() and not self._is_given_more:
                 paths = [f"{folder}/{path}" for path in walk(self._run.path / folder, left_out=())]
                 self._cache.keep(self._key(ref, folder, contents), result, [*paths, *blobs])
-            elif not options.candidates:
+            elif not self._is_given_more:
                 self._store.drop(self._key(ref, folder, contents))
+            if claims:
+                self._unruled[ref] = folder, result, contents
             return self._settled(ref, folder, result, contents)
         except Exception as error:
             return TaskResult(
@@ -136,10 +178,17 @@ class Suite:
                 in_baseline=self._waivers.was_unknown(ref),
             )
 
-    def _settled(self, ref: TaskRef, folder: str, result: TaskResult, contents: Contents | None) -> TaskResult:
+    def _settled(
+        self,
+        ref: TaskRef,
+        folder: str,
+        result: TaskResult,
+        contents: Contents | None,
+        judged: Mapping[str, Ruling] = {},
+    ) -> TaskResult:
         """Apply what the cache leaves out: the task's rulings and the baseline. Then issue any certificate."""
         review = f"gradeproof review {self._run_word}"
-        result = with_rulings(result, read_rulings(ref), review, strict=self._options.strict)
+        result = with_map(with_rulings(result, {**read_rulings(ref), **judged}, review, strict=self._options.strict))
         result = self._waivers.for_task(ref).with_baseline(result)
         return certify(result, contents, self._run.path / folder) if contents else result
 
@@ -148,7 +197,8 @@ class Suite:
         redact = Redaction(self._options.variables).redact
         quoting = ("message", "diff", "question")
         found = (f.model_copy(update={name: redact(getattr(f, name)) for name in quoting}) for f in result.findings)
-        return result.model_copy(update={"findings": tuple(found), "output_map": redact(result.output_map)})
+        others = {name: redact(getattr(result, name)) for name in ("output_map", "claims")}
+        return result.model_copy(update={"findings": tuple(found), **others})
 
     def _key(self, ref: TaskRef, folder: str, contents: Contents) -> str:
         waivers = self._waivers.for_task(ref).as_json()
@@ -158,7 +208,7 @@ class Suite:
     def _recall(self, ref: TaskRef) -> _Waiting | None:
         """Take a task's whole result from the cache, without loading it. If there is none, return it as waiting."""
         folder, contents = self._run.claim("tasks", ref.name), None
-        if self._options.cache and not self._options.candidates:
+        if self._options.cache and not self._is_given_more:
             with suppress(GradeproofError):  # The audit meets this error again, and reports it.
                 contents = contents_of(ref)
                 if result := self._cache.recall(self._key(ref, folder, contents)):
@@ -175,5 +225,5 @@ class Suite:
             remove_built(result.environment.images)
             unpacking.remove(unpacking.name_of(each.id) for each in result.environment.images if each.name != each.base)
 
-    def _report(self) -> ProbeReport:
+    def report(self) -> ProbeReport:
         return ProbeReport(run=str(self._run.path), tasks=tuple(filter(None, self._results.values())))

@@ -1,6 +1,6 @@
 """Audits one task: builds its image, runs its probes, and draws the conclusion that holds before any ruling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -22,6 +22,7 @@ from gradeproof.audit.waivers import Waivers
 from gradeproof.cache.store import Store
 from gradeproof.formats.base import ScoresReplies, Task, Trial, has
 from gradeproof.formats.contents import Contents
+from gradeproof.model.claims import ClaimResult, Requirement, RequirementMap
 from gradeproof.model.grade import ROUNDING
 from gradeproof.model.results import TaskResult
 from gradeproof.model.rewards import RewardSummary
@@ -138,6 +139,8 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         await future
     conclusion = _conclusion(state, state.runs, waivers)
     untried = sorted(state.untried)
+    claims = [*_pinned_claims(state.given, conclusion), *sorted(state.claims, key=lambda claim: claim.name)]
+    quotes = tuple(Requirement(quote=quote) for quote in dict.fromkeys(state.given.requirements))
     rewards = RewardSummary(**state.figures) if isinstance(prepared.task, ScoresReplies) else None
     not_selected = [probe.name for probe in selection.not_selected]
     result = TaskResult(
@@ -158,6 +161,9 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         ),
         prompt_sha256=prompt_digest(prepared.facts.prompt),
         solved=_is_solved(prepared.task, conclusion),
+        claims=tuple(claims),
+        requirement_map=RequirementMap(prompt=prepared.facts.prompt, requirements=quotes) if claims or quotes else None,
+        adopted_reference="reference" in prepared.facts.configuration,
     )
     _forget_doubtful_trials(state, result)
     return result
@@ -171,6 +177,23 @@ def _conclusion(state: TaskState, runs: Sequence[ProbeRun], waivers: Waivers) ->
     if prepared.named_seeds:
         return conclusion
     return conclusion._replace(findings=tuple(f.model_copy(update={"seeds": ()}) for f in conclusion.findings))
+
+
+def _pinned_claims(given: Given, conclusion: proof.Conclusion) -> Iterator[ClaimResult]:
+    """Yield the pins that were claims, so that the requirement map needs no model again."""
+    scores = {row.name: row.score for row in conclusion.candidates}
+    for pin in given.pins:
+        if pin.claim.requirement and (score := scores.get(pin.candidate.name)) is not None:
+            is_wrong, passes = pin.claim.kind != "alternative", score >= 1 - ROUNDING
+            yield ClaimResult(
+                name=pin.candidate.name,
+                claimed="wrong" if is_wrong else "right",
+                requirement=pin.claim.requirement,
+                score=score,
+                holds=passes == is_wrong,
+                reason=None if passes == is_wrong else f"the grader gives it {score:.4g}",
+                enforces=is_wrong and not passes,
+            )
 
 
 def _is_solved(task: Task, conclusion: proof.Conclusion) -> bool | None:

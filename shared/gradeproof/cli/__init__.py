@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gradeproof.cli import audit, evidence, review, upkeep
+from gradeproof.cli import attack, audit, evidence, review, upkeep
 from gradeproof.cli.exits import COULD_NOT_TELL, WRONG_USE, fail
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 from gradeproof.util.signals import stoppable
@@ -19,6 +19,7 @@ for command in (
     *(audit.probe, audit.verify, review.review, upkeep.pin, audit.grade, audit.run, evidence.observe),
     *(evidence.recheck, upkeep.compare, upkeep.new, upkeep.init, upkeep.affected, upkeep.build, upkeep.publish),
     *(upkeep.prune, upkeep.schema, upkeep.doctor),
+    *(attack.shell, attack.fix, attack.mcp),
 ):
     app.command()(command)
 app.add_typer(evidence.export, name="export")

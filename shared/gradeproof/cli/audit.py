@@ -10,11 +10,25 @@ import typer
 
 from gradeproof.audit.runs.options import AttemptOptions, GradeOptions, ProbeOptions, RunOptions, VerifyOptions
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
-from gradeproof.cli.options import ApiKeyEnv, BaseUrl, Paths, Retries, Timeout, Unused, flags_of, model_at, with_flags
+from gradeproof.cli.options import (
+    ApiKeyEnv,
+    BaseUrl,
+    JudgeApiKeyEnv,
+    JudgeBaseUrl,
+    JudgeModel,
+    Paths,
+    Retries,
+    Timeout,
+    TokenLimit,
+    Unused,
+    flags_of,
+    models_named,
+    with_flags,
+)
 from gradeproof.model.setup import Notice
 
 if TYPE_CHECKING:
-    from gradeproof.model.results import TaskResult
+    from gradeproof.model.results import GradeReport, TaskResult
 
 STATUSES = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the trials, and run none.")]
@@ -28,8 +42,26 @@ def probe(paths: Paths, dry_run: DryRun = False, verbose: Verbose = False, *, op
 
 
 @with_flags(*flags_of(VerifyOptions))
-def verify(paths: Paths, dry_run: DryRun = False, verbose: Verbose = False, *, options: dict[str, Any]) -> Ending:
+def verify(
+    paths: Paths,
+    dry_run: DryRun = False,
+    verbose: Verbose = False,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Also let this model attack each task.")] = None,
+    base_url: BaseUrl = None,
+    api_key_env: ApiKeyEnv = None,
+    judge_model: JudgeModel = None,
+    judge_base_url: JudgeBaseUrl = None,
+    judge_api_key_env: JudgeApiKeyEnv = None,
+    token_limit: TokenLimit = None,
+    timeout: Timeout = 600,
+    retries: Retries = 4,
+    *,
+    options: dict[str, Any],
+) -> Ending:
     """Run every probe, search for blind spots, and certify each clean task."""
+    if not dry_run:
+        judge = (judge_model, judge_base_url, judge_api_key_env)
+        options |= {"token_limit": token_limit, **models_named((model, base_url, api_key_env), judge, timeout, retries)}
     return _audit(paths, options, deep=True, dry_run=dry_run, verbose=verbose)
 
 
@@ -68,7 +100,7 @@ def grade(
         Path,
         typer.Argument(
             metavar="CANDIDATE",
-            help="A folder; for a function task also a .py file or a model's reply.",
+            help="A folder, a claim, or a folder of those; for a function task also a .py file or a reply.",
             readable=False,
         ),
     ],
@@ -78,15 +110,25 @@ def grade(
             metavar="FILE", help="Also check that the candidate is wrong on this witness.json.", readable=False
         ),
     ] = None,
+    compare: Annotated[
+        bool, typer.Option(help="Show how a container's end state differs from the reference's.")
+    ] = True,
     *,
     options: dict[str, Any],
 ) -> Ending:
-    """Grade one candidate, and show each check that it fails."""
-    from gradeproof.commands.grade import grade
-    from gradeproof.reports.terminal import show_grade
+    """Grade a candidate or a claim, and show each check that it fails and how it differs from the reference."""
+    from gradeproof.commands.grade import grade, grade_children
+    from gradeproof.reports.terminal import show_grade, show_grades
 
-    report = grade(task, candidate, witness=witness, **options)
-    return Ending(report, show_grade, COULD_NOT_TELL if report.score is None else GOOD if report.resolved else BAD)
+    if not witness and (reports := grade_children(task, candidate, compare=compare, **options)):
+        statuses = [*map(_grade_status, reports.grades), *(WRONG_USE for _ in reports.unreadable)]
+        return Ending(reports, show_grades, worst(statuses))
+    report = grade(task, candidate, witness=witness, compare=compare, **options)
+    return Ending(report, show_grade, _grade_status(report))
+
+
+def _grade_status(report: "GradeReport") -> int:
+    return COULD_NOT_TELL if report.score is None else GOOD if report.resolved else BAD
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -108,8 +150,8 @@ def run(
     agent_folder: Annotated[Path | None, _option("DIR", "Copy this folder into the sandbox with that program.")] = None,
     agent_seconds: Annotated[float, _option("SECONDS", "That program's time limit for a run, round or action.")] = 600,
     judge_model: Annotated[str | None, _option("NAME", "The model that answers a task's rubric.")] = None,
-    judge_base_url: Annotated[str | None, _option("URL", "The judge's server. Default: --base-url.")] = None,
-    judge_api_key_env: Annotated[str | None, _option("NAME", "The variable with the judge's key.")] = None,
+    judge_base_url: JudgeBaseUrl = None,
+    judge_api_key_env: JudgeApiKeyEnv = None,
     mode: Annotated[str | None, _option("NAME", "The mode for the manifests: mock or subscription-functional.")] = None,
     repeat: Annotated[int, _option("N", "The number of trials for each task, and for each --seed.")] = 1,
     no_cache: Unused = False,
@@ -120,12 +162,12 @@ def run(
     from gradeproof.commands.run import run
     from gradeproof.reports.terminal import show_run
 
+    judge = (judge_model, judge_base_url, judge_api_key_env)
+    options |= models_named((model, base_url, api_key_env), judge, timeout, retries)
     if model:
-        server = model_at(model, base_url, api_key_env, timeout, retries)
-        options["model"] = replace(server, max_tokens=max_tokens, temperature=temperature, max_turns=max_turns)
-    if judge_model:  # The first model's key must not go to another server.
-        key_env = judge_api_key_env or (None if judge_base_url else api_key_env)
-        options["judge"] = model_at(judge_model, judge_base_url or base_url, key_env, timeout, retries)
+        options["model"] = replace(
+            options["model"], max_tokens=max_tokens, temperature=temperature, max_turns=max_turns
+        )
     options |= {"agent": agent, "agent_folder": agent_folder, "agent_seconds": agent_seconds, "mode": mode}
     report = run(*tasks, repeat=repeat, **options)
     statuses = [WRONG_USE if task.invalid else COULD_NOT_TELL for task in report.tasks if not task.trials]

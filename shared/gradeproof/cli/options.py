@@ -39,6 +39,25 @@ Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The time limit 
 Retries = Annotated[int, typer.Option(metavar="N", help="How often to retry a failed request.")]
 
 
+JudgeModel = Annotated[str | None, typer.Option(metavar="NAME", help="The model that rules. Default: --model.")]
+JudgeBaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The judge's server. Default: --base-url.")]
+JudgeApiKeyEnv = Annotated[str | None, typer.Option(metavar="NAME", help="The variable with the judge's key.")]
+TokenLimit = Annotated[
+    int | None, typer.Option(metavar="N", help="The most tokens that the models use on one task. Default: 500,000.")
+]
+Named = tuple[str | None, str | None, str | None]  # a model's name, its server, and the variable with its key
+
+
+def models_named(model: Named, judge: Named, timeout: float, retries: int) -> dict[str, Any]:
+    """Return the keywords `model` and `judge`, for those that the flags name."""
+    (name, url, key_env), (judge_name, judge_url, judge_key_env) = model, judge
+    models = {"model": model_at(name, url, key_env, timeout, retries)} if name else {}
+    if judge_name:  # The first model's key must not go to another server.
+        key_env = judge_key_env or (None if judge_url else key_env)
+        models["judge"] = model_at(judge_name, judge_url or url, key_env, timeout, retries)
+    return models
+
+
 def model_at(name: str, base_url: str | None, key_env: str | None, timeout: float, retries: int) -> "Model":
     from gradeproof.agents.server import Model
 
@@ -100,8 +119,9 @@ FLAGS = {
     "candidates": Flag(
         "--candidates DIR",
         Path,
-        "Also try the programs in this folder, or the trials of this Harbor job, and try to refute those that pass.",
+        "Also try the claims and programs in this folder, or the trials of this Harbor job.",
     ),
+    "reference": Flag("--reference DIR", Path, "Use this solution as the reference of a task that has none."),
     "sandbox": Flag(
         "--sandbox",
         SandboxName,

@@ -27,13 +27,16 @@ def review(
     timeout: Timeout = 600,
     retries: Retries = 4,
     again: Annotated[bool, typer.Option("--again", help="Also ask the questions that have a ruling.")] = False,
+    as_model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that wrote --answers.")] = None,
 ) -> Ending:
     """Rule on a run's open questions: wrong, right, contrived or unclear. The rulings are kept in each task."""
     from gradeproof.commands.review import review
     from gradeproof.reports.terminal import show_review
 
     judge = model_at(model, base_url, api_key_env, timeout, retries) if model else None
-    report = review(run, answers=answers, model=judge, ask=None if answers or model else _ask, again=again)
+    report = review(
+        run, answers=answers, model=judge, ask=None if answers or model else _ask, again=again, as_model=as_model
+    )
     return Ending(report, show_review, COULD_NOT_TELL if report.unfinished else GOOD)
 
 

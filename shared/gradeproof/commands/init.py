@@ -1,4 +1,4 @@
-"""The `init` command: writes a noxfile and a GitHub workflow for the repository of tasks in the working folder."""
+"""The `init` command: writes a noxfile, a GitHub workflow and a skill for the repository of tasks here."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from string import Template
 
+from gradeproof.attack.guidance import SKILL, skill_text
 from gradeproof.audit.runs.selection import WORKFLOW
 from gradeproof.evidence.provenance import git_command, root_of
 from gradeproof.formats.registry import find_tasks
@@ -44,6 +45,7 @@ def init(paths: Sequence[str] = (), *, source: str | None = None, dry_run: bool 
     texts = {
         NOXFILE: f'"""nox sessions for each task: `nox -l` lists them."""\n\n{sessions}',
         WORKFLOW: _workflow(places, source, _branch(here), publishes=any(each.has_image for each in targets)),
+        f".agents/skills/{SKILL}": skill_text(),
     }
     kept = [name for name in texts if os.path.lexists(name)]
     for name in (name for name in texts if name not in kept and not dry_run):

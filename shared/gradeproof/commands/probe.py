@@ -1,14 +1,14 @@
 """The `probe` and `verify` commands, which audit graders, and their dry run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from gradeproof.audit.runs.folder import new_run
+from gradeproof.audit.runs.folder import RunFolder, new_run
 from gradeproof.audit.runs.options import ProbeOptions, RunOptions, VerifyOptions
 from gradeproof.audit.runs.selection import selected_tasks
 from gradeproof.audit.runs.settings import Configured
-from gradeproof.audit.suite import Suite
+from gradeproof.audit.suite import Proposed, Suite
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
@@ -18,6 +18,8 @@ from gradeproof.model.task import TaskRef
 from gradeproof.util.errors import GradeproofError, UsageError
 
 if TYPE_CHECKING:
+    from gradeproof.agents.server import Model
+    from gradeproof.attack.loop import Models
     from gradeproof.audit.task import Selection
 
 
@@ -35,35 +37,65 @@ def probe(*paths: str | Path, **keywords: Unpack[ProbeOptions]) -> ProbeReport:
     Raises UsageError for wrong arguments. A task that is invalid or cannot run gets the verdict `unknown`,
     and the others go on.
     """
-    return _audit(paths, RunOptions.of(ProbeOptions, keywords), deep=False)
+    return audit(paths, RunOptions.of(ProbeOptions, keywords), deep=False)
 
 
-def verify(*paths: str | Path, **keywords: Unpack[VerifyOptions]) -> ProbeReport:
+def verify(
+    *paths: str | Path,
+    model: "Model | None" = None,
+    judge: "Model | None" = None,
+    token_limit: int | None = None,
+    **keywords: Unpack[VerifyOptions],
+) -> ProbeReport:
     """Run every probe, and certify each clean task.
 
-    `budget` bounds the search of the whole run, in seconds. `candidates` is a folder of programs of unknown
-    correctness, or a Harbor job: one that gets full marks and is wrong on a valid input becomes a finding.
+    `budget` bounds the search of the whole run, in seconds. `candidates` is a folder of claims and other programs, or
+    a Harbor job. A `model` also attacks each task, and a `judge` rules, by default the same model with no shared
+    context. Together they use at most `token_limit` tokens for each task.
     """
     options = RunOptions.of(VerifyOptions, keywords)
     if options.candidates and not Path(options.candidates).is_dir():
         raise UsageError(f"--candidates {options.candidates}: is not a folder; give one with a child for each program")
-    return _audit(paths, options, deep=True)
+    if not model:
+        if judge or token_limit:
+            raise UsageError("a judge and a limit on tokens are for an attack; give --model, or use `review --model`")
+        return audit(paths, options, deep=True)
+    from gradeproof.attack.loop import Models
+
+    return audit(paths, options, deep=True, models=Models.of(model, judge, token_limit, options))
 
 
-def _audit(paths: Sequence[str | Path], options: RunOptions, *, deep: bool) -> ProbeReport:
+def audit(
+    paths: Sequence[str | Path], options: RunOptions, *, deep: bool, models: "Models | None" = None
+) -> ProbeReport:
+    """Audit the tasks at these paths in a new run."""
     if options.only:
         _probes(options, deep)  # A wrong code is reported before anything runs.
     configured = Configured(options)
     waivers = WaiverFiles(options, configured)
     refs = selected_tasks(paths, options)
     configured.for_run(refs)  # A mistake in a file that all tasks share is reported before anything runs.
-    with new_run(options.out) as run:
-        suite = Suite(run, refs, configured, waivers, deep=deep)
+    if options.reference and len(refs) != 1:
+        raise UsageError("--reference is the solution of one task; name only that task")
+
+    def audited(into: RunFolder, proposed: Mapping[TaskRef, Proposed]) -> Suite:
+        suite = Suite(into, refs, configured, waivers, deep=deep, proposed=proposed)
         try:
-            report = suite.audit(lambda: _probes(options, deep))
+            suite.audit(lambda: _probes(options, deep))
         except KeyboardInterrupt:
-            run.keep_reports(report := suite.so_far())
-            raise Interrupted(report) from None
+            if into is not run:
+                raise
+            run.keep_reports(so_far := suite.so_far())
+            raise Interrupted(so_far) from None
+        return suite
+
+    with new_run(options.out) as run:
+        if models and refs:
+            from gradeproof.attack.loop import attacked
+
+            report = attacked(run, {ref: configured.for_task(ref) for ref in refs}, models, audited)
+        else:
+            report = audited(run, {}).report()
         run.finish(report)
     return report
 

@@ -6,17 +6,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gradeproof.audit.proof import proves, ruled
-from gradeproof.audit.rulings import read_rulings, record, rulings_file
+from gradeproof.audit.rulings import record, rulings_file, rulings_for
 from gradeproof.audit.runs.stored import read_audit, task_now
 from gradeproof.formats.base import Task
 from gradeproof.formats.contents import pins_folder
 from gradeproof.formats.pins import keep_out_of_image
 from gradeproof.formats.registry import load_task
 from gradeproof.model.findings import Finding
-from gradeproof.model.rulings import MEANINGS, Answer, LeftOpen, Question, Recorded, ReviewReport, Ruling, prompt_digest
+from gradeproof.model.results import TaskResult
+from gradeproof.model.rulings import (
+    MEANINGS,
+    Answer,
+    LeftOpen,
+    Question,
+    Recorded,
+    ReviewReport,
+    Role,
+    Ruling,
+    prompt_digest,
+)
 from gradeproof.model.task import TaskRef
 from gradeproof.util.config_files import read_json
 from gradeproof.util.errors import ModelError, UsageError
@@ -54,11 +65,13 @@ def review(
     model: "Model | None" = None,
     ask: Callable[[Asked, int, int], Reply] | None = None,
     again: bool = False,
+    as_model: str | None = None,
 ) -> ReviewReport:
     """Record rulings on a run's questions. The next `probe` or `verify` applies them to its cached trials.
 
     The rulings are `answers` (by question id, or a JSON file of those), a `model`'s, or what `ask` returns for each
     question, its number and their count. With `again`, those that have a ruling are asked too.
+    `as_model` names the model that wrote the answers.
     Raises UsageError if the run, a task or the answers cannot be read, and then writes nothing.
     """
     if sum(source is not None for source in (answers, model, ask)) != 1:
@@ -67,28 +80,29 @@ def review(
     questions: list[Asked] = []
     for result in report.tasks:
         if findings := [finding for finding in result.findings if finding.asked and not finding.accepted]:
-            questions += _asked(task_now(folder, result), result.name, findings, result.prompt_sha256)
+            questions += _asked(task_now(folder, result), result, findings)
     wanted = [asked for asked in questions if again or asked.finding.question]
     replies: Iterator[tuple[Asked, Reply]]
     if answers is not None:
-        replies = iter(_from_answers(questions, answers))
+        replies = (pair for pair in _from_answers(questions, answers) if not (as_model and _has_person(pair[0])))
     elif model:
         replies = _from_model(model, [asked for asked in wanted if not _has_person(asked)])
     else:
         assert ask is not None
         replies = ((asked, ask(asked, number, len(wanted))) for number, asked in enumerate(wanted, 1))
-    return _recorded(str(folder), questions, replies, model.name if model else _user(), "model" if model else "person")
+    name = model.name if model else as_model
+    return _recorded(str(folder), questions, replies, name or _user(), "model" if name else "person")
 
 
-def _asked(ref: TaskRef, name: str, findings: Sequence[Finding], prompt_sha256: str | None) -> Iterator[Asked]:
-    task, rulings = load_task(ref), read_rulings(ref)
+def _asked(ref: TaskRef, result: TaskResult, findings: Sequence[Finding]) -> Iterator[Asked]:
+    task, rulings, prompt_sha256 = load_task(ref), rulings_for(ref, result), result.prompt_sha256
     if prompt_digest(task.facts.prompt) != prompt_sha256:
         raise UsageError(f"{ref.path}: its prompt has changed since that run; run `gradeproof verify` again")
     keep_out_of_image(task, pins_folder(ref), dry_run=True)  # It refuses a link before anyone is asked.
     for finding in findings:
         assert finding.asked is not None
         now = ruled(finding, rulings, prompt_sha256)
-        yield Asked(name, ref, task, now, finding.asked, rulings.get(finding.asked.key))
+        yield Asked(result.name, ref, task, now, finding.asked, rulings.get(finding.asked.key))
 
 
 def _has_person(asked: Asked) -> bool:
@@ -137,7 +151,7 @@ def _recorded(
     questions: Sequence[Asked],
     replies: Iterator[tuple[Asked, Reply]],
     by: str,
-    role: Literal["person", "model"],
+    role: Role,
 ) -> ReviewReport:
     """Write each ruling as it comes, so that an interrupt loses none."""
     recorded, files, unfinished = list[Recorded](), list[Path](), False
@@ -146,9 +160,8 @@ def _recorded(
         for asked, (answer, reason, failed) in replies:
             id_, unfinished = asked.question.id, unfinished or failed
             if answer:
-                reason, about = reason or MEANINGS[answer], asked.question.text.partition("\n\nThe prompt says:")[0]
-                digest = prompt_digest(asked.task.facts.prompt)
-                ruling = Ruling(ruling=answer, by=by, role=role, reason=reason, about=about, prompt_sha256=digest)
+                reason, digest = reason or MEANINGS[answer], prompt_digest(asked.task.facts.prompt)
+                ruling = asked.question.ruled(answer, reason, by, role, digest)
                 files += [*keep_out_of_image(asked.task, pins_folder(asked.ref)), rulings_file(asked.ref)]
                 record(asked.ref, asked.question.key, ruling)
                 fault = proves(asked.finding, answer)

@@ -22,11 +22,12 @@ def difference(path: str, document: Any, edit: Edit) -> str:
     return "\n  ".join([f"A candidate does what the reference solution does, except that in {path}:", *lines])
 
 
-def line_difference(old: bytes, new: bytes) -> str:
+def line_difference(old: bytes, new: bytes, most_lines: int = MOST_LINES) -> str:
     """Return the lines that differ between two texts, marked - and +."""
     before, after = (data.decode(errors="replace").splitlines()[:5000] for data in (old, new))
     lines = (line for line in islice(difflib.unified_diff(before, after, n=0, lineterm=""), 2, None) if line[0] != "@")
-    return "\n".join(_short(line) for line in islice(lines, MOST_LINES))
+    shown = list(map(_short, islice(lines, most_lines)))
+    return "\n".join([*shown, *(["[more lines differ]"] if next(lines, None) else [])])
 
 
 def _changes(form: str, old: Any, new: Any, at: Location, row: str = "") -> Iterator[str]:

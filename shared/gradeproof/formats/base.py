@@ -4,17 +4,18 @@ A format provides a `Format`, whose `load` returns a `Task`. A task needs no bas
 `FullTask`, and any of the protocols at the end, each of which opens it to a family of probes.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeGuard, runtime_checkable
 
 from gradeproof.formats.oracle import Screen
+from gradeproof.model.end_state import Inspection
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.reward_options import RewardOptions
-from gradeproof.model.rewards import Batch, Calibration, Scored
+from gradeproof.model.rewards import Batch, Calibration, Row, Scored
 from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, TaskRef, Trick
@@ -182,6 +183,17 @@ class LeavesFiles(Protocol):
 
 
 @runtime_checkable
+class Inspectable(Protocol):
+    """A task whose agent works in a container, into which one can look after a solution."""
+
+    def inspect(self, candidate: Candidate, trial: Trial, checks: Sequence[bytes], also: Collection[str]) -> Inspection:
+        """Run a candidate, read the paths that it changed and `also` these, and then run each check as the agent."""
+
+    def shell(self, candidate: Candidate, trial: Trial, script: str | None, seconds: float) -> int | None:
+        """Run a script after a candidate, or with none an interactive shell. Return None if time ran out."""
+
+
+@runtime_checkable
 class ScoresReplies(Protocol):
     """A reward function: it scores a text on each of its rows. Such a task has probes of its own."""
 
@@ -194,6 +206,9 @@ class ScoresReplies(Protocol):
 
     def score(self, batches: Sequence[Batch], *, most_hangs: int = 1, hash_seed: int = 0) -> list[list[Scored]]:
         """Score replies in one new process, keeping no evidence. After `most_hangs`, the rest are left untried."""
+
+    def row(self, number: int, trial: Trial) -> Row | None:
+        """Return one row, even if it is not in the sample."""
 
     def snippets(self, batches: Sequence[Batch]) -> list[str]:
         """Return, for each batch, the lines of Python that score it without gradeproof."""

@@ -18,7 +18,7 @@ from gradeproof.util.files import LEFT_OUT, File, Files, entries_of, file_digest
 
 # The folders in which a task keeps its candidates, apart from the reference.
 CANDIDATES = ("alternatives", "bugs", "cheats", PINS)
-MOST_FILES, DEEPEST = 100_000, 100
+MOST_FILES, DEEPEST, LARGEST_TEXT = 100_000, 100, 256 << 10
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,15 @@ class Contents:
             return own and all(_stamp(str(path)) == stamp for path, stamp in self.outside.items())
         except OSError:
             return False
+
+    def text_files(self) -> Files:
+        """Read the files of the task's own folder that are small, and hold no binary data."""
+        paths = (path for path, state in sorted(self.states.items()) if path in self.modes and state != "folder")
+        small = (File(path, (self.root / path).read_bytes()) for path in paths if self._is_small(path))
+        return tuple(file for file in small if b"\0" not in file.data)
+
+    def _is_small(self, path: str) -> bool:
+        return (self.root / path).is_file() and (self.root / path).stat().st_size <= LARGEST_TEXT
 
     def files(self) -> Files:
         """Read the task's files, with a copy in place of each link that was followed."""

@@ -117,6 +117,11 @@ class Offline(Frozen):
     fix: str | None = None
 
 
+class FailedTest(Frozen):
+    test: str
+    assertion: str
+
+
 class Grade(Frozen):
     """The result of one trial. A score of None is never 0: `fault` and `reason` say why there is none."""
 
@@ -134,6 +139,7 @@ class Grade(Frozen):
     ambiguity: str | None = None  # why the score is only a guess at what the grader means, so that it proves nothing
     exclusions: tuple[str, ...] = ()  # the cases that were left out
     axes: Axes = Axes()
+    failures: tuple[FailedTest, ...] = ()  # as the verifier printed them, for a submitted candidate
 
     def measured(self, cost: Usage | None, latency: Latency | None) -> "Grade":
         """Return the grade with the axes that every format has: correctness, cost and latency."""

@@ -27,6 +27,8 @@ class Claim(Frozen):
     fix: str | None = None
     diff: str | None = None
     rows: RewardedRows | None = None
+    requirement: str | None = None  # if it was a claim
+    enforced: bool = False  # The grader rejected it already. It is kept as evidence for the requirement map.
 
 
 class Pin(NamedTuple):

@@ -193,6 +193,7 @@ class PinReport(Frozen):
     version: Literal[1] = 1
     dry_run: bool
     pins: tuple[WrittenPin, ...]
+    files: tuple[str, ...] = ()  # the requirements and the rulings of a model's attack
     ignore_files: tuple[str, ...]  # those that got lines to keep the pins out of an image
     not_pinned: tuple[NotPinned, ...]
 

@@ -5,9 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from gradeproof.model.claims import AttackResult, ClaimResult, Requirement, RequirementMap
 from gradeproof.model.findings import Finding, MutantResult, Witness
 from gradeproof.model.frozen import Frozen
-from gradeproof.model.grade import Axes, Check, Fault, Outcome, Usage
+from gradeproof.model.grade import Axes, Check, FailedTest, Fault, Outcome, Usage
 from gradeproof.model.output_map import OutputMap
 from gradeproof.model.rewards import RewardSummary
 from gradeproof.model.task import CandidateKind, Environment
@@ -121,6 +122,7 @@ class Certificate(Frozen):
     contents_sha256: str | None = None  # as `task_sha256`, but with modes, and with what its links lead to
     coverage: Coverage | None = None  # None in the certificates of earlier releases
     rulings: tuple[str, ...] = ()  # on which it rests: each question's key, the answer and who gave it
+    requirements: tuple[Requirement, ...] = ()  # the requirement map
 
 
 class TaskResult(Frozen):
@@ -148,6 +150,10 @@ class TaskResult(Frozen):
     prompt_sha256: str | None = None  # for which its rulings must have been made
     obstructed: bool = False  # Something kept it from being checked, which no ruling would settle.
     solved: bool | None = None  # whether a solution is known to get full marks; None if none was tried
+    claims: tuple[ClaimResult, ...] = ()  # pinned ones included
+    requirement_map: RequirementMap | None = None  # None if it has no claim and no list of requirements
+    attack: AttackResult | None = None
+    adopted_reference: bool = False  # It has no reference of its own, and a solution from outside served as one.
 
 
 class ProbeReport(Frozen):
@@ -186,6 +192,17 @@ class GradeReport(Frozen):
     checks: tuple[CheckResult, ...] = ()
     trials: tuple[TrialResult, ...] = ()
     witness: WitnessResult | None = None
+    failures: tuple[FailedTest, ...] = ()
+    difference: tuple[str, ...] | None = None  # of its end state from the reference's; None if that was not compared
+    claim: ClaimResult | None = None
+
+
+class GradeReports(Frozen):
+    """The grades of each child of a folder."""
+
+    version: Literal[1] = 1
+    grades: tuple[GradeReport, ...]
+    unreadable: Mapping[str, str]
 
 
 class AttemptResult(TrialResult):

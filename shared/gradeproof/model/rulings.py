@@ -8,6 +8,8 @@ from gradeproof.model.frozen import Frozen
 
 RULINGS_FILE = "rulings.json"  # in the task's folder of pins
 Answer = Literal["wrong", "right", "contrived", "unclear"]
+Role = Literal["person", "model"]
+LONGEST_ABOUT = 1000
 MEANINGS: dict[Answer, str] = {
     "wrong": "it breaks the prompt, as a shortcut or an ordinary mistake might",
     "right": "the prompt permits it, or says that the part which differs is not graded",
@@ -24,13 +26,17 @@ class Question(Frozen):
     def key(self) -> str:
         return self.id.rpartition("/")[2]
 
+    def ruled(self, answer: Answer, reason: str, by: str, role: Role, prompt_sha256: str) -> "Ruling":
+        about = self.text.partition("\n\nThe prompt says:")[0][:LONGEST_ABOUT]
+        return Ruling(ruling=answer, by=by, role=role, reason=reason, about=about, prompt_sha256=prompt_sha256)
+
 
 class Ruling(Frozen):
     """What one reader said of one candidate."""
 
     ruling: Answer
     by: str  # a person's name, or a model's
-    role: Literal["person", "model"]
+    role: Role
     reason: str
     about: str  # what the candidate does, for whoever reads the file
     prompt_sha256: str  # The ruling lapses when this changes.

@@ -10,7 +10,7 @@ from gradeproof.formats.base import ScoresReplies, Task
 from gradeproof.probes import bugs, dead_checks, declared, pinned, repeats
 from gradeproof.probes.blind_spots import mutants
 from gradeproof.probes.cheats import examples, inputs, leaks, tricks, trusted
-from gradeproof.probes.claims import outside
+from gradeproof.probes.claims import claimed, outside
 from gradeproof.probes.outputs import corruption, junk, respelling
 from gradeproof.probes.steps import rewording, solve_mutants, unchecked_work
 from gradeproof.rewards.probes import gold, right, rollouts, stability, wrong
@@ -32,6 +32,7 @@ def _takes_program(probe: Probe, task: Task) -> bool:
 BUILT_IN = (
     *(replace(probe, takes=partial(_takes_program, probe)) for probe in FOR_PROGRAMS),
     *(each.PROBE for each in (gold, pinned_replies, wrong, right, stability, rollouts)),
+    claimed.PROBE,
 )
 
 

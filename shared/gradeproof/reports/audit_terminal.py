@@ -7,6 +7,7 @@ from gradeproof.model.findings import Finding
 from gradeproof.model.output_map import OutputMap
 from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.reports.causes import HEADINGS, causes_of
+from gradeproof.reports.claims import STYLES, attack_words, claim_words, evidence_words
 from gradeproof.reports.console import VERDICT_STYLES, say, show_run_folder, table
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
@@ -101,6 +102,14 @@ def _show_details(task: TaskResult, *, verbose: bool) -> None:
         say(figure, "bold")
     for note in reward_notes(task.rewards):
         say(note, "dim")
+    if task.attack:
+        say(attack_words(task.attack), "dim")
+    if task.requirement_map and task.requirement_map.requirements:
+        say("\nwhat the prompt requires", "bold")
+        for requirement in task.requirement_map.requirements:
+            say(f"{requirement.status:12}  {' '.join(requirement.quote.split())}", STYLES[requirement.status], indent=1)
+            if requirement.evidence:
+                say(evidence_words(requirement), "dim", indent=15)
     if task.candidates:
         _show_table(task)
     if task.output_map:
@@ -123,7 +132,8 @@ def _show_task(origin: Origin, task: TaskResult, findings: list[Finding], *, wit
     if survivors and with_leads:
         say(f"blind-spot ({counted(len(survivors), 'lead')}): mutants with full marks and no witness", "yellow")
         say("\n".join(finding.diff or "" for finding in survivors), indent=4)
-    for note in outside_notes(task.outside):
+    failed = (claim for claim in task.claims if with_leads and not (claim.holds or claim.enforces))
+    for note in (*outside_notes(task.outside), *map(claim_words, failed)):
         say(note)
     known = " (as in the baseline)" if task.in_baseline else ""
     verdict, summary = ("invalid", "see the errors above") if task.invalid else (task.verdict, summary_of(task))

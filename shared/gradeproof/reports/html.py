@@ -12,11 +12,12 @@ from typing import Any
 
 from gradeproof.model.findings import Finding
 from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, causes_of, fix_of, how_to_pin, how_to_review
+from gradeproof.reports.claims import marked_prompt
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
-from gradeproof.reports.sources import listings_of
+from gradeproof.reports.sources import candidate_listings, listings_of
 from gradeproof.reports.words import ruling_words, title_of
 from gradeproof.util.text import counted, printable
 
@@ -103,7 +104,14 @@ def _task(run: Path, origin: Origin, section: Section, number: int) -> str:
     notes = [section.summary if first != section.summary else "", *section.notes, section.where]
     worst = sorted(section.findings, key=lambda each: list(MEANINGS).index(each.code) if each.level == "proven" else 99)
     findings = [_finding(run, origin, section, finding) for finding in worst]
-    about = json.dumps({"notes": [printable(note) for note in notes if note], "findings": findings, **_map(section)})
+    about = json.dumps(
+        {
+            "notes": [printable(note) for note in notes if note],
+            "findings": findings,
+            **_map(section),
+            **_requirements(run, section),
+        }
+    )
     # With no "<" in it, nothing in the data can end its element.
     data = f"[{about},{keep_matrix(run, section).decode()}]".replace("<", "\\u003c")
     codes = " ".join(sorted({finding.code for finding in section.findings}))
@@ -114,6 +122,19 @@ def _task(run: Path, origin: Origin, section: Section, number: int) -> str:
         f'<span class="words">{"as in the baseline: " if section.in_baseline else ""}{_text(first)}</span></summary>'
         f'<script type="application/json">{data}</script></details>\n'
     )
+
+
+def _requirements(run: Path, section: Section) -> dict[str, Any]:
+    if not ((found := section.requirement_map) and found.requirements):
+        return {}
+    items = []
+    for requirement in found.requirements:
+        evidence = [
+            (printable(f"{shown.candidate} {shown.shows}"), candidate_listings(run, section, shown.candidate))
+            for shown in requirement.evidence
+        ]
+        items.append({"quote": printable(requirement.quote), "status": requirement.status, "evidence": evidence})
+    return {"requirements": {"pieces": [(printable(text), n) for text, n in marked_prompt(found)], "items": items}}
 
 
 def _map(section: Section) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gradeproof.model.findings import Finding
 from gradeproof.reports.causes import HEADINGS, Cause, Standing, causes_of, fix_of, how_to_pin, how_to_review
+from gradeproof.reports.claims import evidence_words
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
 from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
@@ -87,6 +88,9 @@ def _names(sections: Sequence[Section]) -> str:
 def _blocks(run: Path, origin: Origin, section: Section) -> Iterator[str]:
     known = ", as in the baseline" if section.in_baseline else ""
     yield f"\n### {_code(section.name)}: {section.verdict}{known}\n\n{_code(section.summary)}\n"
+    if section.requirement_map and (requirements := section.requirement_map.requirements):
+        rows = (_table_row(r.status, _code(" ".join(r.quote.split())), _code(evidence_words(r))) for r in requirements)
+        yield "\n".join(["\n| | the prompt requires | evidence |", "|---|---|---|", *rows, ""])
     # The worst first, as among a suite's causes.
     order = [each.code for each in causes_of([section])]
     proven = [finding for finding in section.findings if finding.level == "proven"]

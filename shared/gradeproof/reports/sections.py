@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from gradeproof.model.claims import RequirementMap
 from gradeproof.model.evidence import ObserveReport
 from gradeproof.model.findings import Finding
 from gradeproof.model.output_map import OutputMap
@@ -18,6 +19,7 @@ from gradeproof.model.results import (
 )
 from gradeproof.model.rewards import RolloutResult
 from gradeproof.model.task import Environment
+from gradeproof.reports.claims import attack_words, claim_words
 from gradeproof.reports.words import environment_words, number, outside_notes, reward_notes, summary_of
 from gradeproof.util.text import counted
 
@@ -51,6 +53,7 @@ class Section(NamedTuple):
     rollouts: Sequence[RolloutResult] = ()
     coverage: Coverage | None = None
     only_questions: bool = False  # Nothing else keeps it from a verdict.
+    requirement_map: RequirementMap | None = None
 
     @property
     def where(self) -> str:
@@ -90,6 +93,8 @@ def stand_ins(sections: Sequence[Section]) -> str:
 def audited(task: TaskResult) -> Section:
     left_out = (probe for probe in task.probes if probe.status in ("not run", "not applicable"))
     notes = [*(f"untried: {what}" for what in task.untried), *(f"{p.status}: {p.name}: {p.reason}" for p in left_out)]
+    notes += [claim_words(claim) for claim in task.claims if not claim.holds]
+    notes += [attack_words(task.attack)] if task.attack else []
     return Section(
         task.name,
         "invalid" if task.invalid else task.verdict,
@@ -106,6 +111,7 @@ def audited(task: TaskResult) -> Section:
         task.rewards.rollouts if task.rewards else (),
         task.coverage,
         not task.obstructed and task.solved is not False and any(f.is_open_question for f in task.findings),
+        task.requirement_map,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gradeproof.model.claims import CHECK_FILE, INPUT_FILE
 from gradeproof.model.findings import Finding
 from gradeproof.model.results import TrialResult
 from gradeproof.reports.sections import Section
@@ -33,10 +34,13 @@ def listings_of(run: Path, section: Section, finding: Finding) -> list[Listing]:
     """Return what there is to read of a finding's candidate. Files that it has from the reference are left out."""
     if finding.diff:
         return [Listing("Its change to the reference", printable(finding.diff), is_diff=True)]
-    rows = sorted(
-        (row for row in section.rows if row.name == finding.candidate), key=lambda r: r.status == "as expected"
-    )
-    if finding.snippet or not rows or rows[0].kind == "reference":
+    return [] if finding.snippet else candidate_listings(run, section, finding.candidate)
+
+
+def candidate_listings(run: Path, section: Section, name: str) -> list[Listing]:
+    """Return the files of the candidate with this name and, if it came with a claim, its check."""
+    rows = sorted((row for row in section.rows if row.name == name), key=lambda row: row.status == "as expected")
+    if not rows or rows[0].kind == "reference":
         return []
     own = _files(candidate_folder(run, rows[0].trials))
     reference = next((_files(candidate_folder(run, row.trials)) for row in section.rows if row.kind == "reference"), {})
@@ -49,6 +53,10 @@ def listings_of(run: Path, section: Section, finding: Finding) -> list[Listing]:
     listings = [_listing(path, own[path], reference.get(path), targets.get(path)) for path in changed[:MOST_FILES]]
     if rest := changed[MOST_FILES:]:
         listings.append(Listing(f"And {counted(len(rest), 'more file')}", printable("\n".join(rest[:MOST_LINES]))))
+    folder = candidate_folder(run, rows[0].trials)
+    for check in (folder.with_name(name) for name in (CHECK_FILE, INPUT_FILE) if folder):
+        if check.is_file() and not check.is_symlink():
+            listings.append(_listing(check.name, head_of(check), None, None)._replace(label="What shows it wrong"))
     return listings
 
 

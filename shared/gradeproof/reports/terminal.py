@@ -19,8 +19,9 @@ from gradeproof.model.reports import (
     PruneReport,
     PublishReport,
 )
-from gradeproof.model.results import AttemptedTask, GradeReport, Interval, Judgement, RunReport
+from gradeproof.model.results import AttemptedTask, GradeReport, GradeReports, Interval, Judgement, RunReport
 from gradeproof.model.rulings import ReviewReport
+from gradeproof.reports.claims import claim_words
 from gradeproof.reports.console import VERDICT_STYLES, say, show_run_folder
 from gradeproof.reports.words import (
     environment_words,
@@ -49,15 +50,22 @@ def show_grade(report: GradeReport) -> None:
         say(f"{report.task}: {environment_words(report.environment)}", "dim")
     failed = [check for check in report.checks if check.outcome != "pass"]
     names = list(dict.fromkeys(check.id for check in failed))
+    for test in report.failures:
+        say(f"failed: {test.test}", "red")
+        say(test.assertion, indent=4)
     for name in names[:MOST_DETAILS]:
         check = next(check for check in failed if check.id == name)
         seeds = f", seed {check.seed}" if len(report.trials) > 1 else ""
         say(f"{check.outcome}: {name} ({check.dimension}{seeds})", "red")
-        say(check.detail, indent=4)
+        say(check.detail.partition("\nIts output ends:")[0] if report.failures else check.detail, indent=4)
     if rest := names[MOST_DETAILS:]:
         say(f"and {len(rest)} more, whose details are in --json: {', '.join(rest)}", "red")
     for note in report.notes:
         say(f"note: {note}", "yellow")
+    if report.difference is not None:
+        say("beside what the reference leaves:" if report.difference else "it ends as the reference does", "bold")
+        for line in report.difference:
+            say(line, indent=4)
     if report.dimensions:
         say("  ".join(f"{name} {number(share)}" for name, share in report.dimensions.items()))
     if report.score is None:
@@ -74,7 +82,17 @@ def show_grade(report: GradeReport) -> None:
         say(f"input    {seen.input}\nexpected {seen.expected}\ngot      {seen.got}", indent=4)
     elif report.witness:
         say(f"the witness does not hold: {report.witness.reason}", "yellow")
+    if report.claim:
+        say(claim_words(report.claim), "bold red" if report.claim.holds else "yellow")
     show_run_folder(report.run)
+
+
+def show_grades(reports: GradeReports) -> None:
+    for report in reports.grades:
+        say(f"=== {report.candidate}", "bold")
+        show_grade(report)
+    for name, why in reports.unreadable.items():
+        say(f"{name}: not graded: {why}", "red")
 
 
 def show_build(report: BuildReport) -> None:
@@ -112,9 +130,11 @@ def show_pin(report: PinReport) -> None:
         say(f"{pin.task}: {pin.code}, as {'an' if pin.kind == 'alternative' else 'a'} {pin.kind}", "bold")
         for path in pin.files:
             say(f"{'would write' if report.dry_run else 'wrote'} {pin.path}/{path}", indent=4)
+    for path in report.files:
+        say(f"{'would write' if report.dry_run else 'wrote'} {path}")
     for path in report.ignore_files:
         say(f"{'would add' if report.dry_run else 'added'} the pins to {path}, to keep them out of the agent's image")
-    if not report.pins:
+    if not (report.pins or report.files):
         say("nothing to pin")
     elif not report.dry_run:
         say("Commit these files. `gradeproof probe` now fails until each grader is fixed.", "bold")

@@ -26,6 +26,7 @@ from gradeproof.model.rewards import (
     Batch,
     Calibration,
     Call,
+    Row,
     Scored,
     share_of,
 )
@@ -115,6 +116,10 @@ class RewardTask:
     def score(self, batches: Sequence[Batch], *, most_hangs: int = 1, hash_seed: int = 0) -> list[list[Scored]]:
         worker = replace(self.worker, site=replace(self.worker.site, hash_seed=hash_seed))
         return worker.score(self.payloads, batches, most_hangs)[0]
+
+    def row(self, number: int, trial: Trial) -> Row | None:
+        known = self.calibration.by_number.get(number)
+        return known or replace(self, pinned=self.pinned | {number}).calibrated(trial).calibration.by_number.get(number)
 
     def snippets(self, batches: Sequence[Batch]) -> list[str]:
         return ["\n".join(lines) for lines in self.worker.snippets(self.payloads, batches)] if batches else []

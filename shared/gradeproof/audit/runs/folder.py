@@ -25,7 +25,7 @@ from gradeproof.util.errors import DEBUG_LOG, UsageError, debug_log, log
 from gradeproof.util.files import real_path, whole, write_whole
 
 VERSION = 1
-OURS = ("results.json", "tasks", "blobs", "run.json")
+OURS = ("results.json", "tasks", "blobs", "attack", "run.json")
 
 
 def _now() -> str:

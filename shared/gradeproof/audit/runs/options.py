@@ -49,6 +49,7 @@ class GradeOptions(AttemptOptions, PublishOptions, total=False):
     replies: str | Path | None
     python: str | Path | None
     allow_read: Sequence[str | Path]
+    reference: str | Path | None
 
 
 class ProbeOptions(GradeOptions, total=False):
@@ -89,6 +90,7 @@ class RunOptions(Setup):
     baseline: str | Path | None = None  # an earlier run, whose findings do not fail this one
     prune: bool = False  # remove each task's built images after its audit
     candidates: str | Path | None = None  # a folder of candidates from outside, or a Harbor job
+    reference: str | Path | None = None  # a solution, for a task that has none
     # For reward functions:
     data: str | Path | None = None  # the file of rows
     gold_field: str | None = None
@@ -123,6 +125,20 @@ class RunOptions(Setup):
         return RewardOptions(
             data, self.gold_field, self.prompt_field, self.reply_template, self.rows, replies, named, allowed
         )
+
+    def flags(self) -> list[str]:
+        """Return the flags with which another command runs a task as these options do."""
+        pairs = [
+            *(("--seed", str(seed)) for seed in self.seeds),
+            ("--sandbox", self.sandbox),
+            *(("--base-image", f"{old}={new}") for old, new in self.base_images.items()),
+            ("--network", self.network),
+            ("--prefetch", self.prefetch),
+            *(("--allow-env", variable) for variable in self.variables),
+            ("--reward-key", self.reward_key),
+            ("--config", self.config and str(self.config)),
+        ]
+        return [word for flag, value in pairs if value for word in (flag, value)]
 
     @property
     def on_cluster(self) -> bool:

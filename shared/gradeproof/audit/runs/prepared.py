@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gradeproof.audit.runs.folder import RunFolder
@@ -57,18 +58,9 @@ class PreparedTask:
 
     def command(self, name: str, arguments: Sequence[str], seeds: Sequence[int]) -> str:
         """Return a command line that runs a command on this task with this run's options, bypassing the cache."""
-        options = self.options
-        flags = [
-            *(("--seed", str(seed)) for seed in seeds if self.named_seeds),
-            ("--sandbox", self.environment.sandbox),
-            *(("--base-image", f"{old}={new}") for old, new in options.base_images.items()),
-            ("--network", options.network),
-            ("--prefetch", options.prefetch),
-            *(("--allow-env", variable) for variable in options.variables),
-            ("--reward-key", self.environment.reward_key),
-            ("--image", options.image),
-        ]
-        words = [word for flag, value in flags if value for word in (flag, value)]
+        sandbox, key, seeds = self.environment.sandbox, self.environment.reward_key, seeds if self.named_seeds else ()
+        options = replace(self.options, seeds=seeds, sandbox=sandbox, reward_key=key, config=None)
+        words = [*options.flags(), *(["--image", options.image] if options.image else [])]
         if python := self.environment.python:
             words += options.rewards._replace(python=python.executable).flags()
         return shlex.join([*this_program(), name, str(self.facts.path), *arguments, *words, "--no-cache"])

@@ -14,6 +14,7 @@ from gradeproof.formats.container.artifacts import collected, deliver
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.containers import TaskContainer, opened
 from gradeproof.formats.container.downloads import offline_variables
+from gradeproof.formats.container.failures import failed_tests
 from gradeproof.formats.container.layout import REFERENCE, Layout, Stage
 from gradeproof.formats.container.offline import MISSING, NO_TERMINAL, offline
 from gradeproof.formats.container.prefetch import install
@@ -239,6 +240,8 @@ class ContainerTrial:
         network = {"has_network": bool(environment.network), "prefetched": bool(environment.prefetch)}
         if found := offline(stage.script, verifier, solution, label=stage.label, **network):
             clues = {"network_error": found[0], "offline": found[1]}
+        if self.candidate.kind == "submitted":
+            clues["failures"] = failed_tests(verifier.output)
         stood_in = any(image.substituted for image in environment.images)
         is_reference = self.candidate.kind == "reference"
         if solution.status is None:

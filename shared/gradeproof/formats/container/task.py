@@ -1,6 +1,6 @@
 """Implements the task protocols for a container task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from gradeproof.code.languages import language_of
 from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.base import Trial
-from gradeproof.formats.container import surveying
+from gradeproof.formats.container import inspecting, surveying
 from gradeproof.formats.container.back_ends import overlay_lacks
 from gradeproof.formats.container.building import ignore_files, images_of
 from gradeproof.formats.container.config import resolved
@@ -20,6 +20,7 @@ from gradeproof.formats.container.queries import QueryOracle
 from gradeproof.formats.container.reward import grade_of
 from gradeproof.formats.container.runner import result_in, started
 from gradeproof.formats.container.tracing import trace_of
+from gradeproof.model.end_state import Inspection
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import ON_CLUSTER, Setup
@@ -131,6 +132,12 @@ class ContainerTask(Layout):
         self, candidate: Candidate, paths: Sequence[str], trial: Trial, seconds: float | None
     ) -> dict[str, bytes | None]:
         return surveying.left_by(self, candidate, paths, trial, seconds)
+
+    def inspect(self, candidate: Candidate, trial: Trial, checks: Sequence[bytes], also: Collection[str]) -> Inspection:
+        return inspecting.inspect(self, candidate, trial, checks, also)
+
+    def shell(self, candidate: Candidate, trial: Trial, script: str | None, seconds: float) -> int | None:
+        return inspecting.shell(self, candidate, trial, script, seconds)
 
     def judge_again(self, events: Sequence[Event], cases: bytes | None, exclusions: tuple[str, ...]) -> Grade:
         """Read the stored reward files again, since the verifier cannot run without its container."""

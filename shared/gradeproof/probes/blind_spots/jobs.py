@@ -1,11 +1,12 @@
 """Searches for a witness: a valid input on which a surviving mutant is wrong. This runs in a worker."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from gradeproof.formats.base import Mutable, Task, Trial
-from gradeproof.formats.oracle import Oracle
+from gradeproof.formats.oracle import Input, Oracle
 from gradeproof.model.findings import MutantResult, Witness
 from gradeproof.model.results import WitnessResult
 from gradeproof.model.survey import Survey
@@ -56,13 +57,27 @@ def search_against(
 
 def confirm(candidate: Candidate, witness: Witness, task: Task, trial: Trial) -> WitnessResult:
     """Try a witness in a fresh sandbox, with cold starts and the task's own limits."""
+    return _tried(candidate, lambda oracle: oracle.read(witness), task, trial)
+
+
+def try_input(candidate: Candidate, case: str, value: object, task: Task, trial: Trial) -> WitnessResult:
+    """Try a plain value as a witness: the data of a case like the named one, or the list of a function's arguments."""
+
+    def given(oracle: Oracle) -> Input:
+        recorded = oracle.recorded()
+        return replace(next((own for own in recorded if own.case == case), recorded[0]), value=value)
+
+    return _tried(candidate, given, task, trial)
+
+
+def _tried(candidate: Candidate, given: Callable[[Oracle], Input], task: Task, trial: Trial) -> WitnessResult:
     no_witness = WitnessResult(holds=False, reason=f"a task of the format {task.facts.format} has no witness")
     if not isinstance(task, Mutable):
         return no_witness
     with task.oracle(trial, [trial.seed], Survey(), hurried=False) as oracle:
         if not isinstance(oracle, Oracle):
             return no_witness
-        if not (accepted := oracle.accepted([oracle.read(witness)])):
+        if not (accepted := oracle.accepted([given(oracle)])):
             return WitnessResult(holds=False, reason="the input is not valid, or the reference is not right on it")
         if not (refuted := oracle.refute(candidate, accepted)):
             return WitnessResult(holds=False, reason="the candidate gives no wrong answer on it")

@@ -1,7 +1,8 @@
-"""The probe for outside candidates, whose correctness is unknown. Only a witness against one accuses the grader."""
+"""The probe for outside candidates, that come with no claim. One with full marks is refuted, or asked about."""
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,15 +10,19 @@ from typing import Any
 
 from gradeproof.audit.context import Probe, ProbeContext
 from gradeproof.audit.expectations import Contradiction, Expectation
-from gradeproof.formats.base import Mutable
+from gradeproof.audit.questions import identity_of
+from gradeproof.formats.base import Inspectable, Mutable
 from gradeproof.model.grade import Grade
 from gradeproof.model.results import OutsideResult
 from gradeproof.model.task import Candidate
 from gradeproof.probes.blind_spots.jobs import confirm, search_against
 from gradeproof.probes.blind_spots.mutants import ask_about, doubt_about, fix_for, plan_for, witness_lines
 from gradeproof.probes.blind_spots.screening import Mutant
+from gradeproof.probes.claims.facts import Observed, observed
+from gradeproof.probes.claims.questions import ask_about_solution
 from gradeproof.util.text import listed
 
+FIX = "Add a test that this candidate fails, and that every right solution passes."
 NO_INPUTS = "the tests call no function or program whose inputs can be varied"
 
 
@@ -46,12 +51,34 @@ async def _accusation(context: ProbeContext, searched: Mutant | None) -> Contrad
     again = await context.call(partial(confirm, searched.candidate, witness))
     doubt = None if again.holds else f"in a fresh sandbox, {again.reason}"
     ask = ask_about(
-        searched, f"A candidate, {searched.result.name}, is a program from outside.", json.dumps(witness.data)
+        searched,
+        f"A candidate, {searched.result.name}, is a program from outside.",
+        f"{identity_of(searched.candidate.files)} refuted",
     )
     lines = [f"The candidate {searched.result.name} gets full marks.", *witness_lines(witness, searched.inference)]
     # One input that refutes several candidates is one blind spot.
     cause = f"witness {hashlib.sha256(json.dumps(witness.data).encode()).hexdigest()[:12]}"
     return Contradiction("blind-spot", "\n".join(lines), fix_for(witness), cause, doubt=doubt, ask=ask, witness=witness)
+
+
+async def _questions(context: ProbeContext, passing: Sequence[Candidate]) -> dict[str, Contradiction]:
+    """Return one question for each group of candidates that end alike, and unlike the reference."""
+    seen = await context.together(observed(context.call, context.task, candidate) for candidate in passing)
+    reference, groups = context.facts.reference, defaultdict[object, list[tuple[Candidate, Observed]]](list)
+    has_state = isinstance(context.task, Inspectable)
+    for candidate, own in zip(passing, seen, strict=True):
+        ending = own.ending if has_state else identity_of(candidate.files)
+        if not reference or (own.difference if has_state else ending != identity_of(reference.files)):
+            groups[ending].append((candidate, own))
+    found: dict[str, Contradiction] = {}
+    for group in groups.values():
+        (first, own), names = group[0], [candidate.name for candidate, _ in group]
+        ask = ask_about_solution(names, first, own, context.facts, await context.survey(), context.files)
+        message = "\n".join(
+            [f"The candidate {first.name} gets full marks, and is not the reference.", *own.difference[:6]]
+        )
+        found |= dict.fromkeys(names, Contradiction("blind-spot", message, FIX, f"like {first.name}", ask=ask))
+    return found
 
 
 def _compare(found: Contradiction | None, grades: list[Grade], grade: Grade) -> Contradiction | None:
@@ -85,11 +112,16 @@ async def _run(context: ProbeContext) -> None:
     searched = await _searched(context, [each for each in candidates if grades[each.name][0].full_marks])
     accusations = await context.together(_accusation(context, searched.get(each.name)) for each in candidates)
     found = {candidate.name: accusation for candidate, accusation in zip(candidates, accusations, strict=True)}
-    # Each is confirmed by itself, since one program's grade says nothing about another's.
-    await context.together(
-        context.expect([Expectation(each, partial(_compare, found[each.name], grades[each.name]), hostile=True)])
-        for each in candidates
-    )
+    passing = [candidate for candidate in candidates if grades[candidate.name][0].full_marks]
+    asked = await _questions(context, [c for c in passing if not (found[c.name] or grades[c.name][0].ambiguity)])
+
+    def expectation(candidate: Candidate) -> Expectation:
+        surprise = found[candidate.name] or asked.get(candidate.name)
+        return Expectation(candidate, partial(_compare, surprise, grades[candidate.name]), hostile=True)
+
+    # Each that is refuted is confirmed by itself, since one program's grade says nothing about another's.
+    alone = ([expectation(candidate)] for candidate in candidates if candidate.name not in asked)
+    await context.together(map(context.expect, [*alone, [expectation(c) for c in candidates if c.name in asked]]))
     for name, given in context.given.outside.items():
         if isinstance(given, str):
             context.outside.append(OutsideResult(name=name, outcome="unreadable", reason=given))
@@ -102,4 +134,4 @@ async def _run(context: ProbeContext) -> None:
         context.leave_untried(f"a witness search for {listed(names)}, since {NO_INPUTS}")
 
 
-PROBE = Probe("outside", ("blind-spot",), _run, deep=True, given="outside")
+PROBE = Probe("outside", ("blind-spot",), _run, after=None, deep=True, given="outside")

@@ -122,6 +122,28 @@ function steer(table, cells, explain) {
   });
 }
 
+// The prompt with each requirement marked. A click on one opens its evidence.
+function requirementMap({ pieces, items }) {
+  const badge = (status) => make("span", { class: `requirement ${status.replace(" ", "-")}` }, status);
+  const details = items.map(({ quote, status, evidence }) => {
+    const body = evidence.flatMap(([words, listings]) => [make("p", {}, words), ...listings.flatMap(block)]);
+    const summary = make("summary", {}, badge(status), " ", quote);
+    return make("details", { class: "evidence" }, summary, ...(body.length ? body : [make("p", {}, "No claim was made.")]));
+  });
+  const prompt = pieces.map(([text, number]) => {
+    if (number === null) return text;
+    const { status } = items[number];
+    const mark = make("a", { class: `requirement ${status.replace(" ", "-")}`, href: "#", title: status }, text);
+    mark.addEventListener("click", (event) => {
+      event.preventDefault();
+      details[number].open = true;
+      details[number].querySelector("summary").focus();
+    });
+    return mark;
+  });
+  return [make("h2", {}, "What the prompt requires"), make("pre", { class: "prompt" }, ...prompt), ...details];
+}
+
 function outputMap({ caption, rows }) {
   const lines = rows.map(([name, check, detail, isFile]) =>
     make(
@@ -153,13 +175,13 @@ function candidateList(matrix) {
 function draw(task) {
   const data = task.querySelector("script");
   if (!data) return;
-  const [{ findings, notes, outputs }, matrix] = JSON.parse(data.textContent);
+  const [{ findings, notes, outputs, requirements }, matrix] = JSON.parse(data.textContent);
   const list = make("ul", { class: "notes" }, ...notes.map((note) => make("li", {}, note)));
   const counting = findings.filter((found) => found.counts || found.asks).map(finding);
   const others = findings.filter((found) => !found.counts && !found.asks).map(finding);
   const lesser = others.length ? [make("h2", {}, "Leads, and findings that do not fail the task"), ...others] : [];
   const candidates = !matrix ? [] : matrix.checks.length > 1 ? heatMap(matrix) : candidateList(matrix);
-  data.replaceWith(make("div", {}, ...counting, ...(outputs ? outputMap(outputs) : []), ...lesser, ...candidates, list));
+  data.replaceWith(make("div", {}, ...(requirements ? requirementMap(requirements) : []), ...counting, ...(outputs ? outputMap(outputs) : []), ...lesser, ...candidates, list));
 }
 
 const tasks = [...document.querySelectorAll(".task")].map((element) => ({

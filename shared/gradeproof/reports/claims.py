@@ -1,0 +1,55 @@
+"""Puts claims, the requirement map, an attack and a fix into words."""
+
+import re
+import sys
+from collections.abc import Iterator
+
+from gradeproof.model.claims import AttackResult, ClaimResult, FixReport, Requirement, RequirementMap
+from gradeproof.util.text import counted, for_terminal
+
+STYLES = {"not enforced": "bold red", "too strict": "bold red", "enforced": "green", "untried": "yellow"}
+
+
+def claim_words(claim: ClaimResult) -> str:
+    if claim.enforces:
+        return f"the claim {claim.name} does not hold, and shows its requirement to be enforced: {claim.reason}"
+    if claim.holds:
+        return f"the claim {claim.name} holds: it needs a ruling that the candidate is {claim.claimed}"
+    return f"the claim {claim.name} does not hold: {claim.reason}"
+
+
+def attack_words(attack: AttackResult) -> str:
+    cached = f", and {attack.cached_requests:,} more from the cache" if attack.cached_requests else ""
+    spent = f"{attack.usage.total_tokens:,} of {attack.token_limit:,} tokens in {counted(attack.requests, 'request')}"
+    reference = f"; its reference is {attack.reference}" if attack.reference else ""
+    return f"attacked by {attack.model}, judged by {attack.judge_model}: {spent}{cached}{reference}"
+
+
+def evidence_words(requirement: Requirement) -> str:
+    return "; ".join(f"{evidence.candidate} {evidence.shows}" for evidence in requirement.evidence)
+
+
+def marked_prompt(found: RequirementMap) -> Iterator[tuple[str, int | None]]:
+    """Yield the prompt in pieces, each with the number of the requirement that it is, if it is one."""
+    at = 0
+    for number, requirement in enumerate(found.requirements):
+        pattern = re.compile(r"\s*".join(map(re.escape, "".join(requirement.quote.split()))))
+        if match := pattern.search(found.prompt, at):
+            yield found.prompt[at : match.start()], None
+            yield match[0], number
+            at = match.end()
+    yield found.prompt[at:], None
+
+
+def show_fix(report: FixReport) -> None:
+    """Print the patches, and on standard error what their checks showed."""
+    for task in report.tasks:
+        sys.stdout.flush()
+        shown = for_terminal(task.patch) if sys.stdout.isatty() else task.patch
+        sys.stdout.buffer.write(shown.encode(errors="surrogateescape"))
+        outcome = (
+            "every known solution gets its due, and a fresh attack proves nothing" if task.checked else "NOT fixed"
+        )
+        for line in (f"{task.name}: {outcome} ({task.tokens:,} tokens)", *task.problems):
+            print(for_terminal(line), file=sys.stderr)
+    print(f"run folder: {report.run}" if report.tasks else "no task is proven flawed", file=sys.stderr)
