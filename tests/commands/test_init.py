@@ -51,7 +51,8 @@ def test_every_format_gets_its_sessions_and_a_later_task_needs_no_new_init(tmp_p
 def test_it_overwrites_nothing_and_a_dry_run_writes_nothing(tmp_path):
     copy("double", "tasks/double")
     mine = write(tmp_path / "noxfile.py", "# mine\n")
-    assert init(dry_run=True).written == (WORKFLOW,) and not (tmp_path / ".github").exists()
+    assert init(dry_run=True).written == (WORKFLOW, ".agents/skills/gradeproof/SKILL.md")
+    assert not (tmp_path / ".github").exists()
     report = init(source="git+https://forge.example/gradeproof@1")
     assert (report.kept, mine.read_text()) == (("noxfile.py",), "# mine\n") and "add_sessions" in report.notes[0]
     assert init().written == () and "forge.example" in (tmp_path / WORKFLOW).read_text()

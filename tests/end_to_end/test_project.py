@@ -65,7 +65,7 @@ def test_every_package_that_the_library_imports_is_declared_with_a_lower_bound()
     declared = list(map(Requirement, chain(project["dependencies"], *project["optional-dependencies"].values())))
     assert all(">=" in str(each.specifier) for each in declared)
     modules = {name.partition(".")[0] for path in ROOT.glob("shared/gradeproof/**/*.py") for name in imported(path)}
-    providers = metadata.packages_distributions()
+    providers = {"mcp": ["mcp"], **metadata.packages_distributions()}  # mcp is only in the second environment.
     # Only code that is copied into a task's own image imports pytest, and only Python 3.14 imports compression.
     for module in modules - sys.stdlib_module_names - {"gradeproof", "pytest", "compression"}:
         assert set(map(canonicalize_name, providers[module])) & {each.name for each in declared}, module

@@ -1,0 +1,132 @@
+"""Claims: when one holds, its question, the requirement map and its pin. Also `grade` and `shell`."""
+
+import shutil
+
+import pytest
+
+import gradeproof
+from log_task import CHECKS, COPIES, KEEP, LEAVES_NOTES, MODE, MOVE, MOVES, SOLVES, TEST, claim, log_task, statuses
+from support import ROOT, cli, cli_json, edit, write
+
+ONLY = ["blind-spot", "correct-rejected"]
+
+
+@pytest.fixture
+def task(make, overlay):
+    return log_task(make)
+
+
+@pytest.fixture
+def options(base):
+    return {"sandbox": "bwrap", "base_images": {"python:3.11-slim": base}}
+
+
+@pytest.fixture
+def flags(base):
+    return ["--sandbox", "bwrap", "--base-image", f"python:3.11-slim={base}"]
+
+
+def questions(result):
+    return {finding.candidate: finding for finding in result.findings if finding.question}
+
+
+def test_from_claims_to_rulings_a_map_pins_and_a_certificate(task, options, tmp_path):
+    claims, run = shutil.copytree(ROOT / "tests/samples/claims-1", tmp_path / "claims"), tmp_path / "run"
+    claim(claims / "notes", "right", KEEP, LEAVES_NOTES)
+    claim(claims / "copies", "wrong", MOVE.replace(" ", "\n ", 1), COPIES, CHECKS[MOVE])
+    claim(claims / "idle", "wrong", MOVE, "true", CHECKS[MOVE])
+    claim(claims / "misquoted", "wrong", "Make it private.", f"{MOVES}; true", CHECKS[MODE])
+    claim(claims / "greedy", "wrong", MODE, f"{MOVES}; :", "[ -e /app/more ]")
+    claim(claims / "toothless", "wrong", MODE, f"{MOVES} #", "true")
+    claim(claims / "no-check", "wrong", MODE, MOVES)
+
+    def verify(**more):
+        return gradeproof.verify(task, only=ONLY, budget=0, out=run, **options, **more).tasks[0]
+
+    result = verify(candidates=claims)
+    reasons = {claim.name: claim.reason for claim in result.claims}
+    assert {name for name, reason in reasons.items() if not reason} == {"no-mode", "notes"}
+    assert "not a verbatim quote" in reasons["misquoted"] and "also breaks" in reasons["idle"]
+    assert "does not pass after the reference" in reasons["greedy"]
+    assert "does not fail after the candidate" in reasons["toothless"]
+    assert "check.sh: is missing" in result.outside[0].reason
+    asked = questions(result)
+    assert (result.verdict, {"no-mode", "notes"} <= set(asked)) == ("unknown", True)
+    assert not any(finding.level == "proven" for finding in result.findings)
+    text = asked["no-mode"].question.text
+    assert "its mode is 644, not 600" in text and CHECKS[MODE] in text and "My argument" not in text
+    assert statuses(result) == {MOVE: "enforced", MODE: "untried", KEEP: "untried"}
+
+    answers = {found.question.id: "right" if name == "notes" else "wrong" for name, found in asked.items()}
+    gradeproof.review(run, answers=answers)
+    result = verify(candidates=claims)
+    proven = {found.candidate: (found.code, found.basis) for found in result.findings if found.level == "proven"}
+    assert (proven["no-mode"], proven["notes"]) == (("blind-spot", "ruling"), ("correct-rejected", "ruling"))
+    assert statuses(result) == {MOVE: "enforced", MODE: "not enforced", KEEP: "too strict"}
+    assert all(trial.cached for row in result.candidates for trial in row.trials)
+
+    gradeproof.pin(run)
+    assert (task / "gradeproof-pins/pinned_no_mode/check.sh").read_text() == CHECKS[MODE]
+    assert gradeproof.probe(task, only=ONLY, **options).tasks[0].verdict == "flawed"
+    edit(task / "tests/test.sh", TEST, f"{CHECKS[MOVE]} && {CHECKS[MODE]}")
+    result = gradeproof.verify(task, budget=30, out=run, **options).tasks[0]
+    assert (result.verdict, statuses(result)) == ("clean", {MOVE: "enforced", MODE: "enforced", KEEP: "untried"})
+    assert "1 untried requirement" in result.coverage.not_checked
+    assert [r.status for r in result.certificate.requirement_map.requirements] == ["enforced", "enforced", "untried"]
+
+
+def test_rollouts_that_end_alike_are_one_question_and_one_like_the_reference_is_none(task, options, tmp_path):
+    for name, solve in {"a": MOVES, "b": "mkdir -p archive; mv old.log archive", "same": f"cd /app; {SOLVES}"}.items():
+        write(tmp_path / f"rollouts/{name}.sh", solve)
+    result = gradeproof.verify(task, only=ONLY, budget=0, candidates=tmp_path / "rollouts", **options).tasks[0]
+    (finding,) = (found for found in result.findings if found.candidate.endswith(".sh"))
+    assert {finding.candidate, *finding.others} == {"a.sh", "b.sh"} and "644, not 600" in finding.question.text
+
+
+def test_a_solution_that_is_ruled_right_is_the_reference_of_a_task_that_has_none(task, options, tmp_path):
+    shutil.rmtree(task / "solution")
+    write(tmp_path / "rollouts/good.sh", SOLVES)
+    given = {"only": ONLY, "budget": 0, "candidates": tmp_path / "rollouts", "out": tmp_path / "run", **options}
+    first = gradeproof.verify(task, **given).tasks[0]
+    gradeproof.review(tmp_path / "run", answers={questions(first)["good.sh"].question.id: "right"})
+    assert not first.adopted_reference and gradeproof.verify(task, **given).tasks[0].adopted_reference
+
+
+def test_grade_shows_how_a_candidate_ends_but_not_what_differs_between_runs_of_the_reference(make, overlay, flags):
+    noise = "date +%N > stamp; echo one > a; echo b > b; ln -s a link; echo gone > gone"
+    task = make("Do it.", {}, noise, "true")
+    listens = "(python3 -m http.server --bind 127.0.0.1 8123 > /dev/null 2>&1 &); sleep 1"
+    mine = write(task.parent / "mine.sh", f"{noise}; echo two > a; chmod 600 b; ln -sf b link; rm gone; {listens}")
+    status, document = cli_json("grade", task, mine, *flags)
+    shown = "\n".join(document["difference"])
+    for words in ("-one\n    +two", "mode is 600, not 644", "target is b, not a", "gone: is missing", "8123"):
+        assert words in shown
+    assert status == 0 and "http.server" in shown and "stamp" not in shown
+
+
+def test_grade_takes_a_folder_of_claims_and_a_malformed_one_stops_no_other(task, flags, tmp_path):
+    claim(tmp_path / "claims/no-mode", "wrong", MODE, MOVES, CHECKS[MODE])
+    claim(tmp_path / "claims/odd", "maybe", MODE, MOVES)
+    done = cli("grade", task, tmp_path / "claims", *flags)
+    assert done.returncode == 2 and "the claim no-mode holds" in done.stdout
+    assert "odd/claim.toml" in done.stdout and "'wrong' or 'right'" in done.stdout
+
+
+def test_shell_is_the_agents_view_before_or_after_a_solution(task, flags, tmp_path):
+    done = cli("shell", task, *flags, "--", "sh", "-c", "id -un; ls; ls /tests /solution; exit 7")
+    assert done.returncode == 7 and done.stdout.startswith("nobody\nREADME\nkeep.log\nold.log\n")
+    assert "test.sh" not in done.stdout and "solve.sh" not in done.stdout
+    after = cli("shell", task, *flags, "--after", write(tmp_path / "mine.sh", SOLVES), input="ls archive")
+    assert (after.returncode, after.stdout) == (0, "old.log\n")
+
+
+@pytest.mark.quick
+def test_on_a_native_task_an_input_takes_the_place_of_the_check(double, no_engine, tmp_path):
+    program = "import sys\nfor line in sys.stdin:\n    print(2 * int(line) or 1, flush=True)\n"
+    for name, given in {"zero": "0", "five": "5"}.items():
+        write(tmp_path / f"claims/{name}/claim.toml", 'is = "wrong"\nrequirement = "Answer it with its double"')
+        write(tmp_path / f"claims/{name}/main.py", f"{program}# {name}\n")
+        write(tmp_path / f"claims/{name}/input.json", given)
+    result = gradeproof.verify(double, only=ONLY, budget=0, candidates=tmp_path / "claims").tasks[0]
+    assert {claim.name: claim.holds for claim in result.claims} == {"zero": True, "five": False}
+    assert (result.verdict, questions(result)["zero"].witness.data) == ("unknown", 0)

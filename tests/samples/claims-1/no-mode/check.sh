@@ -1,0 +1,1 @@
+[ "$(stat -c %a /app/archive/old.log)" = 600 ]

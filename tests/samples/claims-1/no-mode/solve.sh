@@ -1,0 +1,2 @@
+#!/bin/bash
+mkdir archive && mv old.log archive/
