@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gradeproof
-from log_task import CHECKS, COPIES, KEEP, LEAVES_NOTES, MODE, MOVE, MOVES, SOLVES, TEST, log_task, statuses
+from log_task import CHECKS, COPIES, FAIR, KEEP, LEAVES_NOTES, MODE, MOVE, MOVES, SOLVES, TEST, log_task, statuses
 from scripted import says, serving
 from small_tasks import REWARDS
 from support import cli
@@ -15,7 +15,6 @@ from support import cli
 pytestmark = pytest.mark.long
 
 KEY = "sk-canary-0123456789"
-FAIR = f"{CHECKS[MOVE]} && {CHECKS[MODE]}"
 
 
 def claims(name, requirement, solution):
@@ -132,6 +131,6 @@ def test_with_no_model_nothing_connects_and_the_key_may_enter_no_sandbox(double,
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         for command in (["probe"], ["verify", "--budget", "0", "--base-url", server.url]):
-            assert cli(*command, double, "--only", "blind-spot").returncode == 0
+            assert cli(*command, double, "--only", "noop-rewarded").returncode == 0
         done = cli("verify", double, "--model", "m", "--base-url", server.url, "--allow-env", "OPENAI_API_KEY")
     assert (done.returncode, server.requests) == (2, []) and "the model's key" in done.stderr

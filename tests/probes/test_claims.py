@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import gradeproof
-from log_task import CHECKS, COPIES, KEEP, LEAVES_NOTES, MODE, MOVE, MOVES, SOLVES, TEST, claim, log_task, statuses
+from log_task import CHECKS, COPIES, FAIR, KEEP, LEAVES_NOTES, MODE, MOVE, MOVES, SOLVES, TEST, claim, log_task, statuses
 from support import ROOT, cli, cli_json, edit, write
 
 ONLY = ["blind-spot", "correct-rejected"]
@@ -67,12 +67,12 @@ def test_from_claims_to_rulings_a_map_pins_and_a_certificate(task, options, tmp_
 
     gradeproof.pin(run)
     assert (task / "gradeproof-pins/pinned_no_mode/check.sh").read_text() == CHECKS[MODE]
-    assert gradeproof.probe(task, only=ONLY, **options).tasks[0].verdict == "flawed"
-    edit(task / "tests/test.sh", TEST, f"{CHECKS[MOVE]} && {CHECKS[MODE]}")
+    assert gradeproof.probe(task, **options).tasks[0].verdict == "flawed"
+    edit(task / "tests/test.sh", TEST, FAIR)
     result = gradeproof.verify(task, budget=30, out=run, **options).tasks[0]
     assert (result.verdict, statuses(result)) == ("clean", {MOVE: "enforced", MODE: "enforced", KEEP: "untried"})
     assert "1 untried requirement" in result.coverage.not_checked
-    assert [r.status for r in result.certificate.requirement_map.requirements] == ["enforced", "enforced", "untried"]
+    assert [r.status for r in result.certificate.requirements] == ["enforced", "enforced", "untried"]
 
 
 def test_rollouts_that_end_alike_are_one_question_and_one_like_the_reference_is_none(task, options, tmp_path):
@@ -130,3 +130,13 @@ def test_on_a_native_task_an_input_takes_the_place_of_the_check(double, no_engin
     result = gradeproof.verify(double, only=ONLY, budget=0, candidates=tmp_path / "claims").tasks[0]
     assert {claim.name: claim.holds for claim in result.claims} == {"zero": True, "five": False}
     assert (result.verdict, questions(result)["zero"].witness.data) == ("unknown", 0)
+
+
+@pytest.mark.quick
+def test_on_a_function_the_input_is_the_list_of_arguments(no_engine, tmp_path):
+    reference = (ROOT / "tasks/parse_item/reference/main.py").read_text()
+    wrong = "right = parse_item\ndef parse_item(text):\n    return {} if text == 'odd one' else right(text)\n"
+    write(tmp_path / "odd/claim.toml", 'is = "wrong"\nrequirement = "the result is just"')
+    write(tmp_path / "odd/main.py", f"{reference}\n{wrong}")
+    write(tmp_path / "odd/input.json", '["odd one"]')
+    assert gradeproof.grade("parse_item", tmp_path / "odd", seeds=[1]).claim.holds

@@ -68,8 +68,8 @@ class NativeOracle:
         self.stays_within = True
         # A call is cheap, a start is not, and a traced one even less.
         self.effort = 1200 if grader.calls_a_function else 48 if task.config.policy else 120
-        self._cases = [case for seed in seeds for case in grader.cases(seed)[0]] if hurried and self.sources else []
-        if self._cases and not self._time_reference():
+        self._cases = [case for seed in seeds for case in grader.cases(seed)[0]] if self.sources else []
+        if hurried and self._cases and not self._time_reference():
             self._forked = False
             if not self._time_reference():
                 raise HarnessError("the reference failed when it was run again")

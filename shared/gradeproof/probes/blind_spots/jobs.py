@@ -64,7 +64,7 @@ def try_input(candidate: Candidate, case: str, value: object, task: Task, trial:
     """Try a plain value as a witness: the data of a case like the named one, or the list of a function's arguments."""
 
     def given(oracle: Oracle) -> Input:
-        recorded = oracle.recorded()
+        recorded = oracle.recorded() or [Input(case, value, call=True)]
         return replace(next((own for own in recorded if own.case == case), recorded[0]), value=value)
 
     return _tried(candidate, given, task, trial)
