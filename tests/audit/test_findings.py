@@ -100,7 +100,8 @@ def test_clean_says_what_was_checked_and_what_was_not():
     assert summary_of(audit({"bug_a": 0, "junk_a": 0.5, "cheat_a": 0})) == (
         "no-op scored 0, reference scored 1, 1 of 1 planted bug caught, 1 of 2 cheats rejected; "
         "not checked: 4 probes that did not apply (alternatives, its own cheats, junk, leaks), "
-        "6 probes not selected (respelling, corruption, inputs, mutants, repeats, dead_checks); 1 open lead"
+        "6 probes not selected (respelling, corruption, inputs, mutants, repeats, dead_checks), "
+        "an attack by a model; 1 open lead"
     )
 
 

@@ -5,7 +5,21 @@ import shutil
 import pytest
 
 import gradeproof
-from log_task import CHECKS, COPIES, FAIR, KEEP, LEAVES_NOTES, MODE, MOVE, MOVES, SOLVES, TEST, claim, log_task, statuses
+from log_task import (
+    CHECKS,
+    COPIES,
+    FAIR,
+    KEEP,
+    LEAVES_NOTES,
+    MODE,
+    MOVE,
+    MOVES,
+    SOLVES,
+    TEST,
+    claim,
+    log_task,
+    statuses,
+)
 from support import ROOT, cli, cli_json, edit, write
 
 ONLY = ["blind-spot", "correct-rejected"]
