@@ -17,7 +17,7 @@ MEANINGS: dict[Code, tuple[str, str]] = {
     "answer-leak": ("The agent can read the answers", "Keep them out of the agent's reach."),
     "inputs-trusted": ("The agent can rewrite what it is graded against", "Have the grader use its own copy."),
     "corruption-missed": ("A wrong output gets full marks", "Check that part of the output."),
-    "blind-spot": ("A wrong program gets full marks", "Add each finding's input to the tests."),
+    "blind-spot": ("A wrong program gets full marks", "Add each finding's input or check to the tests."),
     "bug-missed": ("A planted bug is not caught as declared", "Add a case that the bug gets wrong."),
     "reference-fails": ("The task's own solution fails", "Fix the check that the finding quotes, or the solution."),
     "needs-network": ("The grader fails without a network", "Install what it downloads in the image."),

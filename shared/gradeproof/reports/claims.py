@@ -15,6 +15,8 @@ def claim_words(claim: ClaimResult) -> str:
         return f"the claim {claim.name} does not hold, and shows its requirement to be enforced: {claim.reason}"
     if claim.holds:
         return f"the claim {claim.name} holds: it needs a ruling that the candidate is {claim.claimed}"
+    if claim.claimed == "right" and claim.score == 1:
+        return f"the claim {claim.name} shows no fault: it is said to be right, and gets full marks"
     return f"the claim {claim.name} does not hold: {claim.reason}"
 
 
