@@ -3,6 +3,7 @@
 import difflib
 import json
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -22,12 +23,19 @@ def difference(path: str, document: Any, edit: Edit) -> str:
     return "\n  ".join([f"A candidate does what the reference solution does, except that in {path}:", *lines])
 
 
-def line_difference(old: bytes, new: bytes, most_lines: int = MOST_LINES) -> str:
-    """Return the lines that differ between two texts, marked - and +."""
+def line_difference(old: bytes, new: bytes, most_lines: int = MOST_LINES, context: int = 0) -> str:
+    """Return the lines that differ between two texts, marked - and +, with `context` lines around them.
+
+    The limit is for each mark, so that many removed lines cannot hide the added ones.
+    """
     before, after = (data.decode(errors="replace").splitlines()[:5000] for data in (old, new))
-    lines = (line for line in islice(difflib.unified_diff(before, after, n=0, lineterm=""), 2, None) if line[0] != "@")
-    shown = list(map(_short, islice(lines, most_lines)))
-    return "\n".join([*shown, *(["[more lines differ]"] if next(lines, None) else [])])
+    shown, counts = [], Counter[str]()
+    for line in islice(difflib.unified_diff(before, after, n=context, lineterm=""), 2, None):
+        counts[line[0]] += 1
+        if line[0] != "@" and counts[line[0]] <= most_lines:
+            shown.append(_short(line))
+    is_cut = max(counts["-"], counts["+"]) > most_lines
+    return "\n".join([*shown, *(["[more lines differ]"] if is_cut else [])])
 
 
 def _changes(form: str, old: Any, new: Any, at: Location, row: str = "") -> Iterator[str]:

@@ -63,7 +63,7 @@ def _shown(candidate: Candidate, seen: Observed, facts: Facts, survey: Survey, g
     files = [file for file in candidate.files if file.kind != "folder"]
     for file in files[:MOST_FILES]:
         if len(file.data) > LONGEST_FILE and file.path in reference:
-            changes = line_difference(reference[file.path], file.data, most_lines=200).encode()
+            changes = line_difference(reference[file.path], file.data, most_lines=200, context=2).encode()
             yield _quoted(f"How the candidate's {file.path} differs from the reference's", changes)
         else:
             yield _quoted(f"The candidate's {file.path}, whose comments are only its author's word", file.data)

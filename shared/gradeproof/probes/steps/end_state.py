@@ -81,7 +81,7 @@ def _entry_difference(old: Entry | None, again: Entry | None, new: Entry | None)
         if before == repeated != after:
             yield f"its {label} is {after or 'none'}, not {before or 'none'}"
     if old.kind == new.kind == "file" and old.content == again.content != new.content:
-        lines = line_difference(old.text, new.text) if old.text is not None and new.text is not None else ""
+        lines = "" if old.text is None or new.text is None else line_difference(old.text, new.text, context=1)
         yield f"has other contents{_indented(lines)}"
 
 
