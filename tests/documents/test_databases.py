@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from gradeproof.documents.databases import Database, Link, varied
-from gradeproof.formats.container.databases import DUMP
+from gradeproof.util.paths import observer_source
 
 pytestmark = pytest.mark.quick
 
@@ -24,7 +24,7 @@ INSERT INTO stays VALUES (1, 1, 'a', '2024-01-03', '2024-01-09', 10), (2, 1, 'b'
 
 
 def recorded(script):
-    exec(DUMP, names := {})
+    exec(observer_source("container/record_databases.py"), names := {})
     with closing(sqlite3.connect(":memory:")) as db:
         db.executescript(script)
         return Database.of_dump(json.loads(names["dump"](db)))

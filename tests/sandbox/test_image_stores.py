@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import pickle
+import sys
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -12,7 +13,7 @@ import pytest
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import find_task
 from gradeproof.model.setup import Setup
-from gradeproof.publishing.layers import leaks_in, zstd
+from gradeproof.publishing.layers import leaks_in
 from gradeproof.publishing.secrets import secrets_of
 from gradeproof.sandbox.images.engine import Engine
 from gradeproof.util.errors import HarnessError
@@ -20,6 +21,11 @@ from gradeproof.util.files import File, tar_of
 from gradeproof.workers.dask import host, remote
 from gradeproof.workers.jobs import CallJob
 from support import loaded
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 
 def packed(*files):
