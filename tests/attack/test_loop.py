@@ -93,7 +93,8 @@ def test_an_attack_proves_both_faults_and_a_fix_is_checked(task, attack, options
         assert (len(server.requests), again.attack.usage.total_tokens, again.verdict) == (count, 0, "flawed")
 
         def fix(test):
-            calls = [("write_file", {"path": path, "content": REWARDS.format(test)}) for path in paths]
+            calls = [("write_file", {"path": path, "content": REWARDS.format(TEST)}) for path in paths]
+            calls += [("replace", {"path": paths[0], "old": old, "new": test}) for old in ("absent", TEST)]
             server.script = script(write_file=says("", *calls))
             return gradeproof.fix(run, model=gradeproof.Model("m", server.url), cache=False, **options).tasks[0]
 
@@ -101,7 +102,14 @@ def test_an_attack_proves_both_faults_and_a_fix_is_checked(task, attack, options
         paths = ["tests/test.sh", "solution/solve.sh", "tests/../../out.sh"]
         too_hard = fix(f"{TEST} && {CHECKS[MODE]}")
         assert not too_hard.checked and "notes" in "".join(too_hard.problems)
+        server.requests.clear()
         fixed = fix(FAIR)
+        sent = {
+            role: json.dumps([r for r in server.requests if role_of(r) == role]) for role in ("claim", "write_file")
+        }
+        for words in ("pinned_no_mode, which is wrong", "its check", "A usual fix", "is in the file 0 times"):
+            assert words in sent["write_file"]
+        assert f'enforced: \\"{MODE}' in sent["claim"] and "pinned_copies, which is wrong" in sent["claim"]
     assert fixed.checked and fixed.patch.count("+++ ") == 1 and files_of(task) == before
     subprocess.run(["git", "apply"], input=fixed.patch, text=True, check=True)
     assert FAIR in (task / "tests/test.sh").read_text() and SOLVES in (task / "solution/solve.sh").read_text()

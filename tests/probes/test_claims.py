@@ -55,7 +55,7 @@ def test_from_claims_to_rulings_a_map_pins_and_a_certificate(task, options, tmp_
     claim(claims / "no-check", "wrong", MODE, MOVES)
 
     def verify(**more):
-        return gradeproof.verify(task, only=ONLY, budget=0, out=run, **options, **more).tasks[0]
+        return gradeproof.verify(task, only=["claims"], out=run, **options, **more).tasks[0]
 
     result = verify(candidates=claims)
     reasons = {claim.name: claim.reason for claim in result.claims}
@@ -69,6 +69,8 @@ def test_from_claims_to_rulings_a_map_pins_and_a_certificate(task, options, tmp_
     assert not any(finding.level == "proven" for finding in result.findings)
     text = asked["no-mode"].question.text
     assert "its mode is 644, not 600" in text and CHECKS[MODE] in text and "My argument" not in text
+    assert "leaves /app/archive/old.log, here in full:\n  old" in text
+    assert {row.kind for row in result.candidates} == {"reference", "submitted"} and not result.certificate
     assert statuses(result) == {MOVE: "enforced", MODE: "untried", KEEP: "untried"}
 
     answers = {found.question.id: "right" if name == "notes" else "wrong" for name, found in asked.items()}
@@ -82,6 +84,7 @@ def test_from_claims_to_rulings_a_map_pins_and_a_certificate(task, options, tmp_
     gradeproof.pin(run)
     assert (task / "gradeproof-pins/pinned_no_mode/check.sh").read_text() == CHECKS[MODE]
     assert gradeproof.probe(task, **options).tasks[0].verdict == "flawed"
+    assert statuses(verify())[MODE] == "not enforced"
     edit(task / "tests/test.sh", TEST, FAIR)
     result = gradeproof.verify(task, budget=30, out=run, **options).tasks[0]
     assert (result.verdict, statuses(result)) == ("clean", {MOVE: "enforced", MODE: "enforced", KEEP: "untried"})

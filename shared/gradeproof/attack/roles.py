@@ -10,12 +10,13 @@ from pathlib import Path
 from gradeproof.agents.conversation import Conversation, arguments_of
 from gradeproof.agents.reviewer import ask_model
 from gradeproof.agents.server import Model, ToolCall
+from gradeproof.attack.earlier import earlier_claims
 from gradeproof.attack.guidance import OPENING, section
 from gradeproof.attack.spending import Account, Metered
 from gradeproof.attack.tools import Toolbox, tool_of
 from gradeproof.formats.claims import read_requirements
 from gradeproof.formats.contents import contents_of
-from gradeproof.model.claims import SETTINGS_FILE, AttackResult
+from gradeproof.model.claims import ONLY_CLAIMS, SETTINGS_FILE, AttackResult
 from gradeproof.model.events import Event
 from gradeproof.model.results import TaskResult
 from gradeproof.model.rulings import Ruling
@@ -53,7 +54,9 @@ class Attack:
             if not tools.reference:
                 self.problems.append("attacker: no solution was found that passes and is ruled right")
                 return
-        briefing = self.account.remembered(["briefing", self._state(), self._quotes()], lambda: self._briefing(audit))
+        earlier = earlier_claims(tools, audit)
+        key = ["briefing", self._state(), self._quotes(), earlier]
+        briefing = self.account.remembered(key, lambda: "\n\n".join([self._briefing(audit), *earlier]))
         self.converse("attacker", section("Attack"), briefing, [tools.read_file, tools.shell, tools.claim])
 
     def _quotes(self) -> tuple[str, ...]:
@@ -97,8 +100,9 @@ class Attack:
             conversation.tell(opening)
             conversation.work(lambda call: self._use(methods, call, events))
             self.problems += [f"{role}: {event.reason}" for event in events if event.kind == "decision"]
-            if not any(event.value.get("op") == "tool" for event in events):
-                self.problems.append(f"{role}: the model used no tool, and may have refused")
+            last = methods[-1].__name__  # the tool for the role's result
+            if not any(event.value.get("op") == "tool" and event.value["name"] == last for event in events):
+                self.problems.append(f"{role}: the model never called `{last}`, and may have refused")
 
     def _use(self, methods: Sequence[Method], call: ToolCall, events: list[Event]) -> str:
         if not (method := next((method for method in methods if method.__name__ == call.name), None)):
@@ -144,11 +148,12 @@ class Attack:
     def solutions_ruled_right(self, claims: Sequence[Path]) -> list[tuple[Path, str]]:
         """Return the folder of each solution that gets full marks and is right, with the grounds for that."""
         folder = self.folder / "solutions"
+        shutil.rmtree(folder, ignore_errors=True)
         for claim in claims:
             shutil.copytree(claim, folder / claim.name, ignore=lambda *_: [SETTINGS_FILE], dirs_exist_ok=True)
         if not claims:
             return []
-        result = self.tools.audit("verify", "--only", "blind-spot", "--budget", "0", "--candidates", str(folder))
+        result = self.tools.audit("verify", "--only", ONLY_CLAIMS, "--budget", "0", "--candidates", str(folder))
         own = [finding for finding in result.findings if (folder / finding.candidate).is_dir() and finding.candidate]
         rulings = self.rulings(result.model_copy(update={"findings": tuple(own)}))
         grounds = {outside.name: "which ends as the reference does" for outside in result.outside if outside.score == 1}

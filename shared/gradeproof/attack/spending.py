@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from gradeproof.agents.server import Message, Model, Reply
+from gradeproof.agents.server import INCOMPLETE, Message, Model, Reply
+from gradeproof.attack.tools import Unsettled
 from gradeproof.cache.keys import key_of
 from gradeproof.cache.store import Store
 from gradeproof.model.grade import Usage
@@ -40,7 +41,9 @@ class Account:
         """Return a text that an earlier run made under this key, so that the requests after it repeat too."""
         if self.uses_cache and (entry := self.store.get(key_of("attack", key))):
             return entry.value.decode()
-        self.store.put(key_of("attack", key), (data := make().encode(errors="replace")))
+        data = (text := make()).encode(errors="replace")
+        if not isinstance(text, Unsettled):
+            self.store.put(key_of("attack", key), data)
         return data.decode()
 
     def complete(self, model: Model, messages: Sequence[Message], tools: Sequence[Tool], share: float) -> Reply:
@@ -56,7 +59,8 @@ class Account:
             reply = pickle.loads(entry.value)
         else:
             reply = replace(model, max_tokens=min(room, model.max_tokens or LONGEST_REPLY)).complete(messages, tools)
-            self.store.put(key, pickle.dumps(reply))
+            if reply.finish_reason not in INCOMPLETE:  # With a higher limit, or later, it may be whole.
+                self.store.put(key, pickle.dumps(reply))
         usage = Usage.from_provider(reply.usage or {})
         read, written = usage.prompt_tokens or size, usage.completion_tokens or len(repr(reply)) // BYTES_PER_TOKEN
         self.used += read + written
@@ -65,6 +69,9 @@ class Account:
         else:
             self.prompt_tokens, self.completion_tokens = self.prompt_tokens + read, self.completion_tokens + written
             self.requests += 1
+        if reply.finish_reason == "length":
+            fix = "raise --token-limit" if written >= room else "it may be in a loop, or the server's context too small"
+            raise ModelError(f"a reply of {model.name} was cut off after {written:,} tokens; {fix}")
         return reply
 
 

@@ -19,7 +19,7 @@ from gradeproof.formats.base import Inspectable, Task
 from gradeproof.formats.claims import evidence_file
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.registry import load_task
-from gradeproof.model.claims import CHECK_FILE, REQUIREMENTS_FILE, SETTINGS_FILE, Requirements, is_quote
+from gradeproof.model.claims import CHECK_FILE, ONLY_CLAIMS, REQUIREMENTS_FILE, SETTINGS_FILE, Requirements, is_quote
 from gradeproof.model.pins import PINS
 from gradeproof.model.results import ProbeReport, TaskResult
 from gradeproof.model.task import TaskRef, Tool
@@ -29,6 +29,10 @@ from gradeproof.util.paths import this_program
 
 LONGEST_RESULT, LONGEST_FILE, MOST_LISTED = 6000, 24_000, 80
 SHELL_SECONDS = 60
+
+
+class Unsettled(str):
+    """A tool's result that the machine spoiled, so that another try may give another."""
 
 
 def tool_of(method: Callable[..., str]) -> Tool:
@@ -74,13 +78,15 @@ class Toolbox:
     def list_files(self) -> str:
         """Lists the task's own files with their sizes, the tests and the reference solution among them."""
         files = self.files()
-        return "\n".join([*(f"{file.path} ({len(file.data):,} bytes)" for file in files[:MOST_LISTED])])
+        files.sort(key=lambda file: not self.task.facts.is_grader_file(file.path))
+        more = [f"and {len(files) - MOST_LISTED:,} more"] if len(files) > MOST_LISTED else []
+        return "\n".join([*(f"{file.path} ({len(file.data):,} bytes)" for file in files[:MOST_LISTED]), *more])
 
     def read_file(self, path: str) -> str:
         """Returns one of the task's own files."""
         if not (file := next((file for file in self.files() if file.path == path.removeprefix("./")), None)):
             return "error: the task has no such text file; list_files names them"
-        return _cut(file.data.decode(errors="replace"), LONGEST_FILE)
+        return cut(file.data.decode(errors="replace"), LONGEST_FILE)
 
     def files(self) -> list[File]:
         """Return the task's text files, apart from its pins and hidden files, which may hold a secret."""
@@ -123,10 +129,10 @@ class Toolbox:
         return folder
 
     def verify(self) -> str:
-        """Audits the task with the claims so far. Returns the findings, the open questions and the requirement map."""
+        """Checks the claims so far, and no more. Returns the findings, the open questions and the requirement map."""
         self.claims.mkdir(parents=True, exist_ok=True)
         given = ["--candidates", str(self.claims)] if any(self.claims.iterdir()) else []
-        return self.run("verify", [*given, "--out", str(self.claims.with_name("run"))])
+        return self.run("verify", [*given, "--only", ONLY_CLAIMS, "--out", str(self.claims.with_name("run"))])
 
     def audit(self, command: str, *arguments: str) -> TaskResult:
         """Run `probe` or `verify`, and return the task's result."""
@@ -141,7 +147,9 @@ class Toolbox:
         lines = [line for line in done.stdout.splitlines() if not line.startswith(("report: ", "run folder: "))]
         lines += [line for line in done.stderr.splitlines() if line.startswith("error: ")]
         lines += [f"[exit status {done.returncode}]"] if command == "shell" else []
-        return _cut(Redaction(self.options.variables).redact("\n".join(lines)), LONGEST_RESULT)
+        text = Redaction(self.options.variables).redact("\n".join(lines).replace(f"{self.claims}/", ""))
+        is_spoiled = done.returncode < 0 or (done.returncode == 3 and (command != "shell" or "error: " in done.stderr))
+        return (Unsettled if is_spoiled else str)(cut(text, LONGEST_RESULT))
 
     def _command(self, command: str, arguments: Sequence[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
         flags = [*self.options.flags(), *(["--reference", str(self.reference)] if self.reference else [])]
@@ -151,5 +159,5 @@ class Toolbox:
             return subprocess.run(words, input=stdin, capture_output=True, encoding="utf-8", errors="replace")
 
 
-def _cut(text: str, most: int) -> str:
+def cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}\n[...]\n{text[-most // 2 :]}"

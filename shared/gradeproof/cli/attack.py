@@ -8,19 +8,7 @@ import typer
 
 from gradeproof.audit.runs.options import GradeOptions, RunOptions
 from gradeproof.cli.exits import BAD, GOOD, Ending
-from gradeproof.cli.options import (
-    ApiKeyEnv,
-    BaseUrl,
-    JudgeApiKeyEnv,
-    JudgeBaseUrl,
-    JudgeModel,
-    Paths,
-    Retries,
-    Timeout,
-    TokenLimit,
-    models_named,
-    with_flags,
-)
+from gradeproof.cli.options import AttackFlags, Paths, with_flags
 
 TASK_FLAGS = ("sandbox", "base_images", "network", "prefetch", "allow_env", "reward_key", "config", "seeds")
 
@@ -46,25 +34,15 @@ def shell(
 def fix(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder of probe or verify.")],
     model: Annotated[str, typer.Option(metavar="NAME", help="The model that writes the patch, and attacks it.")],
-    base_url: BaseUrl = None,
-    api_key_env: ApiKeyEnv = None,
-    judge_model: JudgeModel = None,
-    judge_base_url: JudgeBaseUrl = None,
-    judge_api_key_env: JudgeApiKeyEnv = None,
-    token_limit: TokenLimit = None,
-    timeout: Timeout = 600,
-    retries: Retries = 4,
     *,
+    attack: AttackFlags,
     options: dict[str, Any],
 ) -> Ending:
     """Have a model patch each flawed grader, check the patch on a copy, and print it. No task is written to."""
     from gradeproof.commands.fix import fix
     from gradeproof.reports.claims import show_fix
 
-    judge = (judge_model, judge_base_url, judge_api_key_env)
-    report = fix(
-        run, token_limit=token_limit, **models_named((model, base_url, api_key_env), judge, timeout, retries), **options
-    )
+    report = fix(run, **attack.keywords(model), **options)
     return Ending(report, show_fix, GOOD if all(task.checked for task in report.tasks) else BAD)
 
 

@@ -12,14 +12,13 @@ from gradeproof.audit.runs.options import AttemptOptions, GradeOptions, ProbeOpt
 from gradeproof.cli.exits import BAD, COULD_NOT_TELL, GOOD, WRONG_USE, Ending, finish, worst
 from gradeproof.cli.options import (
     ApiKeyEnv,
+    AttackFlags,
     BaseUrl,
     JudgeApiKeyEnv,
     JudgeBaseUrl,
-    JudgeModel,
     Paths,
     Retries,
     Timeout,
-    TokenLimit,
     Unused,
     flags_of,
     models_named,
@@ -47,21 +46,13 @@ def verify(
     dry_run: DryRun = False,
     verbose: Verbose = False,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Also let this model attack each task.")] = None,
-    base_url: BaseUrl = None,
-    api_key_env: ApiKeyEnv = None,
-    judge_model: JudgeModel = None,
-    judge_base_url: JudgeBaseUrl = None,
-    judge_api_key_env: JudgeApiKeyEnv = None,
-    token_limit: TokenLimit = None,
-    timeout: Timeout = 600,
-    retries: Retries = 4,
     *,
+    attack: AttackFlags,
     options: dict[str, Any],
 ) -> Ending:
     """Run every probe, search for blind spots, and certify each clean task."""
     if not dry_run:
-        judge = (judge_model, judge_base_url, judge_api_key_env)
-        options |= {"token_limit": token_limit, **models_named((model, base_url, api_key_env), judge, timeout, retries)}
+        options |= attack.keywords(model)
     return _audit(paths, options, deep=True, dry_run=dry_run, verbose=verbose)
 
 

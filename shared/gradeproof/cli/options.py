@@ -42,9 +42,6 @@ Retries = Annotated[int, typer.Option(metavar="N", help="How often to retry a fa
 JudgeModel = Annotated[str | None, typer.Option(metavar="NAME", help="The model that rules. Default: --model.")]
 JudgeBaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The judge's server. Default: --base-url.")]
 JudgeApiKeyEnv = Annotated[str | None, typer.Option(metavar="NAME", help="The variable with the judge's key.")]
-TokenLimit = Annotated[
-    int | None, typer.Option(metavar="N", help="The most tokens that the models use on one task. Default: 500,000.")
-]
 Named = tuple[str | None, str | None, str | None]  # a model's name, its server, and the variable with its key
 
 
@@ -56,6 +53,26 @@ def models_named(model: Named, judge: Named, timeout: float, retries: int) -> di
         key_env = judge_key_env or (None if judge_url else key_env)
         models["judge"] = model_at(judge_name, judge_url or url, key_env, timeout, retries)
     return models
+
+
+class AttackFlags(NamedTuple):
+    """The flags that go with `--model` in `verify` and `fix`. `with_flags` adds them for a parameter `attack`."""
+
+    base_url: BaseUrl = None
+    api_key_env: ApiKeyEnv = None
+    judge_model: JudgeModel = None
+    judge_base_url: JudgeBaseUrl = None
+    judge_api_key_env: JudgeApiKeyEnv = None
+    token_limit: Annotated[
+        int | None, typer.Option(metavar="N", help="The most tokens that the models use on one task. Default: 500,000.")
+    ] = None
+    timeout: Timeout = 600
+    retries: Retries = 4
+
+    def keywords(self, model: str | None) -> dict[str, Any]:
+        judge = (self.judge_model, self.judge_base_url, self.judge_api_key_env)
+        models = models_named((model, self.base_url, self.api_key_env), judge, self.timeout, self.retries)
+        return {"token_limit": self.token_limit, **models}
 
 
 def model_at(name: str, base_url: str | None, key_env: str | None, timeout: float, retries: int) -> "Model":
@@ -101,7 +118,11 @@ def _stand_ins(pairs: Sequence[str]) -> dict[str, str]:
 
 
 FLAGS = {
-    "only": Flag("--only CODE", list[str], "Run only the probes that can give this finding. Repeatable."),
+    "only": Flag(
+        "--only CODE",
+        list[str],
+        "Run only the probes that can give this finding. Repeatable. `claims` tries only --candidates and the pins.",
+    ),
     "include": Flag("--include PATTERN", list[str], "Take only the tasks whose name matches. Repeatable."),
     "exclude": Flag("--exclude PATTERN", list[str], "Skip the tasks whose name matches. Repeatable."),
     "since": Flag("--since REV", str, "Take only the tasks that changed since this git revision."),
@@ -183,18 +204,22 @@ def with_flags(*names: str) -> Callable[[Callable[..., Ending]], Callable[..., N
     def decorate(function: Callable[..., Ending]) -> Callable[..., None]:
         signature = inspect.signature(function)
         wants_options = "options" in signature.parameters
+        attack = inspect.signature(AttackFlags).parameters if "attack" in signature.parameters else None
 
         @functools.wraps(function)
         def command(as_json: bool, **given: Any) -> None:
             values = {name: given.pop(name) for name in names}
             options = {name: FLAGS[name].convert(value) for name, value in values.items() if value is not None}
+            if attack:
+                given["attack"] = AttackFlags(**{name: given.pop(name) for name in attack})
             with Progress() as progress:
                 ending = (
                     function(**given, options=options | {"progress": progress}) if wants_options else function(**given)
                 )
             finish(ending, as_json=as_json)
 
-        own = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
+        own = [parameter for parameter in signature.parameters.values() if parameter.name not in ("options", "attack")]
+        own += attack.values() if attack else ()
         added = [*(FLAGS[name].parameter(name) for name in names), JSON.parameter("as_json")]
         vars(command)["__signature__"] = signature.replace(parameters=[*own, *added])  # Typer reads the flags from it.
         return command

@@ -17,7 +17,7 @@ from gradeproof.formats.pins import keep_out_of_image, read_pins
 from gradeproof.formats.registry import load_task
 from gradeproof.model.claims import CHECK_FILE, INPUT_FILE, REQUIREMENTS_FILE, Requirements
 from gradeproof.model.findings import Finding, Witness
-from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, PinKind
+from gradeproof.model.pins import CANDIDATE_FOLDER, PIN_FILE, WITNESS_FILE, PinKind, PinSettings
 from gradeproof.model.reports import NotPinned, PinReport, WrittenPin
 from gradeproof.model.results import CandidateResult, TaskResult
 from gradeproof.model.task import TaskRef
@@ -34,7 +34,7 @@ CHEATS = ("noop", "junk", "trick", "cheat", "control")
 
 class _Planned(NamedTuple):
     folder: Path
-    claim: Claim
+    claim: PinSettings
     files: Files
 
 
@@ -100,11 +100,11 @@ class Pinner:
         """Plan pins for the claims that show a requirement to be enforced, and for an adopted reference."""
         for row in self._result.candidates:
             if (claim := self._claims.get(row.name)) and claim.enforces and row.name not in self._pinned:
-                message = f'It breaks "{claim.requirement}", and the grader rejected it.'
-                self._add(row, Claim(kind="bug", code="blind-spot", message=message, enforced=True))
+                message = f'It breaks "{claim.requirement}", and the grader rejected it.\n{claim.why}'.strip()
+                self._add(row, PinSettings(kind="bug", code="blind-spot", message=message, enforced=True))
             elif row.kind == "reference" and self._result.adopted_reference and row.status == "as expected":
                 message = "It serves as the reference, since the task has none."
-                self._add(row, Claim(kind="alternative", code="reference-fails", message=message))
+                self._add(row, PinSettings(kind="alternative", code="reference-fails", message=message))
 
     def _reason_against(self, finding: Finding, strict: bool) -> str | None:
         facts = self._task.facts
@@ -136,7 +136,7 @@ class Pinner:
         for row in rows[:MOST_OF_ONE_CAUSE]:
             is_right = row.kind in CORRECT_KINDS or finding.code == "correct-rejected"
             kind: PinKind = "alternative" if is_right else "cheat" if row.kind in CHEATS else "bug"
-            claim = Claim(
+            claim = PinSettings(
                 kind=kind,
                 below=min((trial.score for trial in row.trials if trial.score and kind == "cheat"), default=1),
                 message=finding.message.partition("\nLikewise: ")[0].partition("\nNot proven, ")[0],
@@ -145,7 +145,7 @@ class Pinner:
             self._add(row, claim, finding.witness)
         return None if len(self._planned) > before else "it is pinned already"
 
-    def _add(self, row: CandidateResult, claim: Claim, witness: Witness | None = None) -> None:
+    def _add(self, row: CandidateResult, claim: PinSettings, witness: Witness | None = None) -> None:
         """Plan the pin of a row's candidate, unless the same files are pinned already."""
         if not (source := candidate_folder(self._run, row.trials)):
             raise UsageError(f"{self._run}: lacks the candidate {row.name}; give the whole run folder")
@@ -155,7 +155,7 @@ class Pinner:
         if claimed := self._claims.get(row.name):
             claim = claim.model_copy(update={"requirement": claimed.requirement or None})
         files = under(CANDIDATE_FOLDER, read_folder(source, most_mib=MOST_MIB, most_files=MOST_FILES))
-        files.append(File(CLAIM_FILE, claim.to_json().encode()))
+        files.append(File(PIN_FILE, claim.to_json().encode()))
         files += [File(WITNESS_FILE, witness.to_json().encode())] if witness else []
         checks = (inside(source.parent, name) for name in (CHECK_FILE, INPUT_FILE))
         files += [File(check.name, check.read_bytes()) for check in checks if check.is_file()]

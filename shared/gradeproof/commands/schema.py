@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from gradeproof.audit.runs.settings import Settings
 from gradeproof.formats.native.config import json_schema
-from gradeproof.model.pins import Claim
+from gradeproof.model.pins import PinSettings
 from gradeproof.model.policy import Policy
 from gradeproof.model.reports import Lock
 from gradeproof.model.rulings import Rulings
@@ -31,7 +31,7 @@ SCHEMAS: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {
     "results": ("results.json, and --json of probe, verify, grade, run and observe", _results),
     "lock": ("gradeproof.lock", Lock.model_json_schema),
     "rulings": ("a task's rulings.json", Rulings.model_json_schema),
-    "pin": ("a pin's pin.json", Claim.model_json_schema),
+    "pin": ("a pin's pin.json", PinSettings.model_json_schema),
 }
 
 

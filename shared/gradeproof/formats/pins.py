@@ -6,7 +6,7 @@ from pathlib import Path
 from gradeproof.formats.base import Task, has
 from gradeproof.formats.contents import pins_folder
 from gradeproof.model.findings import Witness
-from gradeproof.model.pins import CANDIDATE_FOLDER, CLAIM_FILE, WITNESS_FILE, Claim, Pin
+from gradeproof.model.pins import CANDIDATE_FOLDER, PIN_FILE, WITNESS_FILE, Pin, PinSettings
 from gradeproof.model.task import TaskRef
 from gradeproof.util.config_files import Model, inside, read_json, validated
 from gradeproof.util.errors import UsageError
@@ -17,14 +17,14 @@ ADVICE = "restore it, or remove the pin's folder and run `gradeproof pin` again"
 def pin_folders(ref: TaskRef) -> list[Path]:
     """Return the folder of each of a task's pins. One that has lost a part counts, so that the loss is reported."""
     children = sorted(pins_folder(ref).glob("[!.]*"))
-    return [each for each in children if (each / CLAIM_FILE).exists() or (each / CANDIDATE_FOLDER).exists()]
+    return [each for each in children if (each / PIN_FILE).exists() or (each / CANDIDATE_FOLDER).exists()]
 
 
 def read_pins(ref: TaskRef, task: Task) -> tuple[Pin, ...]:
     """Return a task's pins. Raise UsageError if one is damaged, since to skip it would hide a regression."""
     pins = []
     for folder in pin_folders(ref):
-        claim = _read(inside(folder, CLAIM_FILE), Claim)
+        claim = _read(inside(folder, PIN_FILE), PinSettings)
         witness = _read(inside(folder, WITNESS_FILE), Witness) if (folder / WITNESS_FILE).exists() else None
         if not (files := inside(folder, CANDIDATE_FOLDER)).is_dir():
             raise UsageError(f"{files}: is missing; {ADVICE}")

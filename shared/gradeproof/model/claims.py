@@ -12,6 +12,7 @@ from gradeproof.util.files import Files
 # What a claim's folder holds beside its candidate.
 SETTINGS_FILE, CHECK_FILE, INPUT_FILE = OWN_FILES = "claim.toml", "check.sh", "input.json"
 REQUIREMENTS_FILE = "requirements.json"  # beside the claims, or the pins: the quotes that the map lists
+ONLY_CLAIMS = "claims"  # for --only: the candidates that are given or pinned, and none that a probe makes
 Claimed = Literal["wrong", "right"]
 Enforcement = Literal["not enforced", "too strict", "enforced", "untried"]
 
@@ -94,13 +95,16 @@ def is_quote(quote: str, text: str) -> bool:
 
 class FixedTask(Frozen):
     name: str
-    patch: str = ""  # for `git apply` or `patch -p1`, in the working folder
+    patch: str = ""  # for `patch -p1`, in the report's `folder`
+    file: str | None = None  # where the run keeps the patch
     checked: bool = False
     problems: tuple[str, ...] = ()
+    open_questions: int = 0  # of the last attack, on which the judge could not decide
     tokens: int = 0
 
 
 class FixReport(Frozen):
     version: Literal[1] = 1
     run: str
+    folder: str = "."  # where the patches apply
     tasks: tuple[FixedTask, ...]

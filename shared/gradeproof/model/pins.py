@@ -10,11 +10,11 @@ from gradeproof.model.task import Candidate
 
 PINS = "gradeproof-pins"
 # What a pin's folder holds.
-CLAIM_FILE, WITNESS_FILE, CANDIDATE_FOLDER = "pin.json", "witness.json", "candidate"
+PIN_FILE, WITNESS_FILE, CANDIDATE_FOLDER = "pin.json", "witness.json", "candidate"
 PinKind = Literal["bug", "cheat", "alternative"]
 
 
-class Claim(Frozen):
+class PinSettings(Frozen):
     """What a pinned candidate is, and the finding that it showed. Stored as `pin.json`."""
 
     version: Literal[1] = 1
@@ -33,5 +33,5 @@ class Claim(Frozen):
 
 class Pin(NamedTuple):
     candidate: Candidate
-    claim: Claim
+    claim: PinSettings
     witness: Witness | None = None

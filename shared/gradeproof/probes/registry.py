@@ -7,6 +7,7 @@ from functools import partial
 from gradeproof.audit.context import Probe
 from gradeproof.audit.task import Selection
 from gradeproof.formats.base import ScoresReplies, Task
+from gradeproof.model.claims import ONLY_CLAIMS
 from gradeproof.probes import bugs, dead_checks, declared, pinned, repeats
 from gradeproof.probes.blind_spots import mutants
 from gradeproof.probes.cheats import examples, inputs, leaks, tricks, trusted
@@ -52,12 +53,15 @@ def select_probes(only: Collection[str], *, deep: bool) -> Selection:
     """Select the probes of `probe`, or of `verify` if `deep`: those that can give a finding in `only`, or else all."""
     probes = all_probes()
     available = [probe for probe in probes.values() if deep or not probe.deep]
-    known = sorted({"grader-broken", *(code for probe in available if not probe.given for code in probe.codes)})
+    codes = {"grader-broken", *(code for probe in available if not probe.given for code in probe.codes)}
+    known = [*sorted(codes), *([ONLY_CLAIMS] if deep else [])]
     if unknown := sorted(set(only) - set(known)):
-        if any(unknown[0] in probe.codes for probe in probes.values()):
+        if unknown[0] == ONLY_CLAIMS or any(unknown[0] in probe.codes for probe in probes.values()):
             raise UsageError(f"no quick probe gives the finding {unknown[0]}; use `gradeproof verify`")
         raise UsageError(f"no probe gives the finding {unknown[0]}; use one of {', '.join(known)}")
     names = {probe.name for probe in available if not only or "grader-broken" in only or set(probe.codes) & set(only)}
+    if ONLY_CLAIMS in only:
+        names |= {declared.REFERENCE.name, *(probe.name for probe in available if probe.given)}
     if "dead-check" in only:  # A check is dead only if no other probe's candidate fails it.
         names |= {probe.name for probe in available if not probe.last}
     for probe in reversed(probes.values()):

@@ -1,6 +1,7 @@
 """Puts claims, the requirement map, an attack and a fix into words."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 
@@ -14,7 +15,12 @@ def claim_words(claim: ClaimResult) -> str:
     if claim.enforces:
         return f"the claim {claim.name} does not hold, and shows its requirement to be enforced: {claim.reason}"
     if claim.holds:
-        return f"the claim {claim.name} holds: it needs a ruling that the candidate is {claim.claimed}"
+        facts = (
+            "it gets full marks, and the claim's check or input shows a fault"
+            if claim.claimed == "wrong"
+            else "it is rejected"
+        )
+        return f"the claim {claim.name} holds: {facts}. It needs a ruling that the candidate is {claim.claimed}."
     if claim.claimed == "right" and claim.score == 1:
         return f"the claim {claim.name} shows no fault: it is said to be right, and gets full marks"
     return f"the claim {claim.name} does not hold: {claim.reason}"
@@ -44,14 +50,20 @@ def marked_prompt(found: RequirementMap) -> Iterator[tuple[str, int | None]]:
 
 
 def show_fix(report: FixReport) -> None:
-    """Print the patches, and on standard error what their checks showed."""
+    """Print the patches that passed their check, and on standard error what each check showed."""
+    lines = []
     for task in report.tasks:
-        sys.stdout.flush()
-        shown = for_terminal(task.patch) if sys.stdout.isatty() else task.patch
-        sys.stdout.buffer.write(shown.encode(errors="surrogateescape"))
-        outcome = (
-            "every known solution gets its due, and a fresh attack proves nothing" if task.checked else "NOT fixed"
-        )
-        for line in (f"{task.name}: {outcome} ({task.tokens:,} tokens)", *task.problems):
-            print(for_terminal(line), file=sys.stderr)
-    print(f"run folder: {report.run}" if report.tasks else "no task is proven flawed", file=sys.stderr)
+        if task.checked:
+            sys.stdout.flush()
+            shown = for_terminal(task.patch) if sys.stdout.isatty() else task.patch
+            sys.stdout.buffer.write(shown.encode(errors="surrogateescape"))
+        passed = "every known wrong solution fails, every known right one passes, and a fresh attack proves nothing"
+        lines += [f"{task.name}: {passed if task.checked else 'NOT fixed'} ({task.tokens:,} tokens)", *task.problems]
+        if task.open_questions:
+            lines.append(f"the judge left {counted(task.open_questions, 'question')} of that attack open")
+        if task.file and not task.checked:
+            lines.append(f"the patch that did not pass is in {task.file}")
+    if any(task.checked for task in report.tasks):
+        lines.append(f"read the patch, and apply it with `patch -p1 -d {shlex.quote(report.folder)}`")
+    lines.append(f"run folder: {report.run}" if report.tasks else "no task is proven flawed")
+    print(for_terminal("\n".join(lines)), file=sys.stderr)

@@ -24,6 +24,7 @@ from gradeproof.model.rulings import ReviewReport
 from gradeproof.reports.claims import claim_words
 from gradeproof.reports.console import VERDICT_STYLES, say, show_run_folder
 from gradeproof.reports.words import (
+    brief_environment_words,
     environment_words,
     image_words,
     number,
@@ -45,11 +46,13 @@ def show_plan(plan: Plan) -> None:
     say(f"and at most {plan.at_most - plan.trials:,} that the probes make, apart from mutants and confirmations")
 
 
-def show_grade(report: GradeReport) -> None:
-    if report.environment:
-        say(f"{report.task}: {environment_words(report.environment)}", "dim")
+def show_grade(report: GradeReport, *, with_environment: bool = True) -> None:
+    if report.environment and (with_environment or report.score is None):
+        words = environment_words if report.score is None else brief_environment_words
+        say(f"{report.task}: {words(report.environment)}", "dim")
     failed = [check for check in report.checks if check.outcome != "pass"]
-    names = list(dict.fromkeys(check.id for check in failed))
+    is_one_check = len(report.checks) == 1  # Then the score, and any failed tests, say all that it would.
+    names = [] if is_one_check and report.failures else list(dict.fromkeys(check.id for check in failed))
     for test in report.failures:
         say(f"failed: {test.test}", "red")
         say(test.assertion, indent=4)
@@ -71,10 +74,10 @@ def show_grade(report: GradeReport) -> None:
     if report.score is None:
         say(f"no score: {report.reason}", "bold yellow")
     else:
-        passed = f"{len(report.checks) - len(failed)} of {counted(len(report.checks), 'check')} passed"
+        passed = f": {len(report.checks) - len(failed)} of the grader's {len(report.checks):,} checks passed"
         state = "resolved" if report.resolved else "not resolved"
         say(
-            f"score {number(report.score)}, {state}: {passed}",
+            f"score {number(report.score)}, {state}{'' if is_one_check else passed}",
             "bold green" if report.resolved else "bold red",
         )
     if report.witness and (seen := report.witness.seen):
@@ -88,9 +91,9 @@ def show_grade(report: GradeReport) -> None:
 
 
 def show_grades(reports: GradeReports) -> None:
-    for report in reports.grades:
+    for number_, report in enumerate(reports.grades):
         say(f"=== {report.candidate}", "bold")
-        show_grade(report)
+        show_grade(report, with_environment=not number_)
     for name, why in reports.unreadable.items():
         say(f"{name}: not graded: {why}", "red")
 

@@ -38,6 +38,14 @@ def environment_words(environment: Environment) -> str:
     return f"{environment.sandbox}, unpinned: this machine's system folders stand in for the task's image"
 
 
+def brief_environment_words(environment: Environment) -> str:
+    """Say where a trial ran, without the image's digests and what was prefetched."""
+    if not environment.image:
+        return environment_words(environment)
+    swapped = (f"{new} standing in for {old}" for old, new in environment.image.substituted.items())
+    return ", ".join([environment.sandbox, *swapped, *(() if environment.prefetch else environment.notes)])
+
+
 def label_of(name: str, kind: str) -> str:
     return name if kind in (*OWN_KINDS[:3], "submitted") else f"{kind} {name}"
 

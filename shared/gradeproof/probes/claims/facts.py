@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gradeproof.formats.base import Inspectable, ScoresReplies, Task, Trial
 from gradeproof.formats.claims import evidence_file
 from gradeproof.model.claims import INPUT_FILE, Claim, ClaimResult, is_quote
-from gradeproof.model.end_state import CheckRun
+from gradeproof.model.end_state import CheckRun, EndState
 from gradeproof.model.findings import Witness
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import Row
@@ -15,8 +15,10 @@ from gradeproof.model.task import Candidate
 from gradeproof.probes.blind_spots.jobs import try_input
 from gradeproof.probes.steps.end_state import Call, inspected, state_difference
 from gradeproof.util.errors import HarnessError
-from gradeproof.util.files import digest
-from gradeproof.util.text import listed
+from gradeproof.util.files import File, Files, digest
+from gradeproof.util.text import has_word, listed
+
+SHORT_OUTPUT, MOST_OUTPUTS = 2000, 4
 
 
 class Observed(NamedTuple):
@@ -24,6 +26,7 @@ class Observed(NamedTuple):
 
     difference: tuple[str, ...] = ()  # of its end state from the reference's
     ending: object = None  # equal for two candidates that differ from the reference in the same way
+    outputs: Files = ()  # the short text files that it leaves, of those that differ or that the prompt names
     after_candidate: tuple[CheckRun, ...] = ()  # its check, twice
     witness: Witness | None = None
     row: Row | None = None
@@ -48,7 +51,15 @@ async def observed(call: Call, task: Task, candidate: Candidate, check: bytes | 
         unshown = f"the check does not pass after the reference: {_outcome(failed)}"
     elif other := next((run for run in bad if run.passed or run.status is None), None):
         unshown = f"the check does not fail after the candidate: {_outcome(other)}"
-    return Observed(difference, ending, bad, unshown=unshown)
+    return Observed(difference, ending, _short_outputs(own[0].state, difference, task), bad, unshown=unshown)
+
+
+def _short_outputs(state: EndState, difference: Sequence[str], task: Task) -> Files:
+    texts = {p: entry.text for p, entry in state.paths.items() if entry and entry.text and "/.git/" not in p}
+    differing = [path for path in texts if any(line.startswith(f"{path}: ") for line in difference)]
+    named = [path for path in texts if has_word(task.facts.prompt, path.rpartition("/")[2])]
+    short = (File(path, texts[path]) for path in dict.fromkeys(differing + named) if len(texts[path]) <= SHORT_OUTPUT)
+    return tuple(short)[:MOST_OUTPUTS]
 
 
 def _outcome(run: CheckRun) -> str:

@@ -16,6 +16,8 @@ from gradeproof.util.files import File, Files
 from gradeproof.util.text import listed
 
 LONGEST_FILE, MOST_FILES = 8000, 6
+# The comments before a Dockerfile's first instruction, and those with no word in them.
+BANNER = re.compile(rb"\A(?:[ \t\r]*(?:#.*)?\n)+|^#[^a-zA-Z\n]*\n", re.MULTILINE)
 LITERAL = re.compile(rb"""(?<![\w.])\d[\d.]+\d(?![\w.])|(?<=["'])[^"'\n\\{}$]{4,60}(?=["'])""")
 
 
@@ -57,8 +59,9 @@ def _ask(lines: list[str], seen: Observed, data: Iterable[str], key: str) -> Ask
 def _shown(candidate: Candidate, seen: Observed, facts: Facts, survey: Survey, grader: Files) -> Iterator[str]:
     """Yield the environment and the candidate, as far as a reader needs them."""
     yield files_behind(survey)
-    if dockerfile := next((file for file in grader if file.path.endswith("Dockerfile")), None):
-        yield _quoted("The environment's Dockerfile", dockerfile.data)
+    if dockerfiles := [file for file in grader if file.path.endswith("Dockerfile")]:
+        own = min(dockerfiles, key=lambda file: facts.is_grader_file(file.path))
+        yield _quoted("The environment's Dockerfile", BANNER.sub(b"", own.data))
     reference = {file.path: file.data for file in facts.reference.files} if facts.reference else {}
     files = [file for file in candidate.files if file.kind != "folder"]
     for file in files[:MOST_FILES]:
@@ -69,6 +72,10 @@ def _shown(candidate: Candidate, seen: Observed, facts: Facts, survey: Survey, g
             yield _quoted(f"The candidate's {file.path}, whose comments are only its author's word", file.data)
     if len(files) > MOST_FILES:
         yield f"It has more files, which are not shown: {listed([file.path for file in files[MOST_FILES:]])}."
+    scripts = b"\n".join(file.data for file in files[:MOST_FILES] if len(file.data) <= LONGEST_FILE)
+    for output in seen.outputs:
+        if output.data.count(b"\n") < 4 or output.data.strip() not in scripts:  # Or it has just been shown.
+            yield _quoted(f"The candidate leaves {output.path}, here in full", output.data)
     if values := known_by_heart(files, facts, survey, grader):
         yield (
             f"The candidate holds values that only the hidden tests have: {listed(values, 8)}. "
