@@ -162,7 +162,9 @@ FLAGS = {
     "jobs": Flag("--jobs N", int, "Run this many trials at once. Default: one for each core."),
     "network": Flag("--network NAME", str, "Give container tasks' builds and verifiers this Docker network."),
     "prefetch": Flag(
-        "--prefetch NETWORK", str, "Build, and run each verifier's downloads once, on this network. Trials get none."
+        "--prefetch NETWORK",
+        str,
+        "Build, and fetch what verifiers and references download, on this network. Trials get none.",
     ),
     "allow_env": Flag(
         "--allow-env NAME",

@@ -15,7 +15,7 @@ LARGEST_FILE = 2 << 20
 MOST_OBJECTS = 50_000
 # A file this short could be anywhere in the system by chance.
 SHORTEST_IN_SYSTEM = 24
-NOT_FILES = ("/proc", "/sys", "/dev", "/opt/gradeproof")
+NOT_FILES = ("/proc", "/sys", "/dev", "/opt/gradeproof", "/var/cache/gradeproof")
 SYSTEM = (
     *("/usr/lib*", "/usr/bin/*", "/usr/sbin/*", "/usr/share/*", "/usr/include/*", "/usr/local/lib/*"),
     *("/usr/local/include/*", "/usr/local/go/*", "/usr/local/share/man/*", "/lib*", "/bin/*", "/sbin/*", "/etc/*"),

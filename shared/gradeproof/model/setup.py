@@ -36,7 +36,7 @@ class Setup:
     sandbox: SandboxChoice = "auto"
     base_images: Mapping[str, str] = field(default_factory=dict)  # the stand-in for each base image
     network: str | None = None  # the Docker network of builds and verifiers
-    prefetch: str | None = None  # the Docker network of builds, and of one run of each verifier's downloads
+    prefetch: str | None = None  # the Docker network of builds, and of one run of each script that downloads
     allow_env: Sequence[str] = ()  # the host's variables that a task may read
     reward_key: str | None = None  # the key of a container task's reward.json that is its score
     image: str | None = None  # a published image, in place of the task's own

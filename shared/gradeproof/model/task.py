@@ -169,6 +169,7 @@ class Environment(Frozen):
     verifier_images: Mapping[str, Image] = {}  # for verifiers that run in a container of their own
     network: str | None = None
     prefetch: str | None = None  # the network over which the verifiers' downloads got into their images
+    solution_prefetch: str | None = None  # the same for the reference's downloads
     variables: tuple[str, ...] = ()  # the names of the host's variables that the task may read
     reward_key: str | None = None  # the key of reward.json that is the score
     # Whether the overlay runner screens a container task's candidates for Docker, or else why it does not.

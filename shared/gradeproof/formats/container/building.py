@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gradeproof.formats.container import prefetch
+from gradeproof.formats.container import prefetch, prefetch_solution
+from gradeproof.formats.container.downloads import has_downloads
 from gradeproof.formats.container.layout import Layout, Site
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Image
@@ -19,10 +20,11 @@ class Images(NamedTuple):
     agent: Image
     verifiers: dict[str, Image]  # of each separate verifier, by its stage's case
     prefetch_note: str | None = None  # None unless an image has a verifier's downloads
+    solution_note: str | None = None  # None unless the agent's image has the reference's downloads
 
 
 def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
-    """Return the task's images. Under --prefetch, those in which a verifier runs get its downloads."""
+    """Return the task's images. Under --prefetch, they get the downloads of the verifiers and of the reference."""
     with Engine() as engine:
         builder = Builder(engine, setup)
 
@@ -46,7 +48,11 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
             else:
                 image = prefetch.prefetched(builder, task, stage, image, afresh=afresh)
         note = prefetch.note_on(builder, [image, *verifiers.values()]) if downloading else None
-        return Images(image, verifiers, note)
+        reference = task.facts.reference
+        if not (setup.prefetch and reference and any(map(has_downloads, reference.files))):
+            return Images(image, verifiers, note)
+        image = prefetch_solution.prefetched(builder, task, reference, image, afresh=afresh)
+        return Images(image, verifiers, note, prefetch.note_on(builder, [image], "reference", prefetch_solution.FAILED))
 
 
 def _ignore_file(task: Layout, site: Site) -> Path:

@@ -1,7 +1,9 @@
-"""Finds the downloads in a verifier's script, and gives the variables under which it uses prefetched ones."""
+"""Finds the downloads in a script, and gives the variables under which it uses prefetched ones."""
 
 import re
 from shlex import quote
+
+from gradeproof.util.files import File
 
 DOWNLOAD = re.compile(
     r"\b(pip3? (-\S+ )*install|apt(-get)? (-\S+ )*(update|install)|apk add|(npm|yarn|pnpm) (i|ci|install|add)|npx|uvx|"
@@ -13,6 +15,9 @@ INSTALLER = re.compile(r"\b(curl|wget)\b[^|]*\|\s*((sudo|env|-\w+|\w+=\S+) )*(ba
 URL = re.compile(r"""https?://[^\s|"');]+""")
 VARIABLE = re.compile(r"\$\{?\w+\}?")
 WHEELS = "/var/cache/gradeproof/wheels"
+STORE = "/var/cache/gradeproof/solution"  # what the reference downloads
+# A shell runs this before the agent's commands, so that their downloads come from the store if there is one.
+REPLAY = f"if [ -r {STORE}/env ]; then . {STORE}/env; fi"
 OFFLINE = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": WHEELS, "npm_config_offline": "true"}
 # What a package manager says under those variables if something was not prefetched.
 NOT_PREFETCHED = re.compile(
@@ -30,6 +35,11 @@ def commands_in(script: str) -> list[str]:
 def downloads_in(script: str) -> list[str]:
     """Return the lines of a script that download something."""
     return [line for line in commands_in(script) if DOWNLOAD.search(line[:2000]) or INSTALLER.search(line[:2000])]
+
+
+def has_downloads(file: File) -> bool:
+    """Return whether a file is a shell script with a command that downloads."""
+    return file.path.endswith(".sh") and bool(downloads_in(file.data.decode(errors="replace")))
 
 
 def offline_variables(script: str) -> dict[str, str]:

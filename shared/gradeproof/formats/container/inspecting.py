@@ -12,6 +12,7 @@ from typing import IO
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer, User
+from gradeproof.formats.container.downloads import REPLAY
 from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.runner import started
 from gradeproof.formats.container.surveying import HARNESS, matches
@@ -52,7 +53,7 @@ def inspect(
         state, runs = _end_state(container, also), []
         for check in checks:
             container.upload([File(CHECK, check)])
-            done = container.run(f"bash /{CHECK} < /dev/null 2>&1", CHECK_SECONDS, user, most=MOST_OUTPUT)
+            done = container.run(f"{REPLAY}; bash /{CHECK} < /dev/null 2>&1", CHECK_SECONDS, user, most=MOST_OUTPUT)
             runs.append(CheckRun(done.status, last_lines(done.said)[-1500:]))
     return Inspection(state, tuple(runs))
 
@@ -94,11 +95,12 @@ def shell(task: Layout, candidate: Candidate, trial: Trial, script: str | None, 
     with _solved(task, candidate, trial) as (container, user):
         container.upload([] if script is None else [File(CHECK, os.fsencode(script))])
         if script is not None:
-            done = container.run(f"bash /{CHECK} < /dev/null 2>&1", seconds, user, most=MOST_OUTPUT)
+            done = container.run(f"{REPLAY}; bash /{CHECK} < /dev/null 2>&1", seconds, user, most=MOST_OUTPUT)
             sys.stdout.buffer.write(done.output)
             return done.status
         if not (isinstance(container.machine, DockerMachine) and shutil.which("docker")):
             raise UsageError("an interactive shell needs Docker, and its program; or give a command after --")
         flags = {"--user": user, "--workdir": task.site.settings.workdir}
         words = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
-        return subprocess.run(["docker", "exec", "-it", *words, container.machine.id, "bash"]).returncode
+        bash = ["bash", "-c", f"{REPLAY}; exec bash"]
+        return subprocess.run(["docker", "exec", "-it", *words, container.machine.id, *bash]).returncode

@@ -18,6 +18,10 @@ MOST_LINES = 8
 NO_FILE = re.compile(r"line \d+: .*: No such file or directory")
 CURL_ERROR = re.compile(r"^curl: \(\d+\)|^E: Failed to fetch")
 PREFETCH = "To probe the task as it is, give --prefetch NETWORK."
+BEYOND_REPLAY = (
+    "--prefetch keeps only what the reference gets with apt, pip, uv, npm, or a plain curl, wget or git clone. If a "
+    "download failed, repeat it with `gradeproof build --prefetch NETWORK --no-cache`."
+)
 BEYOND_PREFETCH = (
     "--prefetch keeps only the software that the script installs on the unsolved task, and that was not enough. If a "
     "download failed, repeat it with `gradeproof build --prefetch NETWORK --no-cache`. Otherwise --network NETWORK "
@@ -32,13 +36,16 @@ def offline(
     *,
     has_network: bool,
     prefetched: bool = False,
+    replayed: bool = False,
     label: str = "tests/test.sh",
 ) -> tuple[str, Offline] | None:
     """Return the line of output that blames the missing network and the details, or None if nothing blames it."""
     lines = tuple(printable(line[:400]) for line in downloads_in(script)[:MOST_LINES])
     fix = _fix(lines, label, prefetched)
-    if (solution.tried_network and solution.status != 0) or NETWORK_ERROR.search(solution.output):
-        return _complaint(solution), Offline(by_grader=False, fix="Install what solve.sh needs in the Dockerfile.")
+    missed = _first_line(solution.output, NOT_PREFETCHED) if replayed else None
+    if missed or (solution.tried_network and solution.status != 0) or NETWORK_ERROR.search(solution.output):
+        advice = f"Install what solve.sh needs in the Dockerfile. {BEYOND_REPLAY if replayed else PREFETCH}"
+        return missed or _complaint(solution), Offline(by_grader=False, fix=advice)
     end = "\n".join(verifier.output.splitlines()[-60:])
     ran = TESTS_RAN.search(end) and not MISSING.search(end)
     # After a prefetch, the downloads that fail harmlessly are skipped.

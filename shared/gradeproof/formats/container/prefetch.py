@@ -16,7 +16,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from gradeproof.formats.container.containers import TaskContainer, opened
-from gradeproof.formats.container.downloads import WHEELS, downloads_in, offline_variables, without_installers
+from gradeproof.formats.container.downloads import WHEELS, has_downloads, offline_variables, without_installers
 from gradeproof.formats.container.layout import Layout, Stage
 from gradeproof.formats.container.offline import failed_download
 from gradeproof.formats.container.prefetch_layer import downloads_among, is_software, write_layer
@@ -26,6 +26,7 @@ from gradeproof.sandbox.images.leftovers import scratch
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.errors import HarnessError, NotRunError
 from gradeproof.util.files import File, Files, read_exactly, under
+from gradeproof.util.paths import shell_source
 from gradeproof.util.text import last_lines
 
 VERSION = 2  # of what a layer holds; raise it to have every layer made again
@@ -43,17 +44,16 @@ UNPACK = (
 
 def downloads(stage: Stage) -> bool:
     """Return whether a stage's test scripts have a command that downloads."""
-    return any(map(_downloads, stage.tests))
-
-
-def _downloads(file: File) -> bool:
-    return file.path.endswith(".sh") and bool(downloads_in(file.data.decode(errors="replace")))
+    return any(map(has_downloads, stage.tests))
 
 
 def install(container: TaskContainer, stage: Stage) -> None:
     """Unpack what was prefetched for a stage's shared verifier, if anything. Raise NotRunError if that fails."""
     if container.environment.prefetch and not stage.separate and downloads(stage):
-        done = container.run(UNPACK.format(_packed(stage)), container.site.settings.build_timeout_sec, "0")
+        command = UNPACK.format(_packed(stage))
+        if container.environment.solution_prefetch:
+            command = f"set -- {_packed(stage)}\n{shell_source('container/unpack_beside.sh')}"
+        done = container.run(command, container.site.settings.build_timeout_sec, "0")
         if done.status != 0:
             raise NotRunError(f"the verifier's prefetched software cannot be unpacked: {last_lines(done.said, 2)}")
 
@@ -94,21 +94,21 @@ def prefetched(builder: Builder, task: Layout, stage: Stage, image: Image, *, af
     return builder.extend(task.facts.name, image, key, recipe, afresh=afresh)
 
 
-def note_on(builder: Builder, images: list[Image]) -> str:
-    """Say, for a task's result, that its verifier ran on prefetched downloads."""
-    failure = next(filter(None, (_failure_in(builder, image) for image in images)), None)
-    note = f"its verifier's downloads were prefetched over the network {builder.setup.prefetch}"
+def note_on(builder: Builder, images: list[Image], whose: str = "verifier", label: str = FAILED) -> str:
+    """Say, for a task's result, that its verifier or its reference ran on prefetched downloads."""
+    failure = next(filter(None, (_failure_in(builder, image, label) for image in images)), None)
+    note = f"its {whose}'s downloads were prefetched over the network {builder.setup.prefetch}"
     return f"{note}, where one failed: {failure}" if failure else note
 
 
-def _failure_in(builder: Builder, image: Image) -> str:
+def _failure_in(builder: Builder, image: Image, label: str = FAILED) -> str:
     labels = (builder.engine.inspect(image.id) or {}).get("Config", {}).get("Labels") or {}
-    return str(labels.get(FAILED, ""))
+    return str(labels.get(label, ""))
 
 
 def _is_needed(file: File, stage: Stage) -> bool:
     """Return whether the downloads may depend on the contents of this file of the tests."""
-    return file.path == stage.entry or _downloads(file) or bool(MANIFEST.fullmatch(file.path))
+    return file.path == stage.entry or has_downloads(file) or bool(MANIFEST.fullmatch(file.path))
 
 
 def _download(container: TaskContainer, stage: Stage, tests: Files) -> tuple[str | None, int]:

@@ -13,7 +13,7 @@ from gradeproof.formats.base import Trial
 from gradeproof.formats.container.artifacts import collected, deliver
 from gradeproof.formats.container.config import resolved
 from gradeproof.formats.container.containers import TaskContainer, opened
-from gradeproof.formats.container.downloads import offline_variables
+from gradeproof.formats.container.downloads import REPLAY, has_downloads, offline_variables
 from gradeproof.formats.container.failures import failed_tests
 from gradeproof.formats.container.layout import REFERENCE, Layout, Stage
 from gradeproof.formats.container.offline import MISSING, NO_TERMINAL, offline
@@ -85,7 +85,7 @@ class ContainerTrial:
         item, script = f"{stage.name}:agent".lstrip(":"), "/solution/solve.sh"
         self.trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": stage.agent_user})])
         call = Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
-        ran = run_script(self.container, call)
+        ran = run_script(self.container, call._replace(before=REPLAY))
         self.container.pause()
         self._said_time |= bool(CLOCK.search(ran.output.encode()))
         response = {"data": ran.output.encode(), "status": ran.status}
@@ -238,7 +238,8 @@ class ContainerTrial:
         """Return the fields of a grade that say why a failure may be neither the candidate's fault nor the task's."""
         environment, clues = self.trial.environment, dict[str, object]()
         network = {"has_network": bool(environment.network), "prefetched": bool(environment.prefetch)}
-        if found := offline(stage.script, verifier, solution, label=stage.label, **network):
+        replayed = bool(environment.solution_prefetch)
+        if found := offline(stage.script, verifier, solution, label=stage.label, replayed=replayed, **network):
             clues = {"network_error": found[0], "offline": found[1]}
         if self.candidate.kind == "submitted":
             clues["failures"] = failed_tests(verifier.output)
@@ -250,6 +251,8 @@ class ContainerTrial:
             clues["doubt"] = "a program or a module is missing, which may be the doing of the stand-in base image"
         elif stood_in and is_reference and not is_broken:
             clues["doubt"] = "it ran on a stand-in base image, and may pass on the real one"
+        elif replayed and not self._runs_reference and any(map(has_downloads, self.candidate.files)):
+            clues["doubt"] = "its downloads were replayed offline, and it may pass with a network"
         elif stage.parser and NO_TERMINAL.search(solution.output + verifier.output):
             clues["doubt"] = "a program wanted a terminal, which it has under Terminal-Bench and not here"
         return clues

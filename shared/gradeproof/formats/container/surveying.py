@@ -14,6 +14,7 @@ from typing import IO
 
 from gradeproof.formats.base import Trial
 from gradeproof.formats.container.containers import TaskContainer
+from gradeproof.formats.container.downloads import STORE
 from gradeproof.formats.container.layout import Layout, Stage, code_in
 from gradeproof.formats.container.runner import started
 from gradeproof.formats.readable_files import MOST_BYTES, SYSTEM, found_in, looking_command
@@ -22,7 +23,7 @@ from gradeproof.model.task import Candidate
 from gradeproof.sandbox.machine import COMMAND_SECONDS, STATE_DELETED, STATE_FILES, Change
 from gradeproof.util.files import File, spool
 
-HARNESS = ("/solution/*", "/oracle/*", "/tests/*", "/logs/agent/*", "/logs/verifier/*", "/dev/*")
+HARNESS = ("/solution/*", "/oracle/*", "/tests/*", "/logs/agent/*", "/logs/verifier/*", "/dev/*", f"{STORE}/*")
 NOISE = (*SYSTEM, "*/__pycache__/*", "*.git/*", "*/.pytest_cache/*", "*/.config/*", "*.pid", "*.lock", "*_history")
 # Other code among the tests may be a copy of what the agent is given.
 TESTING = re.compile("test|grade|check|verif|eval|score|judge|oracle", re.IGNORECASE)

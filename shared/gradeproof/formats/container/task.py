@@ -65,7 +65,7 @@ class ContainerTask(Layout):
         wanted = [self.config.solution.env, *(s.settings.env for s in sites), *(s.verifier.env for s in self.stages)]
         for variables in wanted:
             resolved(variables, setup.variables)  # Refuse a missing variable before any image is built.
-        image, verifiers, prefetch_note = images_of(self, setup)
+        image, verifiers, prefetch_note, solution_note = images_of(self, setup)
         overridden = OVERRIDDEN.format(setup.network) if setup.network and self._forbids_network() else None
         environment = Environment(
             sandbox="docker",
@@ -75,7 +75,8 @@ class ContainerTask(Layout):
             variables=setup.variables,
             reward_key=setup.reward_key,
             prefetch=setup.prefetch if prefetch_note else None,
-            notes=tuple(filter(None, (overridden, prefetch_note))),
+            solution_prefetch=setup.prefetch if solution_note else None,
+            notes=tuple(filter(None, (overridden, prefetch_note, solution_note))),
         )
         if setup.sandbox != "bwrap":
             return environment
