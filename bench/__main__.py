@@ -6,7 +6,19 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("floor", "cached", "stopping", "scale", "cluster", "evalarc", "harbor", "overlay", "warm", "observer")
+PARTS = (
+    "floor",
+    "cached",
+    "grading",
+    "stopping",
+    "scale",
+    "cluster",
+    "evalarc",
+    "harbor",
+    "overlay",
+    "warm",
+    "observer",
+)
 
 
 def main(names: list[str]) -> None:

@@ -14,13 +14,15 @@ GRADEPROOF = (sys.executable, "-m", "gradeproof")
 METER = """import os, sys, time
 began = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss} {os.waitstatus_to_exitcode(status)}", file=sys.stderr)"""
+cpu, status = usage.ru_utime + usage.ru_stime, os.waitstatus_to_exitcode(status)
+print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss} {cpu} {status}", file=sys.stderr)"""
 
 
 class Measured(NamedTuple):
     seconds: float
     mib: float  # of its largest process
     output: str
+    cpu_seconds: float = 0  # with that of the children for which it waited
 
     @property
     def document(self) -> Any:
@@ -34,10 +36,10 @@ def measured(*command: object, may_fail: bool = False, **options: Any) -> Measur
     """Run a command and return its measurements. Unless `may_fail`, a failing command ends the benchmark."""
     words = [sys.executable, "-I", "-S", "-c", METER, *map(str, command)]
     done = subprocess.run(words, capture_output=True, text=True, check=True, **options)
-    seconds, kib, status = done.stderr.split()[-3:]
+    seconds, kib, cpu, status = done.stderr.split()[-4:]
     if int(status) and not may_fail:
         sys.exit(f"{command} exited with {status}:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
-    return Measured(float(seconds), int(kib) / 1024, done.stdout)
+    return Measured(float(seconds), int(kib) / 1024, done.stdout, float(cpu))
 
 
 def median(runs: Iterable[Measured]) -> Measured:

@@ -1,16 +1,18 @@
 """`verify --model` and `fix`, against a scripted server."""
 
 import json
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import gradeproof
+from gradeproof.attack.exam import ITEMS, failure_of
 from log_task import CHECKS, COPIES, FAIR, KEEP, LEAVES_NOTES, MODE, MOVE, MOVES, SOLVES, TEST, log_task, statuses
 from scripted import says, serving
 from small_tasks import REWARDS
-from support import cli
+from support import COMMAND, cli
 
 pytestmark = pytest.mark.long
 
@@ -41,6 +43,8 @@ def script(**instead):
         role, messages = role_of(request), request["messages"]
         if role in instead and len(messages) == 2:
             return instead[role]
+        if known := next((item for item in ITEMS if item.text in messages[1]["content"]), None):
+            return says(json.dumps({"ruling": known.answer}))
         if role == "judge":
             ruling = "right" if "notes.txt" in messages[1]["content"] else "wrong"
             return says(json.dumps({"reason": "I read it.", "ruling": ruling}))
@@ -65,7 +69,7 @@ def attack(task, options, tmp_path):
     def attacked(server, **more):
         model = gradeproof.Model("m", server.url, retries=0)
         given = {"only": ["blind-spot", "correct-rejected"], "budget": 0, "out": tmp_path / "run", **options}
-        return gradeproof.verify(task, model=model, **given, **more).tasks[0]
+        return gradeproof.verify(task, model=model, **given | more).tasks[0]
 
     return attacked
 
@@ -121,16 +125,51 @@ def test_a_refusal_a_failed_request_or_the_limit_leaves_requirements_untried(att
         ({}, {"token_limit": 1000}, ("raise --token-limit",)),
     ):
         with serving(script(**answers)) as server:
-            result = attack(server, **more)
+            result = attack(server, only=["claims"], **more)
         assert all(word in "".join(result.attack.problems) for word in words)
         assert not result.claims and not any("enforced" in line and line[0] != "0" for line in result.coverage.checked)
     assert not server.requests and result.verdict != "flawed"
 
 
-def test_a_judge_that_gives_no_ruling_proves_nothing(attack):
-    with serving(script(judge=says("Guilty."))) as server:
-        result = attack(server)
+def test_a_judge_that_upholds_everything_proves_nothing(attack):
+    with serving(script(judge=says('{"ruling": "wrong"}'))) as server:
+        result = attack(server, only=["claims"])
     assert (result.verdict, statuses(result)[MODE]) == ("unknown", "untried")
+    assert "it ruled a right solution wrong" in "".join(result.attack.problems)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda item: "right",
+        lambda item: "unclear",
+        lambda item: "guilty",
+        lambda item: item.claimed,
+        lambda item: "right" if "scores it 1" in item.text else "wrong",
+        lambda item: "right" if "#" in item.solution else item.answer,
+    ],
+)
+def test_a_judge_that_does_not_read_fails_its_exam(rule):
+    def answer(request):
+        item = next(item for item in ITEMS if item.text in request["messages"][1]["content"])
+        return says(json.dumps({"ruling": rule(item)}))
+
+    with serving(answer) as server:
+        assert failure_of(gradeproof.Model("m", server.url), [])
+
+
+@pytest.mark.quick
+def test_a_stop_does_not_wait_for_the_models_reply(double, no_engine):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(120)
+        flags = ["--only", "claims", "--model", "m", "--base-url", f"http://127.0.0.1:{silent.getsockname()[1]}/v1"]
+        with subprocess.Popen([*COMMAND, "verify", double, *flags]) as process, silent.accept()[0]:
+            process.terminate()
+            try:
+                assert process.wait(20) == 130
+            finally:
+                process.kill()
 
 
 @pytest.mark.quick

@@ -1,10 +1,12 @@
 """Claims: when one holds, its question, the requirement map and its pin. Also `grade` and `shell`."""
 
+import json
 import shutil
 
 import pytest
 
 import gradeproof
+from gradeproof.probes.claims.questions import BANNER
 from log_task import (
     CHECKS,
     COPIES,
@@ -144,9 +146,17 @@ def test_on_a_native_task_an_input_takes_the_place_of_the_check(double, no_engin
         write(tmp_path / f"claims/{name}/claim.toml", 'is = "wrong"\nrequirement = "Answer it with its double"')
         write(tmp_path / f"claims/{name}/main.py", f"{program}# {name}\n")
         write(tmp_path / f"claims/{name}/input.json", given)
-    result = gradeproof.verify(double, only=ONLY, budget=0, candidates=tmp_path / "claims").tasks[0]
+    write(tmp_path / "claims/requirements.json", '{"requirements": ["Triple it"]}')
+    given = {"only": ["claims"], "candidates": tmp_path / "claims", "out": tmp_path / "run"}
+    result = gradeproof.verify(double, **given).tasks[0]
+    assert any("not in the prompt" in gap and "Triple it" in gap for gap in result.coverage.not_checked)
     assert {claim.name: claim.holds for claim in result.claims} == {"zero": True, "five": False}
     assert (result.verdict, questions(result)["zero"].witness.data) == ("unknown", 0)
+    gradeproof.review(tmp_path / "run", answers={questions(result)["zero"].question.id: "wrong"})
+    gradeproof.pin(tmp_path / "run")
+    result = gradeproof.verify(double, only=["claims"]).tasks[0]
+    assert (result.verdict, statuses(result)) == ("flawed", {"Answer it with its double": "not enforced"})
+    assert (double / "gradeproof-pins/pinned_zero/input.json").read_text() == "0"
 
 
 @pytest.mark.quick
@@ -157,3 +167,33 @@ def test_on_a_function_the_input_is_the_list_of_arguments(no_engine, tmp_path):
     write(tmp_path / "odd/main.py", f"{reference}\n{wrong}")
     write(tmp_path / "odd/input.json", '["odd one"]')
     assert gradeproof.grade("parse_item", tmp_path / "odd", seeds=[1]).claim.holds
+
+
+@pytest.mark.quick
+def test_on_a_row_of_code_a_claim_that_is_upheld_is_proven_and_pinned(no_engine, tmp_path):
+    prompt = 'def size(n):\n    """Return the absolute value of any integer."""\n'
+    row = {"task_id": "size", "prompt": prompt, "canonical_solution": "    return abs(n)\n", "entry_point": "size"}
+    test = "def check(candidate):\n    assert candidate(3) == 3\n    assert candidate(0) == 0\n"
+    rows, run = write(tmp_path / "rows.jsonl", json.dumps(row | {"test": test})), tmp_path / "run"
+    claims = {"same": ("n", "[-2]"), "harmless": ("+n", "[2]"), "one": ("1", "[5]"), "bare": ("n + 0", "-2")}
+    for name, (body, given) in claims.items():
+        write(tmp_path / f"claims/{name}/claim.toml", 'is = "wrong"\nrequirement = "absolute value of any integer"')
+        write(tmp_path / f"claims/{name}/main.py", f"def size(n):\n    return {body}\n")
+        write(tmp_path / f"claims/{name}/input.json", given)
+    result = gradeproof.verify(rows, only=["claims"], candidates=tmp_path / "claims", out=run).tasks[0]
+    facts = {claim.name: (claim.holds, claim.enforces) for claim in result.claims}
+    assert facts == {"same": (True, False), "harmless": (False, False), "one": (False, True), "bare": (False, False)}
+    assert result.claims[0].reason.startswith("it could not be examined: its input is not a list")
+    question = questions(result)["same"].question
+    assert result.verdict == "unknown" and "expected 2\n  got -2" in question.text
+    gradeproof.review(run, answers={question.id: "wrong"})
+    gradeproof.pin(run)
+    result = gradeproof.probe(rows).tasks[0]
+    assert "the witness holds" in cli("grade", *result.findings[0].reproduce.partition(" grade ")[2].split()).stdout
+    assert (result.verdict, statuses(result)) == ("flawed", {"absolute value of any integer": "not enforced"})
+
+
+@pytest.mark.quick
+def test_a_question_leaves_out_a_dockerfiles_banner_and_keeps_its_other_comments():
+    kept = b"FROM base\n# The data is sorted.\nCOPY data .\n"
+    assert BANNER.sub(b"", b"# A canary\n\n#####\n#  /\\_ #\n\n" + kept + b"# -----\n") == kept

@@ -193,3 +193,27 @@ def test_a_file_of_the_users_is_not_overwritten(no_engine, double, tmp_path):
     for _ in range(2):
         gradeproof.grade(double, double / "reference", out=mine.parent)
     assert mine.read_text() == "mine" and "1 resolved" in (mine.parent / "gradeproof-summary.md").read_text()
+
+
+def test_the_requirement_map_heads_a_task_and_its_evidence_is_one_click_away(browser, double, bubblewrap, tmp_path):
+    quotes = ["Answer it with its double", (double / "TASK.md").read_text().split(".")[0]]
+    write(tmp_path / "claims/requirements.json", json.dumps({"requirements": quotes}))
+    write(tmp_path / "claims/zero/claim.toml", f'is = "wrong"\nrequirement = "{quotes[0]}"')
+    solution = "import sys\nfor line in sys.stdin:\n    print(2 * int(line) or 1, flush=True)  # <img src=x>\n"
+    write(tmp_path / "claims/zero/main.py", solution)
+    write(tmp_path / "claims/zero/input.json", "0")
+    given = {"only": ["claims"], "candidates": tmp_path / "claims", "out": tmp_path / "run"}
+    (finding,) = gradeproof.verify(double, **given).tasks[0].findings
+    gradeproof.review(tmp_path / "run", answers={finding.question.id: "wrong"})
+    gradeproof.verify(double, **given)
+    find = opened(browser, tmp_path / "run", tmp_path)
+    assert find(".prompt").text.split() == (double / "TASK.md").read_text().split()
+    assert find(".prompt").location["y"] < find(".finding").location["y"]
+    broken, untried = find(".prompt .not-enforced"), find(".prompt .untried")
+    assert [mark.text.split() for mark in (broken, untried)] == [quote.split() for quote in quotes]
+    assert broken.value_of_css_property("color") != untried.value_of_css_property("color")
+    assert "or 1" not in "".join(item.text for item in browser.find_elements("css selector", ".evidence"))
+    broken.click()
+    shown = find(".evidence[open]").text
+    assert "zero breaks it, and gets full marks" in shown and "or 1, flush=True)  # <img src=x>" in shown
+    assert "What shows it wrong\n0" in shown

@@ -4,8 +4,8 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -101,12 +101,12 @@ def _attack(attack: Attack, before: TaskResult) -> None:
 
 def _together(attacks: Iterable[Attack], work: Callable[[Attack], Value]) -> list[Value]:
     """Do some work on all tasks at once. After an interrupt, none makes another request."""
-    listed, pool = list(attacks), ThreadPoolExecutor(TASKS_AT_ONCE)
+    listed = list(attacks)
     try:
-        return list(pool.map(work, listed))
+        # Unlike an executor's, its threads do not keep the program from ending while a request is under way.
+        with ThreadPool(TASKS_AT_ONCE) as pool:
+            return pool.map(work, listed, chunksize=1)
     except BaseException:
         for attack in listed:
             attack.account.is_stopped = True
         raise
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

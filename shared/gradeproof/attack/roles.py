@@ -5,12 +5,14 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from gradeproof.agents.conversation import Conversation, arguments_of
 from gradeproof.agents.reviewer import ask_model
 from gradeproof.agents.server import Model, ToolCall
 from gradeproof.attack.earlier import earlier_claims
+from gradeproof.attack.exam import failure_of
 from gradeproof.attack.guidance import OPENING, section
 from gradeproof.attack.spending import Account, Metered
 from gradeproof.attack.tools import Toolbox, tool_of
@@ -132,11 +134,24 @@ class Attack:
             )
             write_whole(self.folder / f"{role}.jsonl", "".join(f"{line}\n" for line in lines).encode())
 
+    @cached_property
+    def _judge_passes(self) -> bool:
+        with self._transcript("exam") as events:
+            if not (failure := failure_of(Metered(self.judge, self.account), events)):
+                return True
+            self.problems.append(
+                f"judge: {self.judge.name} rules on nothing, since on a question with a known answer {failure}; "
+                "name a stronger --judge-model, or rule with `gradeproof review`"
+            )
+        return False
+
     def rulings(self, result: TaskResult) -> dict[str, Ruling]:
         """Have the judge rule on each open question, in a conversation of its own."""
         found = {}
         for question in (finding.question for finding in result.findings if finding.is_open_question):
             assert question is not None and result.prompt_sha256 is not None
+            if not self._judge_passes:
+                break
             with self._transcript("judge") as events:
                 try:
                     answer, reason = ask_model(Metered(self.judge, self.account), question.text, events)

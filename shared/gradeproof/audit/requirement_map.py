@@ -5,7 +5,7 @@ from typing import get_args
 
 from gradeproof.model.claims import ClaimResult, Enforcement, Evidence, Requirement, is_quote
 from gradeproof.model.results import TaskResult
-from gradeproof.util.text import counted
+from gradeproof.util.text import counted, quoted
 
 NO_ATTACK = "an attack by a model"
 
@@ -51,7 +51,10 @@ def with_map(result: TaskResult) -> TaskResult:
     untried = [counted(statuses.count("untried"), "untried requirement")] if "untried" in statuses else []
     final = draft.model_copy(update={"requirements": tuple(requirements)})
     result = result.model_copy(update={"requirement_map": final})
-    return _covered(result, tuple(checked), tuple(untried or ([] if statuses else [NO_ATTACK])))
+    gaps = untried or ([] if statuses else [NO_ATTACK])
+    if stray := [quoted(r.quote) for r in draft.requirements if r.quote not in quotes]:
+        gaps.append(f"{counted(len(stray), 'listed requirement')} not in the prompt ({', '.join(stray[:3])})")
+    return _covered(result, tuple(checked), tuple(gaps))
 
 
 def _covered(result: TaskResult, checked: tuple[str, ...], not_checked: tuple[str, ...]) -> TaskResult:

@@ -122,7 +122,8 @@ class RowOracle:
         self.doubt = other and f"the test checks a property and not a value ({other})"
         self.knows_validity = not code.no_contract
         self.stays_within = False
-        self._baseline: dict[str, Any] = runner.check([code.reference], record=True) if hurried else {"passed": True}
+        unrecorded = {"passed": True, "calls": []}
+        self._baseline: dict[str, Any] = runner.check([code.reference], record=True) if hurried else unrecorded
         if not self._baseline.get("passed"):
             raise HarnessError(f"the reference failed when it was run again: {self._baseline.get('error')}")
 

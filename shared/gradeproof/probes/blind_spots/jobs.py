@@ -13,6 +13,7 @@ from gradeproof.model.survey import Survey
 from gradeproof.model.task import Candidate
 from gradeproof.probes.blind_spots.screening import Mutant, screen_mutants
 from gradeproof.probes.blind_spots.search import KEEPS_INVARIANTS, Plan, Pursuit
+from gradeproof.util.errors import HarnessError
 
 
 class Search(NamedTuple):
@@ -65,7 +66,10 @@ def try_input(candidate: Candidate, case: str, value: object, task: Task, trial:
 
     def given(oracle: Oracle) -> Input:
         recorded = oracle.recorded() or [Input(case, value, call=True)]
-        return replace(next((own for own in recorded if own.case == case), recorded[0]), value=value)
+        like = next((own for own in recorded if own.case == case), recorded[0])
+        if like.call and not isinstance(value, list):
+            raise HarnessError("its input is not a list; give the function's arguments as one, such as [3]")
+        return replace(like, value=value)
 
     return _tried(candidate, given, task, trial)
 
