@@ -9,6 +9,8 @@
       - name: Install gradeproof
         run: |
           python -m pip install "$GRADEPROOF_SOURCE"
+          # This adds the libraries for xlsx, PDF and Parquet files to the copy that is now installed.
+          python -m pip install "gradeproof[documents,parquet]"
           # Reward functions run in this Python, so it needs what they import.
           if [ -f requirements.txt ]; then python -m pip install -r requirements.txt; fi
       - name: Set up the sandbox

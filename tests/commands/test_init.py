@@ -65,7 +65,7 @@ def test_the_workflow_follows_the_repositorys_branch_and_publishes_only_what_has
     report = init()
     workflow = yaml.safe_load((tmp_path / WORKFLOW).read_text())
     assert workflow[True]["push"]["branches"] == ["trunk"] and "publish" not in workflow["jobs"]
-    assert report.source == f"gradeproof[documents] @ {ROOT.as_uri()}" and "cannot reach" in report.notes[0]
+    assert report.source == f"gradeproof @ {ROOT.as_uri()}" and "cannot reach" in report.notes[0]
 
 
 @pytest.mark.parametrize(

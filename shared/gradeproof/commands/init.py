@@ -100,11 +100,11 @@ def _own_source() -> str:
     """Return the requirement that installs this copy of gradeproof again, from where pip got it."""
     distribution = metadata.distribution("gradeproof")
     if not (recorded := distribution.read_text("direct_url.json")):
-        return f"gradeproof[documents]=={distribution.version}"
+        return f"gradeproof=={distribution.version}"
     origin = json.loads(recorded)
     url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if (vcs := origin.get("vcs_info")) else origin["url"]
     folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
-    return f"gradeproof[documents] @ {url}{folder}"
+    return f"gradeproof @ {url}{folder}"
 
 
 def _branch(here: Path) -> str:

@@ -26,12 +26,14 @@ SUFFIXES = {
     **dict.fromkeys((".ini", ".cfg", ".conf"), ("ini",)),
     ".xml": ("xml",),
     ".npy": ("npy",),
+    **dict.fromkeys((".parquet", ".pq"), ("parquet",)),
     ".xlsx": ("xlsx",),
     ".pdf": ("pdf",),
     **dict.fromkeys(("", ".txt", ".md", ".log", ".out", ".dat", ".lst", ".list", ".text"), ("text",)),
 }
-BINARY = ("sqlite", "npy", "xlsx", "pdf")
-LIBRARIES = {"xlsx": "openpyxl", "pdf": "pypdf"}  # of the extra "documents"
+BINARY = ("sqlite", "npy", "parquet", "xlsx", "pdf")
+# The library that a codec needs, and the extra that has it.
+LIBRARIES = {"xlsx": ("openpyxl", "documents"), "pdf": ("pypdf", "documents"), "parquet": ("pyarrow", "parquet")}
 
 
 def _forms_for(path: str, data: bytes) -> tuple[str, ...]:
@@ -59,10 +61,12 @@ def form_of_input(path: str, data: bytes) -> str | None:
 def obstacle(output: Output) -> str | None:
     """Say why a file of a known type cannot be read here, if the reason is a limit or a missing library."""
     for form in _forms_for(output.path, output.data):
-        if form in LIBRARIES and not find_spec(LIBRARIES[form]):
-            return f"{LIBRARIES[form]} is missing; install the extra gradeproof[documents]"
+        if form in LIBRARIES and not find_spec(LIBRARIES[form][0]):
+            return "{} is missing; install the extra gradeproof[{}]".format(*LIBRARIES[form])
         if len(output.data) > LARGEST:
             return f"it is larger than {LARGEST >> 20} MiB"
+        if form == "parquet" and _codec(form).is_too_large(output.data):
+            return "it holds more than a million values, or 64 MiB"
     return None
 
 
