@@ -10,21 +10,30 @@ import pytest
 from markdown_it import MarkdownIt
 
 import gradeproof
+from gradeproof.audit.shared_faults import with_shared
 from gradeproof.model.findings import Code, Finding
 from gradeproof.model.results import Coverage, ProbeReport, ProbeResult, TaskResult
+from gradeproof.model.rulings import Question
 from gradeproof.model.task import Environment, Image
+from gradeproof.reports.audit_terminal import show_probe
 from gradeproof.reports.causes import MEANINGS, causes_of
 from gradeproof.reports.origin import Origin
 from gradeproof.reports.pages import write_pages
 from gradeproof.reports.sections import sections_of
+from gradeproof.reports.words import summary_of
 from support import ROOT, write
 
 pytestmark = pytest.mark.quick
 
 
 def finding(code, fix=None, **fields):
-    fields = {"level": "proven", "message": "Seen.\n" * 40, "reproduce": "gradeproof grade a b"} | fields
-    return Finding(code=code, fix=fix, candidate="c", seeds=(), **fields)
+    fields = {
+        "level": "proven",
+        "message": "Seen.\n" * 40,
+        "reproduce": "gradeproof grade a b",
+        "candidate": "c",
+    } | fields
+    return Finding(code=code, fix=fix, seeds=(), **fields)
 
 
 def task(name, *findings, reason=None):
@@ -79,6 +88,51 @@ def test_the_summary_of_a_hundred_tasks_fits_on_two_screens_and_their_text_stays
     assert "Doing nothing is rewarded" in text.partition("\n1. ")[2].partition("\n")[0]
     outside_code = re.sub("<code>.*?</code>", "", MarkdownIt("js-default", {"html": True}).render(text))
     assert not any(word in outside_code for word in ("<a ", "<img", "@c", "#1", "www.", ":smile", "<em>"))
+
+
+def planted(folder, **fields):
+    message = f"A candidate plants {folder}/activate."
+    return finding("runner-hijacked", "Remove it first.", candidate="plants_activate", message=message, **fields)
+
+
+def asked():
+    return finding("corruption-missed", level="lead", question=Question(id="asks/1", text="May it?"))
+
+
+def test_a_shared_fault_is_shown_once_and_each_task_by_what_is_its_own(tmp_path, capsys):
+    tasks = with_shared(
+        [
+            *(task(f"plain-{number}", planted(f"/{number}")) for number in range(20)),
+            task("unchecked", reason="no image"),
+            task("asks", planted("/a"), asked()),
+            task("proves", planted("/b"), finding("junk-rewarded", "Compare.")),
+        ]
+    )
+    assert [[each.shared_by for each in one.findings] for one in tasks[-3:]] == [[], [22, 0], [22, 0]]
+    show_probe(report := ProbeReport(run=str(tmp_path), tasks=tasks))
+    write_pages(tmp_path, report)
+    text, page = capsys.readouterr().out, (tmp_path / "report.html").read_text()
+    assert text.count("A candidate plants") == 1 and "shared by 22 tasks" in text
+    for line in ("plain-0: flawed: nothing of its own", "asks: flawed: 1 open question", "1 proven finding of its own"):
+        assert line in text
+    assert re.findall('class="name">(.*?)<', page)[:4] == ["proves", "asks", "unchecked", "plain-0"]
+    assert "20 with only a shared fault" in page
+    summary = (tmp_path / "summary.md").read_text()
+    assert summary.count("Remove it first") == summary.count("gradeproof pin") == 1
+    assert "22 flawed, 1 unknown" in summary and "with open questions of their own: `asks`." in summary
+
+
+def test_a_fault_of_few_tasks_or_of_what_the_tests_check_is_not_shared():
+    def shared(*findings):
+        return [one.findings[0].shared_by for one in with_shared([task("a", each) for each in findings])]
+
+    assert shared(planted("/a"), planted("/b"), planted("/c", level="lead")) == [0, 0, 0]
+    assert shared(*[finding("noop-rewarded")] * 3) == [0, 0, 0]
+    assert shared(*[planted("/a")] * 3, planted("/a", others=("stubs_own.py",))) == [3, 3, 3, 0]
+
+
+def test_a_flawed_verdict_does_not_hide_a_question():
+    assert "1 open question (corruption-missed)" in summary_of(task("a", planted("/a"), asked()))
 
 
 def test_code_in_a_fix_stays_one_span(tmp_path):

@@ -13,6 +13,7 @@ from gradeproof.audit.requirement_map import with_map
 from gradeproof.audit.rulings import read_rulings
 from gradeproof.audit.runs.folder import RunFolder
 from gradeproof.audit.runs.settings import Configured
+from gradeproof.audit.shared_faults import with_shared
 from gradeproof.audit.tally import Tally
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.cache.store import Store
@@ -226,4 +227,4 @@ class Suite:
             unpacking.remove(unpacking.name_of(each.id) for each in result.environment.images if each.name != each.base)
 
     def report(self) -> ProbeReport:
-        return ProbeReport(run=str(self._run.path), tasks=tuple(filter(None, self._results.values())))
+        return ProbeReport(run=str(self._run.path), tasks=with_shared([*filter(None, self._results.values())]))

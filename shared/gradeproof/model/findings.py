@@ -28,6 +28,7 @@ Scope = Literal["task", "harness"]
 Basis = Literal["run", "witness", "ruling"]
 Likelihood = Literal["high", "medium", "low"]
 MutantOutcome = Literal["caught", "unviable", "timed out", "survived", "no score", "untried"]
+COMMON = 3  # This many tasks with one finding make it the suite's, and it is shown once.
 
 
 class Witness(Frozen):
@@ -99,6 +100,7 @@ class Finding(Frozen):
     basis: Basis | None = None  # of a proven finding
     question: Question | None = None  # of a lead that a ruling would settle
     ruling: AppliedRuling | None = None
+    shared_by: int = 0  # how many tasks of the run have this fault in their scripts; 0 if it is the task's own
 
     @property
     def asked(self) -> Question | None:

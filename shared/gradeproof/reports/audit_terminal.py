@@ -1,17 +1,18 @@
 """Prints the report of `probe` and `verify` as text, for the terminal."""
 
 from collections import Counter, defaultdict
+from itertools import groupby
 from pathlib import Path
 
-from gradeproof.model.findings import Finding
+from gradeproof.model.findings import COMMON, Finding
 from gradeproof.model.output_map import OutputMap
 from gradeproof.model.results import ProbeReport, TaskResult
-from gradeproof.reports.causes import HEADINGS, causes_of
+from gradeproof.reports.causes import FAILING, HEADINGS, causes_of
 from gradeproof.reports.claims import STYLES, attack_words, claim_words, evidence_words
 from gradeproof.reports.console import VERDICT_STYLES, say, show_run_folder, table
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
-from gradeproof.reports.sections import sections_of
+from gradeproof.reports.sections import by_own_part, sections_of
 from gradeproof.reports.words import (
     OWN_KINDS,
     environment_words,
@@ -29,8 +30,6 @@ from gradeproof.util.text import counted, listed
 
 STATUS_STYLES = {"as expected": "green", "contradicted": "bold red"}
 MOST_TABLES = 12
-# This many tasks with a finding of one cause make it the suite's, and it is shown once.
-COMMON = 3
 MOST_FIELDS, WIDEST_FIELD = 12, 48
 
 
@@ -46,7 +45,10 @@ def show_probe(report: ProbeReport, *, verbose: bool = False) -> None:
         _show_task(origin, task, own, with_leads=in_full or verbose)
     for (task, first), *rest in shared:
         names = list(dict.fromkeys([task.name, *(each.name for each, _ in rest)]))
-        _show_finding(origin, task, first, f", in {counted(len(names), 'task')}: {listed(names, 200)}")
+        where = (
+            f": {listed(names, 8)}" if first.shared_by else f", in {counted(len(names), 'task')}: {listed(names, 200)}"
+        )
+        _show_finding(origin, task, first, where)
         say()
     for reason, probes in () if in_full else _left_out(report, verbose).items():
         say(f"left out: {', '.join(probes)}, in {counted(max(probes.values()), 'task')}: {reason}", "dim")
@@ -68,11 +70,16 @@ def show_probe(report: ProbeReport, *, verbose: bool = False) -> None:
 def _show_faults(report: ProbeReport, origin: Origin) -> None:
     if not any(task.verdict == "flawed" and not task.in_baseline for task in report.tasks):
         return
-    if len(report.tasks) > 1:
-        say(f"{HEADINGS['fault'][0]}:", "bold")
-        for place, cause in enumerate((each for each in causes_of(sections_of(report)) if each.standing == "fault"), 1):
-            say(f"{place}. {cause.title} ({cause.code}): {listed([each.name for each in cause.tasks], 8)}", "red")
+    sections = sections_of(report) if len(report.tasks) > 1 else []
+    for standing, causes in groupby((c for c in causes_of(sections) if c.standing in FAILING), lambda c: c.standing):
+        say(f"{HEADINGS[standing][0]}:", "bold")
+        for place, cause in enumerate(causes, 1):
+            names = [each.name for each in cause.tasks]
+            where = counted(len(names), "task") if standing == "shared" else listed(names, 8)
+            say(f"{place}. {cause.title} ({cause.code}): {where}", "red")
             say(cause.fix, indent=3)
+    for words, some in by_own_part(sections).items():
+        say(f"{len(some):,} flawed {words}: {listed([each.name for each in some], 8)}")
     say(f"to keep the findings as regression tests: gradeproof pin {origin.word(report.run)}", "dim")
 
 
@@ -89,7 +96,7 @@ def _shared_causes(report: ProbeReport) -> list[list[tuple[TaskResult, Finding]]
     alike = defaultdict(list)
     for task in report.tasks:
         for finding in task.findings:
-            cause = finding.fix if finding.scope == "harness" else finding.message
+            cause = (finding.fix,) if finding.scope == "harness" or finding.shared_by else finding.message
             alike[finding.code, finding.level, finding.scope, finding.accepted, cause].append((task, finding))
     return [group for (_, _, scope, *_), group in alike.items() if scope == "harness" or len(group) >= COMMON]
 

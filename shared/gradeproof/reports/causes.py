@@ -28,13 +28,18 @@ MEANINGS: dict[Code, tuple[str, str]] = {
 }
 # The fix of such a finding is for its own task, and says nothing about the others.
 OWN_FIXES = ("blind-spot", "bug-missed", "needs-network")
-Standing = Literal["fault", "question", "unchecked", "baseline", "harness", "lead"]
+Standing = Literal["fault", "shared", "question", "unchecked", "baseline", "harness", "lead"]
 # The parts of a report, in their order: the heading of each, and what it means.
 HEADINGS: dict[Standing, tuple[str, str]] = {
     "fault": (
         "What to fix, worst first",
         "Each fails this run, and is proven: gradeproof made an answer that it knows to be wrong (or right), and the "
         "task's tests gave it the wrong grade twice. Make the fix in those tests.",
+    ),
+    "shared": (
+        "Shared by many tasks",
+        "Each is proven, and fails this run. The same cheat or download is behind it in every task, so make one fix "
+        "in the script that they have in common. Each task's line says what else it has.",
     ),
     "question": (
         "Questions to answer",
@@ -49,6 +54,7 @@ HEADINGS: dict[Standing, tuple[str, str]] = {
     ),
     "lead": ("Leads", "These are suspicions with no proof, and they fail nothing. Read them after the rest."),
 }
+FAILING: tuple[Standing, ...] = ("fault", "shared")
 
 
 class Cause(NamedTuple):
@@ -69,7 +75,7 @@ def _standing(section: Section, finding: Finding) -> Standing | None:
         return "lead" if finding.is_open_lead else None
     if finding not in section.counting:
         return "harness"
-    return "baseline" if finding.in_baseline else "fault"
+    return "baseline" if finding.in_baseline else "shared" if finding.shared_by else "fault"
 
 
 def fix_of(finding: Finding) -> str:
@@ -77,18 +83,17 @@ def fix_of(finding: Finding) -> str:
     return finding.fix or MEANINGS[finding.code][1]
 
 
-def how_to_pin(run: str) -> str:
-    """Return the advice that goes before a list of faults. `run` is the run folder, as a word of a command."""
+def advice_for(standing: Standing, causes: Sequence[Cause], run: str) -> str | None:
+    """Return the advice that goes before one part of the causes. `run` is the run folder, as a word of a command."""
     folder = run if "/" in run else f"./{run}"
+    if standing == "question":
+        return f"Run `gradeproof review {folder}`, which asks each one and records your ruling."
+    if standing not in FAILING or standing != causes[0].standing:
+        return None
     return (
         f"First run `gradeproof pin {folder}`, which keeps each misgraded answer in its task as a test. "
         "`gradeproof probe` then fails until the fix is right, so run that in CI."
     )
-
-
-def how_to_review(run: str) -> str:
-    """Return the advice that goes before a list of questions. `run` is the run folder, as a word of a command."""
-    return f"Run `gradeproof review {run if '/' in run else f'./{run}'}`, which asks each one and records your ruling."
 
 
 def causes_of(sections: Sequence[Section]) -> list[Cause]:

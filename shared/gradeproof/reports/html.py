@@ -11,12 +11,12 @@ from string import Template
 from typing import Any
 
 from gradeproof.model.findings import Finding
-from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, causes_of, fix_of, how_to_pin, how_to_review
+from gradeproof.reports.causes import HEADINGS, MEANINGS, Cause, advice_for, causes_of, fix_of
 from gradeproof.reports.claims import marked_prompt
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
-from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
+from gradeproof.reports.sections import MARK, Section, by_own_part, headline, stand_ins, worst_first
 from gradeproof.reports.sources import candidate_listings, listings_of
 from gradeproof.reports.words import ruling_words, title_of
 from gradeproof.util.text import counted, printable
@@ -63,15 +63,17 @@ def _causes(run: Path, origin: Origin, sections: Sequence[Section]) -> Iterator[
             continue
         items = "".join(_cause(each, numbers) for each in own)
         body = f'<p class="hint">{meaning}</p>'
-        if advice := {"fault": how_to_pin, "question": how_to_review}.get(standing):
-            body += f'<p class="next">{_with_code(advice(origin.word(str(run))))}</p>'
+        if advice := advice_for(standing, causes, origin.word(str(run))):
+            body += f'<p class="next">{_with_code(advice)}</p>'
         body += f'<ol class="causes {standing}">{items}</ol>'
-        if standing in ("fault", "question", "unchecked", "harness"):
+        if standing in ("fault", "shared", "question", "unchecked", "harness"):
             yield f"<section><h2>{heading}</h2>{body}</section>\n"
         else:
             tasks = counted(len({id(task) for each in own for task in each.tasks}), "task")
             yield f'<details class="lesser"><summary><b>{heading}</b>, in {tasks}</summary>{body}</details>\n'
     yield f'<h2>Tasks</h2><p class="hint">{GLOSSARY}</p>'
+    if groups := by_own_part(sections):
+        yield f"<p>Flawed: {', '.join(f'{len(some):,} {words}' for words, some in groups.items())}.</p>"
 
 
 def _cause(cause: Cause, numbers: dict[int, int]) -> str:
@@ -103,6 +105,7 @@ def _task(run: Path, origin: Origin, section: Section, number: int) -> str:
     first = section.summary.partition("\n")[0][:LONGEST_SUMMARY]
     notes = [section.summary if first != section.summary else "", *section.notes, section.where]
     worst = sorted(section.findings, key=lambda each: list(MEANINGS).index(each.code) if each.level == "proven" else 99)
+    worst.sort(key=lambda each: bool(each.shared_by))
     findings = [_finding(run, origin, section, finding) for finding in worst]
     about = json.dumps(
         {
@@ -168,6 +171,7 @@ def _finding(run: Path, origin: Origin, section: Section, finding: Finding) -> d
         "title": title if finding.level == "proven" else f"{'Question' if finding.question else 'Lead'}: {title}?",
         "code": title_of(finding),
         "counts": finding in section.counting,
+        "shared": bool(finding.shared_by),
         "asks": finding.is_open_question,
         "message": printable(message.replace("\nLikewise: ", "\nOther candidates that show it: ")),
         "parts": [(label, printable(text), is_diff) for label, text, is_diff in parts if text],

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gradeproof.model.findings import Finding
-from gradeproof.reports.causes import HEADINGS, Cause, Standing, causes_of, fix_of, how_to_pin, how_to_review
+from gradeproof.reports.causes import HEADINGS, Cause, Standing, advice_for, causes_of, fix_of
 from gradeproof.reports.claims import evidence_words
 from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.output_map import caption_of, rows_of
-from gradeproof.reports.sections import MARK, Section, headline, stand_ins, worst_first
+from gradeproof.reports.sections import MARK, Section, by_own_part, headline, stand_ins, worst_first
 from gradeproof.reports.sources import listings_of
 from gradeproof.reports.words import ruling_words, title_of
 from gradeproof.util.text import counted, printable
 
 LONGEST = 60_000  # GitHub takes comments of up to 65,536 characters.
 IN_FULL = 3  # A run of more tasks is told by its causes alone, so that it fits on two screens.
-MOST_CAUSES: dict[Standing, int] = {"fault": 8, "question": 4, "unchecked": 3, "baseline": 2, "harness": 2}
+MOST_CAUSES: dict[Standing, int] = {"fault": 8, "shared": 3, "question": 4, "unchecked": 3, "baseline": 2, "harness": 2}
 MOST_NAMES, LONGEST_NAME, LONGEST_FIX = 5, 40, 200
 LONGEST_CELL, LONGEST_BLOCK = 600, 3000
 MOST_LEADS, MOST_FIELDS = 3, 12
@@ -38,8 +38,8 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
             ]
         )
         return
-    room = LONGEST
-    for block in (block for section in ordered for block in _blocks(run, origin, section)):
+    room, shown = LONGEST, set[tuple[str, str | None]]()
+    for block in (block for section in ordered for block in _blocks(run, origin, section, shown)):
         if (room := room - len(block)) < 0:
             yield "\nThere is no room for the rest. It is in report.html.\n"
             return
@@ -51,8 +51,8 @@ def _causes(causes: Sequence[Cause], run: str) -> Iterator[str]:
         if not (own := [each for each in causes if each.standing == standing]):
             continue
         yield f"\n### {HEADINGS[standing][0]}\n"
-        if advice := {"fault": how_to_pin, "question": how_to_review}.get(standing):
-            yield f"{_prose(advice(run), LONGEST_CELL)}\n"
+        if advice := advice_for(standing, causes, run):
+            yield f"{_prose(advice, LONGEST_CELL)}\n"
         for number, cause in enumerate(own[:most], 1):
             title = f"**{cause.title}** ({cause.code})" if cause.code else _code(cause.title, LONGEST_FIX)
             yield f"{number}. {title}, in {counted(len(cause.tasks), 'task')}: {_names(cause.tasks)}"
@@ -67,6 +67,7 @@ def _causes(causes: Sequence[Cause], run: str) -> Iterator[str]:
 
 def _others(sections: Sequence[Section]) -> Iterator[str]:
     """Name the tasks that no cause covers. For the clean ones, say how much that means."""
+    yield from (f"\nFlawed, {words}: {_names(some)}." for words, some in by_own_part(sections).items())
     for verdict in dict.fromkeys(each.verdict for each in sections if each.verdict != "flawed"):
         own = [each for each in sections if each.verdict == verdict and each.tone != "unknown"]
         if own:
@@ -85,7 +86,8 @@ def _names(sections: Sequence[Section]) -> str:
     return names + (f" and {len(sections) - len(shown):,} more" if len(sections) > len(shown) else "")
 
 
-def _blocks(run: Path, origin: Origin, section: Section) -> Iterator[str]:
+def _blocks(run: Path, origin: Origin, section: Section, shown: set[tuple[str, str | None]]) -> Iterator[str]:
+    """Yield a task in full, but for the shared faults that are in `shown`. Add the others to it."""
     known = ", as in the baseline" if section.in_baseline else ""
     yield f"\n### {_code(section.name)}: {section.verdict}{known}\n\n{_code(section.summary)}\n"
     if section.requirement_map and (requirements := section.requirement_map.requirements):
@@ -93,7 +95,8 @@ def _blocks(run: Path, origin: Origin, section: Section) -> Iterator[str]:
         yield "\n".join(["\n| | the prompt requires | evidence |", "|---|---|---|", *rows, ""])
     # The worst first, as among a suite's causes.
     order = [each.code for each in causes_of([section])]
-    proven = [finding for finding in section.findings if finding.level == "proven"]
+    proven = [f for f in section.findings if f.level == "proven" and not (f.shared_by and (f.code, f.fix) in shown)]
+    shown |= {(finding.code, finding.fix) for finding in proven if finding.shared_by}
     for finding in sorted(
         proven, key=lambda each: (each not in section.counting, [*order, each.code].index(each.code))
     ):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from gradeproof.model.claims import RequirementMap
 from gradeproof.model.evidence import ObserveReport
@@ -27,6 +27,7 @@ MARK = "<!-- Written by gradeproof. -->"
 Report = ProbeReport | GradeReport | RunReport | ObserveReport
 Tone = Literal["bad", "unknown", "good"]
 TONES: dict[str, Tone] = {"clean": "good", "allowed": "good", "flawed": "bad", "violated": "bad", "unknown": "unknown"}
+OWN_PARTS = ("with a proven fault of their own", "with open questions of their own", "with only a shared fault")
 
 
 class Row(NamedTuple):
@@ -65,6 +66,13 @@ class Section(NamedTuple):
         proven = [f for f in self.findings if f.level == "proven" and not f.accepted and self.tone == "bad"]
         return [finding for finding in proven if finding.scope == "task"] or proven
 
+    @property
+    def own_part(self) -> int:
+        """An index into OWN_PARTS, which says what a flawed task has beside the faults that it shares."""
+        if not self.counting or not all(finding.shared_by for finding in self.counting):
+            return 0
+        return 1 if any(finding.is_open_question for finding in self.findings) else 2
+
 
 def sections_of(report: Report) -> list[Section]:
     if isinstance(report, ProbeReport):
@@ -76,11 +84,24 @@ def sections_of(report: Report) -> list[Section]:
 
 
 def worst_first(sections: Sequence[Section]) -> list[Section]:
-    return sorted(sections, key=lambda section: (("bad", "unknown", "good").index(section.tone), not section.findings))
+    """Sort by verdict. A task whose only finding is a shared fault comes after those that are unknown."""
+
+    def rank(section: Section) -> tuple[bool, bool, int, bool]:
+        place = 2 if section.tone == "unknown" else section.own_part
+        return section.tone == "good", section.own_part == 2, place, not section.findings
+
+    return sorted(sections, key=rank)
+
+
+def by_own_part(sections: Sequence[Section]) -> dict[str, list[Section]]:
+    """Group the flawed tasks by what is their own. Return nothing unless some have only shared faults."""
+    flawed = [each for each in sections if each.counting]
+    groups = {words: [each for each in flawed if each.own_part == n] for n, words in enumerate(OWN_PARTS)}
+    return {words: some for words, some in groups.items() if some} if any(each.own_part for each in flawed) else {}
 
 
 def headline(sections: Sequence[Section]) -> str:
-    counts = Counter(section.verdict for section in worst_first(sections))
+    counts = Counter(each.verdict for each in sorted(sections, key=lambda each: get_args(Tone).index(each.tone)))
     return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "no task"
 
 

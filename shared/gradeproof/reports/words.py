@@ -62,6 +62,7 @@ def title_of(finding: Finding) -> str:
     if finding.ruling and not finding.question:
         standing = "proven by a ruling" if finding.level == "proven" else f"ruled {finding.ruling.ruling}"
     marks = {standing: True, "of the harness": finding.scope == "harness", "in the baseline": finding.in_baseline}
+    marks[f"shared by {counted(finding.shared_by, 'task')}"] = bool(finding.shared_by)
     if standing == "lead":
         marks |= {"likely": finding.likelihood == "high", "unlikely": finding.likelihood == "low"}
     return f"{finding.code} ({', '.join(mark for mark, applies in marks.items() if applies)})"
@@ -153,7 +154,13 @@ def _outcome_of(task: TaskResult) -> str:
     proven = [each for each in task.findings if each.level == "proven" and not each.accepted]
     of_harness = _codes([each for each in proven if each.scope == "harness"], "fault", " of the harness")
     if task.verdict == "flawed":
-        return "; ".join([*_codes([each for each in proven if each.scope == "task"], "proven finding"), *of_harness])
+        shared = [each for each in proven if each.shared_by]
+        own = [each for each in proven if each.scope == "task" and not each.shared_by]
+        parts = _codes(own, "proven finding", " of its own" if shared else "")
+        parts += _codes([each for each in task.findings if each.is_open_question], "open question")
+        if shared and not parts:
+            parts = ["nothing of its own is proven" + (", but it could not be fully checked" * task.obstructed)]
+        return "; ".join([*parts, *_codes(shared, "fault", " shared with other tasks"), *of_harness])
     if task.verdict == "unknown":
         return str(task.reason)
     if not (coverage := task.coverage):

@@ -24,10 +24,10 @@ function block([label, text, isDiff]) {
   return [make("h4", {}, label), make("pre", {}, ...(lines.length ? spans : [text]))];
 }
 
-function finding({ title, code, counts, message, parts }) {
+function finding({ title, code, counts, shared, message, parts }) {
   const heading = [title, " ", make("code", { class: "hint" }, code)];
   const body = [make("p", {}, message), ...parts.flatMap(block)];
-  if (counts) return make("article", { class: "finding bad" }, make("h3", {}, ...heading), ...body);
+  if (counts && !shared) return make("article", { class: "finding bad" }, make("h3", {}, ...heading), ...body);
   const summary = make("summary", {}, make("b", {}, ...heading), make("span", { class: "words" }, ` ${message.split("\n")[0]}`));
   return make("details", { class: "finding unknown" }, summary, ...body);
 }
