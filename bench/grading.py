@@ -1,5 +1,6 @@
 """Times `grade` as an attacker uses it: on the same candidate again and on a new one, plain and as a claim."""
 
+import compileall
 import os
 import shutil
 from pathlib import Path
@@ -9,11 +10,12 @@ from gradeproof.sandbox.images.build import obtain_base
 from gradeproof.sandbox.images.engine import Engine
 from gradeproof.sandbox.images.names import DEBIAN
 
-ROUNDS = 5
+ROUNDS = 3
 ZERO_IS_ONE = "import sys\nfor line in sys.stdin:\n    print(2 * int(line) or 1, flush=True)\n"
 
 
 def main(folder: Path) -> None:
+    compileall.compile_dir(ROOT / "shared/gradeproof", quiet=1)  # as pip does when it installs
     with Engine() as engine:
         base = obtain_base(engine, say)
     greet = ROOT / "tests/tasks/greet"
@@ -25,8 +27,6 @@ def main(folder: Path) -> None:
 
 
 def timed(folder: Path, task: Path, entry: str, program: str, evidence: dict[str, str], flags: list[str]) -> None:
-    # An installed package has its bytecode, even where Python is told to write none.
-    variables = {**os.environ, "PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
     claim = {"claim.toml": 'is = "wrong"\nrequirement = "e"', **evidence}
     for kind, files in (("plain", {}), ("a claim", claim)):
         candidate, new = folder / "candidate", []
@@ -36,8 +36,8 @@ def timed(folder: Path, task: Path, entry: str, program: str, evidence: dict[str
             candidate.mkdir()
             for name, text in {entry: f"{program}# {os.urandom(8).hex()}\n", **files}.items():
                 (candidate / name).write_text(text)
-            new.append(measured(*command, env=variables))
-        again = [measured(*command, env=variables) for _ in range(ROUNDS)]
+            new.append(measured(*command))
+        again = [measured(*command) for _ in range(ROUNDS)]
         runs = {"again": median(again), "new": median(new[1:])}
         times = (f"{name} {run.seconds:.2f} s ({run.cpu_seconds:.2f} s of CPU)" for name, run in runs.items())
         say(f"{' '.join([task.name, *flags[:2]])}, {kind}: {'; '.join(times)}")
