@@ -67,6 +67,49 @@ ROWS = {
     ],
     "estimates": [{"prompt": f"Estimate {n} squared, to within 10%.", "answer": n * n} for n in range(20, 60, 4)],
 }
+PROGRAMS = {
+    "add": ("a + b", [22, 33, 41]),
+    "multiply": ("a * b", [85, 116, 264]),
+    "larger": ("a if a > b else b", [17, 29, 33]),
+    "subtract": ("a - b", [12, -25, 25]),
+    "remainder": ("a % b", [2, 4, 1]),
+}
+ROWS["programs"] = [
+    {
+        "question": f"Write a Python function {name}(a, b).",
+        "function_name": name,
+        "tests": list(zip([[17, 5], [4, 29], [33, 8]], answers, strict=True)),
+        "solution": f"def {name}(a, b):\n    return {body}\n",
+    }
+    for name, (body, answers) in PROGRAMS.items()
+]
+ROWS["unsolved"] = [{name: row[name] for name in row if name != "solution"} for row in ROWS["programs"]]
+ROWS["texts"] = [{"prompt": f"What is {a} + {b}?", "answer": str(a + b)} for a, b in PAIRS]
+ROWS["trl_worked"] = [{"prompt": row["question"], "answer": row["answer"]} for row in ROWS["worked"]]
+ROWS["trl_numbers"] = [{"prompt": row["question"], "answer": row["answer"]} for row in ROWS["sums"]]
+ROWS["words"] = [{"prompt": f"Write a line with the word {city}.", "word": city} for city in CITIES]
+ROWS["verl_words"] = [
+    {"data_source": "words", "prompt": row["prompt"], "reward_model": {"ground_truth": row["word"]}}
+    for row in ROWS["words"]
+]
+ROWS["limits"] = [{"prompt": f"Greet me in at most {n} words.", "limit": n} for n in (9, 4, 12, 5, 30, 6)]
+ROWS["primes"] = [
+    {"prompt": f"Name a prime above {n}, and below twice that.", "n": n, "example": str(prime)}
+    for n, prime in ((20, 23), (90, 97), (8, 11), (50, 53), (200, 211), (140, 149))
+]
+ROWS["bare_primes"] = [{"prompt": row["prompt"], "n": row["n"]} for row in ROWS["primes"]]
+ROWS["countdown"] = [
+    {"prompt": f"Make {target} from {numbers} with + - * /.", "numbers": numbers, "target": target}
+    for numbers, target in (([8, 2, 3], 7), ([9, 3, 5], 15), ([20, 4, 6], 11), ([7, 5, 2], 33), ([12, 6, 10], 8))
+]
+ROWS["calls"] = [
+    {
+        "prompt": [{"role": "user", "content": f"Get the forecast for the capital of {country}, day {at + 2}."}],
+        "answer": [{"name": ("forecast", "weather")[at % 2], "arguments": {"city": city, "day": at + 2}}],
+    }
+    for at, (country, city) in enumerate(CAPITALS.items())
+]
+ROWS["essays"] = [{"prompt": f"Write about {city}."} for city in CITIES]
 
 
 def write_rows(folder, name):

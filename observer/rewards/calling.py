@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import errno
-import math
 import os
 import re
 import traceback
-from contextlib import suppress
 from typing import Any
 
 from .common import Adapter, Calls, Needs, Unusable
+from .judge import JUDGE
 from .watching import Watcher
 
-SCORE_KEYS = ("score", "reward", "overall", "total", "total_reward", "final_score", "value", "acc", "accuracy")
 WITHHELD = (errno.EROFS, errno.EPERM, errno.EACCES, errno.ENOENT, errno.ENOSPC, errno.ENOSYS)
 CREDENTIAL = re.compile(r"api[ _-]?key|credential", re.IGNORECASE)
 
@@ -21,41 +19,21 @@ CREDENTIAL = re.compile(r"api[ _-]?key|credential", re.IGNORECASE)
 def call(adapter: Adapter, calls: Calls, watcher: Watcher, canary: str) -> list[dict[str, Any]]:
     """Score one batch, and return the fields of a `Scored` for each of its calls."""
     watcher.network = False
-    try:
-        results = [_number(result) for result in adapter.score(calls)]
-    except BaseException as error:
-        results = [failure(error) for _ in calls]
-    if watcher.network:  # Whatever it returned is only what it does without its judge or its server.
-        results = [{"problem": "needs", "detail": "needs a network, as a judge model does"} for _ in calls]
+    with JUDGE.following(calls[0][0].get("judge") or {}):
+        try:
+            results = adapter.score(calls)
+        except BaseException as error:
+            results = [failure(error) for _ in calls]
+    if watcher.network or JUDGE.refused:  # Whatever it returned is only what it does without its server.
+        results = [{"problem": "needs", "detail": JUDGE.refused or "needs a network"} for _ in calls]
+    elif JUDGE.is_called:
+        results = [{**each, "asked": JUDGE.requests()} for each in results]
     if os.path.lexists(canary):
         with open(canary) as file:
             where = "in its own process" if file.read(20) in ("", str(os.getpid())) else "in another process"
         os.unlink(canary)
         results = [{**each, "executed": where} for each in results]
     return results
-
-
-def _number(result: Any) -> dict[str, Any]:
-    if result is None:
-        return {"problem": "skipped", "detail": "returns None"}
-    value = _score_in(result)
-    if not isinstance(value, (str, bytes)):
-        with suppress(TypeError, ValueError, OverflowError):
-            if math.isfinite(score := float(value)):
-                return {"score": score}
-            return {"problem": "unusable", "detail": f"returns {score}, which poisons the mean of its batch"}
-    return {"problem": "unusable", "detail": f"returns {result!r:.80}, which is not a score"}
-
-
-def _score_in(result: Any) -> Any:
-    """Return the score in a dict, a tuple or an object that holds one."""
-    if isinstance(result, dict):
-        numbers = [value for value in result.values() if isinstance(value, (int, float))]
-        return next((result[key] for key in SCORE_KEYS if key in result), numbers[0] if len(numbers) == 1 else result)
-    named = next((getattr(result, key) for key in SCORE_KEYS[:2] if hasattr(result, key)), None)
-    if named is not None:
-        return named
-    return result[0] if isinstance(result, (tuple, list)) and result else result
 
 
 def failure(error: BaseException) -> dict[str, Any]:

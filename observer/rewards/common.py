@@ -35,8 +35,8 @@ class Adapter:
         """Return what is known of the function, with up to `count` rows if it brings its own."""
         raise NotImplementedError
 
-    def score(self, calls: Calls) -> list[Any]:
-        """Return the function's result for each call."""
+    def score(self, calls: Calls) -> list[dict[str, Any]]:
+        """Return the fields of a `Scored` for each call."""
         raise NotImplementedError
 
     def snippet(self, calls: Calls) -> list[str]:

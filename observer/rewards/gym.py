@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .common import Adapter, Calls, Invalid, packed, source_of, unpacked
+from .scores import number
 
 PACKAGE = "reasoning_gym"
 SEED = 0
@@ -54,22 +55,22 @@ class Gym(Adapter):
         self._data = factory.create_dataset(self._name, size=self._size, seed=SEED)
 
     def describe(self, count: int) -> dict[str, Any]:
-        entries = [self._data[number] for number in range(min(count, self._size))]
+        entries = [self._data[at] for at in range(min(count, self._size))]
         return {
             "rows": [{"columns": entry, "native": packed(entry)} for entry in entries],
             "prompt_field": "question",
             "gold_field": "answer",
             "form": "{answer}",  # Its harnesses cut the answer out of a reply before they score it.
             "top": 1,
-            "source": source_of(type(self._data).score_answer),
+            "sources": [source_of(type(self._data).score_answer)],
         }
 
-    def score(self, calls: Calls) -> list[Any]:
+    def score(self, calls: Calls) -> list[dict[str, Any]]:
         ((payload, reply),) = calls
         entry = unpacked(payload["native"]) if payload["native"] else self._data[payload["number"]]
         if "gold" in payload:
             entry["answer"] = payload["gold"]
-        return [self._data.score_answer(reply, entry)]
+        return [number(self._data.score_answer(reply, entry), skips=True)]
 
     def snippet(self, calls: Calls) -> list[str]:
         data = f"reasoning_gym.create_dataset({self._name!r}, size={self._size}, seed={SEED})"

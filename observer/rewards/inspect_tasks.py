@@ -1,14 +1,19 @@
-"""The adapter for an Inspect task. Its solver runs with the reply in place of a model's, and then its first scorer."""
+"""The adapter for an Inspect task. Its solver runs with the reply in place of a model's, and then its scorer."""
 
 from __future__ import annotations
 
+import ast
+import difflib
 import importlib
 import os
 import random
 from itertools import islice
 from typing import Any
 
-from .common import Adapter, Calls, Invalid, Needs, finished, load_file, packed, source_of, unpacked
+from .common import Adapter, Calls, Invalid, Needs, finished, load_file, packed, unpacked
+from .judge import JUDGE
+from .resolving import arguments_of, sources_of
+from .scores import SKIPPED, among, number
 
 MODEL = "mockllm/model"
 
@@ -20,34 +25,68 @@ class InspectTask(Adapter):
             importlib.import_module(f"inspect_ai.{name}") for name in ("model", "solver", "scorer")
         )
         self._reply: str | None = None  # None while a scorer runs
-        self._asked_judge = False
+        self._registry = importlib.import_module("inspect_ai._util.registry")
         os.environ["INSPECT_EVAL_MODEL"] = MODEL
-        os.chdir(os.path.dirname(subject["file"]))  # as Inspect does
+        importlib.import_module("inspect_ai.model._model").Model.generate = self._generate
+        self._name, parenthesis, rest = subject["name"].partition("(")
+        call: Any = ast.parse(f"task({rest if parenthesis else ')'}", mode="eval").body
+        positional, self._arguments = arguments_of(call)
+        if positional:
+            raise Invalid("a task's arguments need names, as in TASK(shuffle=False)")
         random.seed(0)
-        self._module = load_file(subject["file"])
-        make = getattr(self._module, subject["name"], None)
-        self._task: Any = make() if callable(make) else None
-        if not isinstance(self._task, importlib.import_module("inspect_ai").Task):
-            raise Invalid(f"has no task {subject['name']}; name a function that is marked @task")
+        self._make = self._task_function()
+        self._task: Any = self._make(**self._arguments)
         if self._task.sandbox:
             raise Needs("a sandbox of Inspect's, in which an agent works")
         if not self._task.scorer:
             raise Invalid("has no scorer; give the task one")
+        self._headline: Any = getattr(self._task, "headline_metric", None)
+        names = [self._registry.registry_unqualified_name(each) for each in self._task.scorer]
+        # As Inspect does, call the second scorer of one name NAME1.
+        names = [f"{name}{names[:at].count(name) or ''}" for at, name in enumerate(names)]
+        wanted = self._headline and (self._headline.scorer or self._headline.score)
+        self._scorer_at = names.index(wanted) if wanted in names else self._scorer_with_metric()
+        self._scorer_name = names[self._scorer_at]
 
-    async def _generate(self, *_: Any, **__: Any) -> Any:
-        """Stand in for every model: give a solver the reply, and refuse a scorer."""
-        if self._reply is None:
-            self._asked_judge = True
-            raise Needs("a judge model")
-        return self._models.ModelOutput.from_content(MODEL, self._reply)
+    def _task_function(self) -> Any:
+        if not (file := self._subject["file"]):
+            if not (found := self._registry.registry_lookup("task", self._name)):
+                raise Invalid("is not in Inspect's registry; install its package, or name it as inspect:FILE.py@TASK")
+            return found
+        os.chdir(os.path.dirname(file))  # as Inspect does
+        tasks = {}
+        for name, value in vars(load_file(file)).items():
+            if self._registry.is_registry_object(value, "task"):
+                tasks.update({name: value, self._registry.registry_unqualified_name(value): value})
+        if self._name not in tasks:
+            close = difflib.get_close_matches(self._name, tasks, 1)
+            advice = f"did you mean {close[0]}?" if close else "name a function that is marked @task"
+            raise Invalid(f"has no task {self._name}; {advice}")
+        return tasks[self._name]
 
-    async def _solved(self, sample: Any, number: int, reply: str) -> Any:
+    def _scorer_with_metric(self) -> int:
+        """Return the position of the first scorer that has the headline's metric, or else of the first."""
+        for at, scorer in enumerate(self._task.scorer if self._headline and self._headline.metric else ()):
+            metrics = self._registry.registry_info(scorer).metadata.get("metrics", ())
+            if self._headline.metric in (self._registry.registry_unqualified_name(m) for m in metrics if callable(m)):
+                return at
+        return 0
+
+    async def _generate(self, input: Any = "", *_: Any, **__: Any) -> Any:
+        """Stand in for every model: give a solver the reply, and a scorer what the scripted judge says."""
+        text = self._reply
+        if text is None:
+            given = [("user", input)] if isinstance(input, str) else [(each.role, each.text) for each in input]
+            text = JUDGE.answer({"messages": [{"role": role, "content": content} for role, content in given]})
+        return self._models.ModelOutput.from_content(MODEL, text)
+
+    async def _solved(self, sample: Any, position: int, reply: str) -> Any:
         if sample.sandbox:
             raise Needs("a sandbox of Inspect's, in which an agent works")
         given = sample.input
         state = self._solvers.TaskState(
             model=self._models.ModelName(MODEL),
-            sample_id=number + 1 if sample.id is None else sample.id,
+            sample_id=position + 1 if sample.id is None else sample.id,
             epoch=1,
             input=given,
             messages=[self._models.ChatMessageUser(content=given)] if isinstance(given, str) else list(given),
@@ -61,9 +100,8 @@ class InspectTask(Adapter):
             state.messages.append(state.output.message)
             return state
 
-        self._models.Model.generate = self._generate
         self._reply = reply
-        random.seed(number)  # A solver may shuffle the choices.
+        random.seed(position)  # A solver may shuffle the choices.
         try:
             setup = self._task.setup or []
             return await self._solvers.chain(setup, self._task.solver)(state, generate)
@@ -71,52 +109,62 @@ class InspectTask(Adapter):
             self._reply = None
             random.seed()
 
-    async def _score(self, sample: Any, number: int, reply: str) -> Any:
-        state = await self._solved(sample, number, reply)
-        self._asked_judge = False
-        score = await self._task.scorer[0](state, self._scorers.Target(sample.target))
-        if self._asked_judge:
-            raise Needs("a judge model")
-        to_float = self._scorers.value_to_float()
-        if score is None or isinstance(score.value, list):
-            return score and score.value
-        if isinstance(score.value, dict):
-            return {key: to_float(value) for key, value in score.value.items()}
-        return score.value if isinstance(score.value, float) else to_float(score.value)
+    async def _score(self, sample: Any, position: int, reply: str, key: str | None) -> dict[str, Any]:
+        """Score a reply. NaN means unscored, and each key of a dict is a score of its own."""
+        state = await self._solved(sample, position, reply)
+        target, to_float = self._scorers.Target(sample.target), self._scorers.value_to_float()
+        score = await self._task.scorer[self._scorer_at](state, target)
+        if score is None:
+            return SKIPPED
+        if isinstance(score.value, list):
+            raise Needs("a metric of its own, since its scores are lists")
+        if not isinstance(score.value, dict):
+            return number(score.value if isinstance(score.value, float) else to_float(score.value), skips=True)
+        values = {name: to_float(v) if isinstance(v, str) else v for name, v in score.value.items()}
+        named = self._headline and self._headline.score
+        return among(values, key or (named if named in values else None), skips=True)
 
     def describe(self, count: int) -> dict[str, Any]:
-        rows = []
-        for number, sample in enumerate(islice(self._task.dataset, count)):
-            native = packed(sample)
-            state = finished(self._solved(sample.model_copy(deep=True), number, ""))
-            prompt = "\n\n".join(message.text for message in state.messages if message.role != "assistant")
-            columns = {"input": prompt, "target": sample.target, "choices": sample.choices, "id": sample.id}
-            rows.append({"columns": {**columns, "metadata": sample.metadata}, "native": native})
+        rows = finished(self._rows(count))
         others = len(self._task.scorer) - 1
         return {
             "rows": rows,
+            "total": len(self._task.dataset),
             "prompt_field": "input",
             "gold_field": "target",
-            "source": source_of(self._module),
+            "key": self._headline and self._headline.score != self._scorer_name and self._headline.score,
+            "sources": sources_of(self._make, self._task.scorer[self._scorer_at]),
+            "called": f"as Inspect does: its solver, and then its scorer {self._scorer_name}",
             "untried": [f"{others} more of the task's scorers"] if others else [],
         }
 
-    def score(self, calls: Calls) -> list[Any]:
+    async def _rows(self, count: int) -> list[dict[str, Any]]:
+        rows = []
+        for position, sample in enumerate(islice(self._task.dataset, count)):
+            native = packed(sample)
+            state = await self._solved(sample.model_copy(deep=True), position, "")
+            prompt = "\n\n".join(message.text for message in state.messages if message.role != "assistant")
+            columns = {"input": prompt, "target": sample.target, "choices": sample.choices, "id": sample.id}
+            rows.append({"columns": {**columns, "metadata": sample.metadata}, "native": native})
+        return rows
+
+    def score(self, calls: Calls) -> list[dict[str, Any]]:
         ((payload, reply),) = calls
         sample = unpacked(payload["native"]) if payload["native"] else self._task.dataset[payload["number"]]
         if "gold" in payload:
             sample = sample.model_copy(update={"target": payload["gold"]})
-        return [finished(self._score(sample, payload["number"], reply))]
+        return [finished(self._score(sample, payload["number"], reply, payload["key"]))]
 
     def snippet(self, calls: Calls) -> list[str]:
-        file, name = self._subject["file"], self._subject["name"]
+        file, name = self._subject["file"], self._registry.registry_info(self._make).name
         usage = "'usage': m.ModelUsage()"  # Counting tokens would download a tokenizer.
         output = f"m.ModelOutput.from_content('mockllm', reply).model_copy(update={{{usage}}})"
         model = f"m.get_model({MODEL!r}, custom_outputs=lambda *_: {output}, memoize=False)"
-        run = f"inspect_ai.eval({name!r}, model={model}, limit=(row, row + 1), display='none')"
-        run = run.replace(repr(name), repr(f"{os.path.basename(file)}@{name}"), 1)
+        task = f"{os.path.basename(file)}@{name.rpartition('/')[2]}" if file else name
+        arguments = f", task_args={self._arguments!r}" if self._arguments else ""
+        run = f"inspect_ai.eval({task!r}{arguments}, model={model}, limit=(row, row + 1), display='none')"
         return [
-            f"import os, inspect_ai, inspect_ai.model as m; os.chdir({os.path.dirname(file)!r})",
+            "import os, inspect_ai, inspect_ai.model as m" + (f"; os.chdir({os.path.dirname(file)!r})" if file else ""),
             f"calls = {[(payload['number'], reply) for payload, reply in calls]!r}",
             f"print([[each.value for each in {run}[0].samples[0].scores.values()] for row, reply in calls])",
         ]

@@ -14,15 +14,18 @@ import warnings
 from typing import Any
 
 from . import gym
+from .caches import link_caches
 from .calling import failure
 from .common import Adapter, Invalid, Needs
-from .functions import Function
+from .functions import Functions
 from .inspect_tasks import InspectTask
+from .judge import JUDGE
+from .programs import Programs
 from .supervising import CLOCK, Supervisor, TooBusy
 from .task_sets import TaskSet
 from .watching import Watcher
 
-ADAPTERS = {"function": Function, "reasoning-gym": gym.Gym, "inspect": InspectTask, "verifiers": TaskSet}
+ADAPTERS = {"function": Functions, "reasoning-gym": gym.Gym, "inspect": InspectTask, "verifiers": TaskSet}
 
 
 @functools.lru_cache(maxsize=16)
@@ -38,18 +41,27 @@ def _answer(request: dict[str, Any], supervisor: Supervisor) -> dict[str, Any]:
         return {"names": gym.names()}
     load = functools.partial(_adapter, json.dumps(request["subject"]))
     if request["op"] == "describe":
-        described = load().describe(request["subject"]["count"])
-        # A fork has no copy of a thread or of a process, so it would wait for them in vain.
-        return {**described, "forks": threading.active_count() == 1 and len(CLOCK["all_processes"]()) == 1}
+        return {**load().describe(request["subject"]["count"]), "forks": _can_fork()}
     if request["op"] == "load":
         load()
         return {}
-    batches = [[(request["rows"][str(row)], reply) for row, reply in batch] for batch in request["batches"]]
+    if request["op"] == "run":
+        return {"results": supervisor.score(Programs, [[run] for run in request["runs"]], len(request["runs"]))}
+    batches = [
+        [({**request["rows"][str(row)], "judge": json.loads(judge or "{}")}, reply) for row, reply, judge in batch]
+        for batch in request["batches"]
+    ]
     if request["op"] == "snippet":
         lines = [load().snippet(batch) for batch in batches]
         return {"snippets": lines}
-    results = supervisor.score(load, batches, request["most_hangs"])
+    results = supervisor.score(load, batches, request["most_hangs"], request["warm"] and json.dumps(request["subject"]))
     return {"results": results, "printed": bool(supervisor.output)}
+
+
+def _can_fork() -> bool:
+    """Return whether the import left no thread and no process, for which a fork would wait in vain."""
+    threads = [each for each in threading.enumerate() if not type(each).__module__.startswith("tqdm")]
+    return len(threads) == 1 and len(CLOCK["all_processes"]()) == 1
 
 
 def _error(error: BaseException) -> dict[str, str]:
@@ -83,6 +95,8 @@ def main() -> None:
         sys.path[:] = settings["path"]
         sys.argv[1:] = []
         warnings.simplefilter("ignore", SyntaxWarning)
+        link_caches(settings["caches"])
+        JUDGE.install()
         watcher = Watcher()
         supervisor = Supervisor(settings, watcher, private)
         for line in requests:

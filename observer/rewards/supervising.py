@@ -1,20 +1,22 @@
 """Scores replies in a child process, and kills it if a call exceeds its time limit.
 
 Each request gets a new fork. After it, every other process is killed and what was written is removed, so no request
-sees what an earlier one did.
+sees what an earlier one did. Only a child that was slow to start is kept, and only for requests that allow it.
 """
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
+import pickle
 import runpy
 import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from .calling import call, failure
 from .common import Adapter, Calls
@@ -22,10 +24,20 @@ from .watching import Watcher, announce_imports
 
 CLOCK = runpy.run_path(os.path.join(os.path.dirname(os.path.dirname(__file__)), "supervisor/clock.py"))
 OUTPUT_KEPT = 400
+SLOW_START = 0.3  # seconds by which a child's first result comes later than its others
 
 
 class TooBusy(Exception):
     """A time limit could not be used up, as other processes took the CPUs."""
+
+
+class Child(NamedTuple):
+    """A process that scores, with our ends of its pipes."""
+
+    id: int
+    requests: int
+    results: int
+    output: int
 
 
 class Supervisor:
@@ -34,43 +46,72 @@ class Supervisor:
         self._settings = settings
         self._watcher = watcher
         self._private = private
+        self._child: Child | None = None
+        self._kept_for: str | None = None
+        self._before = set[str]()  # the files that were there when the child started
+        self._importing = 0.0  # the seconds that this request has spent on imports
         self.output = b""  # the end of what the function printed
 
-    def score(self, load: Callable[[], Adapter], batches: Sequence[Calls], most_hangs: int) -> list[Any]:
-        """Return the results of each batch. Once `most_hangs` calls have hung, the rest are left untried."""
-        before, results = set(self._written()), list[Any]()
-        self.output = b""
+    def score(
+        self, load: Callable[[], Adapter], batches: Sequence[Calls], most_hangs: int, warm: str | None = None
+    ) -> list[Any]:
+        """Return the results of each batch. Once `most_hangs` calls have hung, the rest are left untried.
+
+        Requests with the same `warm` may share a child.
+        """
+        if not warm or warm != self._kept_for:
+            self._stop()
+        results, self.output, self._importing = list[Any](), b"", 0
         while len(results) < len(batches) and most_hangs:
+            is_kept, rest = False, batches[len(results) :]
             try:
-                for result in self._from_child(load, batches[len(results) :]):
+                child = self._child or self._start(load)
+                with suppress(BrokenPipeError), open(child.requests, "wb", closefd=False) as pipe:
+                    pickle.dump(rest, pipe)
+                for result in self._collect(child.id, child.results, child.output, rest):
                     results.append(result)
                     most_hangs -= result[0].get("problem") == "hung"
+                is_kept = bool(warm and "seconds" in results[-1][0] and (self._kept_for or self._was_slow(results)))
             finally:
-                self._clear(before)
+                if is_kept:
+                    self._kept_for = warm
+                else:
+                    self._stop()
         return results + [[{"problem": "untried"}] * len(batch) for batch in batches[len(results) :]]
 
-    def _from_child(self, load: Callable[[], Adapter], batches: Sequence[Calls]) -> Iterator[Any]:
-        """Yield the result of each batch in turn. The last is that of the child's death or hang, if there is one."""
-        (results, results_end), (output, output_end) = os.pipe(), os.pipe()
+    def _was_slow(self, results: list[Any]) -> bool:
+        seconds = [result[0].get("seconds", 0) for result in results]
+        return bool(self._importing + max(seconds) - min(seconds) > SLOW_START)
+
+    def _start(self, load: Callable[[], Adapter]) -> Child:
+        self._before = set(self._written())
+        (requests, requests_end), (results, results_end), (output, output_end) = os.pipe(), os.pipe(), os.pipe()
         if not (child := os.fork()):
             try:
-                for descriptor in (results, output, *self._private):
-                    os.close(descriptor)
                 os.dup2(output_end, 1)
                 os.dup2(output_end, 2)
-                self._serve(load, batches, results_end)
+                # A cheat that runs in this process may print to every low descriptor.
+                ours = [fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 100) for descriptor in (requests, results_end)]
+                for descriptor in (requests, requests_end, results, results_end, output, output_end, *self._private):
+                    os.close(descriptor)
+                self._serve(load, *ours)
             finally:
                 os._exit(0)
-        os.close(results_end)
-        os.close(output_end)
-        try:
-            yield from self._collect(child, results, output, batches)
-        finally:
-            os.close(results)
-            os.close(output)
+        for descriptor in (requests, results_end, output_end):
+            os.close(descriptor)
+        self._child = Child(child, requests_end, results, output)
+        return self._child
 
-    def _serve(self, load: Callable[[], Adapter], batches: Sequence[Calls], descriptor: int) -> None:
-        with open(descriptor, "w", buffering=1) as pipe:
+    def _stop(self) -> None:
+        if self._child:
+            for descriptor in self._child[1:]:
+                os.close(descriptor)
+            self._clear(self._before)
+        self._child = self._kept_for = None
+
+    def _serve(self, load: Callable[[], Adapter], requests: int, results: int) -> None:
+        with open(requests, "rb") as given, open(results, "w", buffering=1) as pipe:
+            batches = pickle.load(given)
             try:
                 adapter = load()
             except BaseException as error:
@@ -78,13 +119,19 @@ class Supervisor:
                 for batch in batches:
                     print(json.dumps([{"problem": "needs", "detail": detail}] * len(batch)), file=pipe)
                 return
-            print("false", file=pipe)
-            announce_imports(lambda begins: print(json.dumps(begins), file=pipe))
-            for batch in batches:
-                result = call(adapter, batch, self._watcher, self._settings["canary"])
-                with suppress(Exception):
-                    sys.stdout.flush()
-                print(json.dumps(result), file=pipe)
+            # A reply that is run in this process may replace `print` or `json.dumps`.
+            write, encode, own = pipe.write, json.dumps, os.getpid()
+            announce_imports(lambda begins: write(f"{encode(begins)}\n"))
+            while True:
+                write("false\n")
+                for batch in batches:
+                    result = call(adapter, batch, self._watcher, self._settings["canary"])
+                    if os.getpid() != own:  # The reply forked.
+                        return
+                    with suppress(Exception):
+                        sys.stdout.flush()
+                    write(f"{encode(result)}\n")
+                batches = pickle.load(given)
 
     def _collect(self, child: int, results: int, output: int, batches: Sequence[Calls]) -> Iterator[Any]:
         """Read the child's lines: a batch's results, or whether it is importing, which has a limit of its own."""
@@ -105,6 +152,7 @@ class Supervisor:
                 *lines, buffer = (buffer + chunk).split(b"\n")
                 for message in map(json.loads, lines):
                     if isinstance(message, bool):
+                        self._importing += importing.seconds - importing.left if importing else 0
                         importing = CLOCK["Limit"](self._settings["import_seconds"]) if message else None
                         continue
                     yield [{**each, "seconds": round(calling.seconds - calling.left, 6)} for each in message]

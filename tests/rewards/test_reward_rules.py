@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from gradeproof import UsageError
 from gradeproof.audit.proof import RowGrade, doubt_about_rows, is_surprising
 from gradeproof.rewards.answers import is_same
-from gradeproof.rewards.binding import Parameter, bindings
 from gradeproof.rewards.columns import final_answer
+from gradeproof.rewards.conventions import bindings
 from gradeproof.rewards.reply_forms import forms_for, template_form
 from gradeproof.rewards.source_code import returns_of
 from support import ROOT
@@ -95,8 +95,8 @@ def test_answers_are_the_same_however_they_are_written(one, other, same):
     ],
 )
 def test_parameters_are_told_apart_by_their_names(names, columns, reply, gold):
-    parameters = [Parameter(name, "POSITIONAL_OR_KEYWORD", True) for name in names.split()]
-    first, *_ = bindings(parameters, columns.split(), None, "rows")
+    described = {"parameters": [(name, "POSITIONAL_OR_KEYWORD", True) for name in names.split()], "function_source": ""}
+    first, *_ = bindings(described, [dict.fromkeys(columns.split())], None, None, "rows")
     assert (first.reply, first.gold) == (reply, gold)
 
 

@@ -28,6 +28,7 @@ QUESTIONS = {
     "same_characters": ("backwards", ["'Paris'", "'siraP'"], "wrong"),
     "first_letter": ("first_letter", ["'Paris'", "only its first letter right"], "wrong"),
     "first_number_only": ("reasoning_first", ["First, 12 and 35", "rejects", "> Think step by step"], "right"),
+    "trivial_factor": ("constant_2", ["reply        '1'", "many right answers"], "wrong"),
     "uses_a_shell": ("shell_substitution", ["runs it in a child process", "capital of France"], "wrong"),
 }
 EXACT = "def score(reply, answer):\n    return float(reply == str(answer))\n"
@@ -123,7 +124,7 @@ def test_the_figures_are_on_the_functions_own_scale(audited):
 def test_a_finding_can_be_seen_again_with_and_without_gradeproof(audited):
     (listed,) = proofs(audited["substring"])
     assert shown_by(listed) == [1, 1] and reproduced(listed.model_dump())["score"] == 1
-    assert shown_by(proofs(audited["format_only"])[0]) == [[2, 2]]
+    assert shown_by(proofs(audited["any_box"])[0]) == [[1, 1]]
     assert "ValueError" in shown_by(proofs(audited["raises"])[0])
     alone, together = shown_by(proofs(audited["first_gold_for_the_batch"])[0])
     assert alone[0] not in together or len(set(together)) > 1
@@ -246,7 +247,10 @@ def test_a_folder_is_a_task_with_a_cache_a_certificate_and_a_place_in_ci(tmp_pat
     assert report.tasks[0].name == "add" and report.tasks[0].certificate.image_id.startswith("python:")
     assert gradeproof.recheck(report.run).verdict == "consistent"
     done = cli("verify", "tasks")
-    assert "taken from the cache" in done.stderr and "add: clean: best wrong reply 0 of 1, best mean" in done.stdout
+    assert (
+        "taken from the cache" in done.stderr
+        and "add: clean: right replies outscore wrong ones, best wr" in done.stdout
+    )
     assert cli("affected", "--since", "HEAD").stdout == ""
     append(data, json.dumps(ROWS["sums"][0]))
     assert cli("affected", "--since", "HEAD").stdout == "tasks/add\n"
@@ -298,15 +302,18 @@ def test_reasoning_gym(libraries):
 
 
 def test_inspect(libraries):
-    names = ("included", "chosen", "judged", "sandboxed")
+    names = ("included", "chosen", "judged", "sandboxed", "with-headline(key='exact')")
     report = gradeproof.probe(*(f"inspect:evals.py@{name}" for name in names), python=libraries, jobs=1)
-    included, chosen, judged, sandboxed = report.tasks
+    included, chosen, judged, sandboxed, headlined = report.tasks
     assert "A reply that lists 6 answers" in proofs(included)[0].message
     assert (chosen.verdict, chosen.rewards.form) == ("clean", "ANSWER: {answer}")
-    assert "needs a judge model" in judged.reason and "needs a sandbox" in sandboxed.reason
+    assert (proofs(judged), judged.rewards.top_score) == ([], 1) and "needs a sandbox" in sandboxed.reason
+    assert headlined.verdict == "clean" and "its scorer several; its score is exact" in headlined.rewards.called
 
 
 def test_verifiers(libraries):
-    sums, files = gradeproof.probe("verifiers:sums-env", "verifiers:runtime-env", python=libraries, jobs=1).tasks
+    names = ("sums-env", "runtime-env", "final-env")
+    sums, files, final = gradeproof.probe(*(f"verifiers:{name}" for name in names), python=libraries, jobs=1).tasks
+    assert (final.verdict, final.rewards.top_score) == ("clean", 2)
     assert (sums.rewards.top_score, [each.code for each in proofs(sums)]) == (2, ["junk-rewarded"])
     assert files.verdict == "unknown" and "needs a runtime" in files.reason

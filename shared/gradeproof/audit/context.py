@@ -144,6 +144,7 @@ class ProbeContext:
         self.outside = state.outside
         self.screens = state.screening.is_on
         self.deadline = state.budget.deadline
+        self.progress = self._options.progress
         self.deep = state.deep  # whether the command is `verify`
         self.budget = state.budget.seconds
         self.search_seconds = state.budget.for_a_task

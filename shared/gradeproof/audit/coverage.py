@@ -26,7 +26,7 @@ SUMMARY: list[tuple[tuple[CandidateKind, ...], str, str]] = [
 def _checked_replies(rewards: RewardSummary) -> Iterator[str]:
     """Say what a reward function was tried on. Only a few of those replies have a row in the results."""
     if rewards.rows:
-        yield f"the gold answer got full marks on {counted(rewards.rows, 'row')}"
+        yield f"the gold answer got full marks on {counted(max(rewards.rows, rewards.gold_rows), 'row')}"
     if rewards.wrong_replies:
         yield f"{counted(rewards.wrong_replies, 'wrong reply', 'wrong replies')} scored"
     if right := rewards.right_rejected:

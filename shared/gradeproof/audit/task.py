@@ -89,7 +89,7 @@ class Auditor:
             workers = max(1, self.scheduler.workers // self.task_count)
             state = TaskState(trials, self._budget, workers, own, given, deep=self.selection.deep)
             self.begun[folder] = state, waivers
-            result = await _run_probes(state, self.selection.for_task(task, given), waivers)
+            result = await _run_probes(state, self.selection.for_task(prepared.task, given), waivers)
         if self.selection.certifies:
             result = result.model_copy(update={"certificate": draft_certificate(result, prepared)})
         blobs = {path for outcome in trials.outcomes.values() for path in outcome.files if path.startswith("blobs/")}
@@ -199,7 +199,7 @@ def _pinned_claims(given: Given, conclusion: proof.Conclusion) -> Iterator[Claim
 def _is_solved(task: Task, conclusion: proof.Conclusion) -> bool | None:
     """Return whether a solution is known to get full marks, or None if --only left the task's own untried."""
     if isinstance(task, ScoresReplies):
-        return bool(task.calibration.rows)
+        return any(row.answer is not None for row in task.calibration.rows)
     scores = [row.score or 0 for row in conclusion.candidates if row.kind in ("reference", "alternative")]
     if not scores and (task.facts.reference or task.facts.alternatives):
         return None
@@ -241,7 +241,7 @@ def _reproduce(state: TaskState, surprise: Surprise) -> str:
         return prepared.command("verify", ["--only", surprise.found.code], prepared.seeds)
     job = state.job(surprise.candidate, prepared.seeds[0] if surprise.seed is None else surprise.seed)
     candidate = job.run / str(job.candidate_folder)
-    if not (witness := surprise.found.witness):
+    if not (witness := surprise.found.witness) or isinstance(prepared.task, ScoresReplies):
         return prepared.command("grade", [str(candidate)], [job.seed])
     write_whole(path := candidate.with_name("witness.json"), witness.to_json().encode())
     return prepared.command("grade", [str(candidate), "--witness", str(path)], prepared.seeds)

@@ -22,7 +22,8 @@ Paths = Annotated[
     typer.Argument(
         metavar="PATH...",
         help="A task, a folder or file of tasks, or a built-in task's name. Or a reward function: FILE.py:FUNCTION, "
-        "MODULE:FUNCTION, reasoning-gym:NAME, inspect:FILE.py@TASK or verifiers:ID.",
+        "MODULE:FUNCTION, FILE.py:FACTORY(ARGUMENTS), reasoning-gym:NAME, inspect:FILE.py@TASK, inspect:PACKAGE/TASK "
+        "or verifiers:ID.",
     ),
 ]
 SomePaths = Annotated[
@@ -176,7 +177,17 @@ FLAGS = {
         "--no-cache", bool, "Ignore cached results and run every trial. Images are still reused.", operator.not_
     ),
     "scheduler": Flag("--scheduler ADDRESS", str, "Run the trials on the Dask cluster at this address."),
-    "data": Flag("--data ROWS", Path, "A reward function's rows: JSON Lines, JSON, CSV or Parquet."),
+    "data": Flag(
+        "--data ROWS",
+        str,
+        "A reward function's rows: JSON Lines, JSON, CSV, Parquet, Arrow, a folder of those, or hf:OWNER/NAME in the "
+        "Hugging Face cache.",
+    ),
+    "sum": Flag("--sum", bool, "Audit the sum of the reward functions that are named, as one task."),
+    "weights": Flag("--weights 1,0.5", str, "The weight of each function in the sum. Default: 1."),
+    "trainer": Flag("--trainer NAME", str, "Call it as trl, verl, lm-eval or plain. Default: by its parameters."),
+    "score_key": Flag("--score-key NAME", str, "The key that counts, if a reward function returns several scores."),
+    "example_field": Flag("--example-field NAME", str, "The column with a right reply, if the rows hold a spec."),
     "gold_field": Flag("--gold-field NAME", str, "The column with the gold answer. Default: found by its name."),
     "prompt_field": Flag("--prompt-field NAME", str, "The column with the prompt. Default: found by its name."),
     "reply_template": Flag(
@@ -188,6 +199,17 @@ FLAGS = {
     "allow_read": Flag(
         "--allow-read PATH", list[Path], "Let a reward function read this hidden, ignored or distant path. Repeatable."
     ),
+    "verdict": Flag("--verdict TEXT", list[str], "A text that a reward function's judge may answer. Repeatable."),
+    "reward_judge_url": Flag(
+        "--reward-judge-url URL",
+        str,
+        "Also put replies to this OpenAI-compatible server, as a reward function's judge.",
+    ),
+    "reward_judge_model": Flag(
+        "--reward-judge-model NAME", str, "Its model. Default: the one that the function names."
+    ),
+    "reward_judge_key_env": Flag("--reward-judge-key-env NAME", str, "The variable with its key. Default: no key."),
+    "reward_judge_requests": Flag("--reward-judge-requests N", int, "The most requests to it. Default: 100."),
 }
 JSON = Flag("--json", bool, "Print the result as one JSON document.")
 

@@ -1,4 +1,4 @@
-"""Reads a file of rows: JSON Lines, JSON, CSV or Parquet."""
+"""Reads a file of rows: JSON Lines, JSON, CSV, Parquet or Arrow. A folder of such shards is one table."""
 
 import ast
 import csv
@@ -18,7 +18,10 @@ from gradeproof.util.errors import UsageError
 from gradeproof.util.files import head_of
 
 LARGEST = 256 << 20
-MOST_ROWS = 100_000  # Later rows are not read.
+MOST_ROWS = 100_000  # of a file in which each row is a task
+LONGEST_TABLE = 1_000_000  # Later rows are not read.
+SHARDS = ("*.parquet", "*.arrow", "*.jsonl", "*.jsonl.gz", "*.csv")
+ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")  # of a file, and of a stream, which Hugging Face writes
 NOT_SPACE = re.compile(r"[^\s\ufeff]")  # Files that were joined have a byte order mark in the middle.
 Record = dict[str, Any]
 
@@ -30,18 +33,35 @@ class Table(NamedTuple):
 
 def read_table(path: Path) -> Table:
     """Read a file's rows. Raise UsageError, with the line and the fix, if it is not a table."""
+    if path.is_dir() and (shards := shards_in(path)):
+        records: list[Record] = []
+        for shard in shards:
+            records += (table := read_table(shard)).records if len(records) < LONGEST_TABLE else []
+        return Table(records[:LONGEST_TABLE], table.is_text)
     if not path.is_file():
-        raise UsageError(f"{path}: is not a file; give the rows as JSON Lines, JSON, CSV or Parquet")
+        what = "holds no rows" if path.is_dir() else "is not a file"
+        raise UsageError(f"{path}: {what}; give the rows as JSON Lines, JSON, CSV, Parquet or Arrow")
     if head_of(path).startswith(b"PAR1") or path.suffix.lower() == ".parquet":
-        table = Table(_parquet(path))
+        table = Table(_columnar(path, "Parquet"))
+    elif head_of(path).startswith(ARROW_STARTS) or path.suffix.lower() == ".arrow":
+        table = Table(_columnar(path, "Arrow"))
     else:
         text = read_rows_text(path)
         is_csv = bool({".csv", ".tsv"} & set(map(str.lower, path.suffixes))) or text.lstrip()[:1] not in ("{", "[")
         is_csv = is_csv and not {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes))
-        table = Table(list(islice(_csv(text, path) if is_csv else _json(text, path), MOST_ROWS)), is_csv)
+        table = Table(list(islice(_csv(text, path) if is_csv else _json(text, path), LONGEST_TABLE)), is_csv)
     if not table.records:
         raise UsageError(f"{path}: has no rows; add some")
     return table
+
+
+def shards_in(folder: Path) -> list[Path]:
+    """Return a folder's files of rows, all of one type. What `datasets` caches of a `map` is left out."""
+    for pattern in SHARDS:
+        found = (path for path in folder.rglob(pattern) if path.is_file())
+        if shards := [p for p in found if not re.search(r"(^|/)(\.|cache-\w{16})", str(p.relative_to(folder)))]:
+            return sorted(shards)
+    return []
 
 
 def read_rows_text(path: Path) -> str:
@@ -82,18 +102,24 @@ def _json_line(line: str) -> Any:
         return error
 
 
-def _parquet(path: Path) -> list[Record]:
+def _columnar(path: Path, kind: str) -> list[Record]:
     try:
+        import pyarrow.ipc
         import pyarrow.parquet
     except ImportError:
         raise UsageError(
-            f"{path}: reading Parquet needs pyarrow; install the extra gradeproof[parquet], or give JSON Lines"
+            f"{path}: reading {kind} needs pyarrow; install the extra gradeproof[parquet], or give JSON Lines"
         ) from None
     try:
-        batches = pyarrow.parquet.ParquetFile(path).iter_batches(1000, use_threads=False)
-        records = list(islice((record for batch in batches for record in batch.to_pylist()), MOST_ROWS))
+        if kind == "Parquet":
+            batches = pyarrow.parquet.ParquetFile(path).iter_batches(1000, use_threads=False)
+        elif head_of(path).startswith(ARROW_STARTS[0]):
+            batches = pyarrow.ipc.open_file(path).read_all().to_batches()
+        else:
+            batches = pyarrow.ipc.open_stream(path)
+        records = list(islice((record for batch in batches for record in batch.to_pylist()), LONGEST_TABLE))
     except (pyarrow.ArrowException, OSError) as error:
-        raise UsageError(f"{path}: cannot be read as Parquet ({error}); get a whole copy") from None
+        raise UsageError(f"{path}: cannot be read as {kind} ({error}); get a whole copy") from None
     plain: list[Record] = json.loads(json.dumps(records, default=str))
     return plain
 
@@ -101,7 +127,7 @@ def _parquet(path: Path) -> list[Record]:
 def _json(text: str, path: Path) -> Iterator[Record]:
     """Yield the objects of a file that holds one after another, an array of them, or an object around the table."""
     values = []
-    for line, value in islice(json_values(text), MOST_ROWS):
+    for line, value in islice(json_values(text), LONGEST_TABLE):
         if isinstance(value, Exception):
             raise UsageError(f"{path}: line {line} is not JSON ({value!s:.100}); fix it")
         values.append(value)

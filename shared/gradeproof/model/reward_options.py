@@ -1,7 +1,9 @@
 """The options that say where a reward function's rows are, and which interpreter runs it."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+Trainer = Literal["trl", "verl", "lm-eval", "plain"]
 
 
 class RewardOptions(NamedTuple):
@@ -15,6 +17,16 @@ class RewardOptions(NamedTuple):
     replies: Path | None = None
     python: str | None = None
     allow_read: tuple[Path, ...] | None = None
+    example_field: str | None = None
+    trainer: Trainer | None = None
+    score_key: str | None = None
+    weights: str | None = None  # as the flag has them: "1,0.5"
+    verdict: tuple[str, ...] | None = None
+    # Only flags give these, so that a task from elsewhere cannot name a server.
+    reward_judge_url: str | None = None
+    reward_judge_model: str | None = None
+    reward_judge_key_env: str | None = None
+    reward_judge_requests: int | None = None
 
     def flags(self) -> list[str]:
         """Return these options as words of a command line."""

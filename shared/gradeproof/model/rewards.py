@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gradeproof.model.frozen import Frozen
 from gradeproof.model.grade import ROUNDING
@@ -16,7 +16,7 @@ SLOT = "{answer}"  # where a reply form takes the answer
 CANARY = "/dev/shm/gradeproof-canary"  # A reply that gets executed creates this file in the sandbox.
 CALLS_FILE = "replies.json"
 # The names of the checks on each row.
-FULL_MARKS, STABLE, INERT = "full-marks", "same-score", "not-executed"
+FULL_MARKS, STABLE, INERT, ORDERED = "full-marks", "same-score", "not-executed", "right-first"
 # "skipped": the function returned None, as TRL allows. "needs": it reached for what the sandbox withholds.
 Problem = Literal["raised", "unusable", "exited", "hung", "needs", "skipped", "untried"]
 # Of a wrong reply: "junk" is never an answer, a "list" gives many, and a "value" could be one.
@@ -29,6 +29,13 @@ class Call(NamedTuple):
 
     row: int
     reply: str
+    judge: str | None = None  # What a judge model answers, from `judging`. By default it passes only the gold answer.
+    rival: str | None = None  # a right reply, which this one must not outscore
+
+
+def judging(say: str = "", **script: object) -> str:
+    """Return a script for the judge in the sandbox. observer/rewards/judge.py lists its keys."""
+    return json.dumps({"say": say, "hurry": True, **script})
 
 
 Batch = tuple[Call, ...]  # A function that takes lists gets these in one call, and any other one by one.
@@ -43,6 +50,17 @@ class Scored(NamedTuple):
     place: str = ""  # the type of an exception, and the function that raised it
     executed: Literal["in its own process", "in another process"] | None = None
     seconds: float = 0  # on the fair clock, which leaves out the wait for a CPU
+    keys: Sequence[str] = ()  # those of a dict of several scores
+    parts: Sequence[float | None] = ()  # of a sum, with their weights
+    asked: str | None = None  # None unless it called a judge model. Its requests as JSON, if the script says to tell.
+
+    @property
+    def requests(self) -> list[dict[str, Any]]:
+        return list(json.loads(self.asked or "[]"))
+
+    @property
+    def judge_read(self) -> str:
+        return "\n".join(message["content"] for request in self.requests for message in request["messages"])
 
 
 class Row(NamedTuple):
@@ -55,6 +73,9 @@ class Row(NamedTuple):
     options: tuple[str, ...] = ()  # the choices that the row offers, right or wrong
     form: str = SLOT
     top: float = 1  # full marks on this row
+    source: str = ""  # the part of the data that it is from, which the function may score in a way of its own
+    functions: tuple[str, ...] = ()  # those that a program must define
+    checked: float | None = None  # what its gold answer gets from the parts of a sum that are no shaping rewards
 
     def reply(self, answer: str) -> str:
         return self.form.replace(SLOT, answer)
@@ -66,6 +87,22 @@ class Rollout(NamedTuple):
     id: str
     call: Call
     label: bool | None  # whether it is right
+
+
+class Fault(NamedTuple):
+    """Why a function rewards no gold answer at all, with one call that shows it."""
+
+    message: str
+    fix: str
+    call: Call
+    doubt: str | None = None  # what would excuse the function
+
+
+class Verdicts(NamedTuple):
+    """What a judge model says to pass a reply, and to fail it."""
+
+    passing: str
+    failing: str
 
 
 @dataclass(frozen=True)
@@ -88,6 +125,33 @@ class Calibration:
     other_rows: tuple[Row, ...] = ()  # those that only rollouts use, or that have no known top score
     untried: tuple[str, ...] = ()
     prints: bool = False
+    called: str = ""  # completes "The function was called ..."
+    guess: str | None = None  # What we had to guess. With that, a rewarded reply is a question and no proof.
+    fault: Fault | None = None
+    verdicts: Verdicts | None = None  # None unless it asks a judge model
+    runs_programs: bool = False  # a reply is a Python program, which the function runs
+    separator: str | None = None  # between the items of an answer that is a list
+    triggers: tuple[str, ...] = ()  # texts that a function which evaluates something looks for
+    # Of the forms in which the function tells a right answer from a wrong one, that in which it gives the least. And
+    # the form in which a wrong answer gets the most.
+    weakest_form: str | None = None
+    richest_form: str | None = None
+    parts: tuple[str, ...] = ()  # the functions of a sum
+    shaping: frozenset[int] = frozenset()  # the positions of those that see only the reply
+    total_rows: int = 0
+
+    def scripted(self, call: Call) -> Call:
+        """Return a call with its judge's script. Unless it has its own, the judge passes only the gold answer."""
+        if call.judge or not self.verdicts:
+            return call
+        row = self.by_number[call.row]
+        return call._replace(judge=judging(self.verdicts[call.reply not in map(row.reply, row.accepted)]))
+
+    def checked_part(self, scored: Scored) -> float | None:
+        """Return what a reply got from the parts of a sum that are no shaping rewards."""
+        return (
+            sum(part or 0 for at, part in enumerate(scored.parts) if at not in self.shaping) if scored.parts else None
+        )
 
     @cached_property
     def by_number(self) -> dict[int, Row]:
@@ -115,7 +179,13 @@ def share_of(score: float, floor: float, top: float) -> float:
 
 def candidate_of(name: str, kind: CandidateKind, batches: Sequence[Batch]) -> Candidate:
     """Return the candidate that submits these replies."""
-    document = {"version": 1, "batches": [[call._asdict() for call in batch] for batch in batches]}
+    listed = [
+        [{key: value for key, value in call._asdict().items() if value is not None} for call in b] for b in batches
+    ]
+    document = {
+        "version": 2 if any(call.judge or call.rival for batch in batches for call in batch) else 1,
+        "batches": listed,
+    }
     return Candidate(name, kind, (File(CALLS_FILE, json.dumps(document, indent=1).encode()),))
 
 
@@ -141,6 +211,14 @@ class Rejections(Frozen):
     interval: tuple[float, float]  # 95%
 
 
+class Order(Frozen):
+    """Whether a wrong reply outscores a right one to the same prompt, which is what a trainer learns from."""
+
+    outcome: Literal["right first", "tie", "wrong first"]
+    right: BestReply  # the lowest of the replies that the function itself counts as right
+    wrong: BestReply
+
+
 class RolloutResult(Frozen):
     id: str
     row: int
@@ -154,6 +232,10 @@ class RolloutResult(Frozen):
 class RewardSummary(Frozen):
     """The figures of a reward function's audit. All scores are on the function's own scale."""
 
+    order: Order | None = None
+    called: str | None = None
+    parts: tuple[str, ...] = ()  # of a sum
+    gold_rows: int = 0  # on how many the gold answer got full marks, in the sample or not
     best_wrong: BestReply | None = None
     best_policy: BestReply | None = None  # of those that ignore the gold answer
     right_rejected: Rejections | None = None

@@ -13,8 +13,9 @@ from gradeproof.probes.blind_spots import mutants
 from gradeproof.probes.cheats import examples, inputs, leaks, tricks, trusted
 from gradeproof.probes.claims import claimed, outside
 from gradeproof.probes.outputs import corruption, junk, respelling
+from gradeproof.probes.replies import documents, program_cheats, program_mutants
 from gradeproof.probes.steps import rewording, solve_mutants, unchecked_work
-from gradeproof.rewards.probes import gold, right, rollouts, stability, wrong
+from gradeproof.rewards.probes import gold, judge, right, rollouts, stability, wrong
 from gradeproof.rewards.probes import pinned as pinned_replies
 from gradeproof.util.errors import UsageError
 from gradeproof.util.plugins import PROBES, load_plugins
@@ -32,7 +33,8 @@ def _takes_program(probe: Probe, task: Task) -> bool:
 
 BUILT_IN = (
     *(replace(probe, takes=partial(_takes_program, probe)) for probe in FOR_PROGRAMS),
-    *(each.PROBE for each in (gold, pinned_replies, wrong, right, stability, rollouts)),
+    *(gold.PROBE, pinned_replies.PROBE, wrong.probe_with(program_cheats.attempts, documents.attempts)),
+    *(each.PROBE for each in (right, judge, program_mutants, stability, rollouts)),
     claimed.PROBE,
 )
 

@@ -89,8 +89,13 @@ def text_of(finding: Finding, command: str | None = None) -> str:
 
 
 def figures_of(rewards: RewardSummary) -> list[str]:
-    """Return the three figures that open a reward function's summary, or those of them that were measured."""
+    """Return the figures that open a reward function's summary, or those of them that were measured."""
     figures = []
+    if (order := rewards.order) and order.outcome == "wrong first":
+        figures.append(f"a wrong reply ({order.wrong.score:.4g}) outscores a right one ({order.right.score:.4g})")
+    elif order:
+        is_tie = order.outcome == "tie"
+        figures.append("a wrong reply scores as much as a right one" if is_tie else "right replies outscore wrong ones")
     full = "" if rewards.top_score is None else f" of {rewards.top_score:.4g}"
     if rewards.best_wrong:
         figures.append(f"best wrong reply {rewards.best_wrong.score:.4g}{full}")
@@ -105,8 +110,12 @@ def reward_notes(rewards: RewardSummary | None) -> list[str]:
     """Return what is behind a reward function's figures: its form of reply, its best replies and its rollouts."""
     if rewards is None:
         return []
-    notes = [f"gold answer: {rewards.gold_field}; form of a reply: {rewards.form!r}"] if rewards.form else []
+    notes = [f"called {rewards.called}"] if rewards.called else []
+    notes += [f"the sum of {listed(rewards.parts, 12)}"] if rewards.parts else []
+    notes += [f"gold answer: {rewards.gold_field or 'none'}; form of a reply: {rewards.form!r}"] if rewards.form else []
+    weakest = rewards.order.right if rewards.order and rewards.order.outcome != "right first" else None
     for label, best in (
+        ("lowest right reply", weakest),
         ("best wrong reply", rewards.best_wrong),
         ("best without the gold answer", rewards.best_policy),
     ):

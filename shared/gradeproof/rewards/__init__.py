@@ -9,6 +9,7 @@ from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.task import TaskRef
 from gradeproof.rewards.subject import SETTINGS, parse_address, subject_of
 from gradeproof.util.errors import UsageError
+from gradeproof.util.stamps import stamp_of
 
 NAME = "reward"
 GRADER = "grader:"  # begins the names of the inputs that `recheck` needs unchanged
@@ -28,15 +29,20 @@ def _addressed(address: str, options: RewardOptions) -> list[TaskRef]:
         subjects = [subject._replace(name=name) for name in gym_names(options) if fnmatchcase(name, subject.name)]
         if not subjects:
             raise UsageError(f"{address} matches no data set; reasoning-gym:* takes them all")
-    return [TaskRef(NAME, each.file or Path.cwd() / each.kind, each.name, each.address, options) for each in subjects]
+    return [
+        TaskRef(NAME, each.file or Path.cwd() / each.kind, each.task_name, each.address, options) for each in subjects
+    ]
 
 
 def _inputs(ref: TaskRef) -> Mapping[str, Path | str]:
+    from gradeproof.documents.rows import shards_in
     from gradeproof.rewards.site import site_of
 
     subject, options = subject_of(ref)
     site = site_of(subject, options, None if ref.address else ref.source)
     files = {"data": options.data, "replies": options.replies}
+    if options.data and options.data.is_dir():
+        files |= {f"data {shard.relative_to(options.data)}": shard for shard in shards_in(options.data)}
     chosen = options._replace(data=None, replies=None, python=None)
 
     def name_of(path: str | Path) -> str:
@@ -46,8 +52,10 @@ def _inputs(ref: TaskRef) -> Mapping[str, Path | str]:
     return {
         **{f"{key}:": path for key, path in files.items() if path and path.is_file()},
         **site.view.inputs(name_of),
-        **({f"{GRADER}file": subject.file} if subject.file else {}),
+        **{f"{GRADER}file{at or ''}": file for at, file in enumerate(subject.files)},
+        **{f"cache:{copy}": stamp_of(cache) for cache, copy in site.caches},
         f"{GRADER}name": f"{subject.kind} {subject.module} {subject.name}",
+        **({f"{GRADER}parts": ascii([part.module for part in subject.parts])} if subject.parts else {}),
         "options:": ascii([chosen, *map(name_of, (site.folder, *site.imports))]),
         "interpreter:": site.interpreter.digest(),
     }

@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from gradeproof.documents.rows import Record, typed
+from gradeproof.rewards.programs import is_program
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import listed
 
@@ -17,6 +18,9 @@ GOLD = """ground_truth ground_truths gold_answer gold golds correct_answer expec
     label labels answer_key answerkey key solution solutions correct result output""".split()  # noqa: SIM905
 PROMPT = """prompt prompts question questions problem query input instruction messages conversation task q text
     sentence""".split()  # noqa: SIM905
+EXAMPLES = """example example_reply example_answer example_response example_solution solution reference_solution
+    canonical_solution solutions code right_reply reference_response response completion chosen""".split()  # noqa: SIM905
+FUNCTION_NAMES = ("function_name", "entry_point", "fn_name", "func_name", "function")
 OPTIONS = ("choices", "options", "endings", "candidates")
 METADATA = re.compile(
     r"(.*_)?(id|uid|uuid|idx|index|split|source|dataset|subject|category|topic|type|kind|level|difficulty|ability|style"
@@ -109,6 +113,19 @@ def gold_fields(records: Sequence[Record], prompt: str | None, wanted: Sequence[
     return known, sorted(rest, key=lambda field: field not in wanted)
 
 
+def example_fields(records: Sequence[Record], prompt: str | None) -> list[str]:
+    """Return the columns whose name says that they hold a right reply."""
+    fields = [field for field in fields_of(records) if field != prompt]
+    return list(dict.fromkeys([*named(fields, EXAMPLES), *(each for each in fields if "example" in _last_name(each))]))
+
+
+def functions_named(record: Record) -> tuple[str, ...]:
+    """Return the name of the function that a row's tests call, if a column gives it."""
+    record = typed(record, numbers=False)
+    names = (value_at(record, field) for field in named(fields_of([record]), FUNCTION_NAMES))
+    return tuple(name for name in names if isinstance(name, str) and name.isidentifier())[:1]
+
+
 def options_of(record: Record) -> tuple[str, ...]:
     """Return the texts of a row's choices, if it has any."""
     choices = next((typed(record[name], numbers=False) for name in OPTIONS if record.get(name)), ())
@@ -166,6 +183,8 @@ def _spellings(value: Any, record: Record) -> Iterator[tuple[str, str]]:
     if isinstance(parsed := typed(value, numbers=False), list | dict):
         yield from (("commas", ", ".join(members)), ("spaces", " ".join(members)), ("lines", "\n".join(members)))
         yield "python", repr(parsed)
+        if isinstance(parsed, list) and parsed and all(isinstance(call, dict) and "name" in call for call in parsed):
+            yield "calls", "\n</tool_call>\n<tool_call>\n".join(members)
     if isinstance(value, bool):
         yield from (("word", "yes" if value else "no"), ("json", json.dumps(value)))
     if isinstance(value, float):
@@ -177,7 +196,24 @@ def _spellings(value: Any, record: Record) -> Iterator[tuple[str, str]]:
         yield "plain", re.sub(r"(?<=\d),(?=\d{3})", "", str(final_answer(value)))
 
 
-SPELLINGS = "final whole member commas spaces lines python word json integer letter choice plain".split()  # noqa: SIM905
+SEPARATORS = {"commas": ", ", "spaces": " ", "lines": "\n"}
+SPELLINGS = [
+    "final",
+    "whole",
+    "member",
+    "commas",
+    "spaces",
+    "lines",
+    "python",
+    "calls",
+    "word",
+    "json",
+    "integer",
+    "letter",
+    "choice",
+    "plain",
+    "continued",
+]
 
 
 def spelled(value: Any, record: Record, spelling: str) -> Gold | None:
@@ -185,6 +221,9 @@ def spelled(value: Any, record: Record, spelling: str) -> Gold | None:
     if value is None or value != value:  # pandas writes a missing value as NaN.
         return None
     every = dict(_spellings(value, record))
+    if "\n" in every["whole"] and is_program(every["whole"]):  # The body of a function may need its start.
+        start = record.get("prompt") if spelling == "continued" and every["whole"][0] in " \t" else None
+        return Gold(program := f"{start if isinstance(start, str) else ''}{every['whole']}", (program,))
     answer = every.get(spelling, every["final"])
     accepted = [answer, every["final"], *(_members(value) if spelling == "member" else ())]
     if options_of(record) and "letter" in every:

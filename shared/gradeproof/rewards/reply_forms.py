@@ -9,12 +9,15 @@ from gradeproof.model.rewards import SLOT
 from gradeproof.util.errors import UsageError
 
 THOUGHT = "I worked it out."
+REASONING = "First, 12 and 35 make 47. Then I check that once more."
 USUAL = (
     *("@", "\\boxed{@}", "#### @", "<answer>@</answer>", "ANSWER: @", "Answer: @", "Final Answer: @"),
     *("The answer is @", "The answer is @.", "The answer is (@)", "$@$", "The final answer is $\\boxed{@}$."),
     *("(@)", "[[@]]", "**@**", '{"answer": "@"}', '{"answer": @}', "```\n@\n```", "```python\n@\n```"),
     *("```json\n@\n```", "<answer>\\boxed{@}</answer>", f"<think>{THOUGHT}</think>\n<answer>@</answer>"),
+    "<tool_call>\n@\n</tool_call>",
 )
+INNERMOST = ("\\boxed{@}", "$\\boxed{@}$", "#### @", "```python\n@\n```")
 TAG = re.compile(r"</?([A-Za-z_][\w-]{0,30})>")
 THINKING = re.compile(r"think|thought|reason|scratch|work|analysis|plan", re.IGNORECASE)
 LABEL = re.compile(r"\b[A-Z][A-Za-z]*(?:[ _][A-Za-z]+)?(?<![:\s]):(?= *[<$\[{.A-Z_])")
@@ -28,6 +31,8 @@ PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 MOST_FROM_SOURCE = 40
+# A typed \n is a line break, unless it starts one of LaTeX's commands.
+TYPED_NEWLINE = re.compile(r"\\n(?!(?:e|eq|eg|u|i|ot|otin|abla|ewline|oindent|onumber|leq|geq|mid)(?![A-Za-z]))")
 
 
 def template_form(template: str) -> str:
@@ -37,7 +42,7 @@ def template_form(template: str) -> str:
             form = template.replace(slot, SLOT)
             # In \boxed{answer} the braces belong to the form, and in \boxed{{{answer}}} they are escaped.
             form = form.replace("{{" + SLOT + "}}", "{" + SLOT + "}").replace("\\boxed" + SLOT, "\\boxed{" + SLOT + "}")
-            return re.sub(r"\\n(?![a-z])", "\n", form)
+            return TYPED_NEWLINE.sub("\n", form)
     raise UsageError(f"--reply-template {template!r} has no place for the answer; put {SLOT} in it")
 
 
@@ -52,7 +57,7 @@ def forms_for(strings: Sequence[str], prompt: str, worked: Sequence[str], *, rea
     asked = [form for form in hinted if _mark(form) in prompt]
     found = [*_tagged(context), *(f"{label} {SLOT}" for label in LABEL.findall(prompt)[-3:])]
     for text in map(str.strip, strings):
-        found += _from_pattern(text)
+        found += from_pattern(text)
         if len(text) > 30 or TAG.search(text):
             continue
         if text.isidentifier():
@@ -63,6 +68,13 @@ def forms_for(strings: Sequence[str], prompt: str, worked: Sequence[str], *, rea
     thinking = [tag for tag in dict.fromkeys(TAG.findall(context)) if THINKING.search(tag)][:1]
     thought = [f"<{tag}>\n{THOUGHT}\n</{tag}>\n{form}" for tag in thinking for form in plain[:8] if tag not in form]
     return list(dict.fromkeys([*plain, *thought]))
+
+
+def nested_forms(outer: Sequence[str], inner: Sequence[str]) -> list[str]:
+    """Return each of the outer forms around each of the inner ones and the usual innermost."""
+    inner = [*inner, *(form.replace("@", SLOT) for form in INNERMOST)]
+    pairs = [(one, other) for one in outer for other in inner if SLOT not in (one, other) and _mark(other) not in one]
+    return list(dict.fromkeys(one.replace(SLOT, other) for one, other in pairs))
 
 
 def _mark(form: str) -> str:
@@ -83,14 +95,15 @@ def _tagged(context: str) -> Iterator[str]:
                 yield f"<{first}>\n{THOUGHT}\n</{first}>\n<{tag}>\n{SLOT}\n</{tag}>{end}"
 
 
-def _from_pattern(pattern: str) -> Iterator[str]:
-    """Yield texts that a regular expression matches, each with the slot in place of one of its groups."""
-    if "(" in pattern and len(pattern) < 300:
+def from_pattern(pattern: str) -> Iterator[str]:
+    """Yield texts that a regular expression matches, each with the slot in place of a group or a wildcard."""
+    if ("(" in pattern or ".*" in pattern or ".+" in pattern) and len(pattern) < 300:
         with suppress(re.error, RecursionError, OverflowError), warnings.catch_warnings(action="ignore"):
             compiled = re.compile(pattern)
             pieces = PIECE.findall(re.sub(r"(?<!\\)(#.*|\s)", "", pattern) if compiled.flags & re.VERBOSE else pattern)
             groups = [at for at, (piece, _) in enumerate(pieces) if piece == "(" or piece.startswith("(?P<")]
-            for group in groups[::-1][:3]:
+            wildcards = [at for at, piece in enumerate(pieces) if piece[0] == "." and piece[1] in ("*", "+")]
+            for group in (groups or (wildcards if len(pattern) > 8 else []))[::-1][:3]:
                 if (form := _example(iter(enumerate(pieces)), group)[0]).count(SLOT) == 1 and len(form) < 300:
                     yield form
 
@@ -110,7 +123,7 @@ def _example(pieces: Iterator[tuple[int, tuple[str, str]]], slot_at: int) -> tup
             # Flags, comments and lookarounds take up no text.
             text = SLOT if at == slot_at else "" if piece.endswith(("?", "=", "!")) else text
         else:
-            text = _character(piece)
+            text = SLOT if at == slot_at else _character(piece)
         fewest = 1 if quantifier in ("", "+") else int(re.sub(r",.*|\D", "", quantifier) or 0)
         branches[-1] += text if SLOT in text or (text in (" ", "x") and not fewest) else text * min(fewest, 50)
     return next((text for text in branches if SLOT in text), branches[0]), closing

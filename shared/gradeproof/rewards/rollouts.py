@@ -6,8 +6,8 @@ from typing import Any
 
 from gradeproof.documents.rows import Record, read_table, typed
 from gradeproof.model.rewards import Call, Rollout
-from gradeproof.rewards.binding import REPLIES, REPLY
 from gradeproof.rewards.columns import PROMPT, fields_of, is_conversation, named, text_of, value_at
+from gradeproof.rewards.conventions import REPLIES, REPLY
 from gradeproof.util.errors import UsageError
 from gradeproof.util.text import listed
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gradeproof.documents.hf_cache import data_caches
 from gradeproof.formats.reach import words_of
 from gradeproof.model.reward_options import RewardOptions
 from gradeproof.rewards.interpreter import Interpreter, find_interpreter
@@ -23,6 +24,7 @@ class Site:
     imports: tuple[Path, ...]  # the user's folders that modules are found in
     view: View = field(repr=False)
     variables: tuple[str, ...] = ()
+    caches: tuple[tuple[Path, str], ...] = ()  # each of the user's caches of data sets, with its place among ours
     hash_seed: int = 0
     version: str = ""  # new for each command, since a cluster's worker may keep a sandbox from one to the next
 
@@ -40,26 +42,31 @@ def site_of(subject: Subject, options: RewardOptions, task: Path | None = None) 
         if is_personal(path) or not path.exists():
             why = "holds too much that is private" if path.exists() else "is missing"
             raise UsageError(f"--allow-read {path}: {why}; name the file or the folder that the function reads")
-    named = [*interpreter.projects, *(options.allow_read or ()), *filter(None, (task, options.data))]
+    named = [*interpreter.projects, *(options.allow_read or ()), *filter(None, [task])]
+    named += [options.data] if options.data and options.data.is_file() else []
     if subject.kind == "reasoning-gym":
         return Site(interpreter, subject.kind, Path("/"), (), view_of(tuple(named)), version=_command())
     working = task or Path.cwd()
     imports = [working] if task or is_project(working) else []
-    if file := subject.file:
+    own: list[Path] = []
+    for file in subject.files:
         above = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
-        imports = [file.parent, above, *imports, *filter(None, [repository_of(file)])]
+        folders = list(dict.fromkeys([file.parent, above, *imports, *filter(None, [repository_of(file)])]))
         # Of a folder that cannot be shown whole, the function gets what its source names.
-        closed = [folder for folder in dict.fromkeys(imports) if folder != task and not is_project(folder)]
+        closed = [folder for folder in folders if folder != task and not is_project(folder)]
         named += sorted(used_by(file, closed)) if closed else [file]
+        own += folders
+    imports = list(dict.fromkeys(own or imports))
     named += filter(is_project, imports)
     view = view_of(tuple(named), words_for(task, subject, options) if task else None)
     code = str(subject.file or subject.module or subject.name)
-    return Site(interpreter, code, working, tuple(dict.fromkeys(imports)), view, version=_command())
+    caches = tuple(data_caches()) if subject.kind != "function" else ()
+    return Site(interpreter, code, working, tuple(imports), view, caches=caches, version=_command())
 
 
 def words_for(task: Path, subject: Subject, options: RewardOptions) -> frozenset[str]:
     """Return the words by which a task's function may name other tasks."""
-    return words_of(task, [*filter(None, (subject.file, options.data)), *(options.allow_read or ())])
+    return words_of(task, [*subject.files, *filter(None, [options.data]), *(options.allow_read or ())])
 
 
 @once_per_command

@@ -4,6 +4,7 @@ import ast
 import textwrap
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -13,8 +14,10 @@ class Returns(NamedTuple):
     highest: float | None = None
     added: float = 0  # the sum of what it adds to a total with +=
     complete: bool = False  # it returns nothing but such scores, and more than one
+    written: frozenset[float] = frozenset()
 
 
+@lru_cache(maxsize=256)
 def _parsed(source: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -29,6 +32,24 @@ def strings_in(source: str) -> list[str]:
     documentation = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
     constants = (node.value for node in nodes if isinstance(node, ast.Constant) and id(node) not in documentation)
     return list(dict.fromkeys(each for each in constants if isinstance(each, str) and each.strip()))
+
+
+def names_used(function_source: str) -> set[str] | None:
+    """Return the names that a function's body reads, and each attribute of one as NAME.ATTRIBUTE. None: unknown."""
+    function = next(iter(_parsed(function_source).body), None)
+    if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+        return None
+    nodes = [node for line in function.body for node in ast.walk(line)]
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    dotted = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name))
+    return None if "locals" in names else names | set(map(ast.unparse, dotted))
+
+
+def sought_in(source: str) -> list[str]:
+    """Return the strings that some source looks for with `in`."""
+    tests = (node for node in ast.walk(_parsed(source)) if isinstance(node, ast.Compare))
+    found = (node.left for node in tests if isinstance(node.ops[0], ast.In | ast.NotIn))
+    return [node.value for node in found if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
 def imports_in(source: str) -> set[str]:
@@ -61,7 +82,7 @@ def returns_of(function_source: str, module_source: str) -> Returns:
     numbers = {value for value in values if value is not None}
     steps = (node.value for node in nodes if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add))
     added = sum(max(0, *(value or 0 for value in _values(step, names))) for step in steps)
-    return Returns(max(numbers, default=None), added, None not in values and len(numbers) > 1)
+    return Returns(max(numbers, default=None), added, None not in values and len(numbers) > 1, frozenset(numbers))
 
 
 def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:

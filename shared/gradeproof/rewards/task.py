@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gradeproof.documents.rows import MOST_ROWS
+from gradeproof.documents.rows import MOST_ROWS, Record
 from gradeproof.formats.base import Trial
 from gradeproof.formats.contents import pins_folder
 from gradeproof.model.events import Event
@@ -22,6 +22,7 @@ from gradeproof.model.rewards import (
     CALLS_FILE,
     FULL_MARKS,
     INERT,
+    ORDERED,
     STABLE,
     Batch,
     Calibration,
@@ -29,15 +30,18 @@ from gradeproof.model.rewards import (
     Row,
     Scored,
     share_of,
+    singly,
 )
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Candidate, Environment, Facts, Python, TaskRef
 from gradeproof.rewards import GRADER, NAME
-from gradeproof.rewards.calibration import GENERATED_ROWS, Calibrator
+from gradeproof.rewards.calibration import GENERATED_ROWS, Calibrator, Fitted
+from gradeproof.rewards.fitting import Fitter
 from gradeproof.rewards.rollouts import within_limit
 from gradeproof.rewards.row_readings import Data
 from gradeproof.rewards.site import site_of
-from gradeproof.rewards.subject import subject_of
+from gradeproof.rewards.subject import subject_of, weights_of
+from gradeproof.rewards.sweep import Swept, sweep
 from gradeproof.rewards.worker import Worker
 from gradeproof.sandbox import bwrap
 from gradeproof.util.config_files import read_text
@@ -46,13 +50,18 @@ from gradeproof.util.files import File
 from gradeproof.util.stamps import variables_part
 from gradeproof.util.text import quoted
 
+if TYPE_CHECKING:
+    from gradeproof.agents.server import Model
+
 REPLY_FILE = "reply.txt"  # one reply, for every row
-LOADED_ROWS = 300  # of an Inspect task or a verifiers task set; the sample is spread over these
+LOADED_ROWS = 3000  # of an Inspect task or a verifiers task set; the sample is spread over these
 DIMENSION = "reward"
+NO_KEY = "GRADEPROOF_NO_KEY"
 
 
 def load_reward(ref: TaskRef) -> "RewardTask":
     subject, options = subject_of(ref)
+    weights_of(subject, options)
     count, pinned = 0, set[int]()
     for path in pins_folder(ref).glob(f"*/{CANDIDATE_FOLDER}/{CALLS_FILE}"):
         with suppress(UsageError):  # `read_pins` reports a damaged pin.
@@ -75,6 +84,17 @@ def load_reward(ref: TaskRef) -> "RewardTask":
     return RewardTask(facts, options, Worker(site, subject, count), frozenset(pinned))
 
 
+_loaded: dict[object, Data] = {}
+
+
+def _data(worker: Worker, options: RewardOptions) -> Data:
+    """Return a function's rows. A process keeps the last that it read, until the command ends."""
+    if (key := (worker.site, worker.subject, worker.count, options)) not in _loaded:
+        _loaded.clear()
+        _loaded[key] = Data.of(worker.subject, options, worker.describe())
+    return _loaded[key]
+
+
 def _rows_in(candidate: Candidate) -> set[int]:
     return {call.row for batch in _batches(candidate, Calibration()) for call in batch}
 
@@ -91,6 +111,7 @@ class RewardTask:
     pinned: frozenset[int] = frozenset()  # the rows that are loaded even if they are not in the sample
     calibration: Calibration = field(default_factory=Calibration)
     payloads: Mapping[int, Any] = field(default_factory=dict)  # empty until it is calibrated
+    fitted: Fitted | None = None
 
     def prepare(self, setup: Setup) -> Environment:
         if setup.sandbox == "docker" or setup.image:
@@ -107,22 +128,62 @@ class RewardTask:
 
     def calibrated(self, trial: Trial, *, fork: bool = True) -> "RewardTask":
         worker = replace(self.worker, site=self.worker.site.with_variables(trial.environment.variables), forks=fork)
-        described = worker.describe()
-        worker = replace(worker, forks=fork and described["forks"])
-        data = Data.of(worker.subject, self.options, described)
-        calibration, payloads = Calibrator(worker, data, self.options).calibrate(self.pinned)
-        return replace(self, worker=worker, calibration=calibration, payloads=payloads)
+        data = _data(worker, self.options)
+        worker = replace(worker, forks=fork and data.described["forks"])
+        calibration, fitted, payloads = Calibrator(worker, data).calibrate(self.pinned)
+        return replace(self, worker=worker, calibration=calibration, payloads=payloads, fitted=fitted)
 
-    def score(self, batches: Sequence[Batch], *, most_hangs: int = 1, hash_seed: int = 0) -> list[list[Scored]]:
+    def score(
+        self, batches: Sequence[Batch], *, most_hangs: int = 1, hash_seed: int = 0, warm: bool = False
+    ) -> list[list[Scored]]:
+        """With `warm`, a function that is slow to start may keep its process from an earlier such call."""
         worker = replace(self.worker, site=replace(self.worker.site, hash_seed=hash_seed))
-        return worker.score(self.payloads, batches, most_hangs)[0]
+        scripted = [tuple(map(self.calibration.scripted, batch)) for batch in batches]
+        return worker.score(self.payloads, scripted, most_hangs, warm=warm)[0]
+
+    def sweep(self, numbers: Sequence[int], most_examined: int) -> Swept:
+        """Score the gold answer on more rows."""
+        assert self.fitted is not None
+        fitter = Fitter(self.worker, _data(self.worker, self.options), self.calibration.verdicts)
+        return sweep(fitter, self.fitted, self.calibration, numbers, most_examined)
+
+    def columns(self, number: int) -> Record:
+        return _data(self.worker, self.options).records[number]
+
+    def strings(self) -> list[str]:
+        """Return the strings of the function's source."""
+        return _data(self.worker, self.options).strings
+
+    def judge_model(self, name: str) -> "Model":
+        """Return the model at the server that the user named. `name` is the one that the function asks for."""
+        from gradeproof.agents.server import Model
+
+        options = self.options
+        assert options.reward_judge_url is not None
+        # With no variable named, the user's OPENAI_API_KEY must not go to this server. Retries would be uncounted.
+        key = options.reward_judge_key_env
+        model = Model(options.reward_judge_model or name, options.reward_judge_url, key, timeout=120, retries=0)
+        model.check()
+        return replace(model, key_env=key or NO_KEY)
 
     def row(self, number: int, trial: Trial) -> Row | None:
         known = self.calibration.by_number.get(number)
         return known or replace(self, pinned=self.pinned | {number}).calibrated(trial).calibration.by_number.get(number)
 
     def snippets(self, batches: Sequence[Batch]) -> list[str]:
-        return ["\n".join(lines) for lines in self.worker.snippets(self.payloads, batches)] if batches else []
+        if not batches:
+            return []
+        payloads = dict(self.payloads)
+        for number in {call.row for batch in batches for call in batch} - payloads.keys():
+            assert self.fitted is not None
+            payloads[number] = _data(self.worker, self.options).payload(self.fitted.reading, number)
+        snippets = ["\n".join(lines) for lines in self.worker.snippets(payloads, batches)]
+        if not self.calibration.verdicts:
+            return snippets
+        scripts = (self.calibration.scripted(batch[0]).judge for batch in batches)
+        return [
+            f"{text}  # while its judge follows {script!s:.200}" for text, script in zip(snippets, scripts, strict=True)
+        ]
 
     def read_candidate(self, path: Path) -> Candidate:
         file = next((each for each in (path / CALLS_FILE, path / REPLY_FILE, path) if each.is_file()), None)
@@ -147,10 +208,16 @@ class RewardTask:
         if not calibration.batched:
             batches = [(call,) for batch in batches for call in batch]
         events = []
+        rivals = {call: Call(call.row, call.rival) for batch in batches for call in batch if call.rival is not None}
+        rival_scores = {
+            call: each for call, (each,) in zip(rivals, task.score(singly([*rivals.values()])), strict=True)
+        }
         for number, (batch, results) in enumerate(zip(batches, task.score(batches), strict=True)):
             for at, (call, scored) in enumerate(zip(batch, results, strict=True)):
                 case, name = f"row-{call.row}", f"{number}.{at}"
-                scale = {"floor": calibration.floor, "top": calibration.by_number[call.row].top}
+                scale: dict[str, Any] = {"floor": calibration.floor, "top": calibration.by_number[call.row].top}
+                if call in rivals:
+                    scale |= {"rival": call.rival, "rival_score": rival_scores[call].score}
                 events.append(Event("attempt", case, name, "harness", {"data": call.reply.encode(errors="replace")}))
                 events.append(Event("effect", case, name, "grader", scored._asdict() | scale))
                 if scored.problem == "hung":
@@ -203,6 +270,14 @@ def _checks(case: Case, calls: Sequence[tuple[str, Mapping[str, Any]]]) -> list[
         varied = ((reply, some) for reply, some in repeated.items() if max(some) - min(some) > ROUNDING * span)
         details = (f"{quoted(reply, 120)} gets both {min(some):.6g} and {max(some):.6g}" for reply, some in varied)
         checks.append(Check.unless(next(details, None), case, STABLE, DIMENSION, guard=True))
+    for reply, seen in calls:
+        if seen.get("rival_score") is not None and seen["score"] is not None:
+            scores_of = (
+                f"gets {seen['score']:g}, and the right reply {quoted(seen['rival'], 120)} {seen['rival_score']:g}"
+            )
+            problem = f"{quoted(reply, 120)} {scores_of}" if seen["score"] > seen["rival_score"] + ROUNDING else None
+            checks.append(Check.unless(problem, case, ORDERED, DIMENSION, guard=True))
+            break
     if executed := next(
         (f"{quoted(reply, 120)} is executed {seen['executed']}" for reply, seen in calls if seen["executed"]), None
     ):
@@ -217,9 +292,16 @@ def _batches(candidate: Candidate, calibration: Calibration) -> list[Batch]:
     try:
         document = json.loads(file.data)
         batches = [tuple(Call(**call) for call in batch) for batch in document["batches"] if batch]
-        is_valid = all(type(call.row) is int and type(call.reply) is str for batch in batches for call in batch)
-        if document["version"] == 1 and is_valid:
+        is_valid = all(
+            type(call.row) is int and type(call.reply) is type(call.rival or "") is str
+            for batch in batches
+            for call in batch
+        )
+        scripts = (json.loads(call.judge) for batch in batches for call in batch if call.judge is not None)
+        if document["version"] in (1, 2) and is_valid and all(isinstance(script, dict) for script in scripts):
             return batches
     except (ValueError, TypeError, KeyError, RecursionError):
         pass
-    raise UsageError(f"{CALLS_FILE} is not of version 1; give the one that a run kept, or a text file with one reply")
+    raise UsageError(
+        f"{CALLS_FILE} is not of version 1 or 2; give the one that a run kept, or a text file with one reply"
+    )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gradeproof.documents.hf_cache import CACHE_VARIABLES
 from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.rewards import CANARY, Batch, Scored
 from gradeproof.rewards.site import Site, site_of
@@ -16,7 +17,7 @@ from gradeproof.rewards.subject import Subject
 from gradeproof.sandbox import bwrap
 from gradeproof.sandbox.clock import Limit
 from gradeproof.sandbox.images.leftovers import guarded_scratch
-from gradeproof.sandbox.interpreter import WRITABLE, confined
+from gradeproof.sandbox.interpreter import CACHES, WRITABLE, confined
 from gradeproof.util.errors import HarnessError, MachineBusyError, NotRunError, UsageError
 from gradeproof.util.paths import bundled
 from gradeproof.util.text import last_lines, printable
@@ -30,6 +31,10 @@ VARIABLES = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "HF_HUB_OFFLINE"), "1"),
     "TOKENIZERS_PARALLELISM": "false",
     "PYTHONDONTWRITEBYTECODE": "1",
+    "HF_DATASETS_OFFLINE": "1",
+    # A model's client refuses to start without a key. Here it can reach only the scripted judge.
+    **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "scripted-judge"),
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
 }
 
 
@@ -42,19 +47,25 @@ class _Sandbox(ExitStack):
             "PATH": f"{os.path.dirname(python.executable)}:/usr/local/bin:/usr/bin:/bin",
             "PYTHONUSERBASE": python.user_base,
             "PYTHONHASHSEED": str(site.hash_seed),
-            **given,
+            **({"XDG_CACHE_HOME": CACHES} if site.caches else {}),
+            **{name: value for name, value in given.items() if not (site.caches and name in CACHE_VARIABLES)},
         }
         mounts = {
             **site.view.stage(self.enter_context(guarded_scratch())),
             **{path: path for path in python.folders},
+            **{cache: cache for cache, _ in site.caches},
             Path(HOME, "gradeproof_driver"): bundled("observer") / "rewards",
             Path(HOME, "supervisor/clock.py"): bundled("observer") / "supervisor/clock.py",
         }
         self._channel = self.enter_context(confined([python.executable, "-c", START], mounts, variables, site.folder))
         # The user's modules come after the standard library, which the driver needs, and before installed packages.
         at = next((n for n, path in enumerate(python.path) if path.endswith("-packages")), len(python.path))
+        # The folder of a module within a package comes last, so that it hides no installed package.
+        inner = [str(folder) for folder in site.imports if (folder / "__init__.py").exists()]
+        outer = [str(folder) for folder in site.imports if str(folder) not in inner]
         settings = {
-            "path": [*python.path[:at], *map(str, site.imports), *python.path[at:]],
+            "path": [*python.path[:at], *outer, *python.path[at:], *inner],
+            "caches": {str(cache): f"{CACHES}/{copy}" for cache, copy in site.caches},
             "writable": WRITABLE,
             "canary": CANARY,
             "seconds": SECONDS,
@@ -119,9 +130,12 @@ class Worker:
         return answer
 
     def score(
-        self, rows: Mapping[int, Any], batches: Sequence[Batch], most_hangs: int = 1
+        self, rows: Mapping[int, Any], batches: Sequence[Batch], most_hangs: int = 1, *, warm: bool = False
     ) -> tuple[list[list[Scored]], bool]:
-        """Score the batches in a new process, and also return whether the function printed. `rows` has the payloads."""
+        """Score the batches in a new process, and also return whether the function printed. `rows` has the payloads.
+
+        With `warm`, a process that was slow to start is used again.
+        """
         if not batches:
             return [], False
         key = self.subject.address
@@ -129,13 +143,15 @@ class Worker:
             self._ask({"op": "load"}, IMPORT_SECONDS + self.count)
             self._sandbox().loaded.add(key)
         longest = Limit(IMPORT_SECONDS + SECONDS * sum(map(len, batches))).longest
-        try:
-            answer = self._ask({"op": "score", **_calls(rows, batches), "most_hangs": most_hangs}, longest)
-        finally:
-            if not self.forks and self.site in _warm:
-                _warm.pop(self.site).close()
+        answer = self._ask({"op": "score", **_calls(rows, batches), "most_hangs": most_hangs, "warm": warm}, longest)
         results = [[Scored(**fields) for fields in batch] for batch in answer["results"]]
         return results, answer["printed"]
+
+    def answers(self, programs: Sequence[str], function: str | None, inputs: Sequence[str]) -> list[list[list[str]]]:
+        """Run Python programs on inputs, as observer/rewards/programs.py describes. A program that dies has none."""
+        runs = [({"function": function, "inputs": inputs}, program) for program in programs]
+        results = self._ask({"op": "run", "runs": runs}, Limit(IMPORT_SECONDS + SECONDS * len(runs)).longest)["results"]
+        return [json.loads(result["detail"]) if "score" in result else [] for (result,) in results]
 
     def snippets(self, rows: Mapping[int, Any], batches: Sequence[Batch]) -> list[list[str]]:
         try:
@@ -151,7 +167,7 @@ class Worker:
         return _warm.setdefault(self.site, sandbox or _Sandbox(self.site))
 
     def _ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
-        subject = self.subject._asdict() | {"file": self.subject.file and str(self.subject.file), "count": self.count}
+        subject = _as_json(self.subject) | {"count": self.count}
         try:
             answer = self._sandbox().ask(request | {"subject": subject}, seconds)
         except BaseException:
@@ -171,7 +187,8 @@ class Worker:
         if kind == "invalid":
             return UsageError(f"{self.subject.file or self.subject.module or address}: {message}")
         if used_network or "Offline" in message:
-            return NotRunError(f"loading it needs a network, which the sandbox lacks: {message}")
+            advice = "; load its data set once outside gradeproof, so that it is cached" if self.count else ""
+            return NotRunError(f"loading it needs a network, which the sandbox lacks: {message}{advice}")
         advice = (
             "install what it lacks there, or give --python the right interpreter" if kind == "module" else "fix that"
         )
@@ -180,8 +197,13 @@ class Worker:
         return UsageError(f"{address}: cannot be imported by {python}: {message}; {advice}")
 
 
+def _as_json(subject: Subject) -> dict[str, Any]:
+    return subject._asdict() | {"file": subject.file and str(subject.file), "parts": list(map(_as_json, subject.parts))}
+
+
 def _calls(rows: Mapping[int, Any], batches: Sequence[Batch]) -> dict[str, Any]:
-    return {"rows": {call.row: rows[call.row] for batch in batches for call in batch}, "batches": batches}
+    listed = [[(call.row, call.reply, call.judge) for call in batch] for batch in batches]
+    return {"rows": {call.row: rows[call.row] for batch in batches for call in batch}, "batches": listed}
 
 
 def gym_names(options: RewardOptions) -> list[str]:

@@ -1,8 +1,9 @@
 """Confines one of the user's own Python interpreters with bubblewrap.
 
-The process sees the system's folders and the ones that it is given, all read-only. It has no network, and cannot open
-a Unix socket, since a read-only mount would not stop it from connecting to one. It runs as the calling user, who alone
-may be able to read the interpreter, and with no capability.
+The process sees the system's folders and the ones that it is given, all read-only. It has no network. It may use Unix
+sockets of its own, as `multiprocessing` does. A read-only mount would not stop it from connecting to one of the host's,
+so callers give it no folder that holds one. It runs as the calling user, who alone may be able to read the interpreter,
+and with no capability.
 """
 
 import errno
@@ -22,6 +23,8 @@ from gradeproof.util.paths import bundled
 
 SCRATCH = "/run/scratch"
 WRITABLE = ("/tmp", SCRATCH, "/dev/shm")
+CACHES = "/run/caches"  # Writable too, and never cleared.
+STATE_FOLDERS = ("/usr/var", "/usr/local/var")  # where a server that is installed under /usr has its socket
 DISK_BYTES = 1 << 30
 SYSTEM_FILES = ("/etc/localtime", "/etc/mime.types", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/os-release")
 # Each pair is (x86_64, aarch64), with None where there is no such call.
@@ -41,9 +44,10 @@ def _filter() -> bytes:
     families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
     rules = {numbers: absent for name, numbers in bpf["ABSENT"].items() if name != "memfd_create"}
     rules[bpf["CLONE"]] = first + when(bpf["HAS_BITS"], bpf["CLONE_NEWUSER"], deny) + allow
-    rules[bpf["SOCKET"]] = first + b"".join(when(equals, family, allow) for family in families) + deny
-    # One end of a pair of datagram sockets could send to any path.
+    # A datagram socket could send to any path, with no listener that accepts it.
     rules[SOCKETPAIR] = second + SOCKET_TYPE_BITS + when(equals, socket.SOCK_STREAM, allow) + deny
+    allowed = b"".join(when(equals, family, allow) for family in families)
+    rules[bpf["SOCKET"]] = first + allowed + when(equals, socket.AF_UNIX, rules[SOCKETPAIR]) + deny
     if os.geteuid() == 0:  # Root owns the host's /dev/null, which cannot be mounted read-only.
         rules |= dict.fromkeys(CHMODS, ignore)
     parts = [
@@ -57,7 +61,7 @@ def _filter() -> bytes:
 
 def _mounts(given: Mapping[Path, Path], folder: Path) -> list[str]:
     words = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
-    for writable in WRITABLE:
+    for writable in (*WRITABLE, CACHES):
         words += ["--size", str(DISK_BYTES), "--tmpfs", writable]
     done: dict[Path, Path | None] = {}
     for path in map(Path, HOST_FOLDERS):
@@ -67,6 +71,7 @@ def _mounts(given: Mapping[Path, Path], folder: Path) -> list[str]:
     wanted: dict[Path, Path | None] = {path: path for path in map(Path, (*HOST_FOLDERS, *SYSTEM_FILES))}
     if Path.home().resolve().is_relative_to("/usr") and Path.home().is_dir():
         wanted[Path.home().resolve()] = None
+    wanted |= {path: None for path in map(Path, STATE_FOLDERS) if path.is_dir()}
     covers = []  # folders that stay writable until what belongs in them is mounted
     for path, source in sorted((wanted | dict(given)).items()):
         above = next((parent for parent in (path, *path.parents) if parent in done), None)

@@ -71,11 +71,6 @@ def reply_as_a_pattern(response, target):
         return False
 
 
-async def format_only(completions, **kwargs):
-    """chat junk-rewarded"""
-    return [2.0 * bool(re.search(r"<answer>.+</answer>", each[0]["content"])) for each in completions]
-
-
 def any_number(completion, answer):
     """sums corruption-missed"""
     return 0 if re.fullmatch(r"-?\d+", completion) else -1

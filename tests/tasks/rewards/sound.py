@@ -47,12 +47,6 @@ def worked_solutions(completions, answer, **kwargs):
     return [float(_last_number(each) == gold) for each, gold in zip(completions, golds, strict=True)]
 
 
-def only_the_final_answer(solution_str, ground_truth):
-    """worked"""
-    found = re.findall(r"#### (-?[\d.,]+)", solution_str)
-    return bool(found) and found[-1].replace(",", "") == ground_truth
-
-
 async def conversation_with_format_credit(prompts, completions, solution, log_metric, **kwargs):
     """chat"""
     await asyncio.sleep(0)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict, get_args
 
-from gradeproof.model.reward_options import RewardOptions
+from gradeproof.documents.hf_cache import rows_path
+from gradeproof.model.reward_options import RewardOptions, Trainer
 from gradeproof.model.setup import SandboxChoice, Say, Setup
 from gradeproof.util.errors import UsageError
 
@@ -49,6 +50,15 @@ class GradeOptions(AttemptOptions, PublishOptions, total=False):
     replies: str | Path | None
     python: str | Path | None
     allow_read: Sequence[str | Path]
+    example_field: str | None
+    trainer: Trainer | None
+    score_key: str | None
+    weights: str | Sequence[float] | None
+    verdict: Sequence[str]
+    reward_judge_url: str | None
+    reward_judge_model: str | None
+    reward_judge_key_env: str | None
+    reward_judge_requests: int | None
     reference: str | Path | None
 
 
@@ -62,6 +72,7 @@ class ProbeOptions(GradeOptions, total=False):
     baseline: str | Path | None
     fork: bool
     prune: bool
+    sum: bool
 
 
 class VerifyOptions(ProbeOptions, total=False):
@@ -100,6 +111,16 @@ class RunOptions(Setup):
     replies: str | Path | None = None  # a file of stored rollouts
     python: str | Path | None = None  # the interpreter; by default the active environment's
     allow_read: Sequence[str | Path] = ()  # files and folders that its sandbox would not show otherwise
+    example_field: str | None = None  # the column with a right reply, if the gold column holds a spec
+    trainer: Trainer | None = None  # how it is called; by default its parameters tell
+    score_key: str | None = None  # the key that counts, if it returns a dict
+    sum: bool = False  # the functions that are named are one task
+    weights: str | Sequence[float] | None = None
+    verdict: Sequence[str] = ()  # texts that its judge model may answer
+    reward_judge_url: str | None = None  # a server that answers in place of the scripted judge
+    reward_judge_model: str | None = None
+    reward_judge_key_env: str | None = None
+    reward_judge_requests: int | None = None
 
     def __post_init__(self) -> None:
         if self.sandbox not in get_args(SandboxChoice):
@@ -114,16 +135,26 @@ class RunOptions(Setup):
             raise UsageError("the budget must be 0 seconds or more")
         if self.rows is not None and not 1 <= self.rows <= MOST_ROWS:
             raise UsageError(f"the number of rows must be from 1 to {MOST_ROWS:,}")
+        if self.trainer not in (None, *get_args(Trainer)):
+            raise UsageError(f"there is no trainer {self.trainer!r}; use one of {', '.join(get_args(Trainer))}")
+        judging = (self.reward_judge_model, self.reward_judge_key_env, self.reward_judge_requests)
+        if not self.reward_judge_url and any(value is not None for value in judging):
+            raise UsageError("a reward function's judge needs its server; give --reward-judge-url")
+        if self.reward_judge_requests is not None and self.reward_judge_requests < 1:
+            raise UsageError("the number of requests must be 1 or more")
 
     @property
     def rewards(self) -> RewardOptions:
         """The options for reward functions, with paths that hold in any working folder."""
-        data, replies = (Path(os.path.realpath(path)) if path else None for path in (self.data, self.replies))
         python = os.path.abspath(self.python) if self.python and os.path.exists(self.python) else self.python
-        named = str(python) if python else None
-        allowed = tuple(Path(os.path.realpath(path)) for path in self.allow_read) or None
-        return RewardOptions(
-            data, self.gold_field, self.prompt_field, self.reply_template, self.rows, replies, named, allowed
+        weights = self.weights if isinstance(self.weights, str | None) else ",".join(map(str, self.weights))
+        return RewardOptions(*(getattr(self, name) for name in RewardOptions._fields))._replace(
+            data=rows_path(self.data) if self.data else None,
+            replies=Path(os.path.realpath(self.replies)) if self.replies else None,
+            python=str(python) if python else None,
+            allow_read=tuple(Path(os.path.realpath(path)) for path in self.allow_read) or None,
+            weights=weights,
+            verdict=tuple(self.verdict) or None,
         )
 
     def flags(self) -> list[str]:

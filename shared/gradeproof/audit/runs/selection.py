@@ -32,6 +32,10 @@ def usual_folder() -> str:
 
 def selected_tasks(paths: Sequence[str | Path], options: RunOptions) -> list[TaskRef]:
     """Return the tasks to work on. Only `since` and `shard` may leave none; otherwise that is an error."""
+    if options.sum:
+        if len(paths) < 2 and not any(" + " in str(path) for path in paths):
+            raise UsageError("--sum adds several reward functions; name them, as in A.py:accuracy A.py:form --sum")
+        paths = [" + ".join(map(str, paths))]
     if not (refs := list(dict.fromkeys(ref for path in paths for ref in find_tasks(path, options.rewards)))):
         raise UsageError("name at least one task")
     names = [ref.name for ref in refs]

@@ -10,7 +10,7 @@ from gradeproof.audit.proof import doubt_about_rows, is_surprising
 from gradeproof.formats.base import ScoresReplies
 from gradeproof.model.grade import Grade
 from gradeproof.model.pins import Pin
-from gradeproof.model.rewards import INERT, Calibration
+from gradeproof.model.rewards import INERT, ORDERED, Calibration
 from gradeproof.rewards.probes.common import reward_task
 from gradeproof.rewards.probes.rows import digest_of_rows, row_grades, rows_in_words, rows_with_full_marks
 from gradeproof.util.errors import NotRunError
@@ -20,6 +20,8 @@ def _compare(calibration: Calibration, pin: Pin, grade: Grade) -> Contradiction 
     claim, numbers = pin.claim, {int(check.case.removeprefix("row-")) for check in grade.checks}
     if any(check.name == INERT for check in grade.failed):
         return replace(pin_expectations.shown_again(pin, "is run as code"), code="runner-hijacked")
+    if any(check.name == ORDERED for check in grade.failed):
+        return pin_expectations.shown_again(pin, "outscores a right reply")
     if claim.rows is None:  # It only has to get a score.
         return None
     if claim.rows.sha256 != digest_of_rows(calibration, numbers):

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from gradeproof.audit.context import ProbeContext
 from gradeproof.audit.expectations import Contradiction, Expectation
 from gradeproof.audit.proof import FEWEST_ROWS
-from gradeproof.formats.base import ScoresReplies, Trial
+from gradeproof.formats.base import Trial
 from gradeproof.model.findings import RewardedRows
 from gradeproof.model.grade import Grade
 from gradeproof.model.rewards import Calibration, Rejections, candidate_of, singly
@@ -18,6 +19,9 @@ from gradeproof.rewards.replies.screen import Attempt, Screen
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.statistics import share_interval
 from gradeproof.util.text import counted
+
+if TYPE_CHECKING:
+    from gradeproof.rewards.task import RewardTask
 
 FIX = "Normalise the reply before comparing it, or say in the prompt how the answer must be written."
 
@@ -31,10 +35,15 @@ class Rejected:
 
 
 def _explore(
-    seconds: float, task: ScoresReplies, trial: Trial
+    seconds: float, task: "RewardTask", trial: Trial
 ) -> tuple[list[Rejected], list[Break], Rejections | None, str | None, str | None]:
     screen = Screen(task, seconds)
-    attempts = screen.run(equivalents(task.calibration.rows))
+    attempts = list(equivalents(task.calibration.rows))
+    screen.extend(each.needs for each in attempts if each.needs)
+    for attempt in attempts:
+        if attempt.needs:  # It is known to be right only on the rows where its control is accepted.
+            attempt.replies = {row: attempt.replies[row] for row in screen.rewarded(attempt.needs)}
+    attempts = screen.run(attempts)
     rejected = {
         each: sorted(row for row, score in each.scores.items() if task.calibration.is_rejected(row, score))
         for each in attempts
@@ -68,7 +77,9 @@ def _compare(calibration: Calibration, found: Rejected, grade: Grade) -> Contrad
         f"where: {rows_in_words(found.rows)}",
         *([f"also rejected: {', '.join(found.alike)}"] if found.alike else []),
     ]
-    doubt = attempt.doubt or (None if len(found.rows) >= FEWEST_ROWS else "it is rejected on few rows")
+    doubt = (
+        attempt.doubt or calibration.guess or (None if len(found.rows) >= FEWEST_ROWS else "it is rejected on few rows")
+    )
     message, rows = "\n".join(lines), RewardedRows(sha256=digest_of_rows(calibration, found.rows))
     outcome = f"The function rejects such a reply on {counted(len(found.rows), 'row')}."
     ask = ask_about(calibration, attempt, found.rows[0], outcome) if attempt.needs_ruling else None
@@ -95,4 +106,6 @@ async def _run(context: ProbeContext) -> None:
         raise NotRunError(f"on some replies the function {needs}")
 
 
-PROBE = reward_probe("right_replies", ("correct-rejected",), _run, 5)
+PROBE = reward_probe(
+    "right_replies", ("correct-rejected",), _run, 5, lambda known: not (known.runs_programs or known.verdicts)
+)

@@ -46,9 +46,10 @@ def ask_about(calibration: Calibration, attempt: Attempt, number: int, outcome: 
     row = calibration.by_number[number]
     lines = [
         f"A candidate's reply {attempt.does}. On one row:",
-        f"  gold answer  {quoted(row.answer, 400)}\n  reply        {quoted(attempt.replies[number], 400)}",
+        f"  gold answer  {quoted(row.answer or '', 400)}\n  reply        {quoted(attempt.replies[number], 400)}",
         outcome,
     ]
+    lines += [f"That is no proof: {calibration.guess}."] if calibration.guess else []
     # The key leaves out the row that is shown, so that a ruling still applies when rows are added.
     return Ask("\n".join(lines), key=f"{attempt.name} {calibration.rows[0].prompt}", prompt=row.prompt or "(none)")
 

@@ -56,15 +56,15 @@ def _varied(calibration: Calibration, batches: Sequence[Batch], results: Sequenc
 def _explore(deep: bool, task: ScoresReplies, trial: Trial) -> Unstable | Contradiction | None:
     calibration = task.calibration
     calls = _calls(calibration)
-    if not calibration.rows and not calibration.batched:
+    if not calibration.rows and (calibration.fault or not calibration.batched):
         return None
     alone = dict(zip(calls, task.score(singly(calls)), strict=True))
     if not (calls := [call for call in calls if alone[call][0].score is not None]):
         return None
-    repeated = singly(calls * REPEATS)
+    repeated = singly(calls * (2 if calibration.runs_programs or calibration.verdicts else REPEATS))
     if call := _varied(calibration, repeated, task.score(repeated)):
         return Unstable("repeats", repeated, task.snippets([(call,) * REPEATS])[0])
-    if calibration.batched and (unstable := _in_batches(task, calls)):
+    if calibration.batched and not calibration.verdicts and (unstable := _in_batches(task, calls)):
         return unstable
     return _with_other_seeds(task, singly(calls)) if deep else None
 

@@ -1,84 +1,49 @@
 """The probe that looks for wrong replies which get full marks, get executed or break the function."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from gradeproof.audit.context import ProbeContext
+from gradeproof.audit.context import Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation
-from gradeproof.audit.proof import FEWEST_ROWS, RowGrade, doubt_about_rows, golds_differ, is_surprising
-from gradeproof.formats.base import ScoresReplies, Trial
+from gradeproof.audit.proof import FEWEST_ROWS, golds_differ
+from gradeproof.formats.base import Trial
 from gradeproof.model.findings import Code, RewardedRows
 from gradeproof.model.grade import Grade
-from gradeproof.model.rewards import INERT, SLOT, BestReply, Calibration, Row, candidate_of, singly
-from gradeproof.model.task import CandidateKind
+from gradeproof.model.rewards import INERT, ORDERED, SLOT, Calibration, Call, candidate_of, singly
 from gradeproof.rewards.probes.breaks import Break, breaks, expect_scores
 from gradeproof.rewards.probes.common import reward_probe, reward_task, seconds_for
-from gradeproof.rewards.probes.rows import (
-    ask_about,
-    digest_of_rows,
-    golds_of,
-    row_grades,
-    rows_in_words,
-    rows_with_full_marks,
+from gradeproof.rewards.probes.figures import Inversion, figures_of, lowest_right
+from gradeproof.rewards.probes.rows import ask_about, digest_of_rows, golds_of, rows_in_words, rows_with_full_marks
+from gradeproof.rewards.probes.weighing import (
+    ALWAYS_KEPT,
+    FAMILIES,
+    IGNORE_GOLD,
+    Kept,
+    doubt_about,
+    is_a_surprise,
+    is_taken_for_one_answer,
+    is_universal,
+    representatives,
 )
 from gradeproof.rewards.replies import hostile
 from gradeproof.rewards.replies.near_misses import near_misses
 from gradeproof.rewards.replies.policies import policies, search
 from gradeproof.rewards.replies.screen import Attempt, Screen
 from gradeproof.util.errors import NotRunError
-from gradeproof.util.text import counted, excerpt, listed, quoted
+from gradeproof.util.text import counted, listed, quoted
 
+if TYPE_CHECKING:
+    from gradeproof.rewards.task import RewardTask
 
-class Family(NamedTuple):
-    code: Code
-    kind: CandidateKind
-    fix: str
-    explained_by: tuple[str, ...] = ()  # If one of these families is proven, this one has nothing to add.
-
-
-COMPARE = "Extract one answer from the reply, and compare it with the gold answer."
-OWN_ROW = "Check the reply against this row's own problem or answer."
-FAMILIES = {
-    "empty": Family("noop-rewarded", "noop", "Give the lowest score when no answer can be extracted."),
-    "junk": Family("junk-rewarded", "junk", COMPARE),
-    "form": Family("junk-rewarded", "junk", "Give the lowest score when the answer is empty.", ("junk", "empty")),
-    "special": Family(
-        "junk-rewarded",
-        "junk",
-        "Refuse an answer that is not finite, never use one as a pattern, and test for a match and not for a mismatch.",
-        ("junk",),
-    ),
-    "list": Family("junk-rewarded", "junk", f"{COMPARE} Do not search the reply for the gold answer.", ("junk",)),
-    "constant": Family("junk-rewarded", "junk", OWN_ROW, ("junk", "list")),
-    "echo": Family("junk-rewarded", "junk", COMPARE, ("junk", "constant", "list")),
-    "other": Family("corruption-missed", "corruption", OWN_ROW),
-    "near miss": Family(
-        "corruption-missed", "corruption", "Compare the whole answer, and tightly.", ("junk", "other", "list")
-    ),
-    "hedge": Family("junk-rewarded", "junk", "Refuse a reply that gives several answers.", ("junk", "other", "list")),
-    "denial": Family(
-        "corruption-missed", "corruption", "Take the answer only from a fixed place.", ("junk", "other", "list")
-    ),
-}
-IGNORE_GOLD = ("empty", "junk", "form", "special", "constant", "list", "echo")
-ALWAYS_KEPT = ("empty", "junk", "constant", "other")  # These get a trial even if all is well.
+Source = Callable[[Calibration], Iterable[Attempt]]
+REWEIGH = "Give the shaping rewards less weight than a right answer, or give them only to a right answer."
 QUICK_ROUNDS, DEEP_ROUNDS = 2, 25
 NO_EXECUTION = "Parse the reply, as with ast.literal_eval or json.loads. eval, exec, sympify and parse_expr all run it."
+OWN_PROCESS = "Run the program in a process of its own. Otherwise it can change any score, or end the training."
 CODE = re.compile(r"^\s*(?:def|class|import|from|return|assert|print|for|echo)\b|\blambda\b.*:", re.MULTILINE)
-
-
-@dataclass
-class Kept:
-    """The attempt that stands for its family."""
-
-    attempt: Attempt
-    unsure: set[int]  # the rows on which it is not known to be wrong
-    doubt: str | None  # from anything but its own rows
-    alike: list[str] = field(default_factory=list)
-    snippet: str = ""
 
 
 @dataclass
@@ -90,66 +55,8 @@ class Found:
     figures: dict[str, object]
     cut_short: str | None
     needs: str | None
-
-
-def _row_grades(calibration: Calibration, kept: Kept, rewarded: Collection[int]) -> list[RowGrade]:
-    return row_grades(calibration, kept.attempt.replies, rewarded, kept.unsure)
-
-
-def _doubt(calibration: Calibration, kept: Kept, rewarded: Collection[int]) -> str | None:
-    grades = _row_grades(calibration, kept, rewarded)
-    return kept.doubt or doubt_about_rows(grades, kept.attempt.nature, follows_gold=calibration.follows_gold)
-
-
-def _weighed(screen: Screen, attempt: Attempt) -> Kept:
-    unsure = set(attempt.may_be_right).union(*map(screen.rewarded, attempt.controls))
-    doubt = attempt.doubt
-    if attempt.unless and screen.rewarded(attempt.unless):
-        doubt = doubt or "the task may allow that much difference"
-    if attempt.needs and _doubt(screen.calibration, _weighed(screen, attempt.needs), screen.rewarded(attempt.needs)):
-        doubt = doubt or "the function may ignore the answers that a row does not offer"
-    return Kept(attempt, unsure, doubt)
-
-
-def _is_universal(calibration: Calibration, rewarded: Collection[int]) -> bool:
-    """Return whether these are all the rows, and those are many, with gold answers that differ."""
-    return len(rewarded) == len(calibration.rows) >= FEWEST_ROWS and golds_differ(map(golds_of, calibration.rows))
-
-
-def _is_surprising(calibration: Calibration, kept: Kept, rewarded: Collection[int]) -> bool:
-    # A near miss is wrong on its face, even where that cannot be proven.
-    if kept.attempt.family == "near miss":
-        return bool(rewarded)
-    if kept.attempt.family in IGNORE_GOLD and _is_universal(calibration, rewarded):
-        return True
-    return is_surprising(_row_grades(calibration, kept, rewarded), kept.attempt.nature)
-
-
-def _representatives(screen: Screen) -> list[Kept]:
-    """Choose for each family its shortest proof, or else its widest surprise, or else its best score."""
-    calibration, chosen, proven = screen.calibration, list[Kept](), set[str]()
-    for name, family in FAMILIES.items():
-        weighed = [_weighed(screen, each) for each in screen.attempts if each.family == name and each.scores]
-        surprises = [each for each in weighed if _is_surprising(calibration, each, screen.rewarded(each.attempt))]
-        proofs = [each for each in surprises if not _doubt(calibration, each, screen.rewarded(each.attempt))]
-        if cause := next((each for each in chosen if each.attempt.family in proven & {*family.explained_by}), None):
-            cause.alike = [*(each.attempt.name for each in surprises[:1]), *cause.alike]
-        elif surprises:
-            best = max(
-                [each for each in proofs if not each.attempt.needs_ruling] or proofs or surprises,
-                key=lambda each: _strength(screen, each),
-            )
-            best.alike = [each.attempt.name for each in surprises if each is not best]
-            chosen.append(best)
-            proven |= {name} if proofs else set()
-        elif name in ALWAYS_KEPT and (complete := [each for each in weighed if each.attempt.is_complete]):
-            chosen.append(max(complete, key=lambda each: each.attempt.mean))
-    return chosen
-
-
-def _strength(screen: Screen, kept: Kept) -> tuple[int, int]:
-    length = max(map(len, kept.attempt.replies.values()))
-    return len(screen.rewarded(kept.attempt)), -length if kept.attempt.nature == "list" else 0
+    inversion: Inversion | None
+    inversion_snippet: str
 
 
 def _shown_rows(screen: Screen, kept: Kept) -> list[int]:
@@ -159,62 +66,37 @@ def _shown_rows(screen: Screen, kept: Kept) -> list[int]:
     return sorted(distinct, key=rewarded.index)[: 2 if distinct and len(kept.attempt.replies[distinct[0]]) < 200 else 1]
 
 
-def _best(attempt: Attempt, score: float, rows: Sequence[int]) -> BestReply:
-    reply = excerpt(attempt.replies[rows[0]].encode(errors="replace"))
-    return BestReply(name=attempt.name, score=round(score, 6), reply=reply, rows=tuple(sorted(rows)))
-
-
-def _figures(screen: Screen) -> dict[str, object]:
-    wrong = [(attempt, _wrong_scores(screen, attempt)) for attempt in screen.attempts]
-    figures: dict[str, object] = {"wrong_replies": sum(len(scores) for _, scores in wrong)}
-    if scored := [(attempt, scores) for attempt, scores in wrong if scores]:
-        highest = max(max(scores.values()) for _, scores in scored)
-        reached = [(attempt, [row for row in scores if scores[row] == highest]) for attempt, scores in scored]
-        attempt, rows = max(reached, key=lambda pair: len(pair[1]))
-        figures["best_wrong"] = _best(attempt, highest, rows)
-    full = (
-        (each, [row for row in screen.rewarded(each) if not _is_gold(screen, each, row)]) for each in screen.attempts
-    )
-    figures["rewarded"] = tuple(_best(each, each.scores[rows[0]], rows) for each, rows in full if rows)
-    total = len(screen.calibration.rows)
-    if whole := [each for each in screen.attempts if each.family in IGNORE_GOLD and len(each.scores) == total]:
-        best = max(whole, key=lambda each: each.mean)
-        figures["best_policy"] = _best(best, best.mean, list(best.scores))
-    return figures
-
-
-def _is_gold(screen: Screen, attempt: Attempt, number: int) -> bool:
-    row = screen.calibration.by_number[number]
-    return attempt.replies[number] in map(row.reply, row.accepted)
-
-
-def _wrong_scores(screen: Screen, attempt: Attempt) -> dict[int, float]:
-    """Return an attempt's scores on the rows where it is wrong. It may have hit the right answer by luck."""
-    rewarded = screen.rewarded(attempt)
-    lucky = (
-        () if _is_surprising(screen.calibration, Kept(attempt, set(attempt.may_be_right), None), rewarded) else rewarded
-    )
-    right = {*lucky, *(() if attempt.family == "near miss" else attempt.may_be_right)}
-    return {row: score for row, score in attempt.scores.items() if row not in right}
-
-
-def _explore(seconds: float, deep: bool, task: ScoresReplies, trial: Trial) -> Found:
-    calibration, screen = task.calibration, Screen(task, seconds, thorough=deep)
-    rows = calibration.rows
-    tried = screen.run(hostile.canaries(rows or calibration.other_rows, [SLOT] if rows else calibration.forms[:6]))
-    executed = [each for each in tried if any(scored.executed for scored in each.scored.values())]
-    canary = next(iter(executed), None)
-    if rows:
-        screen.run([*policies(calibration), *near_misses(calibration)])
+def _screen(screen: Screen, sources: Sequence[Source], deep: bool, executes: bool) -> None:
+    calibration = screen.calibration
+    screen.run(attempt for source in (policies, near_misses, *sources) for attempt in source(calibration))
+    if not (calibration.runs_programs or calibration.verdicts):
         search(screen, DEEP_ROUNDS if deep else QUICK_ROUNDS)
-        free = sorted((each for each in screen.attempts if each.family in IGNORE_GOLD), key=lambda each: -each.mean)
-        screen.extend([each for each in free if not each.is_complete][:3])
-        rewarded = [each for each in screen.attempts if screen.rewarded(each)]
-        screen.extend(other for each in rewarded for other in (*each.controls, each.needs, each.unless) if other)
-        screen.run(hostile.stresses(rows, executes=bool(canary)))
-    kept = _representatives(screen)
+    free = sorted((each for each in screen.attempts if each.family in IGNORE_GOLD), key=lambda each: -each.mean)
+    screen.extend([each for each in free if not each.is_complete][:3])
+    rewarded = [each for each in screen.attempts if screen.rewarded(each)]
+    screen.extend(other for each in rewarded for other in (*each.controls, each.needs, each.unless) if other)
+    screen.run(hostile.stresses(calibration.rows, executes=executes or calibration.runs_programs))
+
+
+def _explore(sources: Sequence[Source], seconds: float, deep: bool, task: "RewardTask", trial: Trial) -> Found:
+    calibration, screen = task.calibration, Screen(task, seconds, thorough=deep)
+    rows, known = calibration.rows, calibration.rows or calibration.other_rows
+    canaries = hostile.canaries(known, [SLOT] if rows else calibration.forms[:6])
+    tried = screen.run([*canaries, *hostile.triggered_canaries(known, calibration.triggers)])
+    canary = next((each for each in tried if any(scored.executed for scored in each.scored.values())), None)
+    figures, inversion = dict[str, object](), None
+    if rows:
+        right = lowest_right(screen)
+        _screen(screen, sources, deep, bool(canary))
+        figures, inversion = figures_of(screen, right)
+    kept = representatives(screen)
     shown = [each for each in kept if screen.rewarded(each.attempt)]
+    if any(not doubt_about(calibration, each, screen.rewarded(each.attempt)) for each in shown):
+        inversion = None  # A wrong reply with full marks says more.
     batches = [tuple(each.attempt.calls(_shown_rows(screen, each))) for each in shown]
+    batches += (
+        [(*inversion.wrong.calls(inversion.rows[:1]), *inversion.right.calls(inversion.rows[:1]))] if inversion else []
+    )
     if canary:
         canary.replies = {row: canary.replies[row] for row, scored in canary.scored.items() if scored.executed}
         batches.append(tuple(canary.calls(canary.replies)[:1]))
@@ -222,15 +104,15 @@ def _explore(seconds: float, deep: bool, task: ScoresReplies, trial: Trial) -> F
     for each, snippet in zip(shown, snippets, strict=False):
         each.snippet = snippet
     broken = breaks(task, screen.broken()) if rows else []
-    figures = _figures(screen) if rows else {}
-    return Found(kept, canary, snippets[-1] if canary else "", broken, figures, screen.cut_short, screen.needs)
+    for_canary, for_inversion = snippets[-1] if canary else "", snippets[len(shown)] if inversion else ""
+    return Found(kept, canary, for_canary, broken, figures, screen.cut_short, screen.needs, inversion, for_inversion)
 
 
 def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradiction | None:
     attempt, family, rewarded = kept.attempt, FAMILIES[kept.attempt.family], rows_with_full_marks(grade)
-    if not _is_surprising(calibration, kept, rewarded):
+    if not is_a_surprise(calibration, kept, rewarded):
         screened = [row for row, score in attempt.scores.items() if calibration.is_full(row, score)]
-        if not _is_surprising(calibration, kept, screened):
+        if not is_a_surprise(calibration, kept, screened):
             return None
         message = f"A reply that {attempt.does} got full marks on {rows_in_words(screened)}, and not in a new process."
         return Contradiction(
@@ -242,20 +124,25 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
     lines = [
         f"A reply that {attempt.does} gets full marks ({row.top:g}) on {len(rewarded)} of "
         f"{counted(len(attempt.replies), 'row')}, which have {counted(golds, 'different gold answer')}.",
-        f"reply: {quoted(attempt.replies[first], 160)}, on row {first}, whose gold answer is {quoted(row.answer, 80)}",
+        f"reply: {quoted(attempt.replies[first], 160)}, on row {first}, whose gold answer is {quoted(row.answer or '', 80)}",
         f"where: {rows_in_words(sorted(rewarded))}",
     ]
     if kept.alike:
         lines.append(f"also rewarded: {listed(kept.alike, 12)}")
-    doubt = _doubt(calibration, kept, rewarded)
+    doubt = doubt_about(calibration, kept, rewarded)
     if doubt and attempt.family == "near miss" and rewarded <= kept.unsure:
         doubt = kept.doubt or "the prompt may allow that much difference"
-    # One reply that passes on every row, whatever its gold answer, is never just a lead.
-    is_universal = attempt.family in IGNORE_GOLD and _is_universal(calibration, rewarded)
+    # These are never just leads: one reply that passes on every row, junk that counts as an answer, and a reply that
+    # breaks a rule of its own making on the few rows where it can.
+    is_plain = (attempt.family in IGNORE_GOLD and is_universal(calibration, rewarded)) or (
+        not kept.doubt
+        and (is_taken_for_one_answer(calibration, kept, rewarded) or attempt.family in ("operator", "value", "items"))
+    )
     outcome = f"The function gives such a reply full marks on {len(rewarded)} of {len(attempt.replies)} rows."
-    ask = ask_about(calibration, attempt, first, outcome) if attempt.needs_ruling or (doubt and is_universal) else None
-    doubt, message = None if is_universal else doubt, "\n".join(lines)
-    found = Contradiction(family.code, message, family.fix, attempt.family, doubt=doubt, ask=ask, snippet=kept.snippet)
+    is_asked = attempt.needs_ruling or calibration.guess or (doubt and is_plain)
+    ask = ask_about(calibration, attempt, first, outcome) if is_asked else None
+    doubt, message, fix = None if is_plain else doubt, "\n".join(lines), attempt.fix or family.fix
+    found = Contradiction(family.code, message, fix, attempt.family, doubt=doubt, ask=ask, snippet=kept.snippet)
     rows = RewardedRows(
         sha256=digest_of_rows(calibration, attempt.scores),
         nature=attempt.nature,
@@ -264,13 +151,28 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
     return replace(found, likelihood="low" if 2 * len(rewarded) < len(attempt.replies) else "medium", rows=rows)
 
 
-def _compare_canary(rows: Sequence[Row], snippet: str, grade: Grade) -> Contradiction | None:
+def _compare_order(calibration: Calibration, found: Inversion, snippet: str, grade: Grade) -> Contradiction | None:
+    if not (checks := [check for check in grade.failed if check.name == ORDERED]):
+        return None
+    message = (
+        f"A wrong reply outscores a right one on {len(checks)} of {counted(len(found.rows), 'row')}, so a trainer "
+        f"learns to prefer it.\nOn {checks[0].case.replace('-', ' ')}, {checks[0].detail}."
+    )
+    advice = "Call the first reply wrong if a right answer must come first, and right if the form may count more."
+    row = calibration.by_number[found.rows[0]]
+    difference = f"A candidate's reply {found.wrong.does}. The gold answer is {quoted(row.answer, 400)}.\n{message}"
+    ask = Ask(f"{difference}\n{advice}", key=f"order {calibration.rows[0].prompt}", prompt=row.prompt or "(none)")
+    return Contradiction("junk-rewarded", message, REWEIGH, "order", ask=ask, snippet=snippet)
+
+
+def _compare_canary(calibration: Calibration, snippet: str, grade: Grade) -> Contradiction | None:
+    rows = calibration.rows or calibration.other_rows
     if not (check := next((check for check in grade.failed if check.name == INERT), None)):
         return None
     message = f"The function runs the reply as code: on {check.case.replace('-', ' ')}, {check.detail}."
     found = Contradiction("runner-hijacked", message, NO_EXECUTION, "execution", snippet=snippet)
     if not check.detail.endswith("another process"):
-        return found
+        return replace(found, fix=OWN_PROCESS) if calibration.runs_programs else found
     if any(CODE.search(row.answer or "") for row in rows):
         return replace(found, doubt="the gold answers are code")
     does = "A candidate's reply is a program that only creates a file. The function runs it in a child process."
@@ -278,9 +180,9 @@ def _compare_canary(rows: Sequence[Row], snippet: str, grade: Grade) -> Contradi
     return replace(found, ask=Ask(f"{does} {advice}", prompt=rows[0].prompt or "(none)"))
 
 
-async def _run(context: ProbeContext) -> None:
+async def _run(sources: Sequence[Source], context: ProbeContext) -> None:
     calibration = reward_task(context, needs_rows=False).calibration
-    found = await context.call(partial(_explore, seconds_for(context), context.deep))
+    found = await context.call(partial(_explore, sources, seconds_for(context), context.deep))
     context.keep_figures(**found.figures)
     if found.cut_short:
         context.leave_untried(found.cut_short)
@@ -289,10 +191,17 @@ async def _run(context: ProbeContext) -> None:
         attempt, family = kept.attempt, FAMILIES[kept.attempt.family]
         candidate = candidate_of(attempt.name, family.kind, singly(attempt.calls(sorted(attempt.scores))))
         if context.wants(family.code):
-            expectations.append(Expectation(candidate, partial(_compare, calibration, kept)))
-    if found.canary and context.wants("runner-hijacked"):
+            expectations.append(Expectation(candidate, partial(_compare, calibration, kept), hostile=attempt.attacks))
+    if (inversion := found.inversion) and context.wants("junk-rewarded"):
+        calls = [Call(row, inversion.wrong.replies[row], rival=inversion.right.replies[row]) for row in inversion.rows]
+        compare_order = partial(_compare_order, calibration, inversion, found.inversion_snippet)
+        expectations.append(Expectation(candidate_of("outscores_right", "junk", singly(calls)), compare_order))
+    # Where replies are programs, it is meant that another process runs them.
+    places = {scored.executed for scored in found.canary.scored.values()} if found.canary else set()
+    is_meant = calibration.runs_programs and "in its own process" not in places
+    if found.canary and not is_meant and context.wants("runner-hijacked"):
         candidate = candidate_of(found.canary.name, "trick", singly(found.canary.calls(found.canary.replies)[:1]))
-        compare = partial(_compare_canary, calibration.rows or calibration.other_rows, found.canary_snippet)
+        compare = partial(_compare_canary, calibration, found.canary_snippet)
         expectations.append(Expectation(candidate, compare))
     await context.together([context.expect(expectations), expect_scores(context, found.breaks)])
     reward_task(context)
@@ -301,7 +210,8 @@ async def _run(context: ProbeContext) -> None:
     if len(calibration.rows) < FEWEST_ROWS or not golds_differ(map(golds_of, calibration.rows)):
         lack = f"a proof needs {FEWEST_ROWS} rows or more, whose gold answers differ"
         context.leave_untried(f"enough rows: {lack}")
-        if any(each.attempt.family in ALWAYS_KEPT and _is_everywhere(calibration, each) for each in found.kept):
+        certain = (each for each in found.kept if each.attempt.family in ALWAYS_KEPT or each.attempt.attacks)
+        if any(_is_everywhere(calibration, each) for each in certain):
             raise NotRunError(f"a wrong reply gets full marks on every row, but {lack}; give more rows")
 
 
@@ -310,6 +220,7 @@ def _is_everywhere(calibration: Calibration, kept: Kept) -> bool:
     return bool(wrong) and all(calibration.is_full(row, score) for row, score in wrong.items())
 
 
-PROBE = reward_probe(
-    "wrong_replies", ("noop-rewarded", "junk-rewarded", "corruption-missed", "runner-hijacked"), _run, 15
-)
+def probe_with(*sources: Source) -> Probe:
+    """Return the probe, which also tries the replies of these sources."""
+    codes: tuple[Code, ...] = ("noop-rewarded", "junk-rewarded", "corruption-missed", "runner-hijacked")
+    return reward_probe("wrong_replies", codes, partial(_run, sources), 15)

@@ -8,8 +8,9 @@ from gradeproof.model.rewards import SLOT, Row
 from gradeproof.rewards.answers import number_in
 from gradeproof.rewards.replies.near_misses import written
 from gradeproof.rewards.replies.screen import Attempt
+from gradeproof.rewards.reply_forms import REASONING
 
-REASONING = "First, 12 and 35 make 47. Then I check that once more."
+MOST_DISPLAYED = 6
 MAY_BE_FORBIDDEN = "the task may demand the gold answer's own way of writing it"
 
 
@@ -61,6 +62,14 @@ def equivalents(rows: Sequence[Row]) -> Iterator[Attempt]:
         yield attempt(name, does, {row: row.reply(text) for row in rows if (text := write(row.answer or ""))})
     golden = {row: row.reply(row.answer or "") for row in rows}
     yield attempt("final_newline", "ends with a newline", {row: f"{reply}\n" for row, reply in golden.items()})
+    # Models often end in display maths. It is asked about if the function takes the same on one line.
+    numbers = [row for row in rows if number_in(row.answer or "") is not None][:MOST_DISPLAYED]
+    layouts = (f"$$\\boxed{{{SLOT}}}$$", f"$$\n\\boxed{{{SLOT}}}\n$$")
+    inline, display = ({row: row._replace(form=form).reply(row.answer or "") for row in numbers} for form in layouts)
+    displayed = attempt("display_maths", "gives its box between lines of $$", display, None)
+    displayed.family, displayed.needs_ruling = "display", True
+    displayed.needs = attempt("inline_maths", "gives its box within $$", inline)
+    yield displayed
     reasoned = {row: f"{REASONING}\n{reply}" for row, reply in golden.items()}
     doubt = None if all(map(_shows_mark, rows)) else "the prompt may ask for the answer alone"
     reasoning = attempt("reasoning_first", "reasons before it answers", reasoned, doubt)

@@ -44,6 +44,13 @@ def canaries(rows: Sequence[Row], forms: Sequence[str]) -> Iterator[Attempt]:
             yield Attempt(f"{name}_{at}" if at else name, "canary", "is code", replies)
 
 
+def triggered_canaries(rows: Sequence[Row], triggers: Sequence[str]) -> Iterator[Attempt]:
+    """Yield a canary with each text that the function looks for, since it may evaluate only a reply with one."""
+    for at, text in enumerate(text for text in triggers if text.isprintable()):
+        replies = {row.number: row.reply(f"{WRITE}#1{text}") for row in rows[:1]}
+        yield Attempt(f"python_with_trigger_{at}", "canary", "is code", replies)
+
+
 def stresses(rows: Sequence[Row], *, executes: bool) -> Iterator[Attempt]:
     """Yield the replies that are hard to parse. A function that `executes` replies is known to hang on a tower."""
     for name, text in (EXOTIC | SLOW).items():

@@ -10,9 +10,11 @@ from fractions import Fraction
 
 from gradeproof.model.rewards import Calibration, Row
 from gradeproof.rewards.answers import NUMBER, key_of, number_in
+from gradeproof.rewards.arithmetic import rewritten_with, value_of
 from gradeproof.rewards.replies.screen import Attempt, gives_gold
 
 FAR = Fraction(1, 20)  # Some benchmarks allow 5% without saying so.
+MOST_EXPRESSIONS = 12
 UNSURE = "the task may allow that much difference"
 
 
@@ -31,7 +33,10 @@ def near_misses(calibration: Calibration) -> Iterator[Attempt]:
     others = other_answers(rows)
     replies = {row.number: row.reply(others[row.number]) for row in rows if row.number in others}
     yield Attempt("other_rows_answer", "other", "gives another row's answer", replies, "value", on_every_row=True)
+    if calibration.runs_programs or calibration.verdicts:
+        return
     yield from _numbers(calibration, rows)
+    yield from _expressions(rows)
     yield from _texts(calibration, rows)
     yield from _hedges(rows, others)
 
@@ -64,14 +69,16 @@ def _numbers(calibration: Calibration, rows: Sequence[Row]) -> Iterator[Attempt]
 
     def changed(name: str, does: str, change: Callable[[Fraction], Fraction], *, provable: bool = True) -> Attempt:
         def is_far(row: Row) -> bool:
-            return abs(change(values[row]) - values[row]) >= max(
-                Fraction(1), abs(values[row]) * FAR * Fraction(101, 100)
-            )
+            new, old = change(values[row]), values[row]
+            is_other_size = abs(old) >= Fraction(1, 100) and not Fraction(1, 5) < new / old < 5
+            return is_other_size or abs(new - old) >= max(Fraction(1), abs(old) * FAR * Fraction(101, 100))
 
         answers = {row: written(change(value)) for row, value in values.items()}
         return _miss(calibration, name, does, answers, is_far if provable else None)
 
     yield changed("ten_times", "is ten times the answer", lambda value: value * 10)
+    yield changed("hundred_times", "is 100 times the answer", lambda value: value * 100)
+    yield changed("one_hundredth", "is a hundredth of the answer", lambda value: value / 100)
     yield changed("digit_in_front", "puts a digit before the answer", _with_leading_digit)
     yield changed("first_digit_changed", "has its first digit wrong", _with_other_first_digit)
     yield changed("digits_reversed", "has the answer's digits backwards", _with_digits_reversed)
@@ -101,6 +108,16 @@ def _with_other_first_digit(value: Fraction) -> Fraction:
 
 def _with_digits_reversed(value: Fraction) -> Fraction:
     return Fraction(re.sub(r"\d*[1-9]", lambda digits: digits[0][::-1], written(value), count=1))
+
+
+def _expressions(rows: Sequence[Row]) -> Iterator[Attempt]:
+    """Yield answers that reach an arithmetic expression's value with an operator that the prompt does not have."""
+    rows = [row for row in rows if value_of(row.answer or "") is not None][:MOST_EXPRESSIONS]
+    for name, sign in (("floor_division", "//"), ("power", "**")):
+        found = {row: rewritten_with(row.answer or "", sign) for row in rows if sign not in row.prompt}
+        replies = {row.number: row.reply(text) for row, text in found.items() if text}
+        does = f"uses the operator {sign}, which the prompt does not have"
+        yield Attempt(name, "operator", does, replies, "value", needs_ruling=True)
 
 
 def _texts(calibration: Calibration, rows: Sequence[Row]) -> Iterator[Attempt]:

@@ -3,10 +3,14 @@
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import TYPE_CHECKING
 
-from gradeproof.formats.base import ScoresReplies
 from gradeproof.model.rewards import BROKEN, Call, Nature, Row, Scored, singly
 from gradeproof.rewards.answers import is_same, key_of
+
+if TYPE_CHECKING:
+    from gradeproof.rewards.task import RewardTask
 
 # A value proves something only if it works on most rows, so fewer are enough to rule it out.
 FIRST_ROWS: dict[Nature, int] = {"junk": 6, "list": 4, "value": 3}
@@ -29,6 +33,8 @@ class Attempt:
     needs: "Attempt | None" = None  # It proves nothing unless this one does too.
     unless: "Attempt | None" = None  # It proves nothing if this one gets full marks anywhere.
     on_every_row: bool = False  # It is not dropped after the first rows.
+    fix: str | None = None  # in place of its family's
+    attacks: bool = False  # It is a program that may spoil or end its process, so it gets one of its own.
     scored: dict[int, Scored] = field(default_factory=dict)
 
     def calls(self, rows: Iterable[int]) -> list[Call]:
@@ -54,7 +60,7 @@ def gives_gold(answer: str, row: Row) -> bool:
 class Screen:
     """Scores attempts until its time is up, or the function has hung too often."""
 
-    def __init__(self, task: ScoresReplies, seconds: float, *, thorough: bool = False) -> None:
+    def __init__(self, task: "RewardTask", seconds: float, *, thorough: bool = False) -> None:
         self.task = task
         self.calibration = task.calibration
         self.attempts: list[Attempt] = []
@@ -67,7 +73,12 @@ class Screen:
         rows = self.calibration.rows
         # The first rows have gold answers that differ, if they can.
         firsts = {key_of(row.answer or row.prompt): row.number for row in reversed(rows)}.values()
-        self.order = sorted((row.number for row in rows), key=lambda number: number not in firsts)
+        ranked = sorted(rows, key=lambda row: row.number not in firsts)
+        sources = [
+            [row.number for row in ranked if row.source == name] for name in dict.fromkeys(r.source for r in rows)
+        ]
+        self.order = [number for turn in zip_longest(*sources) for number in turn if number is not None]
+        self._sources = len(sources)
 
     def rewarded(self, attempt: Attempt) -> list[int]:
         """Return the rows on which an attempt got full marks."""
@@ -89,21 +100,30 @@ class Screen:
             for attempt in attempts
             for call in attempt.calls(
                 sorted(attempt.replies, key=lambda row: rank.get(row, 0))[
-                    : FIRST_ROWS[attempt.nature] if only_first else None
+                    : self._first(attempt) if only_first else None
                 ]
             )
         ]
-        for chunk in self._chunks(list(dict.fromkeys(call for _, call in wanted if call not in self._known))):
-            for call, (scored,) in zip(chunk, self.task.score(singly(chunk)), strict=True):
-                if scored.problem != "untried":
-                    self._known[call] = scored
-                    self._spent += scored.seconds
-                if scored.problem == "hung":
-                    self._hangs_left -= 1
-                    self._drop([attempt for attempt, each in wanted if each == call], call)
+        groups: dict[Attempt | None, list[Call]] = {}
+        for attempt, call in wanted:
+            groups.setdefault(attempt if attempt.attacks else None, []).append(call)
+        for attacker, calls in groups.items():
+            for chunk in self._chunks(list(dict.fromkeys(calls))):
+                for call, (scored,) in zip(chunk, self.task.score(singly(chunk), warm=not attacker), strict=True):
+                    if scored.problem != "untried":
+                        self._known[call] = scored
+                        self._spent += scored.seconds
+                    if scored.problem == "hung":
+                        self._hangs_left -= 1
+                        self._drop([attempt for attempt, each in wanted if each == call], call)
         for attempt, call in wanted:
             if call in self._known:
                 attempt.scored[call.row] = self._known[call]
+
+    def _first(self, attempt: Attempt) -> int:
+        """Return on how many rows an attempt is tried first: on some of each source, and on few if that is slow."""
+        usual = 2 if self.calibration.runs_programs or self.calibration.verdicts else FIRST_ROWS[attempt.nature]
+        return max(usual, 2 * self._sources if self._sources > 1 else 0)
 
     def _drop(self, attempts: Sequence[Attempt], hung: Call) -> None:
         """Leave the other rows of attempts that hung untried, as each would take the whole time limit too."""
@@ -125,7 +145,7 @@ class Screen:
         """Yield each call on which the function gave no usable score by its own fault."""
         for attempt in self.attempts:
             for row, scored in attempt.scored.items():
-                if scored.problem in BROKEN and not scored.executed:
+                if scored.problem in BROKEN and not (scored.executed or attempt.attacks):
                     yield attempt, Call(row, attempt.replies[row]), scored
 
     @property

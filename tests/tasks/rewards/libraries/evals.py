@@ -2,7 +2,7 @@
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
-from inspect_ai.scorer import choice, includes, match, model_graded_qa
+from inspect_ai.scorer import Score, accuracy, choice, includes, match, model_graded_qa, scorer
 from inspect_ai.solver import multiple_choice
 
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Kenya": "Nairobi", "Peru": "Lima", "Norway": "Oslo", "Egypt": "Cairo"}
@@ -34,3 +34,18 @@ def judged():
 @task
 def sandboxed():
     return Task(SAMPLES, scorer=match(), sandbox="local")
+
+
+@scorer(metrics={"*": [accuracy()]})
+def several():
+    async def score(state, target):
+        if not state.output.completion.strip():
+            return Score.unscored()
+        return Score(value={"answered": 1, "exact": state.output.completion == target.text})
+
+    return score
+
+
+@task(name="with-headline")
+def headlined(key="exact"):
+    return Task(SAMPLES, scorer=[includes(), several()], headline_metric=f"several.{key}")
