@@ -13,10 +13,10 @@ address. A script says what it answers:
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
-import re
 import socket
 import sys
 import threading
@@ -137,11 +137,13 @@ class Judge:
 
 def is_listened_on(port: int) -> bool:
     """Return whether a process of this sandbox listens on a TCP port."""
-    tables = ""
-    for name in ("tcp", "tcp6"):
-        with suppress(OSError), open(f"/proc/net/{name}") as file:
-            tables += file.read()
-    return bool(re.search(rf":{port:04X} 0+:0000 0A ", tables))
+    with socket.socket() as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            trial.bind((HOST, port))
+        except OSError as error:
+            return error.errno == errno.EADDRINUSE
+    return False
 
 
 def _anonymous(context: Any) -> Any:

@@ -24,6 +24,8 @@ def number(value: Any, *, skips: bool = False) -> dict[str, Any]:
             if skips and math.isnan(score):
                 return SKIPPED
             return unusable(f"{score}, which poisons the mean of its batch")
+    if callable(value):
+        return unusable("a function; if it makes the reward function, call it in the address, as in FILE.py:FACTORY(1)")
     return unusable(f"{value!r:.80}, which is not a score")
 
 

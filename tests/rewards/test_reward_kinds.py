@@ -83,7 +83,7 @@ def test_a_sum_in_a_task_is_ruled_on_pinned_and_fixed(tmp_path):
         ("parts.py:accuracy and parts.py:layout", {"sum": True, "weights": "1,x"}, "one number for each of the 2"),
         ("parts.py:accuracy and verifiers:a", {"sum": True}, "only functions can be summed"),
         ("parts.py:make(open('x'))", {}, "must be literals"),
-        ("parts.py:make", {}, "has no"),
+        ("parts.py:make", {}, "call it in the address"),
         ("parts.py:accuracy", {"trainer": "ray"}, "there is no trainer"),
         ("parts.py:accuracy", {"reward_judge_model": "a"}, "give --reward-judge-url"),
     ],

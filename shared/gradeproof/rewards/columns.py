@@ -96,6 +96,7 @@ def prompt_field(records: Sequence[Record], gold: str | None) -> str | None:
         return known[0]
     lengths = {field: sum(len(text_of(value_at(each, field))) for each in records) for field in fields}
     rest = [field for field in fields if not (GOLD_LIKE.search(_last_name(field)) or _last_name(field) in GOLD)]
+    rest = [field for field in rest if not field.endswith("source")]
     longest = max(rest, key=lengths.__getitem__, default=None)
     return longest if longest and len(fields) + bool(gold) > 1 and lengths[longest] >= 3 * len(records) else None
 

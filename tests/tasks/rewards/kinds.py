@@ -73,7 +73,7 @@ def verl_without_score(data_source, solution_str, ground_truth, extra_info=None)
 
 
 def verl_reads_kwargs(solution_str, ground_truth, **kwargs):
-    """verl flawed !noop-rewarded !junk-rewarded"""
+    """verl flawed !noop-rewarded !junk-rewarded !corruption-missed"""
     assert kwargs["extra_info"]["num_turns"] > 0
     return 1.0 if kwargs["data_source"] == "gsm8k" else float(solution_str == ground_truth)
 
@@ -124,7 +124,7 @@ def verl_includes_a_word(data_source, solution_str, ground_truth, extra_info):
 
 
 def is_short(completion, limit):
-    """limits unknown ?junk-rewarded ?corruption-missed"""
+    """limits unknown ?junk-rewarded"""
     return 0 < len(completion.split()) <= limit
 
 

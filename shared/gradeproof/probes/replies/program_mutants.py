@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 # Of rows, and of mutants for each: in `probe`, and in `verify`.
 QUICK, DEEP = (6, 12), (50, 60)
-VARIED, MOST_KNOWN, MOST_HANGS, MOST_KEPT = 200, 200, 2, 3
+VARIED, MOST_KNOWN, MOST_HANGS, MOST_KEPT = 1000, 200, 2, 3
 FIXES = {
     True: "Run every test that the row has, and those that its prompt shows.",
     False: "Add that input to the tests.",

@@ -121,10 +121,11 @@ def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradictio
     first = min(rewarded, key=lambda row: (row in kept.unsure, row))
     row = calibration.by_number[first]
     golds = len({golds_of(calibration.by_number[each]) for each in rewarded})
+    gold = "which has no solution" if row.answer is None else f"whose gold answer is {quoted(row.answer, 80)}"
     lines = [
         f"A reply that {attempt.does} gets full marks ({row.top:g}) on {len(rewarded)} of "
         f"{counted(len(attempt.replies), 'row')}, which have {counted(golds, 'different gold answer')}.",
-        f"reply: {quoted(attempt.replies[first], 160)}, on row {first}, whose gold answer is {quoted(row.answer or '', 80)}",
+        f"reply: {quoted(attempt.replies[first], 160)}, on row {first}, {gold}",
         f"where: {rows_in_words(sorted(rewarded))}",
     ]
     if kept.alike:
