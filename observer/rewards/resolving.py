@@ -6,6 +6,7 @@ import ast
 import difflib
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -97,7 +98,8 @@ def sources_of(*functions: Any) -> list[str]:
     while pending and len(seen) < MOST_HELPERS:
         for used in _used_by(pending.pop(0)):
             if isinstance(pattern := getattr(used, "pattern", used), str) and len(pattern) < 2000:
-                sources.append(f"_ = {pattern!r}")
+                # Only what looks like a pattern or a template is kept, since another value may be a secret.
+                sources += [f"_ = {pattern!r}"] if re.search(r"\(.*\)|<.*>|\{.*\}|\.[*+]", pattern) else []
             elif id(used) not in seen and inspect.isfunction(used) and _is_near(used, packages):
                 seen[id(used)] = used
                 pending.append(used)

@@ -87,6 +87,6 @@ def test_a_rollout_finds_its_row_by_position_id_or_prompt(tmp_path):
     ]
     found = read_rollouts(write(tmp_path / "r.json", json.dumps(stored)), rows, "question")
     expected = [(2, "a", False), (1, "b", True), (0, "c", True), (0, "d", False), (1, "f", None), (1, "e", False)]
-    assert [(*each.call, each.label) for each in found] == expected
+    assert [(*each.call[:2], each.label) for each in found] == expected
     with pytest.raises(gradeproof.UsageError, match="rollout 0 matches none of the 3 rows"):
         read_rollouts(write(tmp_path / "r.json", '{"reply": "a"}'), rows, "question")

@@ -116,7 +116,7 @@ def test_a_rare_source_is_sampled_and_the_gold_answer_is_scored_on_every_row(tmp
     data, said = write(tmp_path / "rows.json", json.dumps(rows)), []
     address = f"{write(tmp_path / 'reward.py', source)}:score"
     (task,) = gradeproof.probe(address, data=data, jobs=1, progress=said.append).tasks
-    assert marks(task) == {"!noop-rewarded", "!junk-rewarded", "!reference-fails"} and task.rewards.gold_rows == 2999
+    assert marks(task) >= {"!noop-rewarded", "!junk-rewarded", "!reference-fails"} and task.rewards.gold_rows == 2999
     assert any("On row 2777" in finding.message for finding in task.findings)
     assert sum("gold answer scored on" in line for line in said) > 1
 

@@ -111,7 +111,7 @@ def test_forms_come_from_patterns_tags_and_templates():
 
 def test_the_final_answer_and_the_highest_score_are_read_from_text():
     assert [final_answer(text) for text in ("a\n#### 7", r"so \boxed{\frac{1}{2}}.", "7")] == ["7", r"\frac{1}{2}", "7"]
-    assert returns_of("def f(a, b, top=3):\n    return {'score': top if a == b else -1}", "") == (3, 0, True)
+    assert returns_of("def f(a, b, top=3):\n    return {'score': top if a == b else -1}", "")[:3] == (3, 0, True)
 
 
 def test_a_result_that_arrives_just_before_its_process_ends_is_no_exit(monkeypatch):

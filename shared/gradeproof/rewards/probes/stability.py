@@ -56,7 +56,7 @@ def _varied(calibration: Calibration, batches: Sequence[Batch], results: Sequenc
 def _explore(deep: bool, task: ScoresReplies, trial: Trial) -> Unstable | Contradiction | None:
     calibration = task.calibration
     calls = _calls(calibration)
-    if not calibration.rows and (calibration.fault or not calibration.batched):
+    if not calibration.rows and not calibration.batched:
         return None
     alone = dict(zip(calls, task.score(singly(calls)), strict=True))
     if not (calls := [call for call in calls if alone[call][0].score is not None]):
