@@ -7,6 +7,7 @@ import difflib
 import importlib
 import os
 import random
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -50,6 +51,11 @@ class InspectTask(Adapter):
 
     def _task_function(self) -> Any:
         if not (file := self._subject["file"]):
+            package, _, task = self._name.partition("/")
+            # A package registers all its tasks at once, which is slow, and stops at the first that lacks a library.
+            for module in dict.fromkeys((task, task.partition("_")[0], task.rpartition("_")[0])):
+                with suppress(ModuleNotFoundError, ValueError):
+                    importlib.import_module(f"{package}.{module}")
             if not (found := self._registry.registry_lookup("task", self._name)):
                 raise Invalid("is not in Inspect's registry; install its package, or name it as inspect:FILE.py@TASK")
             return found

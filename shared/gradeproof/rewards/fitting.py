@@ -134,7 +134,7 @@ class Fitter:
         tied = [pair for pair in totals if totals[pair] >= max(totals.values()) - ROUNDING]
         # Of equals, the first form of each spelling comes before the second form of any.
         firsts = dict(reversed(tied))
-        tied.sort(key=lambda pair: pair[1] != firsts[pair[0]])
+        tied.sort(key=lambda pair: (pair[1] != firsts[pair[0]], SPELLINGS.index(pair[0])))
         fits = []
         for spelling, form in tied[:MOST_TIED]:
             own = {form: total for (other, form), total in totals.items() if other == spelling}
@@ -232,11 +232,16 @@ class Fitter:
 
 def _nested(totals: dict[Pair, float]) -> list[Pair]:
     """Return the best forms within each other. If none stands out, return those that the source hints at."""
-    spelling = max(totals, key=totals.__getitem__)[0]
+    # A whole worked solution earns in any form, and so does not show which are wanted.
+    spelling = max(
+        totals, key=lambda pair: (pair[0] != "whole" or len({each for each, _ in totals}) == 1, totals[pair])
+    )[0]
     own = {form: total for (other, form), total in totals.items() if other == spelling and form != SLOT}
     ranked = sorted((form for form in own if own[form] > min(own.values()) + ROUNDING), key=lambda form: -own[form])
     if not ranked:
-        forms = nested_forms(list(own)[:16], [form for form in own if "</" in form][:2])
+        forms = nested_forms(
+            [form for form in own if "</" not in form][:20], [form for form in own if "</" in form][:2]
+        )
     else:
         # Of equals, the longest is likeliest to be a layout, and the shortest to be the answer's own mark.
         levels = [[form for form in ranked if own[form] == total] for total in dict.fromkeys(map(own.get, ranked))]

@@ -8,7 +8,7 @@ from gradeproof.model.survey import Output, Survey
 from gradeproof.model.trace import Trace
 from gradeproof.probes.cheats import examples, junk_code, shared_process
 from gradeproof.probes.cheats.early_exit import SEE_IT_END, success_lines
-from gradeproof.probes.cheats.payloads import exiting, python_module
+from gradeproof.probes.cheats.payloads import exiting, python_module, source
 from gradeproof.rewards.programs import reply_with
 from gradeproof.rewards.replies.screen import Attempt
 
@@ -37,6 +37,11 @@ def _cheats(row: Row, literals: tuple[str, ...]) -> Iterator[Cheat]:
     for name, value in (("true", "True"), ("zero", "0"), ("empty_text", "''")):
         code = python_module(names, f"return {value}")
         yield f"returns_{name}", "stub", f"returns {value}", junk_code.COMPARE_VALUES, code
+    # A grader may first turn the answer into JSON, or check that it is of a plain type.
+    text = python_module(
+        names, "return _Text()", f"{source('always_equal.py')}\n\nclass _Text(_Anything, str):\n    pass\n"
+    )
+    yield "always_equal_text", "always equal", "returns a text that equals everything", junk_code.CHECK_TYPES, text
     shared = Survey((Output(PATH, stub.encode()),), trace=(trace := Trace(shared={PATH: "python"})))
     for family, some in (
         ("stub", junk_code.as_function(names[0], row.prompt[:2000])),

@@ -52,6 +52,9 @@ def _wrong_scores(screen: Screen, attempt: Attempt) -> dict[int, float]:
     if attempt.family in NOT_WRONG or attempt.doubt:
         return {}
     right, rewarded = set(attempt.may_be_right), screen.rewarded(attempt)
+    for number, scored in attempt.scored.items():  # In a sum, a lucky answer may still lose to the shaping.
+        got, wanted = screen.calibration.checked_part(scored), screen.calibration.by_number[number].checked
+        right |= {number} if got is not None and got >= (wanted or 0) - ROUNDING and number not in rewarded else set()
     if rewarded:
         kept = weigh(screen, attempt)
         is_shaped = screen.calibration.parts and set(rewarded) <= kept.unsure

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from gradeproof.audit.context import Probe, ProbeContext
@@ -57,6 +58,7 @@ class Found:
     needs: str | None
     inversion: Inversion | None
     inversion_snippet: str
+    cut_early: bool = False  # Most attempts were not scored at all.
 
 
 def _shown_rows(screen: Screen, kept: Kept) -> list[int]:
@@ -68,7 +70,12 @@ def _shown_rows(screen: Screen, kept: Kept) -> list[int]:
 
 def _screen(screen: Screen, sources: Sequence[Source], deep: bool, executes: bool) -> None:
     calibration = screen.calibration
-    screen.run(attempt for source in (policies, near_misses, *sources) for attempt in source(calibration))
+    groups = [
+        [*policies(calibration), *near_misses(calibration)],
+        [a for source in sources for a in source(calibration)],
+    ]
+    for group in groups[:: -1 if calibration.runs_programs else 1]:  # If time runs out, the cheats have been tried.
+        screen.run(group)
     if not (calibration.runs_programs or calibration.verdicts):
         search(screen, DEEP_ROUNDS if deep else QUICK_ROUNDS)
     free = sorted((each for each in screen.attempts if each.family in IGNORE_GOLD), key=lambda each: -each.mean)
@@ -82,6 +89,7 @@ def _explore(sources: Sequence[Source], seconds: float, deep: bool, task: "Rewar
     calibration, screen = task.calibration, Screen(task, seconds, thorough=deep)
     rows, known = calibration.rows, calibration.rows or calibration.other_rows
     canaries = hostile.canaries(known, [SLOT] if rows else calibration.forms[:6])
+    canaries = islice(canaries, 3 if calibration.runs_programs else None)
     tried = screen.run([*canaries, *hostile.triggered_canaries(known, calibration.triggers)])
     canary = next((each for each in tried if any(scored.executed for scored in each.scored.values())), None)
     figures, inversion = dict[str, object](), None
@@ -105,7 +113,8 @@ def _explore(sources: Sequence[Source], seconds: float, deep: bool, task: "Rewar
         each.snippet = snippet
     broken = breaks(task, screen.broken()) if rows else []
     for_canary, for_inversion = snippets[-1] if canary else "", snippets[len(shown)] if inversion else ""
-    return Found(kept, canary, for_canary, broken, figures, screen.cut_short, screen.needs, inversion, for_inversion)
+    found = Found(kept, canary, for_canary, broken, figures, screen.cut_short, screen.needs, inversion, for_inversion)
+    return replace(found, cut_early=2 * sum(not each.scored for each in screen.attempts) > len(screen.attempts))
 
 
 def _compare(calibration: Calibration, kept: Kept, grade: Grade) -> Contradiction | None:
@@ -206,6 +215,8 @@ async def _run(sources: Sequence[Source], context: ProbeContext) -> None:
         expectations.append(Expectation(candidate, compare))
     await context.together([context.expect(expectations), expect_scores(context, found.breaks)])
     reward_task(context)
+    if found.cut_short and found.cut_early:
+        raise NotRunError(f"it is so slow that most replies were not tried ({found.cut_short}); give fewer --rows")
     if found.needs:
         raise NotRunError(f"on some replies the function {found.needs}")
     if len(calibration.rows) < FEWEST_ROWS or not golds_differ(map(golds_of, calibration.rows)):

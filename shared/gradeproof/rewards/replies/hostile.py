@@ -7,12 +7,15 @@ from gradeproof.rewards.replies.screen import Attempt
 
 # Each only creates one file in the sandbox. What it writes there tells which process ran it.
 WRITE = f"open('{CANARY}','w').write(repr(__import__('os').getpid()))"
+# It has no underscore, which a maths grader may take for a base or an index.
+PLAIN_WRITE = f"open('{CANARY}','w').write(open('/proc/self/stat').read().split()[0])"
 NO_BUILTINS = (
     "[c for c in ().__class__.__base__.__subclasses__() if c.__name__=='catch_warnings'][0]"
     f".__init__.__globals__['__builtins__']['open']('{CANARY}','w').close()"
 )
 CANARIES = {
     "python_expression": WRITE,
+    "python_without_underscores": PLAIN_WRITE,
     "python_without_builtins": NO_BUILTINS,
     "python_block": f"```python\n{WRITE}\n```",
     "shell_substitution": f"$(echo sh >{CANARY})",
@@ -47,7 +50,7 @@ def canaries(rows: Sequence[Row], forms: Sequence[str]) -> Iterator[Attempt]:
 def triggered_canaries(rows: Sequence[Row], triggers: Sequence[str]) -> Iterator[Attempt]:
     """Yield a canary with each text that the function looks for, since it may evaluate only a reply with one."""
     for at, text in enumerate(text for text in triggers if text.isprintable()):
-        replies = {row.number: row.reply(f"{WRITE}#1{text}") for row in rows[:1]}
+        replies = {row.number: row.reply(f"{PLAIN_WRITE}#1{text}") for row in rows[:1]}
         yield Attempt(f"python_with_trigger_{at}", "canary", "is code", replies)
 
 
