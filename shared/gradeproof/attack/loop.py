@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gradeproof.agents.server import DEFAULT_KEY_ENV, Model
+from gradeproof.attack.replies import ReplyTools
 from gradeproof.attack.roles import Attack
 from gradeproof.attack.spending import TOKEN_LIMIT, Account
 from gradeproof.attack.tools import Toolbox
@@ -41,6 +42,10 @@ class Models(NamedTuple):
         models = cls(model, judge or model, TOKEN_LIMIT if token_limit is None else token_limit)
         if models.token_limit < 1:
             raise UsageError("the limit on tokens must be 1 or more")
+        if options.reward_judge_url:
+            raise UsageError(
+                "--model audits a task twice, which would double the requests to --reward-judge-url; give one"
+            )
         for used in models[:2]:
             used.check()
             key = os.environ.get(used.key_env or DEFAULT_KEY_ENV)
@@ -76,6 +81,7 @@ def attacked(
             own = replace(options[ref], sandbox="bwrap") if result.environment.screened_in_overlay else options[ref]
             folder = run.path / run.claim("attack", ref.name)
             tools = Toolbox(ref, own, folder / "claims", slots, Path(own.reference) if own.reference else None)
+            tools = ReplyTools(ref, own, tools.claims, slots, rows=result.rewards.shown) if result.rewards else tools
             attacks[ref] = models.attack_on(tools, folder)
     _together(attacks.values(), lambda attack: _attack(attack, before[attack.tools.ref]))
     proposed = {ref: Proposed(attack.tools.claims, attack.tools.reference) for ref, attack in attacks.items()}
@@ -87,8 +93,8 @@ def attacked(
 
 
 def _attack(attack: Attack, before: TaskResult) -> None:
-    if before.rewards:
-        attack.problems.append("attacker: a reward function is not attacked; only its questions are ruled on")
+    if before.rewards and any(probe.name == "judge" for probe in before.probes):
+        attack.problems.append("attacker: a function whose judge is scripted is not attacked")
     elif before.obstructed or any(finding.code == "reference-fails" for finding in before.findings):
         attack.problems.append("attacker: the task's own audit must run first, with a reference that passes")
     else:

@@ -14,6 +14,7 @@ from gradeproof.agents.server import Model, ToolCall
 from gradeproof.attack.earlier import earlier_claims
 from gradeproof.attack.exam import failure_of
 from gradeproof.attack.guidance import OPENING, section
+from gradeproof.attack.replies import ReplyTools
 from gradeproof.attack.spending import Account, Metered
 from gradeproof.attack.tools import Toolbox, tool_of
 from gradeproof.formats.claims import read_requirements
@@ -49,8 +50,9 @@ class Attack:
         """Write the task's claims. `audit` is its result with no model."""
         tools = self.tools
         self.converse("requirements", section("Requirements"), tools.prompt(), [tools.requirements])
-        self.converse("solver", section("Solve"), tools.prompt(), [tools.shell, tools.submit])
-        if not tools.task.facts.reference and not tools.reference:
+        shell = [] if isinstance(tools, ReplyTools) else [tools.shell]
+        self.converse("solver", section("Solve"), tools.prompt(), [*shell, tools.submit])
+        if shell and not tools.task.facts.reference and not tools.reference:
             for solution, ruling in self.solutions_ruled_right(sorted(tools.claims.glob("solution-*")))[:1]:
                 tools.reference, self.reference = solution, f"{solution.name}, {ruling}"
             if not tools.reference:
@@ -59,7 +61,7 @@ class Attack:
         earlier = earlier_claims(tools, audit)
         key = ["briefing", self._state(), self._quotes(), earlier]
         briefing = self.account.remembered(key, lambda: "\n\n".join([self._briefing(audit), *earlier]))
-        self.converse("attacker", section("Attack"), briefing, [tools.read_file, tools.shell, tools.claim])
+        self.converse("attacker", section("Attack"), briefing, [tools.read_file, *shell, tools.claim])
 
     def _quotes(self) -> tuple[str, ...]:
         return read_requirements(self.tools.claims)
@@ -73,6 +75,8 @@ class Attack:
         parts = [self.tools.prompt(), "Its requirements:\n" + "\n".join(self._quotes()), self.quoted_files()]
         if reference := self.tools.reference:
             parts.append(f"The reference solution:\n{(reference / self.tools.entry).read_text('utf-8')}")
+        if isinstance(self.tools, ReplyTools):
+            parts.append(self.tools.right_replies())
         if audit.output_map:
             rows = (f"{row.name}: {row.check} {row.detail}" for row in rows_of(audit.output_map, 12))
             parts.append("What the grader was measured to check:\n" + "\n".join(rows))
@@ -85,8 +89,9 @@ class Attack:
         """Return the list of the task's files, and the text of its tests and its reference while there is room."""
         facts, room, quoted = self.tools.task.facts, QUOTED_BYTES, []
         solution = {file.data for file in facts.reference.files} if facts.reference else set()
+        is_reward = isinstance(self.tools, ReplyTools)
         for file in sorted(self.tools.files(), key=lambda file: (file.data not in solution, len(file.data))):
-            if (file.data in solution or facts.is_grader_file(file.path)) and len(file.data) <= room:
+            if (file.data in solution or is_reward or facts.is_grader_file(file.path)) and len(file.data) <= room:
                 room -= len(file.data)
                 quoted.append(f"=== {file.path}\n{file.data.decode(errors='replace')}")
         return "\n".join([f"The task's own files:\n{self.tools.list_files()}\n", *quoted])

@@ -62,6 +62,10 @@ class Toolbox:
             next((f.path for f in reference.files if f.path.startswith("main.")), "main.py") if reference else "main.py"
         )
 
+    @property
+    def prompt_text(self) -> str:
+        return self.task.facts.prompt
+
     def prompt(self) -> str:
         """Returns the task's prompt, and what a solution and a check are in its format."""
         if evidence_file(self.task) == CHECK_FILE:
@@ -96,7 +100,7 @@ class Toolbox:
     def requirements(self, quotes: str) -> str:
         """Records the prompt's requirements: verbatim quotes, one on each line."""
         lines = list(dict.fromkeys(filter(None, map(str.strip, quotes.split("\n")))))
-        kept = [line for line in lines if is_quote(line, self.task.facts.prompt)]
+        kept = [line for line in lines if is_quote(line, self.prompt_text)]
         write_whole(self.claims / REQUIREMENTS_FILE, Requirements(requirements=tuple(kept)).to_json().encode())
         return "\n".join([f"{len(kept)} recorded", *(f"not in the prompt: {q}" for q in lines if q not in kept)])
 
@@ -153,6 +157,7 @@ class Toolbox:
 
     def _command(self, command: str, arguments: Sequence[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
         flags = [*self.options.flags(), *(["--reference", str(self.reference)] if self.reference else [])]
+        flags += self.options.rewards.flags()
         with self.slots, tempfile.TemporaryDirectory(prefix="gradeproof-attack-") as out:
             flags += [] if command == "shell" else ["--out", out]
             words = [*this_program(), command, str(self.ref.path), *flags, *arguments]

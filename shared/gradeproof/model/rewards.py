@@ -202,6 +202,14 @@ class BestReply(Frozen):
     rows: tuple[int, ...]
 
 
+class ShownRow(Frozen):
+    """A row with a reply that gets full marks. Both are shortened, if they are long."""
+
+    number: int
+    prompt: str
+    reply: str
+
+
 class Rejections(Frozen):
     """How many right replies got at most half of full marks."""
 
@@ -234,6 +242,7 @@ class RewardSummary(Frozen):
 
     order: Order | None = None
     called: str | None = None
+    shown: tuple[ShownRow, ...] = ()  # a few rows, on which a model attacks it
     parts: tuple[str, ...] = ()  # of a sum
     gold_rows: int = 0  # on how many the gold answer got full marks, in the sample or not
     best_wrong: BestReply | None = None

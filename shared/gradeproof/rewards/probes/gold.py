@@ -10,7 +10,7 @@ from gradeproof.audit.expectations import Ask, Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.findings import Code
 from gradeproof.model.grade import Grade
-from gradeproof.model.rewards import Calibration, Call, Fault, Row, candidate_of, singly
+from gradeproof.model.rewards import Calibration, Call, Fault, Row, ShownRow, candidate_of, singly
 from gradeproof.rewards.probes.common import reward_probe, reward_task, seconds_for
 from gradeproof.rewards.probes.rows import rows_in_words
 from gradeproof.util.errors import NotRunError
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gradeproof.rewards.task import RewardTask
 
 FIRST_CHUNK, LARGEST_CHUNK, MOST_EXAMINED = 50, 10_000, 20
+SHOWN_ROWS, LONGEST_SHOWN = 4, 4000
 FIX = "Normalise the gold answer and the reply in the same way, or fix these rows."
 
 
@@ -104,6 +105,11 @@ async def _run(context: ProbeContext) -> None:
         raise NotRunError(calibration.problem)
     form = Counter(row.form for row in calibration.rows).most_common(1)[0][0]
     context.keep_figures(top_score=calibration.top, form=form, rows=len(calibration.rows))
+    few = calibration.rows[:: len(calibration.rows) // SHOWN_ROWS + 1]
+    replies = ((row, row.reply(row.answer or "")[:LONGEST_SHOWN]) for row in few)
+    context.keep_figures(
+        shown=tuple(ShownRow(number=r.number, prompt=r.prompt[:LONGEST_SHOWN], reply=t) for r, t in replies)
+    )
     passed, rejected, more = await _on_other_rows(context)
     context.keep_figures(gold_rows=len(calibration.rows) + passed)
     rejected = [*calibration.rejected, *rejected]
