@@ -17,6 +17,19 @@ _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.enviro
 cpu, status = usage.ru_utime + usage.ru_stime, os.waitstatus_to_exitcode(status)
 print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss} {cpu} {status}", file=sys.stderr)"""
 
+# A sandbox's first process outlives bubblewrap for a moment, so this one adopts orphans, and counts their time too.
+CPU_METER = """import ctypes, os, sys
+ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ)
+total = 0.0
+while True:
+    try:
+        usage = os.wait3(0)[2]
+    except ChildProcessError:
+        break
+    total += usage.ru_utime + usage.ru_stime
+print(f"\\n{total}", file=sys.stderr)"""
+
 
 class Measured(NamedTuple):
     seconds: float
@@ -40,6 +53,15 @@ def measured(*command: object, may_fail: bool = False, **options: Any) -> Measur
     if int(status) and not may_fail:
         sys.exit(f"{command} exited with {status}:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
     return Measured(float(seconds), int(kib) / 1024, done.stdout, float(cpu))
+
+
+def cpu_seconds(*command: object, **options: Any) -> float:
+    """Run a command, which may report findings, and return the CPU time of all its processes."""
+    words = [sys.executable, "-I", "-S", "-c", CPU_METER, *map(str, command)]
+    done = subprocess.run(words, capture_output=True, text=True, check=True, **options)
+    if "error:" in done.stderr:
+        sys.exit(f"{command} failed:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
+    return float(done.stderr.split()[-1])
 
 
 def median(runs: Iterable[Measured]) -> Measured:

@@ -8,13 +8,13 @@ from pathlib import Path
 from bench.measuring import ROOT
 
 
-def installed(name: str, version: str, least_minor: int) -> Path:
+def installed(name: str, version: str, least_minor: int, program: str | None = None) -> Path:
     """Install a tool under Python 3.`least_minor` or later if it is missing, and return the path of its program."""
     home = ROOT / ".venv/peers" / f"{name}-{version}"
-    if not (home / "bin" / name).exists():
+    if not any(home.glob(f"lib/*/site-packages/{name.replace('-', '_')}-*.dist-info")):
         subprocess.run([_python(name, least_minor), "-m", "venv", "--clear", home], check=True)
         subprocess.run([home / "bin/pip", "install", "--quiet", f"{name}=={version}.*"], check=True)
-    return home / "bin" / name
+    return home / "bin" / (program or name)
 
 
 def _python(peer: str, least_minor: int) -> str:
