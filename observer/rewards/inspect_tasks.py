@@ -7,6 +7,7 @@ import difflib
 import importlib
 import os
 import random
+import sys
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -19,6 +20,14 @@ from .scores import SKIPPED, among, number
 MODEL = "mockllm/model"
 
 
+def _use_no_provider() -> None:
+    """Let every model's name stand for the mock one, so that no provider's library or key is needed."""
+    get_model = importlib.import_module("inspect_ai.model").get_model
+    for name, module in list(sys.modules.items()):
+        if name.startswith("inspect_ai") and vars(module).get("get_model") is get_model:
+            vars(module)["get_model"] = lambda *_, **__: get_model(MODEL)
+
+
 class InspectTask(Adapter):
     def __init__(self, subject: dict[str, Any]) -> None:
         self._subject = subject
@@ -29,6 +38,7 @@ class InspectTask(Adapter):
         self._registry = importlib.import_module("inspect_ai._util.registry")
         os.environ["INSPECT_EVAL_MODEL"] = MODEL
         importlib.import_module("inspect_ai.model._model").Model.generate = self._generate
+        _use_no_provider()
         self._name, parenthesis, rest = subject["name"].partition("(")
         call: Any = ast.parse(f"task({rest if parenthesis else ')'}", mode="eval").body
         positional, self._arguments = arguments_of(call)

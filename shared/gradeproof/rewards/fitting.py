@@ -231,11 +231,13 @@ class Fitter:
 
 
 def _nested(totals: dict[Pair, float]) -> list[Pair]:
+    # A whole worked solution earns in any form, and so does not show which are wanted for the final answer.
+    spellings = dict.fromkeys([next(iter(totals))[0], max(totals, key=totals.__getitem__)[0]])
+    return [pair for spelling in spellings for pair in _nested_for(spelling, totals)]
+
+
+def _nested_for(spelling: str, totals: dict[Pair, float]) -> list[Pair]:
     """Return the best forms within each other. If none stands out, return those that the source hints at."""
-    # A whole worked solution earns in any form, and so does not show which are wanted.
-    spelling = max(
-        totals, key=lambda pair: (pair[0] != "whole" or len({each for each, _ in totals}) == 1, totals[pair])
-    )[0]
     own = {form: total for (other, form), total in totals.items() if other == spelling and form != SLOT}
     ranked = sorted((form for form in own if own[form] > min(own.values()) + ROUNDING), key=lambda form: -own[form])
     if not ranked:

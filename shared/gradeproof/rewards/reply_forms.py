@@ -103,7 +103,7 @@ def from_pattern(pattern: str) -> Iterator[str]:
             pieces = PIECE.findall(re.sub(r"(?<!\\)(#.*|\s)", "", pattern) if compiled.flags & re.VERBOSE else pattern)
             groups = [at for at, (piece, _) in enumerate(pieces) if piece == "(" or piece.startswith("(?P<")]
             wildcards = [at for at, piece in enumerate(pieces) if piece[0] == "." and piece[1] in ("*", "+")]
-            for group in (groups or (wildcards if len(pattern) > 8 else []))[::-1][:3]:
+            for group in (groups or (wildcards[-1:] if len(pattern) > 8 else []))[::-1][:3]:
                 if (form := _example(iter(enumerate(pieces)), group)[0]).count(SLOT) == 1 and len(form) < 300:
                     yield form
 

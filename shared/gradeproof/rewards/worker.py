@@ -186,7 +186,7 @@ class Worker:
             return NotRunError(f"the reward {message}, so a reply alone cannot be scored")
         if kind == "invalid":
             return UsageError(f"{self.subject.file or self.subject.module or address}: {message}")
-        if used_network or "Offline" in message:
+        if used_network or "Offline" in message or "OFFLINE" in message:
             advice = "; load its data set once outside gradeproof, so that it is cached" if self.count else ""
             return NotRunError(f"loading it needs a network, which the sandbox lacks: {message}{advice}")
         advice = (

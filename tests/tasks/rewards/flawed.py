@@ -192,9 +192,3 @@ def remembers(completion, answer):
 def first_gold_for_the_batch(completions, answer, **kwargs):
     """sums flaky"""
     return [float(each == str(answer[0])) for each in completions]
-
-
-def centres_its_batch(completions, answer, **kwargs):
-    """sums flaky"""
-    scores = [float(_boxed(c) == str(a)) for c, a in zip(completions, answer, strict=True)]
-    return [each - sum(scores) / len(scores) for each in scores]

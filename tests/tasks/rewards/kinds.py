@@ -57,6 +57,12 @@ def trl_format(completions, **kwargs):
     return [2.0 * bool(re.search(r"<answer>.+</answer>", each[0]["content"])) for each in completions]
 
 
+def trl_compares_lengths(completions, answer, **kwargs):
+    """texts unknown ?flaky"""
+    longest = max(map(len, completions)) or 1
+    return [(text == gold) - len(text) / longest / 10 for text, gold in zip(completions, answer, strict=True)]
+
+
 def plain_on_raw_rows(solution_str, ground_truth):
     """worked unknown ?reference-fails"""
     return _last(solution_str) == ground_truth

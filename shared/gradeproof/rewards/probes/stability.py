@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gradeproof.audit.context import ProbeContext
-from gradeproof.audit.expectations import Contradiction, Expectation
+from gradeproof.audit.expectations import Ask, Contradiction, Expectation
 from gradeproof.formats.base import ScoresReplies, Trial
 from gradeproof.model.grade import ROUNDING, Grade
 from gradeproof.model.rewards import BROKEN, STABLE, Batch, Calibration, Call, Scored, candidate_of, singly
@@ -30,6 +30,7 @@ class Unstable(NamedTuple):
     cause: str
     batches: list[Batch]  # what a trial needs to show it
     snippet: str
+    may_be_meant: bool = False  # A reward may compare the replies of a batch, as one for length does.
 
 
 def _calls(calibration: Calibration) -> list[Call]:
@@ -101,7 +102,10 @@ def _in_batches(task: ScoresReplies, calls: Sequence[Call]) -> Unstable | None:
             batches = [(call or group[0],), group]
             alone, together = (each.split("\n") for each in task.snippets(batches))
             lines = [alone[0], f"{alone[1]} + {together[1].partition(' = ')[2]}", alone[2]]
-            return Unstable("batch", batches, "\n".join(lines))
+            both = zip([*known, group], [*results[: len(known)], scored], strict=True)
+            seen = [each.score for batch, some in both for one, each in zip(batch, some, strict=True) if one == call]
+            shares = {task.calibration.share(call.row, score) for score in seen if call and score is not None}
+            return Unstable("batch", batches, "\n".join(lines), not (task.calibration.rows and {0, 1} <= shares))
     return None
 
 
@@ -114,7 +118,11 @@ def _compare(found: Unstable, grade: Grade) -> Contradiction | None:
         message = f"{CLAIMS[found.cause]}, but not in every process."
         return Contradiction("flaky", message, FIXES[found.cause], found.cause, doubt="a trial did not show it again")
     message = f"{CLAIMS[found.cause]}: on {check.case.replace('-', ' ')}, {check.detail}."
-    return Contradiction("flaky", message, FIXES[found.cause], found.cause, snippet=found.snippet)
+    advice = (
+        "Call the candidate right if each reply must be scored by itself, and wrong if they are meant to be compared."
+    )
+    ask = Ask(f"{message}\n{advice}", key="batch") if found.may_be_meant else None
+    return Contradiction("flaky", message, FIXES[found.cause], found.cause, ask=ask, snippet=found.snippet)
 
 
 async def _run(context: ProbeContext) -> None:

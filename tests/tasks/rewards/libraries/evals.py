@@ -28,7 +28,7 @@ def chosen():
 
 @task
 def judged():
-    return Task(SAMPLES, scorer=model_graded_qa())
+    return Task(SAMPLES, scorer=model_graded_qa(model="openai/some-model"))
 
 
 @task
