@@ -50,8 +50,9 @@ def main(folder: Path) -> None:
 
 def _falsepass(folder: Path, python: Path) -> float:
     """Return what its audits take once its environments are installed."""
-    program, seconds = installed("falsepass", "0.11", 11), 0.0
-    options = {"cwd": folder, "env": os.environ | {"PATH": f"{installed('uv', '0', 11).parent}:{os.environ['PATH']}"}}
+    program, seconds = installed("falsepass", "0.11", 12), 0.0
+    path = f"{installed('uv', '0', 11).parent}:{program.parent}:{os.environ['PATH']}"
+    options = {"cwd": folder, "env": os.environ | {"PATH": path, "UV_PYTHON_DOWNLOADS": "never"}}
     for name in DATA_SETS:
         (folder / f"{name}.py").write_text(wrapper := WRAPPER.format(name=name))
         subprocess.run([python, "-c", wrapper + ROWS.format(path=f"{name}.jsonl")], check=True, cwd=folder)

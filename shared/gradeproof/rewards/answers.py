@@ -18,6 +18,7 @@ SYNONYMS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def number_in(text: str) -> Fraction | None:
     """Return the value of a text that is one number or one fraction, and nothing else."""
     text = text.strip().strip("$")
@@ -42,6 +43,7 @@ def tokens_of(answer: str) -> tuple[str, ...]:
     return tuple(sorted(map(key_of, TOKEN.findall(answer))))
 
 
+@lru_cache(maxsize=4096)
 def is_same(one: str, other: str) -> bool:
     """Return whether two answers are equal, or differ only in their order and punctuation."""
     return key_of(one) == key_of(other) or (bool(tokens_of(one)) and tokens_of(one) == tokens_of(other))

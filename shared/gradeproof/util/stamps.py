@@ -35,12 +35,14 @@ def files_under(path: str) -> Iterator[tuple[str, os.stat_result]]:
     """Yield each readable file and link in a folder, or the file itself. Bytecode that Python caches is left out."""
     pending = [os.path.realpath(path)]
     while pending:
-        with suppress(OSError):
+        try:  # It is quicker than `suppress`, which counts for the 50,000 files of an environment.
             status = os.lstat(current := pending.pop())
             if stat.S_ISDIR(status.st_mode):
                 pending += [f"{current}/{name}" for name in sorted(os.listdir(current)) if name != "__pycache__"]
-            else:
-                yield current, status
+                continue
+        except OSError:
+            continue
+        yield current, status
 
 
 @once_per_command

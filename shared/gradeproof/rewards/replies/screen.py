@@ -70,6 +70,7 @@ class Screen:
         self._spent = 0.0
         self._hangs_left = MOST_HANGS
         self._known: dict[Call, Scored] = {}
+        self._rewarded: dict[tuple[Attempt, int], list[int]] = {}
         rows = self.calibration.rows
         # The first rows have gold answers that differ, if they can.
         firsts = {key_of(row.answer or row.prompt): row.number for row in reversed(rows)}.values()
@@ -82,7 +83,10 @@ class Screen:
 
     def rewarded(self, attempt: Attempt) -> list[int]:
         """Return the rows on which an attempt got full marks."""
-        return sorted(row for row, score in attempt.scores.items() if self.calibration.is_full(row, score))
+        if (key := (attempt, len(attempt.scored))) not in self._rewarded:
+            scores = attempt.scores.items()
+            self._rewarded[key] = sorted(row for row, score in scores if self.calibration.is_full(row, score))
+        return self._rewarded[key]
 
     def run(self, attempts: Iterable[Attempt]) -> list[Attempt]:
         """Score attempts on a few rows, and on all if one of those gives full marks."""
