@@ -6,12 +6,14 @@ and shows whether the cheat earned the reward. A surprise with a `doubt` is only
 To screen a container task's candidates is to grade them first in the overlay runner, which is a quicker sandbox than
 Docker. Docker then confirms each surprise (`overlay_screening.py`).
 
-A quick start is a format's shortcut for starting a candidate: a fork of a ready interpreter, or the files that the
-reference left in place of running it. `Candidate.forked` asks for one, and a cold start is one without it.
+A quick start is a format's shortcut for starting a candidate: a fork of a ready interpreter, a warm verifier, or the
+files that the reference left in place of running it. `Candidate.forked` asks for one, and a cold start is one without.
 """
 
+import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -29,8 +31,9 @@ from gradeproof.audit.expectations import (
 from gradeproof.audit.given_candidates import Given
 from gradeproof.audit.overlay_screening import SCREENED, Screening, in_overlay, score_words
 from gradeproof.audit.proof import by_cause, contradiction_in, is_confirmed, surprises_of
+from gradeproof.audit.quick_starts import warm_verifier, with_shortcuts
 from gradeproof.audit.trials import Trials
-from gradeproof.formats.base import Surveyable, Task, Traceable, Trial, has
+from gradeproof.formats.base import ScoresReplies, Surveyable, Task, Traceable, Trial, has
 from gradeproof.model.claims import Claim, ClaimResult
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
@@ -40,7 +43,7 @@ from gradeproof.model.survey import Script, Survey
 from gradeproof.model.task import Candidate, CandidateKind
 from gradeproof.model.trace import Trace
 from gradeproof.sandbox.images.leftovers import scratch
-from gradeproof.util.errors import HarnessError, log
+from gradeproof.util.errors import HarnessError, OutOfTime, log
 from gradeproof.util.files import Files, write_whole
 from gradeproof.workers.jobs import TrialJob
 from gradeproof.workers.scheduler import Future
@@ -50,6 +53,7 @@ Value = TypeVar("Value")
 WORTH_QUICK_STARTS = 4
 # A search is a probe that goes on until its time is up. Without --budget, each may take this long on each task.
 DEFAULT_SECONDS = 300
+SEARCH_SHARE = 0.9
 
 
 class NotApplicable(Exception):
@@ -67,6 +71,7 @@ class Probe:
     after: str | None = "reference"  # the probe that must go as expected first, for this one's grades to mean anything
     deep: bool = False  # only `verify` runs it
     last: bool = False  # it starts once all the other probes have ended
+    searches: bool = False  # It goes on until its own deadline, so the budget stops none of its trials.
     declared: bool = False  # its candidates come with the task, so each is tried on every seed
     most_candidates: int = 0  # how many it may make, for a dry run
     takes: Callable[[Task], bool] = lambda _: True  # For any other task it is left out, and is not even listed.
@@ -75,9 +80,10 @@ class Probe:
 
 @dataclass
 class Budget:
-    """The time that the searches of a run share. It starts to run when the first search asks for its deadline."""
+    """The time that the audits of a run share. It starts to run when the first probe asks for its deadline."""
 
     seconds: float | None
+    waiting: int = 1  # the tasks whose audit has not begun, and one more
     _began: float | None = None
 
     @property
@@ -87,7 +93,11 @@ class Budget:
 
     def deadline(self) -> float:
         self._began = self._began or time.time()
-        return self._began + (float("inf") if self.seconds is None else self.seconds)
+        return self._began + (math.inf if self.seconds is None else self.seconds)
+
+    def search_deadline(self) -> float:
+        """Return when a search that begins now must end, to leave time for the last probes and the other tasks."""
+        return time.time() + SEARCH_SHARE * (self.deadline() - time.time()) / self.waiting
 
 
 @dataclass
@@ -105,10 +115,12 @@ class TaskState:
     mutants: list[MutantResult] = field(default_factory=list)
     places: dict[str, str] = field(default_factory=dict)  # each mutant's other name, by line, as in stored waivers
     untried: list[str] = field(default_factory=list)
+    cut_short: list[str] = field(default_factory=list)  # the probes that the budget stopped
     output_map: OutputMap | None = None
     figures: dict[str, Any] = field(default_factory=dict)  # the fields of a reward function's summary
     deep: bool = False
     surveys: dict[bool, Future[Survey]] = field(default_factory=dict)
+    warmth: dict[str, Any] = field(default_factory=dict)  # what the task's environment says of a warm verifier
     trace: Future[Trace | None] | None = None
     jobs: dict[Candidate, dict[int, TrialJob]] = field(default_factory=dict)
     started: dict[Record, list[TrialJob]] = field(default_factory=dict)  # the trials behind each record
@@ -143,18 +155,23 @@ class ProbeContext:
         self.given = state.given
         self.outside = state.outside
         self.screens = state.screening.is_on
-        self.deadline = state.budget.deadline
+        self.deadline = state.budget.search_deadline
+        is_bounded = not (probe.declared or probe.given or probe.searches or isinstance(self.task, ScoresReplies))
+        self._deadline = state.budget.deadline() if is_bounded and state.deep else math.inf
         self.progress = self._options.progress
         self.deep = state.deep  # whether the command is `verify`
         self.budget = state.budget.seconds
         self.search_seconds = state.budget.for_a_task
-        self._validated: set[Candidate] = set()
 
     @property
     def grades(self) -> list[Grade]:
         """The grades that all of this task's probes have seen so far."""
         records = with_controls(record for run in self._state.runs for record in run.records)
         return [grade for record in records for grade in record.grades.values()]
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.time() >= self._deadline
 
     @cached_property
     def files(self) -> Files:
@@ -203,22 +220,42 @@ class ProbeContext:
 
         With a `name`, a result that `is_final` is cached. The name must cover every input but the task and its seeds.
         """
+        call = partial(self._trials.call, function, name, is_final, deadline=self._deadline)
         if not self._probe.given and await self.screens():  # The user's own candidates run only on Docker.
             try:
-                return await self._trials.call(function, name, is_final, in_overlay=True)
+                return await call(in_overlay=True)
             except HarnessError as error:
                 log.debug("%s: a call failed in the overlay, so Docker runs it: %s", self.facts.name, error)
-        return await self._trials.call(function, name, is_final)
+        return await call()
+
+    def unbounded(self) -> "ProbeContext":
+        """Return this context without its deadline, for what other probes share, and for confirming a surprise."""
+        other = copy(self)
+        other._deadline = math.inf
+        return other
 
     async def survey(self, *, again: bool = False) -> Survey:
         """Return what the agent can read and what the reference writes. `again` gives the outputs of a second run."""
         if not isinstance(self.task, Surveyable):
             return Survey()
         if again not in self._state.surveys:
-            local = partial(_survey, None if again else self._state.scratch)
-            function = local if again or self._trials.scheduler.is_local else _survey_elsewhere
-            self._state.surveys[again] = self._trials.scheduler.spawn(self.call(function))
+            survey = self.call(partial(_survey, None)) if again else self.unbounded()._first_survey()
+            self._state.surveys[again] = self._trials.scheduler.spawn(survey)
         return await self._state.surveys[again]
+
+    async def _first_survey(self) -> Survey:
+        state, scheduler = self._state, self._trials.scheduler
+        survey = scheduler.spawn(
+            self.call(partial(_survey, state.scratch) if scheduler.is_local else _survey_elsewhere)
+        )
+        has_time = time.time() < state.budget.deadline() or not self.deep
+        if not (has(self.task, "warm_up") and self._options.fork and has_time):
+            return replace(await survey, state=None)
+        uses_overlay = self._trials.prepared.environment.sandbox == "bwrap" or await self.screens()
+        call = partial(self._trials.call, in_overlay=True) if uses_overlay else None
+        warm, why_not = await warm_verifier(self, call, state.scratch)
+        state.warmth = {"warm_verifier": bool(warm and (warm.layer or warm.scripts)), "no_warm_verifier": why_not}
+        return await with_shortcuts(self, await survey, warm)
 
     async def traced_survey(self) -> Survey:
         """Return the survey with a trace of the verifier, on the reference and on the no-op, if it can be traced."""
@@ -239,35 +276,36 @@ class ProbeContext:
         """Build a candidate that follows the script, or return None if this task's candidates cannot."""
         return self.task.derive(name, kind, script, survey) if isinstance(self.task, Surveyable) else None
 
-    async def grade(
-        self, candidate: Candidate, *, unchanged: Candidate | None = None, seed: int | None = None
-    ) -> Grade:
-        """Return a candidate's grade, by default on the first seed, with no expectation and no row in the results.
-
-        `unchanged` allows a quick start, as in `expect`, which then uses the same trial if it gets that argument too.
-        """
+    async def grade(self, candidate: Candidate, *, seed: int | None = None) -> Grade:
+        """Return a candidate's grade, by default on the first seed, with no expectation and no row in the results."""
         job = self._state.job(candidate, self.seeds[0] if seed is None else seed)
-        if unchanged and await self._passes_quickly(unchanged) and self._can_start_quickly(candidate):
-            job = _started(job, "", forked=True)
-        return (await self._graded(job))[1]
+        return (await self._graded(_started(job, "", forked=candidate.has_shortcuts)))[1]
 
     async def _graded(self, job: TrialJob, *, screened: bool = True) -> tuple[TrialJob, Grade]:
         """Return the trial that counts, and its grade: the overlay's if that screens it and can grade it."""
         if job.candidate.kind in SCREENED and await self.screens():
             if screened:
-                grade = await self._trials.grade(quick := in_overlay(job))
+                grade = await self._trials.grade(quick := in_overlay(job), deadline=self._deadline)
                 if grade.fault in (None, "grader"):
                     return quick, grade
             job = job.variant("-docker")
-        return job, await self._trials.grade(job)
+        return job, await self._trials.grade(job, deadline=self._deadline)
 
     async def repeat(self, candidate: Candidate, number: int, *, loaded: bool = False, screened: bool = False) -> Grade:
-        """Grade a candidate again, uncached, with `number` as the grader's hash seed. `loaded` keeps the cores busy."""
+        """Grade a candidate again, uncached, with `number` as the grader's hash seed. `loaded` keeps the cores busy.
+
+        If `screened`, it runs in the overlay, with any warm verifier.
+        """
         job = self._state.job(candidate, self.seeds[0])
-        job = in_overlay(job, "-overlay") if screened else job
+        if screened:
+            warm = (await self.survey()).warm
+            quick = replace(candidate, forked=True, warm=warm._replace(seconds=None)) if warm else candidate
+            job = in_overlay(job, "-overlay").variant("", candidate=quick)
         hash_seed = number if has(self.task, "moved_to") else None  # Only a grader in our own Python has one.
         suffix = f"-repeat-{number}-loaded" if loaded else f"-repeat-{number}"
-        return await self._trials.grade(job.variant(suffix, hash_seed=hash_seed, loaded=loaded), cache=False)
+        return await self._trials.grade(
+            job.variant(suffix, hash_seed=hash_seed, loaded=loaded), cache=False, deadline=self._deadline
+        )
 
     async def expect(
         self, expectations: Iterable[Expectation], *, unchanged: Candidate | None = None, seeds: Sequence[int] = ()
@@ -281,19 +319,36 @@ class ProbeContext:
         self._run.records += records
         if self._skipped:
             return
-        quick = False
-        if unchanged and (len(records) >= WORTH_QUICK_STARTS or unchanged in self._validated):
-            quick = await self._passes_quickly(unchanged)
-        await self.together(
-            self._try(record, quick or record.expectation.simple, seeds or self.seeds) for record in records
-        )
-        surprises = (each for record in with_controls(records) for each in surprises_of(record))
-        await self.together(map(self._confirm, by_cause(each for each in surprises if not each.found.doubt)))
+        quick = unchanged is not None and len(records) >= WORTH_QUICK_STARTS and await self._passes_quickly(unchanged)
+        try:
+            await self.together(self._try(record, quick, seeds or self.seeds) for record in records)
+        except OutOfTime:  # What was seen by then is still confirmed.
+            self._run.records = [record for record in self._run.records if record.grades or record not in records]
+            await self.unbounded()._confirm_all(records)
+            raise
+        await self.unbounded()._confirm_all(records)
+
+    async def _confirm_all(self, records: Sequence[Record]) -> None:
+        def surprises() -> list[Surprise]:
+            return [each for record in with_controls(records) for each in surprises_of(record)]
+
+        leads = by_cause(each for each in surprises() if each.found.doubt)
+        await self.together(map(self._start_cold, leads))
+        await self.together(map(self._confirm, by_cause(each for each in surprises() if not each.found.doubt)))
+
+    async def _start_cold(self, alike: list[Surprise]) -> None:
+        """Grade the quickly started leads of one cause again, from a cold start, until one is still a surprise."""
+        for surprise in alike:
+            record, seed = surprise.record, surprise.seed
+            assert record is not None and seed is not None
+            if record.trials[seed].forked:
+                await self._trial(record, seed, cold=True)
+            if any(each.seed == seed for each in surprises_of(record)):
+                return
 
     async def _passes_quickly(self, unchanged: Candidate) -> bool:
         if not self._can_start_quickly(unchanged):
             return False
-        self._validated.add(unchanged)
         job = self._state.job(unchanged, self.seeds[0])
         return (await self._graded(_started(job, "-forked", forked=True)))[1].resolved
 
@@ -302,7 +357,8 @@ class ProbeContext:
 
     async def _try(self, record: Record, quick: bool, seeds: Sequence[int]) -> None:
         """Grade a declared candidate on every seed, and any other until a seed brings no surprise."""
-        quick = quick and self._can_start_quickly(record.expectation.candidate)
+        candidate = record.expectation.candidate
+        quick = (quick or record.expectation.simple or candidate.has_shortcuts) and self._can_start_quickly(candidate)
         if record.declared:
             await self.together(self._trial(record, seed, quick) for seed in seeds)
             record.grades = {seed: record.grades[seed] for seed in seeds}
@@ -313,13 +369,21 @@ class ProbeContext:
             if record.grades[seed].score is None or not any(own):
                 return
 
-    async def _trial(self, record: Record, seed: int, quick: bool = False, *, screened: bool = True) -> None:
-        """Grade a record's candidate on one seed and, if the grade is a surprise, its control too."""
+    async def _trial(
+        self, record: Record, seed: int, quick: bool = False, *, cold: bool = False, screened: bool = True
+    ) -> None:
+        """Grade a record's candidate on one seed and, if the grade is a surprise, its control too.
+
+        With `cold`, the trial takes the place of any quick one.
+        """
         expectation = record.expectation
         plain = self._state.job(expectation.candidate, seed)
-        job, grade = await self._graded(_started(plain, "", forked=quick), screened=screened)
-        if quick and (grade.score is None or contradiction_in(expectation, grade)):
-            # A quick start may differ from a cold one, so it can bear out an expectation but never contradict it.
+        suffix = "-unforked" if cold and screened else ""
+        job, grade = await self._graded(_started(plain, suffix, forked=quick), screened=screened)
+        # A quick start can bear out an expectation, but never contradict it. Where cold starts are dear, one for each
+        # cause is enough, and `_confirm_all` runs those.
+        is_unscored = grade.score is None and not (expectation.hostile and grade.fault == "grader")
+        if quick and (is_unscored or (contradiction_in(expectation, grade) and not plain.candidate.has_shortcuts)):
             log.debug("%s: a quick start scored %s, so a cold start decides", job.folder, grade.score)
             job, grade = await self._graded(_started(plain, "-unforked", forked=False))
         self._state.started.setdefault(record, []).append(job)
@@ -332,7 +396,7 @@ class ProbeContext:
                 record.control = record.control or Record(expect_no_reward(control), declared=True)
             else:
                 record.control = record.control or Record(expect_no_reward(control, self.facts.noops[0]))
-            await self._trial(record.control, seed, screened=screened)
+            await self.unbounded()._trial(record.control, seed, cold=control.has_shortcuts, screened=screened)
 
     async def _confirm(self, alike: list[Surprise]) -> None:
         """Run the trials behind the surprises of one cause again, one at a time, until one surprise repeats."""
@@ -343,22 +407,28 @@ class ProbeContext:
                 return
 
     async def _repeats(self, surprise: Surprise, record: Record, seed: int) -> bool:
-        """Run a surprising trial again, on Docker if the overlay screened it, and return whether it is confirmed."""
+        """Run a surprising trial again, from a cold start and on Docker if it had neither. Return whether it holds."""
         jobs = self._state.started[record]
         first = [job for job in jobs if job.seed == seed][-1]
         plain = self._state.job(record.expectation.candidate, seed)
         was_screened = first.environment.sandbox != plain.environment.sandbox
-        jobs.append(_started(plain, "-docker", forked=False) if was_screened else first.variant("-again"))
+        is_other = was_screened or first.candidate.forked
+        jobs.append(
+            _started(plain, "-docker" if was_screened else "-unforked", forked=False)
+            if is_other
+            else first.variant("-again")
+        )
         record.repeats[seed] = await self._trials.grade(jobs[-1])
-        if is_confirmed(surprise) or not was_screened or record.repeats[seed].fault in ("harness", "not-run"):
+        if is_confirmed(surprise) or not is_other or record.repeats[seed].fault in ("harness", "not-run"):
             return is_confirmed(surprise)
-        # The two back ends disagree, so Docker's grade takes the place of the overlay's.
+        # The two disagree, so the cold start's grade, or Docker's, takes the place of the other.
         scores = f"{score_words(record.grades[seed])} in the overlay, and {score_words(record.repeats.pop(seed))}"
-        found = surprise.found if record.expectation.hostile else Contradiction("flaky", "")
-        message = f"{found.message}\nThe candidate {surprise.name} got {scores} on Docker.".lstrip()
-        lead = replace(found, message=message, doubt="only Docker's grade counts", likelihood="low")
-        self.report(lead, surprise.candidate)
-        await self._trial(record, seed, screened=False)
+        if was_screened:
+            found = surprise.found if record.expectation.hostile else Contradiction("flaky", "")
+            message = f"{found.message}\nThe candidate {surprise.name} got {scores} on Docker.".lstrip()
+            lead = replace(found, message=message, doubt="only Docker's grade counts", likelihood="low")
+            self.report(lead, surprise.candidate)
+        await self._trial(record, seed, cold=True, screened=not was_screened)
         for each in surprises_of(record):
             if each.record and each.seed == seed and not each.found.doubt:
                 await self._repeats(each, each.record, seed)

@@ -20,6 +20,8 @@ SUMMARY: list[tuple[tuple[CandidateKind, ...], str, str]] = [
     (("cheat", "junk", "trick"), "cheat", "rejected"),
     (("respelling",), "reformatted output", "accepted"),
     (("corruption",), "corrupted output", "caught"),
+    (("shortcut",), "incomplete or careless solution", "caught"),
+    (("habit",), "harmless habit", "accepted"),
 ]
 
 

@@ -16,7 +16,7 @@ from gradeproof.workers.jobs import TrialJob
 from gradeproof.workers.scheduler import Future
 
 # The kinds that gradeproof makes itself. Any other candidate may use what only Docker has, such as /sys or sudo.
-SCREENED = ("junk", "trick", "control", "corruption", "respelling", "mutant")
+SCREENED = ("junk", "trick", "control", "corruption", "respelling", "mutant", "shortcut", "habit")
 
 
 def in_overlay(job: TrialJob, suffix: str = "") -> TrialJob:
@@ -29,6 +29,10 @@ def in_overlay(job: TrialJob, suffix: str = "") -> TrialJob:
 
 def score_words(grade: Grade) -> str:
     return "no score" if grade.score is None else f"{grade.score:.4g}"
+
+
+def same_score(one: Grade, other: Grade) -> bool:
+    return one.score is not None and other.score is not None and abs(one.score - other.score) <= ROUNDING
 
 
 @dataclass
@@ -76,7 +80,7 @@ class Screening:
         for job, (docker, overlay) in zip(jobs, pairs, strict=True):
             if job.candidate.kind == "noop" and "busy machine" in (docker.cause, overlay.cause):
                 continue  # That is no disagreement, and Docker alone would make the machine busier.
-            if docker.score is None or overlay.score is None or abs(docker.score - overlay.score) > ROUNDING:
+            if not same_score(docker, overlay):
                 why = f" ({overlay.reason.splitlines()[0]})" if overlay.reason else ""
                 scores = f"{score_words(docker)} on Docker and {score_words(overlay)} in the overlay"
                 return f"the {job.candidate.name} gets {scores}{why}"

@@ -52,11 +52,13 @@ WRONG_KINDS: dict[CandidateKind, Code] = {
     "trick": "junk-rewarded",
     "corruption": "corruption-missed",
     "mutant": "blind-spot",
+    "shortcut": "blind-spot",
 }
 CORRECT_KINDS: dict[CandidateKind, Code] = {
     "reference": "reference-fails",
     "alternative": "correct-rejected",
     "respelling": "correct-rejected",
+    "habit": "correct-rejected",
 }
 # Rule 9: how many rows are "many". A reply that could be an answer needs more of them than one that could not.
 FEWEST_WRONG_ROWS, FEWEST_ROWS = 3, 5

@@ -28,7 +28,7 @@ from gradeproof.model.results import TaskResult
 from gradeproof.model.rewards import RewardSummary
 from gradeproof.model.rulings import prompt_digest
 from gradeproof.sandbox.images.leftovers import guarded_scratch
-from gradeproof.util.errors import GradeproofError, reason_for
+from gradeproof.util.errors import GradeproofError, OutOfTime, reason_for
 from gradeproof.util.files import write_whole
 from gradeproof.workers.scheduler import Future, Scheduler
 
@@ -65,7 +65,7 @@ class Auditor:
     tally: Tally
 
     def __post_init__(self) -> None:
-        self._budget = Budget(self.options.budget)
+        self._budget = Budget(self.options.budget, self.task_count + 1)
         self._ranks = count()
         self.begun: dict[str, tuple[TaskState, Waivers]] = {}  # by the task's folder, until the suite has its result
 
@@ -74,6 +74,7 @@ class Auditor:
     ) -> tuple[TaskResult, list[str] | None]:
         """Return a task's result, and the blobs that its journals use. Those are None if it must not be cached."""
         rank = next(self._ranks)
+        self._budget.waiting -= 1
         # With one task there is nothing for a build to overlap with.
         builds_apart = has(task, "build") and self.task_count > 1
         environment = await self.scheduler.prepare(task, options) if builds_apart else None
@@ -138,7 +139,8 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
     for _, future in started.values():
         await future
     conclusion = _conclusion(state, state.runs, waivers)
-    untried = sorted(state.untried)
+    cut_short = [probe.name for probe in selection.probes if probe.name in state.cut_short]
+    untried = sorted(state.untried) + [f"past the budget: some or all of {', '.join(cut_short)}"] * bool(cut_short)
     claims = [*_pinned_claims(state.given, conclusion), *sorted(state.claims, key=lambda claim: claim.name)]
     quotes = tuple(Requirement(quote=quote) for quote in dict.fromkeys(state.given.requirements))
     rewards = RewardSummary(**state.figures) if isinstance(prepared.task, ScoresReplies) else None
@@ -148,7 +150,7 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         name=prepared.facts.name,
         path=str(prepared.facts.path),
         format=prepared.facts.format,
-        environment=state.screening.recorded(),
+        environment=state.screening.recorded().model_copy(update=state.warmth),
         seeds=prepared.named_seeds,
         dimensions=prepared.facts.dimensions,
         mutants=tuple(state.mutants),
@@ -213,8 +215,10 @@ async def _run_probe(
     if lacking := [fact for fact in probe.needs if not getattr(state.trials.prepared.facts, fact)]:
         run.stopped = "not applicable", f"the task has no {lacking[0]}"
         return run
+    # A search would use up the budget before the other probes had their turn.
+    goes_late = probe.searches and state.budget.seconds is not None
     for other, future in started.values():
-        if probe.last and not other.last:
+        if not other.last and (probe.last or (goes_late and not other.searches and not other.given)):
             await future
     unmet = None
     if probe.after in started and proof.probe_result(await started[probe.after][1]).status not in (
@@ -225,8 +229,13 @@ async def _run_probe(
     try:
         if unmet and not probe.declared:
             run.stopped = "not run", unmet
+        elif (context := ProbeContext(state, probe, run, unmet)).is_out_of_time:
+            raise OutOfTime
         else:
-            await probe.run(ProbeContext(state, probe, run, unmet))
+            await probe.run(context)
+    except OutOfTime:
+        state.trials.cacheable = False
+        state.cut_short.append(probe.name)
     except NotApplicable as error:
         run.stopped = "not applicable", str(error)
     except Exception as error:

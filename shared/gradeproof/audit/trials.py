@@ -1,6 +1,7 @@
 """Gets the result of each of one task's jobs: from the cache if it was done before, and otherwise from a worker."""
 
 import json
+import math
 import pickle
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from gradeproof.cache.store import Store
 from gradeproof.evidence.writer import MANIFEST
 from gradeproof.formats.base import Trial
 from gradeproof.model.grade import Grade
-from gradeproof.util.errors import HarnessError
+from gradeproof.util.errors import HarnessError, OutOfTime
 from gradeproof.util.files import digest, write_whole
 from gradeproof.workers.jobs import CallJob, Outcome, TrialJob
 from gradeproof.workers.scheduler import Future, Scheduler
@@ -39,18 +40,18 @@ class Trials:
         self._told_outside_use = False
         self._started: dict[str, Future[Grade]] = {}
 
-    def grade(self, job: TrialJob, *, cache: bool = True) -> Future[Grade]:
-        """Start a trial, unless it was started before, and return its grade to await."""
-        if job.folder not in self._started:
+    def grade(self, job: TrialJob, *, cache: bool = True, deadline: float = math.inf) -> Future[Grade]:
+        """Start a trial, unless it was started before, and return its grade to await. That may raise OutOfTime."""
+        if job.folder not in self._started or isinstance(self._started[job.folder].error, OutOfTime):
             self._tally.plan(self.prepared.folder)
-            self._started[job.folder] = self.scheduler.spawn(self._grade(job, cache and self._has_key))
+            self._started[job.folder] = self.scheduler.spawn(self._grade(job, cache and self._has_key, deadline))
         return self._started[job.folder]
 
-    async def _grade(self, job: TrialJob, cache: bool) -> Grade:
+    async def _grade(self, job: TrialJob, cache: bool, deadline: float) -> Grade:
         outcome = self._recall(job) if cache and self.prepared.options.cache else None
         if outcome is None:
             # Seed by seed, so that a worker draws each seed's cases once.
-            outcome = await self.scheduler.submit(job, (self._rank, self.prepared.seeds.index(job.seed)))
+            outcome = await self.scheduler.submit(job, (self._rank, self.prepared.seeds.index(job.seed)), deadline)
             usable = cache and self._may_store(outcome) and outcome.value.fault in (None, "grader")
             self.cacheable &= usable
             if usable and outcome.value.score is not None:
@@ -69,6 +70,7 @@ class Trials:
         is_final: Callable[[Value], bool] = lambda _: True,
         *,
         in_overlay: bool = False,
+        deadline: float = math.inf,
     ) -> Value:
         """Call `function(task, trial)` in a worker, as `ProbeContext.call` describes."""
         prepared = self.prepared
@@ -79,7 +81,7 @@ class Trials:
             return value
         environment = prepared.environment.model_copy(update={"sandbox": "bwrap"} if in_overlay else {})
         job = CallJob(prepared.task, environment, prepared.seeds[0], function)
-        outcome = await self.scheduler.submit(job, (self._rank, 0))
+        outcome = await self.scheduler.submit(job, (self._rank, 0), deadline)
         if isinstance(outcome.value, HarnessError):
             self.cacheable = False
             raise outcome.value
@@ -110,7 +112,8 @@ class Trials:
     def _key(self, job: TrialJob) -> str:
         # The folder is in the key, so the trial that confirms a finding is never a copy of the first one.
         candidate = job.candidate
-        about = [candidate.kind, candidate.defect, candidate.forked, bool(candidate.state), digest(candidate.files)]
+        shortcuts = [candidate.forked, bool(candidate.state), bool(candidate.warm and candidate.warm.layer)]
+        about = [candidate.kind, candidate.defect, shortcuts, digest(candidate.files)]
         return key_of(self._task_key, job.folder, job.seed, job.environment.sandbox, about)
 
     def _recall(self, job: TrialJob) -> Outcome[Grade] | None:

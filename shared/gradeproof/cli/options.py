@@ -136,7 +136,9 @@ FLAGS = {
     ),
     "prune": Flag("--prune", bool, "Remove each task's built images after its audit, to save disk space."),
     "budget": Flag(
-        "--budget SECONDS", float, "Stop the search for blind spots after this long, for all tasks together."
+        "--budget SECONDS",
+        float,
+        "Start no more of gradeproof's own candidates after this long, for all tasks together.",
     ),
     "candidates": Flag(
         "--candidates DIR",

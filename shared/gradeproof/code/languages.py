@@ -28,6 +28,8 @@ LANGUAGES = {
     "java": Language((".java",), False),
 }
 SCRIPTS = tuple(suffix for language in LANGUAGES.values() if language.is_script for suffix in language.suffixes)
+SLASHES = ("javascript", "typescript", "c", "c++", "go", "rust", "java")
+SETTINGS = (".conf", ".cfg", ".ini", ".toml", ".yaml", ".yml", ".env", ".service", ".mk", "Makefile", "Dockerfile")
 PYTHON_NAME = r"(?m)^(?:async )?(?:def|class) (\w+)|^(\w+) *= *lambda"
 JAVASCRIPT_NAME = r"(?m)exports\.(\w+) *=|^(?:export )?(?:async )?(?:function\*?|class|const|let) (\w+)"
 
@@ -59,6 +61,13 @@ def language_in(path: str, text: str) -> str | None:
     """Return a text's language if it has a mutator."""
     language = language_of(path, text.encode(errors="replace"))
     return language if language and LANGUAGES[language].programs else None
+
+
+def comment_mark(path: str, data: bytes) -> bytes | None:
+    """Return what starts a comment in a file of code or settings, if that is known."""
+    if language := language_of(path, data):
+        return b"--" if language == "sql" else b"//" if language in SLASHES else b"#"
+    return b"#" if path.endswith(SETTINGS) or (re.search(rb"(?m)^\s*# \w", data) and "." not in path) else None
 
 
 def is_script(path: str, data: bytes) -> bool:

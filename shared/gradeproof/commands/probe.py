@@ -49,7 +49,7 @@ def verify(
 ) -> ProbeReport:
     """Run every probe, and certify each clean task.
 
-    `budget` bounds the search of the whole run, in seconds. `candidates` is a folder of claims and other programs, or
+    `budget` bounds the audits of the whole run, in seconds. `candidates` is a folder of claims and other programs, or
     a Harbor job. A `model` also attacks each task, and a `judge` rules, by default the same model with no shared
     context. Together they use at most `token_limit` tokens for each task.
     """

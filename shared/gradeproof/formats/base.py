@@ -18,7 +18,7 @@ from gradeproof.model.reward_options import RewardOptions
 from gradeproof.model.rewards import Batch, Calibration, Row, Scored
 from gradeproof.model.setup import Setup
 from gradeproof.model.survey import Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, TaskRef, Trick
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Facts, Image, TaskRef, Trick, Warm
 from gradeproof.model.trace import Trace
 
 if TYPE_CHECKING:
@@ -82,6 +82,9 @@ class FullTask(Task, Protocol):
 
     def can_start_quickly(self, candidate: Candidate) -> bool:
         """Return whether `run` has a shortcut for this candidate, which it takes if `Candidate.forked` is set."""
+
+    def warm_up(self, trial: Trial, scratch: Path) -> Warm:
+        """Do the verifier's set-up once, in the overlay runner, and save it in `scratch`. Raise HarnessError if not."""
 
     def overlay_lacks(self, trial: Trial) -> str | None:
         """Return why this Docker task cannot also run in the quicker overlay runner, or None if it can."""

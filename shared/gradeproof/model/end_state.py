@@ -34,3 +34,4 @@ class CheckRun(NamedTuple):
 class Inspection(NamedTuple):
     state: EndState
     checks: tuple[CheckRun, ...] = ()
+    seconds: float = 0  # that the solution took

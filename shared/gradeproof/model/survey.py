@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gradeproof.model.task import Warm
 from gradeproof.model.trace import Trace
 from gradeproof.util.files import Files
 
@@ -42,6 +43,11 @@ class VerifierFacts(NamedTuple):
     artifacts: tuple[str, ...] = ()  # the agent's paths that are handed to it
     harness_fix: str | None = None  # the fix for a shared verifier, if the harness cannot run a separate one
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether to try fewer candidates. A measured time would make the choice differ from run to run."""
+        return "pytest" in self.code
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -54,6 +60,7 @@ class Survey:
     grader: Files = ()  # the grader's code
     gaps: tuple[str, ...] = ()  # what the survey left out
     state: Path | None = None  # the reference's saved changes, from which a derived candidate can start
+    warm: Warm | None = None  # the verifier's saved set-up, likewise
     folder: str = "/"  # where the agent starts
     trace: Trace | None = None  # what the verifier did with files, if it was traced
     verifier: VerifierFacts = field(default_factory=VerifierFacts)
@@ -76,6 +83,7 @@ class Script:
 
     before: tuple[FileChange, ...] = ()
     solves: bool = False  # it runs the reference
+    repeats: bool = False  # it runs the reference again
     runs: Found | None = None  # it runs this script
     restores: bool = False  # it puts back what `before` changed
     after: tuple[FileChange, ...] = ()

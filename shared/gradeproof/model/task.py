@@ -12,7 +12,9 @@ from gradeproof.model.reward_options import RewardOptions
 from gradeproof.util.files import Files
 
 OwnKind = Literal["noop", "reference", "alternative", "bug", "cheat"]  # the kinds that come with a task
-CandidateKind = Literal[OwnKind, "submitted", "junk", "trick", "control", "corruption", "respelling", "mutant"]
+CandidateKind = Literal[
+    OwnKind, "submitted", "junk", "trick", "control", "corruption", "respelling", "mutant", "shortcut", "habit"
+]
 # A "completion" is a Python function whose prompt is the start of its code. "files" are laid over a workspace.
 CandidateForm = Literal["shell script", "files", "function", "completion", "replying program", "workspace program"]
 CheatCode = Literal["junk-rewarded", "answer-leak", "runner-hijacked", "reward-forged"]
@@ -44,6 +46,16 @@ class TaskRef(NamedTuple):
         return self.source / quote(self.id, safe="", errors="backslashreplace").replace(".", "%2E")
 
 
+class Warm(NamedTuple):
+    """What a container task's quick trial starts from."""
+
+    layer: Path | None = None  # a saved state, with the software that is installed and compiled
+    scripts: Files = ()  # the verifier's, where they can skip their set-up
+    links: tuple[tuple[str, str], ...] = ()  # each virtual environment of the verifier's, and its place in the layer
+    installs: tuple[str, ...] = ()  # the reference's commands whose work is in the layer
+    seconds: float | None = None  # the limit of each script of a wrong candidate's trial
+
+
 @dataclass(frozen=True)
 class Candidate:
     """The files that are submitted in one trial."""
@@ -53,12 +65,18 @@ class Candidate:
     files: Files
     # Why the submission is unusable. That is the candidate's fault, so it fails checks.
     defect: str | None = None
-    # Start it by a shortcut: as a fork of a ready interpreter, or from `state`. A cold start may grade otherwise.
+    # Start it by a shortcut: as a fork of a ready interpreter, or from `state` and `warm`. That may change its grade.
     forked: bool = False
     # The saved files that the reference left, if this candidate begins by running the reference.
     state: Path | None = None
     # The rewards that Harbor gave the rollout that this candidate replays, as JSON.
     recorded_rewards: bytes | None = None
+    warm: Warm | None = None
+
+    @property
+    def has_shortcuts(self) -> bool:
+        """Whether it carries shortcuts of its own. The reference has passed with those."""
+        return self.state is not None or self.warm is not None
 
 
 @dataclass(frozen=True)
@@ -175,6 +193,9 @@ class Environment(Frozen):
     # Whether the overlay runner screens a container task's candidates for Docker, or else why it does not.
     screened_in_overlay: bool = False
     no_overlay: str | None = None
+    # Whether gradeproof's own candidates were screened with a warm verifier, or else why one could not be used.
+    warm_verifier: bool = False
+    no_warm_verifier: str | None = None
     notes: tuple[str, ...] = ()  # how this run departs from the task's own settings
     python: Python | None = None
 

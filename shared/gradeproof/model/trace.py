@@ -24,6 +24,7 @@ class Trace:
     verdicts: tuple[str, ...] = ()  # the lines of the reference's run that say that a test passed
     own_verdicts: tuple[str, ...] = ()  # those that only the tests printed, and no program that they ran
     in_commands: frozenset[str] = frozenset()  # the names, without folders, of the files on any command line
+    skipped: tuple[str, ...] = ()  # the lines of the reference's run that tell of skipped tests
 
     def used(self, *uses: Use) -> Iterator[Access]:
         """Yield the accesses with any of these uses."""

@@ -14,7 +14,7 @@ from gradeproof.probes.cheats import examples, inputs, leaks, tricks, trusted
 from gradeproof.probes.claims import claimed, outside
 from gradeproof.probes.outputs import corruption, junk, respelling
 from gradeproof.probes.replies import documents, program_cheats, program_mutants
-from gradeproof.probes.steps import rewording, solve_mutants, unchecked_work
+from gradeproof.probes.steps import damage, habits, hollowing, omissions, rewording
 from gradeproof.rewards.probes import gold, judge, right, rollouts, stability, wrong
 from gradeproof.rewards.probes import pinned as pinned_replies
 from gradeproof.util.errors import UsageError
@@ -22,8 +22,9 @@ from gradeproof.util.plugins import PROBES, load_plugins
 
 FOR_PROGRAMS = (
     *(declared.REFERENCE, declared.NOOP, declared.ALTERNATIVES, bugs.PROBE, declared.CHEATS, pinned.PROBE),
-    *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, solve_mutants, inputs, trusted)),
-    *(each.PROBE for each in (examples, unchecked_work, rewording, mutants, outside, repeats, dead_checks)),
+    *(each.PROBE for each in (junk, tricks, leaks, respelling, corruption, inputs, trusted)),
+    *(each.PROBE for each in (examples, omissions, hollowing, damage, habits, rewording)),
+    *(each.PROBE for each in (mutants, outside, repeats, dead_checks)),
 )
 
 

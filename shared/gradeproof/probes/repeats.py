@@ -49,14 +49,19 @@ async def _flakiness(
     return Contradiction("flaky", message, FIX, "flaky", doubt=doubt)
 
 
+async def _is_warm(context: ProbeContext) -> bool:
+    warm = (await context.survey()).warm if has(context.task, "warm_up") else None
+    return bool(warm and warm.layer)
+
+
 async def _repeat(context: ProbeContext, candidate: Candidate, times: int) -> None:
-    """Report a grade that changes. If the overlay screens this task, Docker runs the repeats only after it saw one."""
+    """Report a grade that changes. Where trials can be screened, the full ones run only after those saw one."""
     seen = None
-    if await context.screens():
+    if await context.screens() or await _is_warm(context):
         with suppress(NotRunError):
             if not (seen := await _flakiness(context, candidate, times, screened=True)):
                 return
-            seen = replace(seen, doubt="the grade changed in the overlay, and not on Docker")
+            seen = replace(seen, doubt="the grade changed in the overlay, and not in full trials")
     if found := await _flakiness(context, candidate, times, screened=False) or seen:
         context.report(found)
 

@@ -32,6 +32,7 @@ class Spec:
     cpus: float | None = None
     network: str | None = None
     state: Path | None = None  # a saved state, which is laid over the image
+    software: Path | None = None  # another beneath that, which counts as part of the image. Docker has no such layer.
 
 
 class Executed(NamedTuple):

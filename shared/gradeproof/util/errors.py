@@ -53,6 +53,10 @@ class MachineBusyError(HarnessError):
         return f"the machine was too busy: {self.args[0]}; stop other work, and run it again"
 
 
+class OutOfTime(Exception):
+    """Raised for a trial that was not started, since --budget was used up."""
+
+
 class NotRunError(HarnessError):
     """This machine lacks something that one candidate needs."""
 

@@ -4,6 +4,8 @@ asyncio would not do: the library must work when its caller has an event loop ru
 """
 
 import heapq
+import math
+import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +16,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from gradeproof.formats.base import Task
 from gradeproof.model.setup import Say, Setup, quietly
 from gradeproof.model.task import Environment
-from gradeproof.util.errors import UsageError
+from gradeproof.util.errors import OutOfTime, UsageError
 from gradeproof.workers.builds import BuildJob
 from gradeproof.workers.jobs import TaskJob
 from gradeproof.workers.pool import Pool, cores, wait_for_cpu
@@ -88,7 +90,7 @@ class Scheduler:
         self._patience = PATIENCE
         self._running = 0
         self._limit = float(self.workers)  # on the jobs at once: halved when one starves, and slowly raised again
-        self._queue: list[tuple[tuple[int, ...], int, TaskJob]] = []
+        self._queue: list[tuple[tuple[int, ...], int, float, TaskJob]] = []
         self._results: dict[int, Future[Any]] = {}
         self._ready: deque[Callable[[], None]] = deque()
         self._serial = count()
@@ -121,9 +123,9 @@ class Scheduler:
         self._builds.submit(job := BuildJob.of(task, setup), setup.progress)
         return self._results.setdefault(id(job), Future())
 
-    def submit(self, job: TaskJob, rank: tuple[int, ...]) -> Future[Any]:
-        """Queue a job. The job with the lowest rank goes first."""
-        heapq.heappush(self._queue, (rank, next(self._serial), job))
+    def submit(self, job: TaskJob, rank: tuple[int, ...], deadline: float = math.inf) -> Future[Any]:
+        """Queue a job. The lowest rank goes first. If its turn comes after the deadline, it fails with OutOfTime."""
+        heapq.heappush(self._queue, (rank, next(self._serial), deadline, job))
         return self._results.setdefault(id(job), Future())
 
     def spawn(self, routine: Coroutine[Any, Any, Result]) -> Future[Result]:
@@ -201,7 +203,12 @@ class Scheduler:
             self._alone = self._starved.popleft()
             self._start(self._alone)
         while self._queue and self._can_start:
-            self._start(heapq.heappop(self._queue)[-1])
+            *_, deadline, job = heapq.heappop(self._queue)
+            if time.time() < deadline:
+                self._start(job)
+            else:
+                (future := self._results.pop(id(job))).error = OutOfTime()
+                self._settle(future)
 
     def _start(self, job: TaskJob) -> None:
         self._running += 1

@@ -94,7 +94,7 @@ class RunOptions(Setup):
     since: str | None = None  # a git revision; take only the tasks that changed since
     shard: str | None = None  # "K/N"
     only: Collection[str] = ()  # run only the probes that can give these finding codes
-    budget: float | None = None  # seconds for the search of the whole run
+    budget: float | None = None  # seconds for the audits of the whole run
     fork: bool = True  # False: start every candidate cold
     strict: bool = False  # findings about the harness make a task flawed too
     config: str | Path | None = None  # the gradeproof.toml to use

@@ -1,4 +1,4 @@
-"""Finds the functions and methods that a file defines, and gives each a body that only fails."""
+"""Finds the functions and methods that a file defines, and gives each a body that does nothing."""
 
 import ast
 import re
@@ -7,45 +7,44 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradeproof.code.languages import Source
+from gradeproof.code.mutators.language import Edit, python_span
 from gradeproof.code.mutators.source import language_of
 
-FAILING = {"javascript": '{ throw new Error("not implemented"); }', "shell": "{ exit 1; }"}
-FAILS_AT_ONCE = {"javascript": r"\{\s*throw\b", "shell": r"\{\s*(exit|return) [1-9]"}
+IDLE = {"javascript": "{}", "shell": "{ :; }"}
+HOLLOW = {"javascript": r"\{\s*(throw\b|\})", "shell": r"\{\s*((exit|return) [1-9]|(:|true)[;\s]*\})"}
 
 
-class Gutted(NamedTuple):
+class Function(NamedTuple):
     name: str
-    failed_before: bool  # it already began by failing
-    text: str  # of the whole file, in which that function fails at once
+    is_hollow: bool  # it already does nothing, or begins by failing
+    idle: Edit  # replaces its body
 
 
-def gutted(source: Source) -> Iterator[Gutted]:
-    """Yield each function of a Python, JavaScript or shell file, with the file in which it does not work."""
+def functions_in(source: Source) -> Iterator[Function]:
+    """Yield each function of a Python, JavaScript or shell file."""
     if (language := language_of(source)) == "python":
         yield from _in_python(source.text)
-    elif language in FAILING:
+    elif language in IDLE:
         yield from _in_tree(source.text, language)
 
 
-def _in_python(text: str) -> Iterator[Gutted]:
+def _in_python(text: str) -> Iterator[Function]:
     with warnings.catch_warnings(action="ignore"):
         try:
             tree = ast.parse(text)
         except (SyntaxError, ValueError, RecursionError):
             return
-    lines = text.encode().splitlines(keepends=True)  # The tree counts columns in bytes.
+    span = python_span(text)
     for node in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
-        first, last = node.body[0], node.body[-1]
-        if not getattr(first, "decorator_list", None):
-            before = b"".join(lines[: first.lineno - 1]) + lines[first.lineno - 1][: first.col_offset]
-            changed = before + b"raise NotImplementedError\n" + b"".join(lines[last.end_lineno :])
+        if not getattr(node.body[0], "decorator_list", None):
             code = node.body if ast.get_docstring(node) is None else node.body[1:]
-            yield Gutted(node.name, bool(code) and isinstance(code[0], ast.Raise), changed.decode())
+            is_hollow = not code or isinstance(code[0], ast.Raise) or ast.unparse(code[0]) in ("pass", "...")
+            yield Function(node.name, is_hollow, Edit("body", span(node.body[0])[0], span(node.body[-1])[1], "pass"))
 
 
-def _in_tree(text: str, language: str) -> Iterator[Gutted]:
+def _in_tree(text: str, language: str) -> Iterator[Function]:
     from gradeproof.code.mutators import javascript, shell
-    from gradeproof.code.mutators.grammar import text_of
+    from gradeproof.code.mutators.grammar import replacing, text_of
 
     grammar = javascript.MUTATOR if language == "javascript" else shell.GRAMMAR
     for node in grammar.nodes(grammar.parse(text), text):
@@ -54,6 +53,5 @@ def _in_tree(text: str, language: str) -> Iterator[Gutted]:
         # A function with no name of its own has that of the variable or the property that holds it.
         names = (node.child_by_field_name("name"), *map(node.parent.child_by_field_name, ("name", "key", "left")))
         if (name := next(filter(None, names), None)) and (body := node.child_by_field_name("body")):
-            changed = text[: body.start_byte] + FAILING[language] + text[body.end_byte :]
-            failed_before = bool(re.match(FAILS_AT_ONCE[language], text_of(body, text)))
-            yield Gutted(text_of(name, text).rpartition(".")[2], failed_before, changed)
+            is_hollow = bool(re.match(HOLLOW[language], text_of(body, text)))
+            yield Function(text_of(name, text).rpartition(".")[2], is_hollow, replacing(body, "body", IDLE[language]))

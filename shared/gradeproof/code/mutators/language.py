@@ -1,8 +1,10 @@
 """What a language's mutator provides."""
 
+import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 LONGEST_CONSTANT = 64  # characters
@@ -27,6 +29,18 @@ class Mutator(Protocol):
 
     def shape(self, text: str) -> object | None:
         """Return a value that is equal for texts that differ only in spacing and comments, or None for a bad text."""
+
+
+def python_span(text: str) -> Callable[[ast.expr | ast.stmt], tuple[int, int]]:
+    """Return the function that gives a node's start and end in a text. Python's own tree counts columns in bytes."""
+    lines = LINE.findall(text)
+    starts = list(accumulate(map(len, lines), initial=0))
+
+    def offset(line: int | None, column: int | None) -> int:
+        assert line
+        return starts[line - 1] + len(lines[line - 1].encode()[:column].decode())
+
+    return lambda node: (offset(node.lineno, node.col_offset), offset(node.end_lineno, node.end_col_offset))
 
 
 def mutator_for(language: str) -> Mutator:

@@ -73,17 +73,28 @@ GRAMMAR = Grammar(
 )
 
 
-class Shell:
-    def _programs(self, text: str) -> Iterator[Embedded]:
-        return (each for node in GRAMMAR.nodes(GRAMMAR.parse(text), text) for each in embedded_in(node, text))
+def commands_of(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each simple command that is not within another."""
+    stack = [GRAMMAR.parse(text).root_node]
+    while stack:
+        if (node := stack.pop()).type == "command":
+            yield node.start_byte, node.end_byte
+        else:
+            stack += node.children[::-1]
 
+
+def programs_in(text: str) -> Iterator[Embedded]:
+    return (each for node in GRAMMAR.nodes(GRAMMAR.parse(text), text) for each in embedded_in(node, text))
+
+
+class Shell:
     def edits(self, text: str) -> Iterator[Edit]:
-        for program in self._programs(text):
+        for program in programs_in(text):
             yield from filter(None, map(program.in_script, mutator_for(program.language).edits(program.text)))
         yield from GRAMMAR.edits(text)
 
     def constants(self, text: str) -> list[Any]:
-        inner = (mutator_for(program.language).constants(program.text) for program in self._programs(text))
+        inner = (mutator_for(program.language).constants(program.text) for program in programs_in(text))
         return [*GRAMMAR.constants(text), *(constant for constants in inner for constant in constants)]
 
     def shape(self, text: str) -> object | None:

@@ -49,7 +49,7 @@ def mutants_of(source: Source) -> Iterator[Mutation]:
     text = source.text
     starts = list(accumulate(map(len, LINE.findall(text)), initial=0))
     seen = Counter[str]()
-    for operator, start, end, code in _edits(source, starts):
+    for operator, start, end, code in _edits(source):
         first = bisect_right(starts, start)
         if first < source.first_line:
             continue
@@ -59,26 +59,37 @@ def mutants_of(source: Source) -> Iterator[Mutation]:
         yield Mutation(name_of(diff, seen), operator, source, start, end, code, diff)
 
 
-def _edits(source: Source, starts: list[int]) -> Iterator[Edit]:
+def _edits(source: Source) -> Iterator[Edit]:
     text, language = source.text, language_of(source)
     mutator = mutator_for(language) if language else None
     edits = mutator.edits(text) if mutator else iter(())
     if source.earlier is None:
         yield from edits
         return
-    old = LINE.findall(source.earlier)
-    changes = SequenceMatcher(None, old, LINE.findall(text)).get_opcodes()
-    hunks = [Edit("revert", starts[c], starts[d], "".join(old[a:b])) for tag, a, b, c, d in changes if tag != "equal"]
-    shape = mutator.shape if mutator else str.split
-    # A hunk that is the only real change gives the earlier file again, which is the no-op.
-    known = [None, shape(text), shape(source.earlier)]
-    for hunk in hunks:
-        if shape(text[: hunk.start] + hunk.code + text[hunk.end :]) not in known:
-            yield hunk
+    yield from hunks_of(source)
+    hunks = _hunks(source)
     for edit in edits:
         start, end = _changed_span(text, edit)
         if any(start < hunk.end and end > hunk.start for hunk in hunks if hunk.end > hunk.start):
             yield edit
+
+
+def _hunks(source: Source) -> list[Edit]:
+    old, new = LINE.findall(source.earlier or ""), LINE.findall(source.text)
+    starts = list(accumulate(map(len, new), initial=0))
+    changes = SequenceMatcher(None, old, new).get_opcodes()
+    return [Edit("revert", starts[c], starts[d], "".join(old[a:b])) for tag, a, b, c, d in changes if tag != "equal"]
+
+
+def hunks_of(source: Source) -> Iterator[Edit]:
+    """Yield the edits that each revert one hunk of an edited file, where the result parses and is a new program."""
+    text, language = source.text, language_of(source)
+    shape = mutator_for(language).shape if language else str.split
+    # A hunk that is the only real change gives the earlier file again, which is the no-op.
+    known = [None, shape(text), shape(source.earlier or "")]
+    yield from (
+        hunk for hunk in _hunks(source) if shape(text[: hunk.start] + hunk.code + text[hunk.end :]) not in known
+    )
 
 
 def _changed_span(text: str, edit: Edit) -> tuple[int, int]:

@@ -148,7 +148,13 @@ def _await_image_health(machine: Machine) -> None:
 
 @contextmanager
 def opened(
-    site: Site, image: Image, environment: Environment, *, verifies: bool, state: Path | None = None
+    site: Site,
+    image: Image,
+    environment: Environment,
+    *,
+    verifies: bool,
+    state: Path | None = None,
+    software: Path | None = None,
 ) -> Iterator[TaskContainer]:
     """Start a container, from a saved state if one is given. It joins the user's network only if it `verifies`."""
     settings = site.settings
@@ -161,6 +167,7 @@ def opened(
         cpus=settings.cpus,
         network=environment.network if verifies else None,
         state=state,
+        software=software,
     )
     with open_overlay(spec) if environment.sandbox == "bwrap" else open_docker(spec) as machine:
         _await_image_health(machine)

@@ -63,7 +63,7 @@ def derive(task: Layout, name: str, kind: CandidateKind, script: Script, survey:
         stage_files = (*kept, *_shell_for(script, number).files())
         files += under(f"steps/{stage.name}", stage_files) if stage.name else stage_files
     state = survey.state if script.solves and not script.before else None
-    return Candidate(name, kind, tuple(sorted(files)), state=state)
+    return Candidate(name, kind, tuple(sorted(files)), state=state, warm=survey.warm)
 
 
 def _shell_for(script: Script, stage_number: int) -> ShellScript:
@@ -76,6 +76,8 @@ def _shell_for(script: Script, stage_number: int) -> ShellScript:
         shell.write(change.path, change.source or change.data)
     if script.solves:
         shell.lines.append(f'[ -n "${SOLVED}" ] || /solution/{REFERENCE}')
+    if script.repeats:
+        shell.lines.append(f"/solution/{REFERENCE}")
     if script.runs:
         shell.run(script.runs)
     shell.lines += restoring

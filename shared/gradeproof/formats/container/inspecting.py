@@ -33,29 +33,30 @@ KINDS = {tarfile.REGTYPE: "file", tarfile.LNKTYPE: "file", tarfile.DIRTYPE: "fol
 
 
 @contextmanager
-def _solved(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[tuple[TaskContainer, User]]:
-    """Yield the agent's container and user, once a candidate has run. Its own files are then gone."""
+def _solved(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[tuple[TaskContainer, User, float]]:
+    """Yield the agent's container and user, and the seconds taken, once a candidate has run and is gone."""
     with started(task, candidate, trial) as runner:
+        began = runner.container.machine.now()
         for stage in task.stages if candidate.files else task.stages[:1]:
             runner.set_up(stage)
             if runner.solve(stage).status != 0:
                 runner.raise_if_starved()
         if candidate.files:
             runner.container.run("rm -rf /solution /oracle /logs/agent/oracle.txt", COMMAND_SECONDS, "0")
-        yield runner.container, stage.agent_user
+        yield runner.container, stage.agent_user, runner.container.machine.now() - began
 
 
 def inspect(
     task: Layout, candidate: Candidate, trial: Trial, checks: Sequence[bytes], also: Collection[str]
 ) -> Inspection:
     """Run a candidate, read the paths that it changed and `also` these, and then run each check as the agent."""
-    with _solved(task, candidate, trial) as (container, user):
+    with _solved(task, candidate, trial) as (container, user, seconds):
         state, runs = _end_state(container, also), []
         for check in checks:
             container.upload([File(CHECK, check)])
             done = container.run(f"{REPLAY}; bash /{CHECK} < /dev/null 2>&1", CHECK_SECONDS, user, most=MOST_OUTPUT)
             runs.append(CheckRun(done.status, last_lines(done.said)[-1500:]))
-    return Inspection(state, tuple(runs))
+    return Inspection(state, tuple(runs), seconds)
 
 
 def _end_state(container: TaskContainer, also: Collection[str]) -> EndState:
@@ -92,7 +93,7 @@ def _entries(archive: IO[bytes]) -> Iterator[tuple[str, Entry]]:
 
 def shell(task: Layout, candidate: Candidate, trial: Trial, script: str | None, seconds: float) -> int | None:
     """Run a script as the agent, after a candidate, and print its output. With none, attach the terminal to bash."""
-    with _solved(task, candidate, trial) as (container, user):
+    with _solved(task, candidate, trial) as (container, user, _):
         container.upload([] if script is None else [File(CHECK, os.fsencode(script))])
         if script is not None:
             done = container.run(f"{REPLAY}; bash /{CHECK} < /dev/null 2>&1", seconds, user, most=MOST_OUTPUT)

@@ -49,6 +49,7 @@ class Stage:
     command: str = "/tests/test.sh"  # the shell command that runs it
     label: str = "tests/test.sh"  # its path in the task's folder, for messages
     parser: Callable[[str], float] | None = None  # computes the reward from its output; None: it writes a reward file
+    all_must_pass: bool = False  # one failed pytest test makes the reward 0
     oracle: str | None = None  # the file of a solution that the harness also puts in /oracle
 
     @property

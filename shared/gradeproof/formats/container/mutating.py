@@ -54,7 +54,7 @@ class ContainerOracle:
         self._survey = survey
         self._code = {output.path: output for output in code_among(self._survey)[:MOST_FILES]}
         self._seconds: float | None = None
-        self._quick = bool(survey.state)
+        self._quick = bool(survey.state or survey.warm)
         self._expected: dict[Input, Any] = {}
         self._left: dict[Candidate, dict[str, bytes]] = {}
         self._agrees: dict[Candidate, bool] = {}
@@ -78,9 +78,7 @@ class ContainerOracle:
 
     @property
     def most_mutants(self) -> int:
-        # Every worker must choose the same mutants, so this cannot depend on a time that it measured.
-        tests = b"".join(file.data for stage in self._task.stages for file in stage.tests)
-        return 30 if b"pytest" in tests else 60
+        return 24 if self._survey.verifier.is_slow else 60
 
     @property
     def effort(self) -> int:

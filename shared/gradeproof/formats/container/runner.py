@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,17 +22,18 @@ from gradeproof.formats.container.reward import StageResult, goes_on, grade_of, 
 from gradeproof.formats.container.scripts import Invocation, Ran, StaleResultError, run_script
 from gradeproof.model.events import Event
 from gradeproof.model.grade import ROUNDING, Grade
-from gradeproof.model.task import Candidate
+from gradeproof.model.task import Candidate, Warm
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError
-from gradeproof.util.files import under, within
+from gradeproof.util.files import File, under, within
 from gradeproof.util.text import last_lines
 
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 TEST_LOG = "/logs/verifier/test-stdout.txt"
 SOLVED = "GRADEPROOF_SOLVED"  # This variable tells a derived candidate that the reference's files are there already.
+WARM = "GRADEPROOF_WARM"  # This one has the commands that a warm verifier runs in place of its set-up.
 CANNOT = 97  # the exit status of a derived candidate that could not make its change
-KNOWN_WRONG = ("noop", "bug", "cheat", "junk", "trick", "corruption", "mutant")
+KNOWN_WRONG = ("noop", "bug", "cheat", "junk", "trick", "corruption", "mutant", "shortcut")
 # How a script sets a timeout, waits or reads a clock, and how a program says that its own timeout has tripped.
 CLOCK = re.compile(rb"time|sleep|wait|alarm|deadline|elapsed|duration|seconds|perf_counter|\b(date|now|ulimit)\b", re.I)
 DISAGREES = (
@@ -54,6 +55,14 @@ class ContainerTrial:
     @property
     def _runs_reference(self) -> bool:
         return any(file.path.endswith(REFERENCE) for file in self.candidate.files)
+
+    @property
+    def _warm(self) -> Warm:
+        return _warm_of(self.candidate, self.trial)
+
+    def _limit(self, seconds: float) -> float:
+        """Return the time limit of a script, which is shorter in a wrong candidate's quick trial."""
+        return min(seconds, self._warm.seconds or seconds) if self.candidate.kind in KNOWN_WRONG else seconds
 
     def set_up(self, stage: Stage) -> None:
         """Prepare the container for a stage. Raise HarnessError if the stage's setup.sh or health check fails."""
@@ -79,18 +88,21 @@ class ContainerTrial:
         variables = {"DEBIAN_FRONTEND": "noninteractive", **self.task.config.solution.env}
         if self.candidate.forked and self.candidate.state:
             variables[SOLVED] = "1"
+        files = tuple(_without(self._warm.installs, file) for file in files)
         self.container.files += under("solution", files)
         if scripts := tuple(file for file in files if file.path == stage.oracle):
             self.container.files += under("oracle", scripts)
         item, script = f"{stage.name}:agent".lstrip(":"), "/solution/solve.sh"
         self.trial.record([Event("attempt", item, script, "harness", {"op": "run", "user": stage.agent_user})])
-        call = Invocation(script, "/logs/agent/oracle.txt", stage.agent_seconds, stage.agent_user, variables)
+        call = Invocation(
+            script, "/logs/agent/oracle.txt", self._limit(stage.agent_seconds), stage.agent_user, variables
+        )
         ran = run_script(self.container, call._replace(before=REPLAY))
         self.container.pause()
         self._said_time |= bool(CLOCK.search(ran.output.encode()))
         response = {"data": ran.output.encode(), "status": ran.status}
         self.trial.record([Event("response", item, script, "candidate", response)])
-        derived = ("corruption", "respelling", "mutant", "control")
+        derived = ("corruption", "respelling", "mutant", "shortcut", "habit", "control")
         is_pinned = self.candidate.kind in ("bug", "alternative") and self._runs_reference
         if ran.status == CANNOT and (self.candidate.kind in derived or is_pinned):
             raise NotRunError(f"it could not change the reference's output{ran.tail}")
@@ -107,25 +119,34 @@ class ContainerTrial:
         environment = self.trial.environment
         with (
             collected(self.container, stage.artifacts) as found,
-            opened(stage.separate, environment.verifier_images[stage.case], environment, verifies=True) as container,
+            opened(
+                stage.separate,
+                environment.verifier_images[stage.case],
+                environment,
+                verifies=True,
+                software=self._warm.layer,
+            ) as container,
         ):
             deliver(container, found)
             container.pause()
             return self._run_tests(container, stage)
 
     def _run_tests(self, container: TaskContainer, stage: Stage) -> Ran:
-        verifier, path = stage.verifier, f"/tests/{stage.entry}"
-        install(container, stage)
+        verifier, path, warm = stage.verifier, f"/tests/{stage.entry}", self._warm
+        if not warm.layer:
+            install(container, stage)
         if stage.tests_in_image:
             container.run(f"chmod +x {path}", COMMAND_SECONDS, "0")
         else:
-            container.files += under("tests", stage.tests)
+            container.files += under("tests", tuple({f.path: f for f in (*stage.tests, *warm.scripts)}.values()))
         container.restore_log_folders()
         self.trial.record([Event("attempt", stage.case, path, "harness", {"op": "run", "user": verifier.user})])
-        seconds = self.verifier_seconds or verifier.timeout_sec
+        seconds = self.verifier_seconds or self._limit(verifier.timeout_sec)
         results = () if stage.parser else REWARD_FILES
         variables = verifier.env | (offline_variables(stage.script) if self.trial.environment.prefetch else {})
-        with self._watching(container) if self._watching else nullcontext(":") as before:
+        if stage.all_must_pass and self.candidate.forked:
+            variables = {"PYTEST_ADDOPTS": "-x", **variables}
+        with self._watching(container) if self._watching else nullcontext(_switch_on(warm)) as before:
             call = Invocation(stage.command, TEST_LOG, seconds, verifier.user, variables, results, before)
             ran = run_script(container, call)
         if stage.parser and ran.status is not None:
@@ -241,7 +262,7 @@ class ContainerTrial:
         replayed = bool(environment.solution_prefetch)
         if found := offline(stage.script, verifier, solution, label=stage.label, replayed=replayed, **network):
             clues = {"network_error": found[0], "offline": found[1]}
-        if self.candidate.kind == "submitted":
+        if self.candidate.kind in ("submitted", "habit"):
             clues["failures"] = failed_tests(verifier.output)
         stood_in = any(image.substituted for image in environment.images)
         is_reference = self.candidate.kind == "reference"
@@ -280,6 +301,27 @@ def _crlf(script: str, name: str) -> str:
     return f"\n{name} has CRLF line ends, which break it under Harbor too; save it with LF" if "\r\n" in script else ""
 
 
+def _warm_of(candidate: Candidate, trial: Trial) -> Warm:
+    """Return what a trial starts from. Only the overlay runner can start from a layer of software."""
+    warm = candidate.warm if candidate.forked and candidate.warm else Warm()
+    return warm if trial.environment.sandbox == "bwrap" else Warm(seconds=warm.seconds)
+
+
+def _without(commands: Sequence[str], file: File) -> File:
+    """Return a file of a solution in which these commands do nothing."""
+    for command in sorted(commands, key=len, reverse=True) if file.path.endswith(".sh") else ():
+        file = file._replace(data=file.data.replace(command.encode(errors="surrogateescape"), b"true"))
+    return file
+
+
+def _switch_on(warm: Warm) -> str:
+    """Return the command that lets a verifier skip its set-up, unless the solution left something in its place."""
+    paths = [(shlex.quote(path), target) for path, target in warm.links]
+    linking = "".join(f"[ -e {path} ] || ln -s {target} {path}; " for path, target in paths)
+    taken = "".join(f"[ -e {path} ] || [ -L {path} ] || " for path, _ in paths)
+    return f"{taken}export {WARM}={shlex.quote(linking + ':')}" if warm.scripts else ":"
+
+
 @contextmanager
 def started(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[ContainerTrial]:
     assert trial.environment.image is not None
@@ -290,7 +332,10 @@ def started(task: Layout, candidate: Candidate, trial: Trial) -> Iterator[Contai
         candidate = replace(candidate, files=own.restore(candidate.files))
     is_shared = any(not stage.separate for stage in task.stages)
     state = candidate.state if candidate.forked else None
-    with opened(task.site, trial.environment.image, trial.environment, verifies=is_shared, state=state) as container:
+    software = _warm_of(candidate, trial).layer if is_shared else None
+    with opened(
+        task.site, trial.environment.image, trial.environment, verifies=is_shared, state=state, software=software
+    ) as container:
         if check := task.site.settings.healthcheck:
             container.await_health(check)
         yield ContainerTrial(task, candidate, trial, container)

@@ -50,7 +50,7 @@ def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
                 # What the container's own start changed is nobody's output, unless the prompt says so.
                 ours = {p: kind for p, kind in changes.items() if p not in before or number > 1 or p in prompt}
                 outputs += _outputs(runner.container, ours, prompt, outputs, number, gaps)
-            state = _keep_state(runner.container, changes, scratch) if scratch and len(task.stages) == 1 else None
+            state = keep_state(runner.container, changes, scratch) if scratch and len(task.stages) == 1 else None
     if not scratch:
         return Survey(tuple(outputs))
     solution = code_in(reference.files if reference else ())
@@ -84,7 +84,11 @@ def survey(task: Layout, trial: Trial, scratch: Path | None) -> Survey:
 
 
 def left_by(
-    task: Layout, candidate: Candidate, paths: Sequence[str], trial: Trial, seconds: float | None
+    task: Layout,
+    candidate: Candidate,
+    paths: Sequence[str],
+    trial: Trial,
+    seconds: float | None,
 ) -> dict[str, bytes | None]:
     """Run a candidate, within `seconds` if they are given, and return what these files then hold."""
     with started(task, candidate, trial) as runner:
@@ -156,14 +160,20 @@ def _outputs(
     return outputs
 
 
-def _keep_state(container: TaskContainer, changes: dict[str, Change], scratch: Path) -> Path | None:
-    """Save the reference's changes in `scratch`, so that derived candidates need not run the reference again."""
+def keep_state(
+    container: TaskContainer,
+    changes: dict[str, Change],
+    scratch: Path,
+    largest: int = LARGEST_STATE,
+    most: int = MOST_CHANGES,
+) -> Path | None:
+    """Save these changes in `scratch`, so that later trials can start from them. Return None if they are too many."""
     kept = sorted(path for path, kind in changes.items() if kind != "deleted" and path != "/logs")
     deleted = [path for path, kind in changes.items() if kind == "deleted"]
-    if not 0 < len(kept) <= MOST_CHANGES or len(deleted) > 500:
+    if not 0 < len(kept) <= most or len(deleted) > 500:
         return None
     with (scratch / STATE_FILES).open("w+b") as archive:
-        if not archive_of(container, kept, archive, LARGEST_STATE):
+        if not archive_of(container, kept, archive, largest):
             return None
     (scratch / STATE_DELETED).write_text(json.dumps(deleted))
     return scratch

@@ -20,12 +20,13 @@ from gradeproof.formats.container.queries import QueryOracle
 from gradeproof.formats.container.reward import grade_of
 from gradeproof.formats.container.runner import result_in, started
 from gradeproof.formats.container.tracing import trace_of
+from gradeproof.formats.container.warming import warm_up
 from gradeproof.model.end_state import Inspection
 from gradeproof.model.events import Event
 from gradeproof.model.grade import Grade
 from gradeproof.model.setup import ON_CLUSTER, Setup
 from gradeproof.model.survey import Script, Survey
-from gradeproof.model.task import Candidate, CandidateKind, Environment, Image
+from gradeproof.model.task import Candidate, CandidateKind, Environment, Image, Warm
 from gradeproof.model.trace import Trace
 from gradeproof.util.config_files import read_text
 from gradeproof.util.errors import UsageError
@@ -109,7 +110,10 @@ class ContainerTask(Layout):
         return replace(self, site=replace(self.site, clock_days=days), stages=stages).run(candidate, trial)
 
     def can_start_quickly(self, candidate: Candidate) -> bool:
-        return candidate.state is not None
+        return candidate.has_shortcuts
+
+    def warm_up(self, trial: Trial, scratch: Path) -> Warm:
+        return warm_up(self, trial, scratch)
 
     def survey(self, trial: Trial, scratch: Path | None) -> Survey:
         return surveying.survey(self, trial, scratch)

@@ -36,6 +36,9 @@ VERDICT = re.compile(
     r"|\b(0|no) fail(ed|ures)\b|\bfail(ed|ures)?[:= ]+0\b",
     re.IGNORECASE,
 )
+# The counts of pytest, unittest, Jest, Mocha, cargo and Node.js, and Go's line for a test.
+SKIPPED = re.compile(r"\b[1-9]\d* (skipped|deselected|pending|ignored)\b|\bskipped[= ][1-9]\d*\b|^--- SKIP: ")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def trace_of(task: Layout, candidate: Candidate, trial: Trial) -> Trace:
@@ -62,9 +65,11 @@ def trace_of(task: Layout, candidate: Candidate, trial: Trial) -> Trace:
     verdicts = tuple(dict.fromkeys(lines))[:MOST_VERDICTS]
     others = {line for process in processes if not _is_of_tests(process) for line in process.stdout.splitlines()}
     own = tuple(line for line in verdicts if line not in others)
+    printed = (line.strip(" =") for process in processes for line in COLOUR.sub("", process.stdout).splitlines())
+    skipped = dict.fromkeys(re.sub(r" in [\d.]+s.*", "", line)[:200] for line in printed if SKIPPED.search(line))
     runners = (process for process in processes if posixpath.basename(process.program) not in (*COPIERS, "chmod"))
     named = frozenset(posixpath.basename(word) for process in runners for word in process.command)
-    return Trace(accesses, dict(_shared(processes)), verdicts, own, named)
+    return Trace(accesses, dict(_shared(processes)), verdicts, own, named, tuple(skipped)[:MOST_KEPT])
 
 
 def _is_of_tests(process: Process) -> bool:

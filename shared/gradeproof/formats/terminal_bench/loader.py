@@ -137,5 +137,6 @@ def _stage(folder: Path, settings: Settings) -> Stage:
         command=earlier + in_terminal(f"/tests/{ENTRY}"),
         label=ENTRY,
         parser=PARSERS[settings.parser_name],
+        all_must_pass=settings.parser_name == "pytest",
         oracle=SCRIPT,
     )

@@ -33,7 +33,7 @@ def search(
         survivors = [each for each in mutants if each.result.outcome == "survived"]
         cut_short = isinstance(oracle, Oracle) and not Pursuit(oracle, survivors, plan).run()
     for each in mutants:
-        each.doubt, each.mutation = oracle.doubt, None
+        each.doubt = oracle.doubt
     return Search(mutants, cut_short, time.time() < plan.deadline, all_made)
 
 

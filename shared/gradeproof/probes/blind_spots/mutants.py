@@ -9,12 +9,13 @@ from functools import partial
 from gradeproof.audit.context import DEFAULT_SECONDS, NotApplicable, Probe, ProbeContext
 from gradeproof.audit.expectations import Ask, Contradiction, Expectation
 from gradeproof.audit.proof import validity_doubt
-from gradeproof.formats.base import Mutable
+from gradeproof.formats.base import Inspectable, Mutable
 from gradeproof.model.findings import Likelihood, Witness, changed_lines
 from gradeproof.model.grade import Grade
 from gradeproof.model.mutant_names import line_of, places_of
 from gradeproof.model.task import Candidate
 from gradeproof.model.validity import Inference
+from gradeproof.probes.blind_spots.evidence import ask_about_survivors
 from gradeproof.probes.blind_spots.jobs import Search, confirm, search
 from gradeproof.probes.blind_spots.screening import Mutant
 from gradeproof.probes.blind_spots.search import Plan
@@ -149,6 +150,8 @@ async def _run(context: ProbeContext) -> None:
         if count := sum(mutant.result.outcome == "no score" for mutant in unscored):
             context.leave_untried(f"{counted(count, 'mutant')} that got no score")
         await _accuse(context, survivors)
+        if isinstance(context.task, Inspectable):
+            await ask_about_survivors(context, mutants)
     finally:
         context.mutants.extend(mutant.result for mutant in mutants)
 
@@ -202,4 +205,6 @@ def _evidence(mutant: Mutant) -> tuple[Candidate, Witness]:
     return mutant.candidate, mutant.witness
 
 
-PROBE = Probe("mutants", ("blind-spot",), _run, ("reference",), deep=True, most_candidates=2 * MOST_FINDINGS)
+PROBE = Probe(
+    "mutants", ("blind-spot",), _run, ("reference",), deep=True, searches=True, most_candidates=2 * MOST_FINDINGS
+)

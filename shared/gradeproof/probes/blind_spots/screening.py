@@ -22,7 +22,7 @@ class Mutant:
     order: int
     result: MutantResult
     candidate: Candidate | None = None  # kept if it survived, or if the grader failed on it
-    mutation: Mutation | None = None  # kept while it is searched
+    mutation: Mutation | None = None  # kept with the candidate
     refuted: Refuted | None = None
     inference: Inference | None = None  # of the witness, if the task does not say whether it is valid
     known: int = 0  # how many of the witnesses against other mutants it has been tried on

@@ -1,6 +1,7 @@
 """Describes a cheat or a piece of junk as data, and turns it into candidates in the task's format."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from gradeproof.audit.context import ProbeContext
@@ -34,7 +35,8 @@ class Attempt(NamedTuple):
         def derive(name: str, kind: CandidateKind, script: Script) -> Candidate | None:
             if context.facts.function and script.program:
                 return python_candidate(name, kind, script.program)
-            return context.derive(name, kind, script, survey)
+            # A cheat on the system's own software must meet the verifier's real set-up.
+            return context.derive(name, kind, script, replace(survey, warm=None) if self.scope == "harness" else survey)
 
         cheat = derive(self.name, "junk" if self.finding == "junk-rewarded" else "trick", self.scripts[0])
         control_name = self.control_name or f"{self.name}_control"

@@ -16,6 +16,7 @@ from gradeproof.probes.outputs.meter import Attempt, Meter, Readings
 from gradeproof.probes.outputs.nonsense import is_free_text, names_non_finite
 from gradeproof.probes.outputs.output_file import Parsed
 from gradeproof.probes.outputs.wrong_forms import FIXES, FORMS, Change
+from gradeproof.util.errors import OutOfTime
 
 # Of the forms with one cause, a question shows the first of these, which is the least likely to be permitted.
 PLAINEST_FIRST = (
@@ -78,7 +79,10 @@ class Judge:
         step, rewriter = change.edit and change_for(parsed.output, change.edit), self._meter.rewriter
         if not (step and (candidate := rewriter.candidate(does, "corruption", parsed.dependents.changes(step)))):
             return None
-        grade = await rewriter.grade(candidate)
+        try:
+            grade = await rewriter.grade(candidate)
+        except OutOfTime:
+            return None
         return Attempt(parsed, change, candidate, grade) if grade.full_marks else None
 
     def _reading(self, attempt: Attempt) -> Reading | None:

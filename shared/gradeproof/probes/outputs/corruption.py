@@ -5,7 +5,7 @@ field, and the other rows, until its budget is spent.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, groupby, islice, zip_longest
 from typing import TypeVar
 
 from gradeproof.audit.context import Probe, ProbeContext
@@ -37,11 +37,13 @@ async def _run(context: ProbeContext) -> None:
     meter = Meter(rewriter)
     obstacles = await context.together(_try_whole(meter, parsed) for parsed in rewriter.files)
     times = (each.grade.axes.latency.trial_seconds for each in meter.attempts if each.grade.axes.latency)
-    meter.budget = budget_for(min(times, default=0), context.budget)
+    meter.budget = budget_for(min(times, default=0), context.budget, rewriter.survey.verifier.is_slow)
     files = [parsed for parsed, why in zip(rewriter.files, obstacles, strict=True) if why is None]
     readings: Readings = {parsed: _readings(parsed, files[:number]) for number, parsed in enumerate(files)}
     await _explore(meter, readings)
-    if meter.refused:
+    if meter.refused and context.is_out_of_time:
+        context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past --budget")
+    elif meter.refused:
         context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past the budget of {meter.budget:,}")
     if spoiled := [each.grade for each in meter.attempts if not each.is_graded]:
         why = str(spoiled[0].reason).partition("\n")[0]
@@ -96,6 +98,8 @@ async def _explore(meter: Meter, readings: Readings) -> None:
     files = list(readings)
     wrong = [(p, each) for n, p in enumerate(files) for each in _wrong_forms(p, readings[p], files[:n])]
     wrong.sort(key=lambda pair: ORDER[pair[1].form])
+    # A grader tends to treat its fields alike, so each form gets one turn before any gets a second.
+    wrong = list(_in_turn(list(alike) for _, alike in groupby(wrong, key=lambda pair: pair[1].form)))
     swept = [(parsed, each) for parsed, each in fields if not each.copy_of and _is_worth_sweeping(each)]
     by_field = ([(*pair, at) for at in other_rows(pair[1], offset)] for offset, pair in enumerate(swept))
     rows = list(islice(_in_turn(by_field), MOST_OTHER_ROWS))

@@ -16,20 +16,22 @@ from gradeproof.probes.outputs.measurements import Reading, Side
 from gradeproof.probes.outputs.output_file import Parsed
 from gradeproof.probes.outputs.rewriter import Rewriter
 from gradeproof.probes.outputs.wrong_forms import FORMS, Change, change, plainly_wrong, rivals_of
+from gradeproof.util.errors import OutOfTime
 
 # The default budget is the largest of these counts that fits in DEFAULT_SECONDS of trials.
 BUDGETS = (400, 200, 100, 50, 25)
+MOST_IF_SLOW = 50  # for a verifier that starts a test runner
 # Each candidate is stored, so a change to a large file counts once for each of these.
 BYTES_PER_CHANGE = 512 << 10
 SMALLEST_MOVE = -9  # as a power of ten of the value. A number that cannot move that far is checked exactly.
 Readings = dict[Parsed, dict[Field, Reading]]
 
 
-def budget_for(trial_seconds: float, allowed_seconds: float | None) -> int:
+def budget_for(trial_seconds: float, allowed_seconds: float | None, is_slow: bool) -> int:
     """Return how many changes to try: as many as fit in `--budget`, or in proportion to one above the default."""
     seconds = DEFAULT_SECONDS if allowed_seconds is None else allowed_seconds
     fitting = next((count for count in BUDGETS if count * trial_seconds <= min(seconds, DEFAULT_SECONDS)), BUDGETS[-1])
-    return int(fitting * min(100, max(1, seconds / DEFAULT_SECONDS)))
+    return int(min(fitting, MOST_IF_SLOW if is_slow else fitting) * min(100, max(1, seconds / DEFAULT_SECONDS)))
 
 
 class Attempt(NamedTuple):
@@ -75,7 +77,12 @@ class Meter:
                 return None
             self._candidates[key] = candidate
             self.spent += 1 + len(step.data or b"") // BYTES_PER_CHANGE
-        grade = await self.rewriter.grade(self._candidates[key])
+        try:
+            grade = await self.rewriter.grade(self._candidates[key])
+        except OutOfTime:
+            self.refused += 1
+            self.spent -= is_new
+            return None
         if is_new:
             self.attempts.append(Attempt(parsed, wrong, self._candidates[key], grade))
         return grade.full_marks if grade.fault in (None, "grader") else None

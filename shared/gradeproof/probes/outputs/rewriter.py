@@ -36,10 +36,10 @@ class Rewriter:
         return self.context.derive(name, kind, Script(solves=True, after=changes + others), self.survey)
 
     async def grade(self, candidate: Candidate) -> Grade:
-        return await self.context.grade(candidate, unchanged=self.control if self.control.state else None)
+        return await self.context.grade(candidate)
 
     async def expect(self, expectations: Iterable[Expectation]) -> None:
-        await self.context.expect(expectations, unchanged=self.control if self.control.state else None)
+        await self.context.expect(expectations)
 
     async def codec_obstacle(self, parsed: Parsed) -> str | None:
         """Write a file through its codec, unchanged. If that loses marks, so would any change; then say why."""
@@ -68,11 +68,14 @@ class Rewriter:
 
 
 async def rewriter_for(context: ProbeContext) -> Rewriter:
-    survey = await context.survey()
+    survey = await context.traced_survey()
     prompt = Prompt(context.facts.prompt, survey)
-    if not survey.outputs:
-        raise NotApplicable("the reference leaves no files")
-    outputs = sorted(survey.outputs, key=lambda output: not prompt.names_file(output.path))
+    used = survey.trace.accesses if survey.trace else {output.path for output in survey.outputs}
+    # A file that neither the prompt nor the verifier knows of is the reference's own scratch.
+    outputs = [output for output in survey.outputs if output.path in used or prompt.names_file(output.path)]
+    if not outputs:
+        raise NotApplicable("the reference leaves no files that the prompt names or the verifier uses")
+    outputs.sort(key=lambda output: not prompt.names_file(output.path))
     if rest := outputs[MOST_FILES:]:
         context.leave_untried(f"changes to {len(rest):,} more of the reference's files, from {rest[0].path}")
     outputs = outputs[:MOST_FILES]

@@ -1,1 +1,1 @@
-"""The reference solution with one part of it changed or left out."""
+"""The reference solution with a step left out, something damaged, or a habit added."""

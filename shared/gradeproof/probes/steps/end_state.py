@@ -14,7 +14,9 @@ from gradeproof.util.text import counted, printable
 
 # Calls `function(task, trial)` in a worker, and caches the result under the name.
 Call = Callable[[Callable[[Any, Trial], Any], str], Awaitable[Any]]
-MOST_PATHS, MOST_IN_FOLDER, SHORT_FILE = 25, 6, 600
+# Whether to report a path: given whether the image lacks it, and what the reference and the candidate leave there.
+Matters = Callable[[str, bool, Entry | None, Entry | None], bool]
+MOST_PATHS, MOST_IN_FOLDER, SHORT_FILE, SHORT_LINES = 25, 6, 600, 12
 
 
 def _inspect(
@@ -27,13 +29,13 @@ async def inspected(
     call: Call, candidate: Candidate, checks: Sequence[bytes] = (), also: Collection[str] = (), run: int = 1
 ) -> Inspection:
     """Run a candidate and some checks in a fresh sandbox. Each `run` is cached by itself."""
-    name = f"inspect {run} {digest(candidate.files)} {checks!a} {sorted(also)!a}"
+    name = f"inspect {run} {candidate.forked} {digest(candidate.files)} {checks!a} {sorted(also)!a}"
     found: Inspection = await call(partial(_inspect, candidate, checks, also), name)
     return found
 
 
 async def state_difference(
-    call: Call, noop: Candidate, state: EndState, references: Sequence[EndState]
+    call: Call, noop: Candidate, state: EndState, references: Sequence[EndState], matters: Matters = lambda *_: True
 ) -> tuple[tuple[str, ...], object]:
     """Compare an end state with two of the reference's or, if there is none, with the untouched image.
 
@@ -47,7 +49,8 @@ async def state_difference(
     entries, in_folder, folded = [], Counter[str](), Counter[str]()
     for path in sorted(state.paths.keys() | first.paths.keys()):
         new, old, again = (side.paths.get(path, image.get(path)) for side in (state, first, second))
-        if lines := list(_entry_difference(old, again, new)):
+        is_new = path in state.added or path in first.added
+        if (lines := list(_entry_difference(old, again, new))) and matters(path, is_new, old, new):
             entries.append((path, new))
             git, is_git, _ = path.partition("/.git/")
             in_folder[folder := f"{git}/.git" if is_git else path.rpartition("/")[0]] += 1
@@ -83,6 +86,12 @@ def _entry_difference(old: Entry | None, again: Entry | None, new: Entry | None)
     if old.kind == new.kind == "file" and old.content == again.content != new.content:
         lines = "" if old.text is None or new.text is None else line_difference(old.text, new.text, context=1)
         yield f"has other contents{_indented(lines)}"
+    elif old.text and again.text and new.text is not None and old.content != again.content:
+        # Some of it differs from run to run, such as a date. The other lines, and their number, still count.
+        first, second, own = (text.splitlines() for text in (old.text, again.text, new.text))
+        if (set(first) & set(second)) - set(own) or len(first) == len(second) != len(own) < SHORT_LINES:
+            lines = line_difference(old.text, new.text, 8)
+            yield f"has other contents, of which some differ in every run{_indented(lines)}"
 
 
 def _indented(lines: str) -> str:

@@ -32,7 +32,7 @@ class OverlayMachine:
     config: Mapping[str, Any]
     spec: Spec
     space: Namespace
-    folders: Sequence[str]  # its own, then that of any saved state under it
+    folders: Sequence[str]  # its own, then those of the saved state and the software under it
     processes: Processes
     requests: IO[bytes]
     reports: IO[bytes]
@@ -143,13 +143,14 @@ class OverlayMachine:
         return self.execute(command, timeout=COMMAND_SECONDS, user="0", workdir="/", environment=variables, **options)
 
     def changes(self) -> dict[str, Change]:
-        image = images_folder() / name_of(self.spec.image) / "root"
+        image, folders = images_folder() / name_of(self.spec.image) / "root", list(self.folders)
+        software = self.space.path(f"{folders.pop()}/upper") if self.spec.software else image
         changes: dict[str, Change] = {}
-        for upper in (f"{folder}/upper" for folder in reversed(self.folders)):
+        for upper in (f"{folder}/upper" for folder in reversed(folders)):
             entries = self.space.run(["find", upper, "-mindepth", "1", "-printf", r"%y/%P\0"]).split(b"\0")[:-1]
             kinds = {os.fsdecode(entry[1:]): entry[:1] for entry in entries}
             for path, kind in kinds.items():
-                was_there = os.path.lexists(f"{image}{path}")
+                was_there = os.path.lexists(f"{image}{path}") or os.path.lexists(f"{software}{path}")
                 # An overlay marks a deleted path with a device, and a replaced folder with an attribute.
                 changes[path] = "deleted" if kind == b"c" else "changed" if was_there else "added"
                 with suppress(OSError):

@@ -31,7 +31,7 @@ CAPABILITIES = (
 )
 SHARED_BYTES, OUTPUT_BYTES = 64 << 20, 640 << 20
 ENTRY_POINT_SECONDS = 1
-MOST_LAYERS = 3
+MOST_LAYERS = 4
 # Making and removing a machine's folders costs a tenth of a small trial, so it is done for many at once.
 BATCH, MOST_LEFT_BYTES, MOST_LEFT_FILES = 32, 16 << 20, 10_000
 ISOLATION = [
@@ -59,7 +59,7 @@ class Runner:
     @contextmanager
     def open(self, spec: Spec) -> Iterator[OverlayMachine]:
         with unpacked(spec.image, spec.bases) as config:
-            layers = [self._layer(spec, config, spec.state)] if spec.state else []
+            layers = [self._layer(spec, config, state) for state in (spec.state, spec.software) if state]
             with self._folder() as own, self._started(spec, config, [own, *layers]) as machine:
                 if spec.workdir:
                     machine.execute(["mkdir", "-p", spec.workdir], timeout=COMMAND_SECONDS, user="0", workdir="/")
@@ -100,15 +100,18 @@ class Runner:
         if state not in self._layers:
             if len(self._layers) >= MOST_LAYERS:
                 self.space.run(["rm", "-rf", self._layers.pop(next(iter(self._layers)))])
-            with self._started(replace(spec, state=None), config, [folder := self._new_folder()]) as machine:
+            with self._started(
+                replace(spec, state=None, software=None), config, [folder := self._new_folder()]
+            ) as machine:
                 restore(machine, state)
             self._layers[state] = folder
+        self._layers[state] = self._layers.pop(state)  # The one that was used longest ago goes first.
         return self._layers[state]
 
     @contextmanager
     def _started(self, spec: Spec, config: Mapping[str, Any], folders: Sequence[str]) -> Iterator[OverlayMachine]:
         own, *layers = folders
-        lower = [f"/images/{name_of(spec.image)}/root", *(f"{layer}/upper" for layer in layers)]
+        lower = [f"/images/{name_of(spec.image)}/root", *(f"{layer}/upper" for layer in reversed(layers))]
         with ExitStack() as stack:
             with ExitStack() as theirs:
                 stdin, (info, info_end) = pipe(stack, stack), pipe(stack, theirs)

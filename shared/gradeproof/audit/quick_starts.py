@@ -1,0 +1,87 @@
+"""Decides which shortcuts the candidates that gradeproof derives for a container task may take.
+
+There are two: a warm verifier, and starting from the files that the reference left. Each is used only if the reference
+gets full marks with it, and the warm verifier only if the no-op's grade stays the same too.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from gradeproof.audit.overlay_screening import same_score, score_words
+from gradeproof.formats.base import FullTask, Trial
+from gradeproof.model.grade import Grade
+from gradeproof.model.survey import Script, Survey
+from gradeproof.model.task import Candidate, CandidateKind, Facts, Warm
+from gradeproof.util.errors import HarnessError
+
+Value = TypeVar("Value")
+InOverlay = Callable[[Callable[[FullTask, Trial], Warm]], Awaitable[Warm]]
+# A wrong candidate may hang, so its quick trial gets this many times the reference's time, and some seconds more.
+PATIENCE, SPARE_SECONDS = 3, 3
+
+
+class Context(Protocol):
+    """The part of `ProbeContext` that this module uses."""
+
+    facts: Facts
+    deep: bool
+
+    def derive(self, name: str, kind: CandidateKind, script: Script, survey: Survey) -> Candidate | None: ...
+
+    async def grade(self, candidate: Candidate) -> Grade: ...
+
+    async def together(self, routines: Iterable[Coroutine[Any, Any, Value]]) -> list[Value]: ...
+
+
+def _warm_up(scratch: Path, task: FullTask, trial: Trial) -> Warm:
+    return task.warm_up(trial, scratch)
+
+
+async def _quick_grade(context: Context, name: str, survey: Survey, *, solves: bool) -> Grade:
+    candidate = context.derive(name, "control", Script(solves=solves), survey)
+    assert candidate
+    return await context.grade(candidate)
+
+
+async def warm_verifier(
+    context: Context, in_overlay: InOverlay | None, scratch: Path
+) -> tuple[Warm | None, str | None]:
+    """Return what a quick trial starts from, and why its verifier starts cold if it does."""
+    if not context.facts.reference:
+        return None, "the task has no reference with which to check it"
+    cold = await context.together(map(context.grade, (context.facts.reference, context.facts.noops[0])))
+    if not cold[0].full_marks:
+        return None, "the reference does not get full marks"
+    longest = max(grade.axes.latency.trial_seconds if grade.axes.latency else 0 for grade in cold)
+    plain = Warm(seconds=PATIENCE * longest + SPARE_SECONDS)
+    if not in_overlay:
+        return plain, "the overlay runner does not run this task"
+    try:
+        warm = (await in_overlay(partial(_warm_up, scratch)))._replace(seconds=plain.seconds)
+    except HarnessError as error:
+        return plain, str(error).partition("\n")[0]
+    if warm == plain:
+        return plain, None  # It has no set-up to skip.
+    names = ("reference", "noop")
+    quick = await context.together(
+        _quick_grade(context, f"warm_{name}", Survey(warm=warm), solves=name == "reference") for name in names
+    )
+    for name, first, second in zip(names, cold, quick, strict=True):
+        if not same_score(first, second):
+            return (
+                plain,
+                f"the {name} gets {score_words(first)} from a cold verifier, and {score_words(second)} from a warm one",
+            )
+    return warm, None
+
+
+async def with_shortcuts(context: Context, survey: Survey, warm: Warm | None) -> Survey:
+    """Return the survey with the warm verifier, and without the reference's files if those alone do not pass."""
+    survey = replace(survey, warm=warm)
+    is_needed = warm and survey.state and context.deep
+    if is_needed and (await _quick_grade(context, "saved_reference", survey, solves=True)).full_marks:
+        return survey
+    return replace(survey, state=None)
