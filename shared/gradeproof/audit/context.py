@@ -33,7 +33,7 @@ from gradeproof.audit.overlay_screening import SCREENED, Screening, in_overlay, 
 from gradeproof.audit.proof import by_cause, contradiction_in, is_confirmed, surprises_of
 from gradeproof.audit.quick_starts import warm_verifier, with_shortcuts
 from gradeproof.audit.trials import Trials
-from gradeproof.formats.base import ScoresReplies, Surveyable, Task, Traceable, Trial, has
+from gradeproof.formats.base import Inspectable, ScoresReplies, Surveyable, Task, Traceable, Trial, has
 from gradeproof.model.claims import Claim, ClaimResult
 from gradeproof.model.findings import Code, MutantResult
 from gradeproof.model.grade import Grade
@@ -52,7 +52,7 @@ Value = TypeVar("Value")
 # Quick starts need one extra trial to validate them, which pays off from this many candidates.
 WORTH_QUICK_STARTS = 4
 # A search is a probe that goes on until its time is up. Without --budget, each may take this long on each task.
-DEFAULT_SECONDS = 300
+DEFAULT_SECONDS, CONTAINER_SECONDS = 300, 60
 SEARCH_SHARE = 0.9
 
 
@@ -86,10 +86,10 @@ class Budget:
     waiting: int = 1  # the tasks whose audit has not begun, and one more
     _began: float | None = None
 
-    @property
-    def for_a_task(self) -> float:
-        """The most that one task's search may take."""
-        return DEFAULT_SECONDS if self.seconds is None else self.seconds
+    def for_a_task(self, task: Task) -> float:
+        """Return the most that one task's search may take."""
+        default = CONTAINER_SECONDS if isinstance(task, Inspectable) else DEFAULT_SECONDS
+        return default if self.seconds is None else self.seconds
 
     def deadline(self) -> float:
         self._began = self._began or time.time()
@@ -161,7 +161,7 @@ class ProbeContext:
         self.progress = self._options.progress
         self.deep = state.deep  # whether the command is `verify`
         self.budget = state.budget.seconds
-        self.search_seconds = state.budget.for_a_task
+        self.search_seconds = state.budget.for_a_task(self.task)
 
     @property
     def grades(self) -> list[Grade]:

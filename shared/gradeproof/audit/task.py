@@ -159,7 +159,13 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
         rewards=rewards,
         untried=tuple(untried),
         coverage=coverage(
-            conclusion, state.mutants, untried, not_selected, rewards, state.budget.for_a_task, state.outside
+            conclusion,
+            state.mutants,
+            untried,
+            not_selected,
+            rewards,
+            state.budget.for_a_task(prepared.task),
+            state.outside,
         ),
         prompt_sha256=prompt_digest(prepared.facts.prompt),
         solved=_is_solved(prepared.task, conclusion),

@@ -184,7 +184,10 @@ def _described(harms: Sequence[Harm]) -> str:
         line for line in lines if not line.startswith("deletes /")
     ]
     for output, edit in _edits(harms).items():
-        changes = difference(output.path, parse(output.data, edit.form), edit).partition("\n")[2]
+        # A dropped row would hide the other changes to its list, so each is told against the whole file.
+        each = [edit] if edit.form == "text" else [Edit(edit.form, *part) for part in edit.value]
+        document = parse(output.data, edit.form)
+        changes = "\n".join(difference(output.path, document, part).partition("\n")[2] for part in each)
         lines.append(f"changes parts of {output.path} that the reference keeps:\n{textwrap.indent(changes, '  ')}")
     return "\n".join(f"  {line}" for line in lines)
 
