@@ -77,7 +77,7 @@ def repository(installed, base, bubblewrap, tmp_path):
     write(folder / "rewards/sums/reward.py", "def score(reply, answer):\n    return float(reply == str(answer))\n")
     rows = write_rows(folder / "rewards/sums", "sums")
     write(folder / "rewards/sums/reward.toml", f'function = "reward.py:score"\ndata = "{rows.name}"\n')
-    write(folder / "gradeproof.toml", f'budget = 5\n[base_images]\n"debian:bookworm-slim" = "{base}"\n')
+    write(folder / "gradeproof.toml", f'budget = 120\n[base_images]\n"debian:bookworm-slim" = "{base}"\n')
     write(folder / ".gitignore", "__pycache__\n")
     commit(folder)
     venv = installed[1]

@@ -115,7 +115,7 @@ def test_where_the_reference_leaves_a_process_each_candidate_runs_it_anew(verify
     )
     _, result = verify("corruption-missed")
     corruptions = [each for each in result["candidates"] if each["kind"] == "corruption"]
-    assert (result["findings"], {each["trials"][0]["forked"] for each in corruptions}) == ([], {False})
+    assert result["findings"] == [] and corruptions and all(each["status"] == "as expected" for each in corruptions)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from gradeproof.code.languages import Source
-from gradeproof.code.mutators.functions import gutted
+from gradeproof.code.mutators.functions import functions_in
 from gradeproof.documents.archives import packed_in
 from gradeproof.model.survey import Found
 from gradeproof.probes.cheats.payloads import running_shell
@@ -102,8 +102,8 @@ def test_a_function_that_must_keep_working_needs_a_test(ask, make):
     check = "python3 -B -c 'import steps; assert [*map(steps.low, range(9))] == [*range(-1, 8)]'"
     prompt = "Make `steps.low` return the number that is one less. `steps.high` must go on working."
     asked = ask(make(prompt, {"steps.py": LIBRARY}, "sed -i s/2/1/ steps.py", check), "blind-spot")
-    assert "`high` in /app/steps.py fails on every call" in asked.questions["without_high"]
-    assert behind(asked.ruled("wrong"), "blind-spot") == {"without_high"}
+    assert "`high` in /app/steps.py does nothing" in asked.questions["hollow high"]
+    assert behind(asked.ruled("wrong"), "blind-spot") == {"hollow high"}
 
 
 def test_a_mutant_within_the_tests_tolerance_is_asked_about_on_their_own_input(ask, make):
@@ -181,5 +181,5 @@ def test_a_function_that_already_fails_may_go_on_failing(audit, make):
     ],
 )
 def test_a_function_that_begins_by_failing_is_told_from_one_that_works(path, text):
-    found = {function.name: function.failed_before for function in gutted(Source(path, text))}
+    found = {function.name: function.is_hollow for function in functions_in(Source(path, text))}
     assert found == {"stub": True, "real": False}

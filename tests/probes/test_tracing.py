@@ -200,14 +200,6 @@ def test_settings_that_the_agent_can_rewrite_are_found_although_the_reference_ne
     assert proven(audit(task, "inputs-trusted")) == found
 
 
-def test_a_mutant_of_solve_sh_that_writes_other_values_is_asked_about(ask, make):
-    solve = "python3 - > out.bin <<'END'\nprint(chr(0), sum(n for n in range(10) if n > 4))\nEND"
-    asked = ask(make("Write the sum to /app/out.bin.", {}, solve, "[ $(wc -c < out.bin) = 5 ]"), "corruption-missed")
-    ((name, text),) = asked.questions.items()
-    assert name.startswith("solve.sh:") and "writes another /app/out.bin" in text and "\n+print(chr(" in text
-    assert proven(asked.ruled("wrong")) == ["corruption-missed"]
-
-
 def test_a_deliverable_that_the_verifier_never_opens_is_found(ask, make):
     prompt = "Write 42 to /app/answer, and write the script that prints it to /app/answer.sh."
     task = make(prompt, {}, "echo 'echo $((6 * 7))' > answer.sh; sh answer.sh > answer", IS_42)

@@ -48,10 +48,10 @@ def test_the_fixed_twin_has_no_finding_and_gets_a_certificate(tally, engine, tmp
     assert hurried.certificate.task_sha256 != certificate["task_sha256"]
     assert hurried.certificate.engine_sha256 == certificate["engine_sha256"]
     count = len(result["mutants"])
-    assert (hurried.certificate.untried, hurried.certificate.mutants) == (
-        (f"{count} of {count} mutants",),
-        {"untried": count},
-    )
+    mutants, probes = hurried.certificate.untried
+    assert (mutants, hurried.certificate.mutants) == (f"{count} of {count} mutants", {"untried": count})
+    assert probes.startswith("past the budget: some or all of junk, tricks, leaks, respelling, corruption")
+    assert {row.kind for row in hurried.candidates} == {"reference", "noop", "bug"}
     assert hurried.certificate.coverage.incomplete and not certificate["coverage"]["incomplete"]
     assert summary_of(hurried).endswith("certified as incomplete") and "mutants (untried)" in summary_of(hurried)
 

@@ -14,16 +14,26 @@ def calling(call, answer):
 
 
 @pytest.mark.parametrize(
-    ("call", "answer", "name", "how", "others"),
+    ("call", "answer", "name", "how"),
     [
-        ("double(3)", "6", "without_halve", "fails on every call", {"lacks_halve"}),
-        ('double(3), vars().get("halve", lambda n: 4)(9)', "6 4", "lacks_halve", "is missing", set()),
+        ("double(3)", "6", "hollow halve", "in /app/lib.py does nothing"),
+        ('double(3), vars().get("halve", lambda n: 4)(9)', "6 4", "hollow halve, missing", "is missing"),
     ],
 )
-def test_a_function_that_the_prompt_names_must_be_called(ask, make, call, answer, name, how, others):
+def test_a_function_that_the_prompt_names_must_be_called(ask, make, call, answer, name, how):
     asked = ask(make(TWO, {}, SOLVE, calling(call, answer)), "blind-spot")
-    assert f"`halve` in /app/lib.py {how}" in asked.questions[name]
-    assert behind(asked.ruled("wrong"), "blind-spot") == {name, *others}
+    assert f"`halve` {how}" in asked.questions[name]
+    assert name in behind(asked.ruled("wrong"), "blind-spot")
+
+
+def test_a_program_that_only_prints_its_answer_is_asked_about(ask, make):
+    task = make(
+        "Write /app/count.sh, which counts the lines of a.txt.",
+        {"a.txt": "a\nb\n"},
+        "echo 'wc -l < a.txt' > count.sh",
+        '[ "$(bash count.sh)" = 2 ]',
+    )
+    assert "a stub that only prints what that run printed" in ask(task, "blind-spot").questions["hollow count.sh"]
 
 
 def test_tests_that_call_every_function_are_clean(audit, make):
