@@ -151,6 +151,8 @@ class Calibrator:
         if not (self._declared_top or fit.merit[0]):
             if unsolved := self._unsolved_programs(fit):
                 lack = "its rows have no solution, so no reply is known to be right; --example-field names one"
+                if any(is_program(code_in(row.answer or "")) for row in fit.rows):
+                    lack = f"no row's solution gets full marks. {diagnosis.advice(fit)}"
                 return replace(common, problem=lack, rows=unsolved, runs_programs=True, follows_gold=True), fit
             fit = self._searched(fit) or fit
             common = self._common(fit)

@@ -42,6 +42,10 @@ def names_used(function_source: str) -> set[str] | None:
     nodes = [node for line in function.body for node in ast.walk(line)]
     names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     dotted = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name))
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Name(id="getattr"), args=[ast.Name(id=holder), ast.Constant(value=name), *_]):
+                names.add(f"{holder}.{name}")
     return None if "locals" in names else names | set(map(ast.unparse, dotted))
 
 

@@ -89,6 +89,11 @@ def lm_eval(doc, results):
     return {"exact_match": int(results[0].strip() == doc["answer"])}
 
 
+def reads_attributes(problem, submission):
+    """texts clean"""
+    return submission == getattr(problem, "answer", None)
+
+
 def counts(completion, answer):
     """texts clean"""
     return {"total": 1, "correct": int(completion == answer)}
