@@ -14,6 +14,7 @@ from gradeproof.model.rewards import SLOT, Row
 from gradeproof.rewards import columns
 from gradeproof.rewards.columns import GOLD, GOLD_LIKE, PROMPT, is_conversation, spelled, text_of, value_at, with_value
 from gradeproof.rewards.conventions import Binding, bindings
+from gradeproof.rewards.programs import code_in, is_program
 from gradeproof.rewards.rollouts import own_rows
 from gradeproof.rewards.source_code import strings_in
 from gradeproof.rewards.subject import Subject, weights_of
@@ -213,7 +214,10 @@ class Data:
         beside = [name for name in dict.fromkeys(beside) if name not in [gold for gold, _ in golds if is_named]]
         own = [(name, name, is_named) for name, is_named in golds]
         examples = [(first, name, is_named) for name in beside[:MOST_FIELDS]]
-        return list(dict.fromkeys([*own, *examples] if is_named else [*examples, *own])) or [(None, None, False)]
+        choices = list(dict.fromkeys([*own, *examples] if is_named else [*examples, *own]))
+        # A column of programs comes first, since it is slow to run the tests themselves as a reply in every form.
+        choices.sort(key=lambda choice: not is_program(code_in(str(value_at(records[0], choice[1])))))
+        return [*choices] or [(None, None, False)]
 
     def spec_read(self, reading: Reading, at: int | None = None) -> list[str]:
         """Return what a function, or one part of a sum, reads beside the reply and the gold answer."""
