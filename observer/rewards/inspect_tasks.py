@@ -22,9 +22,9 @@ MODEL = "mockllm/model"
 
 def _use_no_provider() -> None:
     """Let every model's name stand for the mock one, so that no provider's library or key is needed."""
-    get_model = importlib.import_module("inspect_ai.model").get_model
+    get_model: Any = importlib.import_module("inspect_ai.model").get_model
     for name, module in list(sys.modules.items()):
-        if name.startswith("inspect_ai") and vars(module).get("get_model") is get_model:
+        if name.startswith("inspect_ai") and get_model in [vars(module).get("get_model")]:
             vars(module)["get_model"] = lambda *_, **__: get_model(MODEL)
 
 

@@ -45,7 +45,7 @@ def names_used(function_source: str) -> set[str] | None:
     for node in nodes:
         match node:
             case ast.Call(func=ast.Name(id="getattr"), args=[ast.Name(id=holder), ast.Constant(value=name), *_]):
-                names.add(f"{holder}.{name}")
+                names.add(f"{holder}.{name!s}")
     return None if "locals" in names else names | set(map(ast.unparse, dotted))
 
 
