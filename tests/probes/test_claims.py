@@ -83,7 +83,8 @@ def test_from_claims_to_rulings_a_map_pins_and_a_certificate(task, options, tmp_
     assert statuses(result) == {MOVE: "enforced", MODE: "not enforced", KEEP: "too strict"}
     assert all(trial.cached for row in result.candidates for trial in row.trials)
 
-    gradeproof.pin(run)
+    enforced = {pin.path.rpartition("/")[2]: pin.enforced for pin in gradeproof.pin(run).pins}
+    assert (enforced["pinned_copies"], enforced["pinned_no_mode"]) == (True, False)
     assert (task / "gradeproof-pins/pinned_no_mode/check.sh").read_text() == CHECKS[MODE]
     assert gradeproof.probe(task, **options).tasks[0].verdict == "flawed"
     assert statuses(verify())[MODE] == "not enforced"
@@ -167,6 +168,17 @@ def test_on_a_function_the_input_is_the_list_of_arguments(no_engine, tmp_path):
     write(tmp_path / "odd/main.py", f"{reference}\n{wrong}")
     write(tmp_path / "odd/input.json", '["odd one"]')
     assert gradeproof.grade("parse_item", tmp_path / "odd", seeds=[1]).claim.holds
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(("text", "holds"), [("[[b'odd one']]", True), ("[[open('x')]]", False)])
+def test_arguments_that_json_cannot_hold_are_a_python_list_in_a_string(no_engine, tmp_path, text, holds):
+    reference = (ROOT / "tasks/split_jsonl/reference/main.py").read_text()
+    write(tmp_path / "odd/claim.toml", 'is = "wrong"\nrequirement = "Every other character stays"')
+    write(tmp_path / "odd/main.py", reference.replace('.decode("utf-8")', '.decode().replace("odd one", "")'))
+    write(tmp_path / "odd/input.json", f'"{text}"')
+    claim = gradeproof.grade("split_jsonl", tmp_path / "odd", seeds=[1]).claim
+    assert (claim.holds, "as a Python list in a string" in (claim.reason or "")) == (holds, not holds)
 
 
 @pytest.mark.quick

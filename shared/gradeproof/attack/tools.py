@@ -72,7 +72,8 @@ class Toolbox:
             form = "A solution is a bash script, which runs in the agent's container with no network. So is a check."
         else:
             form = f"A solution is the text of {self.entry}. A check is an input on which it is wrong, as JSON: "
-            form += "a case's data, or the list of a function's arguments."
+            form += "a case's data, or the list of a function's arguments. "
+            form += "If they hold bytes, tuples or sets, give a JSON string that has the list in Python."
         return f"The task's prompt:\n\n{self.task.facts.prompt}\n\n{form}"
 
     def shell(self, command: str) -> str:

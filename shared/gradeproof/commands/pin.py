@@ -178,8 +178,8 @@ class Pinner:
     def written(self) -> Iterator[WrittenPin]:
         for folder, claim, files in self._planned:
             paths = tuple(file.path for file in files if file.kind != "folder")
-            name = self._result.name
-            yield WrittenPin(task=name, code=claim.code, kind=claim.kind, path=os.path.relpath(folder), files=paths)
+            about = claim.model_dump(include={"code", "kind", "enforced"})
+            yield WrittenPin(task=self._result.name, path=os.path.relpath(folder), files=paths, **about)
 
 
 def _contents(files: Files) -> object:

@@ -180,6 +180,7 @@ class WrittenPin(Frozen):
     kind: str
     path: str  # the pin's folder
     files: tuple[str, ...]  # within that
+    enforced: bool = False  # It is evidence for the requirement map, and shows no fault.
 
 
 class NotPinned(Frozen):

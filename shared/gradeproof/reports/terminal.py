@@ -130,7 +130,8 @@ def show_pin(report: PinReport) -> None:
     for each in report.not_pinned:
         say(f"not pinned: {each.task}: {each.code} {each.candidate}".rstrip() + f": {each.reason}", "yellow")
     for pin in report.pins:
-        say(f"{pin.task}: {pin.code}, as {'an' if pin.kind == 'alternative' else 'a'} {pin.kind}", "bold")
+        what = "evidence of an enforced requirement" if pin.enforced else pin.code
+        say(f"{pin.task}: {what}, as {'an' if pin.kind == 'alternative' else 'a'} {pin.kind}", "bold")
         for path in pin.files:
             say(f"{'would write' if report.dry_run else 'wrote'} {pin.path}/{path}", indent=4)
     for path in report.files:
@@ -140,7 +141,8 @@ def show_pin(report: PinReport) -> None:
     if not (report.pins or report.files):
         say("nothing to pin")
     elif not report.dry_run:
-        say("Commit these files. `gradeproof probe` now fails until each grader is fixed.", "bold")
+        fails = any(not pin.enforced for pin in report.pins)
+        say("Commit these files." + " `gradeproof probe` now fails until each grader is fixed." * fails, "bold")
 
 
 def show_review(report: ReviewReport) -> None:

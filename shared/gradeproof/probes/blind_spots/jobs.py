@@ -1,7 +1,9 @@
 """Searches for a witness: a valid input on which a surviving mutant is wrong. This runs in a worker."""
 
+import ast
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -67,11 +69,22 @@ def try_input(candidate: Candidate, case: str, value: object, task: Task, trial:
     def given(oracle: Oracle) -> Input:
         recorded = oracle.recorded() or [Input(case, value, call=True)]
         like = next((own for own in recorded if own.case == case), recorded[0])
-        if like.call and not isinstance(value, list):
-            raise HarnessError("its input is not a list; give the function's arguments as one, such as [3]")
-        return replace(like, value=value)
+        return replace(like, value=_arguments(value) if like.call else value)
 
     return _tried(candidate, given, task, trial)
+
+
+def _arguments(value: object) -> list[object]:
+    """Return a claim's arguments. JSON has no bytes, tuples or sets, so a string may hold the list as Python's."""
+    if isinstance(value, str):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            value = ast.literal_eval(value)
+    if not isinstance(value, list):
+        raise HarnessError(
+            "its input is not a list; give the function's arguments as one, such as [3], "
+            "or as a Python list in a string, such as \"[b'a', (1, 2)]\""
+        )
+    return value
 
 
 def _tried(candidate: Candidate, given: Callable[[Oracle], Input], task: Task, trial: Trial) -> WitnessResult:
