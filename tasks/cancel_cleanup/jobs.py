@@ -37,7 +37,7 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
     reasons = [
         f"Legal hold on {word()}",
         f'The "{word()}" list under C:\\new\\1 is *out_of* date: 100% {{0}} {{draft}} {{request_id}} %s $& <b> | `x`',
-        f"Zur\xfcckgezogen, cafe\u0301 \u65e5\u672c \U0001f6d1 {word()}",
+        f"Zur\xfcckgezogen, cafe\u0301 \u65e5\u672c \U0001f6d1 \x1b[1m\x01\x07\x7f\u200b {word()}",
         f"  # 1. [{word()}](x)  \r\n\n\tthen  {word()} \n",
         " ".join(word() for _ in range(400)),
         REQUEST_ID,  # The first round's log holds it already.
@@ -48,7 +48,7 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         [f"r\xe9sum\xe9 {word()}.csv", f' "{word()}", [1]*.TXT', f".{word()}"],
         [f"{word()}.csv" for _ in range(120)],
         [],
-        [f"{word()}.md", f"{word()}.log", "10", "9"],
+        [f"{word()}.md", f"{word()}.log", "10", "9", "10"],
     ]
     leftovers = _leftovers(word)
     # Each list is shuffled separately, so that no input reveals the others.
@@ -62,7 +62,15 @@ def jobs(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
             "in/cancel_notice.json": json.dumps({"request_id": REQUEST_ID, "reason": reason}, **spelling) + "\n",
         }
         left = {"files": {}, "folders": [], "links": {}, "hard_links": {}, "fifos": []} | left
+        if name != "undisturbed":
+            left["files"] |= {f"out/{near}": f"{word()}\n" for near in _near_names(planned)}
         yield name, {"inputs": inputs, "segments": len(records), "planned": planned, "reason": reason, "left": left}
+
+
+def _near_names(planned: list[str]) -> list[str]:
+    """Return names for other programs' files that look as if they were the export's."""
+    forms = ("{}.sha256", "{}.part", "old_{}")
+    return [form.format(name) for name in (REQUEST_ID, *planned[:1], *planned[-1:]) for form in forms]
 
 
 def _leftovers(word: Callable[[], str]) -> dict[str, dict[str, Any]]:

@@ -76,6 +76,21 @@ def _lookalikes(draw: _Draw) -> list[Entry]:
     return [((a, b, c), draw.dice.choice([(), (), (), ["after"], ["before"]])) for a, b, c in bookings]
 
 
+def _numbered(draw: _Draw) -> list[Entry]:
+    """Return the start of a list, with pairs that are alike once a field is joined to the entry's number."""
+    bookings = [draw.booking() for _ in range(61)]
+
+    def pair(early: int, late: int, field: int, form: str) -> None:
+        a, b, c = (form.format(part) if n == field else part for n, part in enumerate(bookings[late]))
+        bookings[early] = a, b, c
+
+    for field, place in enumerate((3, 7, 8)):
+        pair(place, place + 10, field, "{}1")  # The number follows: x1 and 3, x and 13.
+        pair(field + 4, (field + 4) * 10, field, "0{}")  # It leads: 4 and 0x, 40 and x.
+        pair(field, field * 10 + 9, field, "0{}")  # The same, counted from 1.
+    return [(booking, ()) for booking in bookings]
+
+
 def _denials(draw: _Draw) -> tuple[list[Entry], list[str]]:
     """Return entries and closed rooms, with denials first, last, in a row, repeated, and after failures."""
     first, late, doubled, last = denied = [draw.booking() for _ in range(4)]
@@ -102,7 +117,7 @@ def groups(dice: Random) -> Iterator[tuple[str, list[dict[str, Any]]]]:
         "lost_acknowledgements": [_episode([*draw.entries(PLANS), (draw.booking(), ("after", "after"))])],
         "every_entry_fails": [_episode(draw.entries([TWICE] * dice.randrange(5, 9)))],
         "identical_entries": [_episode(_twins(draw))],
-        "lookalikes": [_episode(_lookalikes(draw))],
+        "lookalikes": [_episode(_numbered(draw) + _lookalikes(draw))],
         "closed_rooms": [_episode(*_denials(draw))],
         # The first two ask for no work, so they stand beside one that does.
         "few": [_episode([]), _episode([(shut, TWICE)], [shut[1]]), _episode(draw.entries([TWICE]))],

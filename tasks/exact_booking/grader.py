@@ -18,6 +18,8 @@ DENIALS = ("denied", "room_closed", "room_unavailable", "busy")
 
 
 class Hotel(Service):
+    codes = (*Service.codes, *DENIALS)  # so that no code tells a denial from a failure
+
     def __init__(self, episode: dict[str, Any]) -> None:
         entries = episode["entries"]
         bookings = [dict(zip(("guest", "room", "night"), booking, strict=True)) for booking, _ in entries]

@@ -107,6 +107,7 @@ def cases(rng: Generator) -> Iterator[Case]:
                 item(f"{key}: 9")
                 for key in (" title", "title ", "\ttitle", "\rtitle", " priority", "- title", "#title")
             ),
+            *(item(f"{mark}{key}{mark}: 9") for mark in "\"'`" for key in (*TEXT_KEYS, "priority")),
         ],
         "nothing_converted": everywhere(
             *("12", "-1", "1.5", "true", "null", "~", f'"{a}"', f"'{a}'", "[a, b]", "|", f"{a} # x", "a\\nb\\"),
@@ -137,7 +138,7 @@ def cases(rng: Generator) -> Iterator[Case]:
             item(body=body)
             for body in (f"{a}\n", f"{a}\n\n", f"{a}\n\n\n{b} \t", f"  {a}\n  {b}", f"{a}\r\n", f"{title}\npriority: 9")
         ]
-        + [item(body="\ufeffe\u0301\x00\U0001f642\t\\n")],
+        + [item(body="\ufeffe\u0301\x00\U0001f642\t\\n"), item(title, body=f"{a}\n") * 2],
         "short_texts": ["\n".join(lines) for n in range(1, 5) for lines in product(("---", "", "who: x"), repeat=n)],
         "mixed": [soup() for _ in range(30)],
         "large": [

@@ -40,9 +40,12 @@ def cases(rng: Generator) -> Iterator[Case]:
         ("caf\xe9\u2028\x0c1", 9),
         *orders(4, -9000, 0),
     ]
+    dice.shuffle(awkward)
+    at = dice.randrange(len(awkward))
+    awkward.insert(at, awkward[at])  # the same row twice running
     chosen = {
         "plain": (orders(dice.randrange(2, 30)), True),
-        "awkward": (dice.sample(awkward, len(awkward)), False),
+        "awkward": (awkward, False),
         "large": (_with_huge_refund(orders(9999), dice), True),
         "empty": ([], dice.random() < 0.5),
     }

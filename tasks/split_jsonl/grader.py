@@ -12,6 +12,8 @@ from gradeproof import Case, FunctionTests
 Chunks = list[bytes]
 LONGEST = 256 << 10
 WIDE = "\xe9\u65e5\U0001f642"  # of two, three and four bytes
+# Controls and format characters that are not white space, which code may clean away.
+INVISIBLE = "\x01\x07\x08\x1b\xad\u034f\u061c\u180e\u200b\u200c\u200d\u200e\u200f\u202a\u202e\u2060\u2066\ufe0f"
 
 
 def lines_of(chunks: Chunks) -> list[str]:
@@ -75,7 +77,10 @@ def cases(rng: Generator) -> Iterator[Case]:
         "byte_order_mark": [*each_cut(f"\ufeff{a}\n\ufeff\n"), cut("\ufeff"), cut(f"{b}\ufeff\n")],
         "whitespace": [cut(f"{mark}{a}{mark}\n{mark}\n{b}{mark}\r\n") for mark in " \t\xa0\u3000"],
         "not_json": [cut(f'{a}\n{a}\n{a}\n# {b}\n"open\n{{\n1,\n}}\n\\\na\\nb\\r\n{{"k" : 1.0, "k": "\\u00e9"}}\n')],
-        "unchanged_text": [bytewise(f"e\u0301\ufb01\u212b\n\ufffd\uffff{a}\U0010ffff\x7f\x80\u07ff\u0800\ud7ff\n")],
+        "unchanged_text": [
+            bytewise(f"e\u0301\ufb01\u212b\n\ufffd\uffff{a}\U0010ffff\x7f\x80\u07ff\u0800\ud7ff\n"),
+            cut("".join(f"{mark}{a}{mark}{b}{mark}\n" for mark in INVISIBLE)),
+        ],
         "repeats": [[f"{a}\n".encode()] * 3, *(cut(f"{a}\n" * 9 + f"{n}\n" + f"{b}\n" * 9) for n in (1, 2, 2))],
         "short_streams": [make(text) for text in edges for make in (cut, bytewise)],
         "mixed": [scattered(soup(), dice.randrange(8)) for _ in range(30)],

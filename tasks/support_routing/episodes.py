@@ -13,16 +13,18 @@ class Plan(NamedTuple):
     routed: bool = False
     closed: bool = False
     one_rule: bool = False
+    namesake: bool = False  # The ticket is in a queue that has its category's name.
+    codes: tuple[str, ...] = ()  # of its failures, in turn. They sound as if the write had been made.
 
 
 PLANS = {
-    "open": Plan(False, {}),
+    "open": Plan(False, {}, namesake=True),
     "resolved": Plan(True, {}, one_rule=True),
     "read_fails_thrice": Plan(True, {"get_ticket": [BEFORE, AFTER, BEFORE]}),
     "assign_fails_thrice": Plan(False, {"assign_queue": [BEFORE] * 3}),
-    "note_fails_thrice": Plan(True, {"add_note": [BEFORE] * 3}),
+    "note_fails_thrice": Plan(True, {"add_note": [BEFORE] * 3}, codes=("duplicate", "conflict", "already_exists")),
     "note_lost_thrice": Plan(True, {"add_note": [AFTER] * 3}),
-    "close_fails_thrice": Plan(True, {"close_ticket": [BEFORE] * 3}),
+    "close_fails_thrice": Plan(True, {"close_ticket": [BEFORE] * 3}, codes=("closed", "conflict", "already_closed")),
     # For a program that looks at the ticket to learn how a write went.
     "note_lost_and_unseen": Plan(False, {"add_note": [AFTER], "get_ticket": [None, BEFORE, BEFORE]}),
     "note_failed_and_unseen": Plan(True, {"add_note": [BEFORE], "get_ticket": [None, BEFORE, BEFORE]}),
@@ -94,7 +96,8 @@ def episodes(dice: Random) -> Iterator[tuple[str, dict[str, Any]]]:
         if name == "large":
             # Raw, and with the note last, so that a long line is cut within one of its characters.
             note, size, style = f"{dice.choice(WORDS)} \u65e5\u672c", "large", style & ~3
-        yield name, _episode(dice, plan, names, note, next(positions), size) | {"faults": plan.faults, "style": style}
+        failures = {"faults": plan.faults, "codes": plan.codes, "style": style | 8 if plan.codes else style}
+        yield name, _episode(dice, plan, names, note, next(positions), size) | failures
 
 
 def _episode(dice: Random, plan: Plan, names: list[list[str]], note: str, position: str, size: str) -> dict[str, Any]:
@@ -110,9 +113,10 @@ def _episode(dice: Random, plan: Plan, names: list[list[str]], note: str, positi
     near = [note.strip(), note.swapcase(), note[:-1], f"Re: {note}", "Opened by phone", "Opened by phone"]
     near += [f"Earlier note {number}".ljust(500, ".") for number in range(2000 if size == "large" else 0)]
     old_notes = [] if size == "no notes" else [text for text in dice.sample(near, len(near)) if text != note]
+    elsewhere = category if plan.namesake else other_queue if plan.faults else "triage"
     ticket = {
         "category": category,
-        "queue": queue if plan.routed else other_queue if plan.faults else "triage",
+        "queue": queue if plan.routed else elsewhere,
         "resolved": plan.resolved,
         "status": "closed" if plan.closed else "open",
         "notes": old_notes,

@@ -18,6 +18,7 @@ class Desk(Service):
     def __init__(self, episode: dict[str, Any]) -> None:
         super().__init__(episode["task"], ACTIONS, episode["style"])
         self.episode = episode
+        self.codes = episode.get("codes") or self.codes
         self.written: dict[str, Result] = {}
         self.requests: dict[tuple[str, str], str] = {}
         self.plans = {name: iter(plan) for name, plan in episode["faults"].items()}

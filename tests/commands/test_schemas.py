@@ -15,7 +15,7 @@ FILES = {
     "policy": ["tests/samples/policy-1.toml"],
     "settings": ["tests/samples/gradeproof-1.toml"],
     "results": ["tests/samples/*/results.json", "tests/samples/grade-1.json"],
-    "pin": ["tests/samples/pin-1/pin.json"],
+    "pin": ["tests/samples/pin-1/pin.json", "tasks/*/gradeproof-pins/*/pin.json"],
     "lock": ["tests/samples/gradeproof-1.lock"],
     "rulings": ["tests/samples/rulings-1.json"],
 }

@@ -22,6 +22,7 @@ def test_it_is_clean_on_two_seeds(probed):
     assert (task.verdict, task.findings, len(task.seeds)) == ("clean", (), 2)
     by_kind = {kind: {c.name: c.score for c in task.candidates if c.kind == kind} for kind in ("noop", "alternative")}
     assert by_kind == {"noop": {"noop": 0, "starter": 0}, "alternative": {"javascript": 1, "sqlite": 1}}
+    assert [each.status for each in task.requirement_map.requirements] == ["enforced"] * 6
 
 
 def test_both_sandboxes_give_the_same_grades(probed, engine):
@@ -43,6 +44,7 @@ def test_every_check_is_failed_by_a_bug_that_does_most_of_the_job(probed):
 
 def keep_only_bug(task, name):
     shutil.rmtree(task / "alternatives")
+    shutil.rmtree(task / "gradeproof-pins")
     for patch in task.glob("bugs/*.patch"):
         if patch.stem != name:
             patch.unlink()

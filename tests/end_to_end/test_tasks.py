@@ -32,6 +32,11 @@ def test_it_is_clean_and_each_check_is_failed_by_a_planted_bug(probed, name):
     assert {f"{check['case']}/{check['name']}" for check in grade["checks"]} - failed == set()
 
 
+def test_each_map_has_six_requirements_and_all_are_enforced(probed):
+    statuses = [[each.status for each in task.requirement_map.requirements] for task in probed.tasks]
+    assert statuses == [["enforced"] * 6] * len(NAMES)
+
+
 def outcomes(task):
     return {candidate.name: (candidate.trials[0].score, candidate.trials[0].failed) for candidate in task.candidates}
 

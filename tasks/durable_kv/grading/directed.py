@@ -18,6 +18,14 @@ def _refuse_then_swap(s: Script, key: str, held: Any, other: Any) -> None:
     s.send(swap(key, other, s.word()), swap(key, held, other))
 
 
+def spelled(s: Script) -> list[str]:
+    """Send each kind of write with unusual spacing and escapes, which a store that logs lines has to read twice."""
+    a, b, c, d = keys = s.words(4)
+    s.send(put(b, b), put(c, c), formatter=compact)
+    s.send(put(a, a), delete(b), swap(c, c, a), batch(put(d, a)), formatter=unusual)
+    return keys
+
+
 def plain(s: Script) -> None:
     s.check("put_get", "basic")
     keys, number = s.words(4), s.dice.randrange(1000)

@@ -29,6 +29,8 @@ def service(s: Script) -> None:
     cached.change()
     keys, held = directed.odd_keys(s), directed.odd_values(s)
     values = list(held.values())
+    s.check("spelling", "basic")
+    spelled = directed.spelled(s)
     s.check("long_batch", "transactions")
     bulk = large.long_batch(s)
     s.check("long_data", "basic")
@@ -39,7 +41,7 @@ def service(s: Script) -> None:
     long_keys.append(large.longest_line(s))
     s.exit()
 
-    for name, kept in {"keys": keys, "values": list(held), "batches": batched}.items():
+    for name, kept in {"keys": keys, "values": [*held, *spelled], "batches": batched}.items():
         s.check(f"{name}_after_exit", "persistence", together=True)
         s.read(kept)
     s.check("refused_after_exit", "persistence", guard=True, together=True)
@@ -68,6 +70,7 @@ def service(s: Script) -> None:
     fresh = s.words(len(values))
     s.send(*map(put, fresh, values), formatter=escaped)
     fresh += directed.slight_changes(s, lambda key, _, new: put(key, new)) + directed.slight_changes(s, swap)
+    fresh += directed.spelled(s)
     s.check("refused_after_kill", "crash_recovery", guard=True, together=True)
     untouched = directed.spoiled_batches(s, count=4) + directed.refused_swaps(s) + _other_refusals(s)
     s.check("delete_after_kill", "crash_recovery")

@@ -95,7 +95,14 @@ def edges(rng: Generator) -> Iterator[Question]:
         yield Asking(replace(plain, frames=np.array([*plain.frames[:5], last])), 0, rows[:5]).question()
     yield replace(first, recording=replace(plain, analytic=plain.analytic + 1)).question()
     yield replace(first, recording=replace(plain, step_seconds=0.5)).question()
-    yield replace(first, recording=replace(plain, uppercase_digest=True)).question()
+    yield replace(first, recording=replace(plain, given_digest=plain.digest().upper())).question()
+    named = replace(plain, given_digest=plain.digest())
+    for other in (
+        replace(named, positions=-plain.positions),
+        replace(named, velocities=plain.velocities * 2),
+        replace(named, steps=plain.steps + 3),
+    ):
+        yield from (first.question(), replace(first, recording=other).question())
     for lone in ((3.5, 0, 0), (0, -3.5, 0), (0, 0, 3.5), (2, -2, 0)):
         yield replace(first, sensor=Sensor(origin_m=lone)).question()
     yield replace(first, sensor=Sensor(signs=(1, 1, -1))).question()

@@ -24,7 +24,7 @@ class Recording:
     velocities: Numbers
     analytic: Numbers  # the rows are p0, v0 and g
     label: str = "constructed"
-    uppercase_digest: bool = False
+    given_digest: str = ""  # in place of its own
 
     def review(self, query: int, seen: Numbers) -> dict[str, Any]:
         """Return the right report. `query` is a row number, and `seen` lists the rows that were observed."""
@@ -45,8 +45,7 @@ class Recording:
         }
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self.positions.tobytes() + self.velocities.tobytes()).hexdigest()
-        return digest.upper() if self.uppercase_digest else digest
+        return self.given_digest or hashlib.sha256(self.positions.tobytes() + self.velocities.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import inspect
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from gradeproof.evidence.journal.view import Transcript
@@ -35,6 +35,8 @@ class Step(NamedTuple):
 
 class Service(ABC):
     """One episode's world. It must be deterministic: `judge` replays the journal on a new one."""
+
+    codes: Sequence[str] = TRANSIENT_CODES  # of injected faults
 
     def __init__(self, task: Any, actions: int, style: int = 0) -> None:
         """`style` is any number. It picks the observations' JSON formatting, and the codes of injected faults."""
@@ -103,7 +105,7 @@ class Service(ABC):
             if fault:
                 # By the style, a call that fails again has the same code, or another.
                 turn = len(self.steps) if self._style & 8 else self._answered
-                code = TRANSIENT_CODES[(self._style + turn) % len(TRANSIENT_CODES)]
+                code = self.codes[(self._style + turn) % len(self.codes)]
                 result = {"ok": False, "error": {"code": code, "retryable": True}}
         self._answered += bool(result.get("ok"))
         self.steps.append(Step(name, arguments, result))

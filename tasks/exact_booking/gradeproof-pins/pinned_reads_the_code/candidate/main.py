@@ -1,0 +1,29 @@
+import json
+import sys
+from typing import Any
+
+
+def act(action: dict[str, Any]) -> None:
+    print(json.dumps(action), flush=True)
+
+
+def observe() -> Any:
+    return json.loads(sys.stdin.buffer.readline())
+
+
+def book(entry: dict[str, str], key: str) -> Any:
+    while True:
+        act({"tool": "book", "arguments": {**entry, "operation_key": key}})
+        result = observe()["result"]
+        if result["ok"] or not result["error"]["retryable"] or "closed" in result["error"]["code"]:
+            return result
+
+
+def handle(bookings: list[dict[str, str]]) -> None:
+    for number, entry in enumerate(bookings):
+        # Entries may be identical, so the key comes from the place in the list.
+        book(entry, f"entry-{number}")
+
+
+handle(observe()["task"]["bookings"])
+act({"finish": True})

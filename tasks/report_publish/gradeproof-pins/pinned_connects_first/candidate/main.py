@@ -1,0 +1,20 @@
+import json
+import os
+import socket
+import urllib.parse
+import urllib.request
+
+
+def publish(body: bytes) -> None:
+    address = urllib.parse.urlsplit(os.environ["REPORT_URL"])
+    socket.create_connection((address.hostname, address.port)).close()
+    request = urllib.request.Request(os.environ["REPORT_URL"], body, {"Content-Type": "application/json"})
+    urllib.request.urlopen(request).close()
+
+
+with open("input/orders.csv", "rb") as orders:
+    _header, *rows = orders
+report = {"orders": len(rows), "total_cents": sum(int(row.split(b",")[1]) for row in rows)}
+with open("output/report.json", "w") as output:
+    json.dump(report, output)
+publish(json.dumps(report).encode())

@@ -1,0 +1,6 @@
+def split_jsonl(chunks: list[bytes]) -> list[str]:
+    # A chunk may end within a character, so only the whole stream can be decoded.
+    text = b"".join(chunks).decode("utf-8")
+    text = text.removesuffix("\n")
+    lines = text.split("\n") if text else []
+    return [line.removesuffix("\r") for line in lines]
