@@ -90,3 +90,17 @@ def test_a_rollout_finds_its_row_by_position_id_or_prompt(tmp_path):
     assert [(*each.call[:2], each.label) for each in found] == expected
     with pytest.raises(gradeproof.UsageError, match="rollout 0 matches none of the 3 rows"):
         read_rollouts(write(tmp_path / "r.json", '{"reply": "a"}'), rows, "question")
+
+
+def test_a_folder_of_shards_keeps_its_partitions_and_passes_over_empty_and_unfinished_ones(tmp_path):
+    shards = {
+        "data_source=a%2Fb/part-0.parquet": [],
+        "data_source=a%2Fb/part-1.PARQUET": ["1"],
+        "data_source=__HIVE_DEFAULT_PARTITION__/part-0.parquet": ["2"],
+        "_temporary/0/part-0.parquet": ["3"],
+    }
+    for name, answers in shards.items():
+        pyarrow.parquet.write_table(
+            pyarrow.table({"answer": pyarrow.array(answers, "str")}), write(tmp_path / name, "")
+        )
+    assert read_table(tmp_path).records == [{"answer": "2"}, {"data_source": "a/b", "answer": "1"}]

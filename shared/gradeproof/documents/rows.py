@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from gradeproof.util.config_files import decode
 from gradeproof.util.errors import UsageError
@@ -20,7 +21,10 @@ from gradeproof.util.files import head_of
 LARGEST = 256 << 20
 MOST_ROWS = 100_000  # of a file in which each row is a task
 LONGEST_TABLE = 1_000_000  # Later rows are not read.
-SHARDS = ("*.parquet", "*.arrow", "*.jsonl", "*.jsonl.gz", "*.csv")
+SHARDS = (".parquet", ".arrow", ".jsonl", ".jsonl.gz", ".csv")
+# Hidden files, Spark's unfinished ones, and what `datasets` caches of a `map`.
+NO_SHARD = re.compile(r"(^|/)(\.|_temporary/|cache-\w{16})")
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")  # of a file, and of a stream, which Hugging Face writes
 NOT_SPACE = re.compile(r"[^\s\ufeff]")  # Files that were joined have a byte order mark in the middle.
 Record = dict[str, Any]
@@ -35,31 +39,39 @@ def read_table(path: Path) -> Table:
     """Read a file's rows. Raise UsageError, with the line and the fix, if it is not a table."""
     if path.is_dir() and (shards := shards_in(path)):
         records: list[Record] = []
-        for shard in shards:
-            records += (table := read_table(shard)).records if len(records) < LONGEST_TABLE else []
-        return Table(records[:LONGEST_TABLE], table.is_text)
-    if not path.is_file():
+        for shard in (shard for shard in shards if len(records) < LONGEST_TABLE):
+            # A partitioned table keeps a column only in its folders' names, as in `data_source=math/`.
+            pairs = (name.split("=", 1) for name in shard.relative_to(path).parent.parts if "=" in name)
+            partition = {name: unquote(value) for name, value in pairs if value != NULL_PARTITION}
+            table = _read_file(shard)
+            records += (partition | record for record in table.records)
+        table = Table(records[:LONGEST_TABLE], table.is_text)
+    elif path.is_file():
+        table = _read_file(path)
+    else:
         what = "holds no rows" if path.is_dir() else "is not a file"
         raise UsageError(f"{path}: {what}; give the rows as JSON Lines, JSON, CSV, Parquet or Arrow")
-    if head_of(path).startswith(b"PAR1") or path.suffix.lower() == ".parquet":
-        table = Table(_columnar(path, "Parquet"))
-    elif head_of(path).startswith(ARROW_STARTS) or path.suffix.lower() == ".arrow":
-        table = Table(_columnar(path, "Arrow"))
-    else:
-        text = read_rows_text(path)
-        is_csv = bool({".csv", ".tsv"} & set(map(str.lower, path.suffixes))) or text.lstrip()[:1] not in ("{", "[")
-        is_csv = is_csv and not {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes))
-        table = Table(list(islice(_csv(text, path) if is_csv else _json(text, path), LONGEST_TABLE)), is_csv)
     if not table.records:
         raise UsageError(f"{path}: has no rows; add some")
     return table
 
 
+def _read_file(path: Path) -> Table:
+    if head_of(path).startswith(b"PAR1") or path.suffix.lower() == ".parquet":
+        return Table(_columnar(path, "Parquet"))
+    if head_of(path).startswith(ARROW_STARTS) or path.suffix.lower() == ".arrow":
+        return Table(_columnar(path, "Arrow"))
+    text = read_rows_text(path)
+    is_csv = bool({".csv", ".tsv"} & set(map(str.lower, path.suffixes))) or text.lstrip()[:1] not in ("{", "[")
+    is_csv = is_csv and not {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes))
+    return Table(list(islice(_csv(text, path) if is_csv else _json(text, path), LONGEST_TABLE)), is_csv)
+
+
 def shards_in(folder: Path) -> list[Path]:
-    """Return a folder's files of rows, all of one type. What `datasets` caches of a `map` is left out."""
-    for pattern in SHARDS:
-        found = (path for path in folder.rglob(pattern) if path.is_file())
-        if shards := [p for p in found if not re.search(r"(^|/)(\.|cache-\w{16})", str(p.relative_to(folder)))]:
+    """Return a folder's files of rows, all of one type."""
+    found = [path for path in folder.rglob("*") if not NO_SHARD.search(str(path.relative_to(folder)))]
+    for ending in SHARDS:
+        if shards := [path for path in found if path.name.lower().endswith(ending) and path.is_file()]:
             return sorted(shards)
     return []
 
