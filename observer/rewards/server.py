@@ -20,6 +20,7 @@ from .common import Adapter, Invalid, Needs
 from .functions import Functions
 from .inspect_tasks import InspectTask
 from .judge import JUDGE
+from .landlock import refuse_outside_sockets
 from .programs import Programs
 from .supervising import CLOCK, Supervisor, TooBusy
 from .task_sets import TaskSet
@@ -89,6 +90,8 @@ def main() -> None:
     os.dup2(null, 1)
     with open(private[0], "rb") as requests, open(private[1], "w") as answers:
         settings = json.loads(requests.readline())
+        if settings["landlock"]:
+            refuse_outside_sockets()
         memory = min(settings["memory"], resource.getrlimit(resource.RLIMIT_DATA)[1] % (1 << 63))
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

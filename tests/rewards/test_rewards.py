@@ -7,11 +7,18 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
 import gradeproof
+from gradeproof.model.reward_options import RewardOptions
+from gradeproof.model.rewards import Call
 from gradeproof.rewards import worker
+from gradeproof.rewards.row_readings import Data
+from gradeproof.rewards.site import site_of
+from gradeproof.rewards.subject import Subject
+from gradeproof.sandbox import interpreter
 from reward_rows import FUNCTIONS, ROWS, functions_in, write_rows
 from support import ROOT, append, cli, cli_json, commit, edit, lacking, reproduced, write
 
@@ -224,6 +231,51 @@ def test_the_function_reaches_no_file_socket_or_variable_of_the_users(tmp_path, 
         """
         task = audit(tmp_path, source)
     assert task.verdict == "unknown" and "on some replies the function needs a network" in task.reason
+
+
+@pytest.mark.parametrize("landlock", [True, False])
+def test_no_socket_in_a_mounted_folder_is_reached_and_private_ones_work(landlock, tmp_path, monkeypatch):
+    if landlock and not interpreter.has_landlock():
+        pytest.skip("this kernel's Landlock does not know sockets")
+    for module in (interpreter, worker):
+        monkeypatch.setattr(module, "has_landlock", lambda: landlock)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    large = write(tmp_path / "large/table.txt", "x" * (2 << 20)).parent  # It is mounted, and not copied.
+    source = """
+        import multiprocessing, os, socket, tempfile
+        def score(reply, answer):
+            os.rename(tempfile.mkstemp(dir=tempfile.mkdtemp())[1], tempfile.mktemp())
+            with multiprocessing.Manager() as manager:
+                is_reached = socket.socket(socket.AF_UNIX).connect_ex(reply) == 0
+                return manager.list([os.path.exists(reply) + is_reached])[0]
+    """
+    subject = Subject("function", "score", write(tmp_path / "reward.py", source))
+    scorer = worker.Worker(site_of(subject, RewardOptions(python=str(tmp_path / "env"))), subject)
+    with ExitStack() as stack:
+        stack.callback(worker.close_all)
+
+        def listening(path):
+            stack.enter_context(socket.create_server(path, family=socket.AF_UNIX))
+            return path
+
+        paths = [listening("env/lib/own.sock"), listening(f"{large.name}/own.sock")]
+        data = Data.of(subject, RewardOptions(data=write_rows(tmp_path, "sums")), scorer.describe())
+        paths += [listening("env/lib/late.sock")] if landlock else []
+        payloads = {0: data.payload(next(data.readings([0])), 0)}
+        results, _ = scorer.score(payloads, [(Call(0, path),) for path in paths])
+    assert [each.score for (each,) in results] == [1] * len(paths), results  # Each is there, and none answers.
+
+
+def test_the_packages_that_are_not_hashed_cannot_be_read(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    source = "import os\nassert not os.listdir(os.path.dirname(os.__file__) + '/site-packages')\n" + EXACT
+    subject = Subject("function", "score", write(tmp_path / "reward.py", source))
+    site = site_of(subject, RewardOptions(python=str(tmp_path / "env")))
+    if not site.interpreter.hidden:
+        pytest.skip("this interpreter is the system's")
+    with ExitStack() as stack:
+        stack.callback(worker.close_all)
+        assert worker.Worker(site, subject).describe()["parts"]
 
 
 def test_it_runs_in_an_interpreter_with_nothing_of_ours_and_other_tasks_go_on(tmp_path):

@@ -59,9 +59,24 @@ class Interpreter(NamedTuple):
         found += [path.resolve() for path in found]
         return sorted({path for path in found if set(path.parents).isdisjoint(found)})
 
+    @property
+    def hidden(self) -> list[Path]:
+        """The packages of a virtual environment's base that it does not use. A sandbox covers them.
+
+        Those under /usr stay, since the system's programs need them.
+        """
+        libraries = self.libraries
+        used = [path.resolve() for path in (*map(Path, self.path), *self.projects)]
+        for folder in filter(Path.is_dir, libraries):
+            used += [Path(entry).resolve() for entry in list(os.scandir(folder)) if entry.is_symlink()]
+        bases = (folder / "site-packages" for folder in libraries if (folder / "os.py").is_file())
+        own = (path for path in bases if path.is_dir() and path == path.resolve() and not path.is_relative_to("/usr"))
+        return [path for path in own if not any(each.is_relative_to(path) for each in used)]
+
     def digest(self) -> str:
-        """Hash the version, the state of every installed file, and that of the system's programs."""
-        stamps = [stamp_of(path) for path in (*self.folders, Path("/usr/bin"), Path("/usr/local/bin"))]
+        """Hash the version, the state of every installed file that is shown, and that of the system's programs."""
+        hidden, shown = tuple(map(str, self.hidden)), (*self.folders, Path("/usr/bin"), Path("/usr/local/bin"))
+        stamps = [stamp_of(path.resolve(), hidden) for path in shown]
         return hashlib.sha256(ascii([self.version, self.path, stamps, host_part()]).encode()).hexdigest()
 
 

@@ -119,7 +119,7 @@ def _found_by(patterns: Sequence[str], folders: Sequence[Path]) -> Iterator[Path
 @once_per_command
 def view_of(named: tuple[Path, ...], words: Set[str] | None = None) -> View:
     """List these files and folders, without what must stay out of them. With `words`, so must other tasks."""
-    starts = sorted({path for path in named if os.path.exists(path) and not is_personal(path)})
+    starts = sorted({path for path in named if (os.path.isfile(path) or os.path.isdir(path)) and not is_personal(path)})
     listing = _Listing(words)
     for start in starts:
         if str(start) not in listing.copied and not any(map(start.is_relative_to, listing.mounted)):

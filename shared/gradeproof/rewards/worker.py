@@ -17,7 +17,7 @@ from gradeproof.rewards.subject import Subject
 from gradeproof.sandbox import bwrap
 from gradeproof.sandbox.clock import Limit
 from gradeproof.sandbox.images.leftovers import guarded_scratch
-from gradeproof.sandbox.interpreter import CACHES, WRITABLE, confined
+from gradeproof.sandbox.interpreter import CACHES, WRITABLE, confined, has_landlock
 from gradeproof.util.errors import HarnessError, MachineBusyError, NotRunError, UsageError
 from gradeproof.util.paths import bundled
 from gradeproof.util.text import last_lines, printable
@@ -50,7 +50,8 @@ class _Sandbox(ExitStack):
             **({"XDG_CACHE_HOME": CACHES} if site.caches else {}),
             **{name: value for name, value in given.items() if not (site.caches and name in CACHE_VARIABLES)},
         }
-        mounts = {
+        mounts: dict[Path, Path | None] = {
+            **dict.fromkeys(python.hidden),
             **site.view.stage(self.enter_context(guarded_scratch())),
             **{path: path for path in python.folders},
             **{cache: cache for cache, _ in site.caches},
@@ -67,6 +68,7 @@ class _Sandbox(ExitStack):
             "path": [*python.path[:at], *outer, *python.path[at:], *inner],
             "caches": {str(cache): f"{CACHES}/{copy}" for cache, copy in site.caches},
             "writable": WRITABLE,
+            "landlock": has_landlock(),
             "canary": CANARY,
             "seconds": SECONDS,
             "import_seconds": IMPORT_SECONDS,

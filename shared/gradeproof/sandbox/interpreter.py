@@ -2,10 +2,11 @@
 
 The process sees the system's folders and the ones that it is given, all read-only. It has no network. It may use Unix
 sockets of its own, as `multiprocessing` does. A read-only mount would not stop it from connecting to one of the host's,
-so callers give it no folder that holds one. It runs as the calling user, who alone may be able to read the interpreter,
-and with no capability.
+so the command refuses that with Landlock, and on a kernel that cannot, the host's sockets are covered. It runs as the
+calling user, who alone may be able to read the interpreter, and with no capability.
 """
 
+import ctypes
 import errno
 import os
 import runpy
@@ -14,12 +15,13 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gradeproof.sandbox import protocol
 from gradeproof.sandbox.bwrap import HOST_FOLDERS, SocketChannel
 from gradeproof.util.paths import bundled
+from gradeproof.util.stamps import once_per_command
 
 SCRATCH = "/run/scratch"
 WRITABLE = ("/tmp", SCRATCH, "/dev/shm")
@@ -31,6 +33,26 @@ SYSTEM_FILES = ("/etc/localtime", "/etc/mime.types", "/etc/ssl/certs", "/etc/ssl
 SOCKETPAIR = (53, 199)
 CHMODS = ((90, None), (91, 52), (268, 53), (452, 452))
 SOCKET_TYPE_BITS = b"\x54\0\0\0\x0f\0\0\0"  # BPF for `A &= 0xf`, which drops the flags from a socket's type
+LANDLOCK_CREATE_RULESET, LANDLOCK_WITH_SOCKETS = 444, 9  # the system call, and the first version that knows sockets
+
+
+def has_landlock() -> bool:
+    """Return whether the kernel can keep a process from the Unix sockets that were made outside its sandbox."""
+    version: int = ctypes.CDLL(None).syscall(*map(ctypes.c_long, (LANDLOCK_CREATE_RULESET, 0, 0, 1)))
+    return version >= LANDLOCK_WITH_SOCKETS
+
+
+@once_per_command
+def _sockets_in(top: Path) -> list[Path]:
+    found, pending = [], [str(top)]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif not (entry.is_symlink() or entry.is_file()) and Path(entry).is_socket():
+                    found.append(Path(entry))
+    return found
 
 
 def _filter() -> bytes:
@@ -59,7 +81,7 @@ def _filter() -> bytes:
     return b"".join(parts)
 
 
-def _mounts(given: Mapping[Path, Path], folder: Path) -> list[str]:
+def _mounts(given: Mapping[Path, Path | None], folder: Path) -> list[str]:
     words = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
     for writable in (*WRITABLE, CACHES):
         words += ["--size", str(DISK_BYTES), "--tmpfs", writable]
@@ -73,26 +95,33 @@ def _mounts(given: Mapping[Path, Path], folder: Path) -> list[str]:
         wanted[Path.home().resolve()] = None
     wanted |= {path: None for path in map(Path, STATE_FOLDERS) if path.is_dir()}
     covers = []  # folders that stay writable until what belongs in them is mounted
+    sockets = []
     for path, source in sorted((wanted | dict(given)).items()):
         above = next((parent for parent in (path, *path.parents) if parent in done), None)
         if source == path and (not os.path.exists(path) or (above and done[above] == above)):
             continue
         if source == path:
             words += ["--ro-bind", str(path), str(path)]
+            sockets += [] if has_landlock() else [(path, each) for each in _sockets_in(path)]
         else:
             words += ["--bind", str(source), str(path)] if source else ["--tmpfs", str(path)]
             covers.append(str(path))
         done[path] = source
+    for top, path in sockets:
+        if top == next(parent for parent in path.parents if parent in done) and path.is_socket():
+            words += ["--ro-bind", os.devnull, str(path)]
     return [*words, "--dir", str(folder), *(word for cover in covers for word in ("--remount-ro", cover))]
 
 
 @contextmanager
 def confined(
-    command: Sequence[str], mounts: Mapping[Path, Path], variables: Mapping[str, str], folder: Path
+    command: Sequence[str], mounts: Mapping[Path, Path | None], variables: Mapping[str, str], folder: Path
 ) -> Iterator[SocketChannel]:
     """Run a command as process 1 of a new sandbox, and yield a channel to its stdin and stdout.
 
-    `mounts` has the host's path for each path in the sandbox, and `folder` is the working folder.
+    `mounts` has the host's path for each path in the sandbox, or None for an empty folder, and `folder` is the working
+    folder. If `has_landlock`, the command must first call `refuse_outside_sockets` of observer/rewards. That cannot be
+    done before the mounts.
     """
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
     words += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", protocol.HOSTNAME]

@@ -5,7 +5,7 @@ import hashlib
 import os
 import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -31,14 +31,15 @@ def look_again() -> None:
         forget()
 
 
-def files_under(path: str) -> Iterator[tuple[str, os.stat_result]]:
+def files_under(path: str, without: Container[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
     """Yield each readable file and link in a folder, or the file itself. Bytecode that Python caches is left out."""
     pending = [os.path.realpath(path)]
     while pending:
         try:  # It is quicker than `suppress`, which counts for the 50,000 files of an environment.
             status = os.lstat(current := pending.pop())
             if stat.S_ISDIR(status.st_mode):
-                pending += [f"{current}/{name}" for name in sorted(os.listdir(current)) if name != "__pycache__"]
+                names = [] if current in without else sorted(os.listdir(current))
+                pending += [f"{current}/{name}" for name in names if name != "__pycache__"]
                 continue
         except OSError:
             continue
@@ -46,9 +47,10 @@ def files_under(path: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 @once_per_command
-def stamp_of(path: Path) -> str:
+def stamp_of(path: Path, without: tuple[str, ...] = ()) -> str:
     """Return a hash that changes when a file under `path` is added, removed or edited, even if its time is set back."""
-    marks = [(name, status.st_ino, status.st_size, status.st_ctime_ns) for name, status in files_under(str(path))]
+    files = files_under(str(path), without)
+    marks = [(name, status.st_ino, status.st_size, status.st_ctime_ns) for name, status in files]
     return hashlib.sha256(ascii(marks).encode()).hexdigest()
 
 
