@@ -1,6 +1,8 @@
 """Rule 8, and the reading of a reward function's rows and parameters. Nothing here needs a sandbox."""
 
 import os
+import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -8,12 +10,19 @@ from hypothesis import strategies as st
 
 from gradeproof import UsageError
 from gradeproof.audit.proof import RowGrade, doubt_about_rows, is_surprising
+from gradeproof.model.reward_options import RewardOptions
+from gradeproof.model.rewards import Scored
 from gradeproof.rewards.answers import is_same
 from gradeproof.rewards.columns import final_answer
 from gradeproof.rewards.conventions import bindings
+from gradeproof.rewards.fitting import Fitter
+from gradeproof.rewards.interpreter import Interpreter
 from gradeproof.rewards.reply_forms import forms_for, template_form
+from gradeproof.rewards.row_readings import Data, Reading
 from gradeproof.rewards.source_code import returns_of
-from support import ROOT
+from gradeproof.rewards.subject import Subject
+from gradeproof.util.stamps import look_again
+from support import ROOT, write
 
 pytestmark = pytest.mark.quick
 
@@ -132,3 +141,41 @@ def test_a_result_that_arrives_just_before_its_process_ends_is_no_exit(monkeypat
     assert found.get("score") == 1
     for descriptor in (results, results_end, output, output_end):
         os.close(descriptor)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "answer"),
+    [
+        (lambda n: [n], "36"),
+        (lambda n: [[n]], "36"),
+        (lambda n: {"target": [n]}, "36"),
+        (lambda n: [n, "5"], '["36", "5"]'),  # The second item may count.
+    ],
+)
+def test_one_wrapped_value_is_given_bare_to_a_function_that_takes_it_either_way(wrap, answer):
+    golds = ["36", "7", "120", "48"]
+
+    def score(payloads, batches, *_, **__):
+        firsts = ((re.findall(r"\d+", call.reply)[:1], payloads[call.row]["number"]) for (call,) in batches)
+        return [[Scored(score=float(first == [golds[row]]))] for first, row in firsts], False
+
+    records = [{"answers": wrap(gold)} for gold in golds]
+    data = Data(Subject("function", "f"), RewardOptions(), {"sources": []}, records, [None] * len(golds))
+    fit = Fitter(SimpleNamespace(score=score), data).fit(Reading("answers", "answers", True), range(len(golds)))
+    assert fit.is_perfect and fit.rows[0].answer == answer
+
+
+@pytest.mark.parametrize("use", ["none", "path", "link"])
+def test_a_bases_packages_are_hashed_unless_they_are_hidden(use, tmp_path):
+    library = write(tmp_path / "base/lib/python3/os.py", "").parent
+    module = write(library / "site-packages/marks.py", "")
+    own = write(tmp_path / "env/lib/python3/site-packages/own.py", "").parent
+    if use == "link":
+        (own / module.name).symlink_to(module)
+    path = (library, own, *([module.parent] if use == "path" else []))
+    program, prefixes = write(tmp_path / "base/bin/python", ""), (str(tmp_path / "base"), str(tmp_path / "env"))
+    python = Interpreter(str(program), "3.11", tuple(map(str, path)), prefixes, "/nonexistent")
+    before = python.digest()
+    write(module, "changed")
+    look_again()
+    assert (python.hidden, python.digest() == before) == (([module.parent], True) if use == "none" else ([], False))

@@ -162,7 +162,7 @@ def _members(value: Any) -> list[str]:
         inner = named(list(value), (*GOLD, "text", "value", "aliases")) or list(value)
         return [member for key in inner for member in _members(value[key])]
     if isinstance(value, list):
-        return list(map(_written, value))
+        return [_written(each[0] if isinstance(each, list) and len(each) == 1 else each) for each in value]
     return [part.strip() for part in re.split(r"\|+|;| or ", _written(value)) if part.strip()]
 
 

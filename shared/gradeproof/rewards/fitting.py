@@ -134,7 +134,8 @@ class Fitter:
         tied = [pair for pair in totals if totals[pair] >= max(totals.values()) - ROUNDING]
         # Of equals, the first form of each spelling comes before the second form of any.
         firsts = dict(reversed(tied))
-        tied.sort(key=lambda pair: (pair[1] != firsts[pair[0]], SPELLINGS.index(pair[0])))
+        order = ["member", *SPELLINGS] if self._wraps_one_value(reading, answered) else SPELLINGS
+        tied.sort(key=lambda pair: (pair[1] != firsts[pair[0]], order.index(pair[0])))
         fits = []
         for spelling, form in tied[:MOST_TIED]:
             own = {form: total for (other, form), total in totals.items() if other == spelling}
@@ -144,6 +145,15 @@ class Fitter:
             if fit.is_perfect or not fit.scores:
                 break
         return max(fits, key=lambda each: each.merit)
+
+    def _wraps_one_value(self, reading: Reading, rows: Sequence[Row]) -> bool:
+        """Return whether each gold answer is a list or an object around one number or text.
+
+        A function that ignores punctuation passes the brackets too, but near misses are made only of the bare value.
+        """
+        members = self._rows(reading, (row.number for row in rows), "member")
+        marks = ([text.startswith(("[", "{")) for text in row.accepted] for row in members)
+        return all(each == [False, True] for each in marks)
 
     def _rows(self, reading: Reading, numbers: Iterable[int], spelling: str, form: str = SLOT) -> list[Row]:
         return [self.data.row(reading, number, spelling, form) for number in numbers]
