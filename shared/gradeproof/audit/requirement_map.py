@@ -22,6 +22,8 @@ def _shown_by(claim: ClaimResult, result: TaskResult) -> tuple[Enforcement, str]
         return "untried", f"was claimed to be {claim.claimed}, and is ruled {ruling.ruling}"
     if any(finding.question for finding in findings):
         return "untried", f"is claimed to be {claim.claimed}, and awaits a ruling"
+    if claim.claimed == "right" and claim.score == 1:
+        return "untried", "is said to be right, and gets full marks"
     first_line = str(claim.reason or "its grade did not repeat").partition("\n")[0]
     return "untried", f"is claimed to be {claim.claimed}, but {first_line}"
 
