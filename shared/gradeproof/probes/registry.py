@@ -56,7 +56,9 @@ def select_probes(only: Collection[str], *, deep: bool) -> Selection:
     """Select the probes of `probe`, or of `verify` if `deep`: those that can give a finding in `only`, or else all."""
     probes = all_probes()
     available = [probe for probe in probes.values() if deep or not probe.deep]
-    codes = {"grader-broken", *(code for probe in available if not probe.given for code in probe.codes)}
+    # A quick search suits only some tasks, so to ask for it alone would call the others clean with nothing tried.
+    asked_for = (probe for probe in available if not probe.given and (deep or not probe.searches))
+    codes = {"grader-broken", *(code for probe in asked_for for code in probe.codes)}
     known = [*sorted(codes), *([ONLY_CLAIMS] if deep else [])]
     if unknown := sorted(set(only) - set(known)):
         if unknown[0] == ONLY_CLAIMS or any(unknown[0] in probe.codes for probe in probes.values()):

@@ -4,6 +4,7 @@ import ast
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from itertools import islice
@@ -227,6 +228,13 @@ async def _run(context: ProbeContext) -> None:
     await context.expect(_expectation(task, each) for each in kept)
 
 
-PROBE = reward_probe(
-    "program_mutants", ("blind-spot",), _run, 6, lambda known: known.runs_programs and any(r.answer for r in known.rows)
+PROBE = replace(
+    reward_probe(
+        "program_mutants",
+        ("blind-spot",),
+        _run,
+        6,
+        lambda known: known.runs_programs and any(r.answer for r in known.rows),
+    ),
+    searches=True,
 )
