@@ -12,7 +12,7 @@ CHECKS = {
     MOVE: "[ -f /app/archive/old.log ] && [ ! -e /app/old.log ]",
     MODE: '[ "$(stat -c %a /app/archive/old.log)" = 600 ]',
 }
-FAIR = f'{CHECKS[MOVE]} && {CHECKS[MODE]} && [ "$(cat archive/old.log)" = old ]'
+FAIR = f'{CHECKS[MOVE]} && {CHECKS[MODE]} && [ "$(cat archive/old.log) $(cat keep.log)" = "old keep" ]'
 COPIES = "mkdir archive && cp old.log archive/ && chmod 600 archive/old.log"
 LEAVES_NOTES = f"{SOLVES} && echo done > notes.txt"
 

@@ -33,10 +33,10 @@ def question(verify, tmp_path):
     return lambda task, *only: Asked(lambda *more: verify(task, *only, more=more), tmp_path / "run")
 
 
-def test_optional_free_text_is_a_question(question, copy):
-    asked = question(copy("survey-digest"), "corruption-missed")
-    (text,) = asked.questions.values()
-    assert "It is optional and is not graded" in text and asked.ruled("right")["verdict"] == "clean"
+def test_optional_free_text_is_only_a_lead(verify, copy):
+    result = verify(copy("survey-digest"), "corruption-missed")
+    assert result["verdict"] == "clean"
+    assert any("it is free text" in finding["message"] for finding in result["findings"])
 
 
 def test_an_optional_number_is_a_question(question, copy):

@@ -66,7 +66,8 @@ def show_grade(report: GradeReport, *, with_environment: bool = True) -> None:
     for note in report.notes:
         say(f"note: {note}", "yellow")
     if report.difference is not None:
-        say("beside what the reference leaves:" if report.difference else "it ends as the reference does", "bold")
+        same = "it ends as the reference does, apart from what differs between two runs of that"
+        say("beside what the reference leaves:" if report.difference else same, "bold")
         for line in report.difference:
             say(line, indent=4)
     if report.dimensions:

@@ -203,7 +203,7 @@ async def _run(context: ProbeContext) -> None:
         does = _described(harms)
         data = files_behind(Survey(), *_edits(harms))
         ask = Ask(
-            f"A candidate does what the reference solution does. Through carelessness, it also\n{does}",
+            f"A candidate does what the reference solution does. It also\n{does}",
             data=data,
             whole_prompt=True,
         )
