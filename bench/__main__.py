@@ -17,6 +17,8 @@ PARTS = (
     "harbor",
     "overlay",
     "warm",
+    "verify",
+    "rewards",
     "observer",
 )
 

@@ -22,3 +22,13 @@ def _python(peer: str, least_minor: int) -> str:
         if subprocess.run([path, "--version"], capture_output=True).returncode == 0:
             return path
     sys.exit(f"{peer} needs Python 3.{least_minor} or later; put one on PATH")
+
+
+def release(commit: str) -> Path:
+    """Install a commit of this repository if it is missing, and return the Python of its environment."""
+    home = ROOT / ".venv/peers" / f"gradeproof-{commit}"
+    if not (home / "bin/gradeproof").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
+        source = f"gradeproof[documents] @ git+{ROOT.as_uri()}@{commit}"
+        subprocess.run([home / "bin/pip", "install", "--quiet", source], check=True)
+    return home / "bin/python"
