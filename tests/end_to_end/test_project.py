@@ -81,11 +81,12 @@ def test_graders_use_only_the_public_api_and_the_observer_only_the_standard_libr
 
 
 def test_each_link_in_the_manual_leads_somewhere_and_the_architecture_names_each_package():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / (path or page.name)
             headings = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE)
             assert not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], page
+    assert all(f"](docs/{page.name}) |" in (ROOT / "README.md").read_text() for page in ROOT.glob("docs/*.md"))
     architecture, package = (ROOT / "docs/architecture.md").read_text(), ROOT / "shared/gradeproof"
     assert all(f"`{path.parent.name}`" in architecture for path in package.glob("*/__init__.py"))
     assert all(any(package.rglob(name)) for name in re.findall(r"`([\w/]+\.py)`", architecture))

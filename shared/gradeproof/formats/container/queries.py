@@ -1,4 +1,8 @@
-"""Compares the mutants of a SQLite query with the reference, on variations of the tests' own databases."""
+"""Compares the mutants of a SQLite query with the reference, on variations of the tests' own databases.
+
+A variation keeps the schema, the foreign keys and each column's range. The prompt may promise more than those, so a
+witness is a question.
+"""
 
 import re
 from collections import Counter

@@ -131,7 +131,7 @@ class Process:
         Each line waits for the reply before it, unless they go `together` in one write. With `kill`, the
         candidate is killed within the very call that writes its last reply.
         """
-        listed = list(lines)
+        listed = list(lines)  # The supervisor gets them all at once, so that replies do not each cross Docker's API.
         turns = [Turn(_joined(listed), len(listed))] if together else [Turn(_joined([line]), 1) for line in listed]
         return self._talk(turns, then="kill" if kill else None)
 

@@ -1,4 +1,7 @@
-"""Makes the mutants of a reference and grades them, to find those that survive. This runs in a worker."""
+"""Makes the mutants of a reference and grades them, to find those that survive. This runs in a worker.
+
+A mutant is graded only as far as its first failure, and the task's own time limit is never waited for.
+"""
 
 import time
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The overlay back end of the `Machine` protocol: runs commands through process 1, and reads the upper layer."""
+"""The overlay back end of the `Machine` protocol: runs commands through process 1, and reads the upper layer.
+
+Files go in and out through the image's own `tar`, so no path of a trial is ever resolved on the host.
+"""
 
 import io
 import itertools
