@@ -55,6 +55,11 @@ class TaskJob(ABC):
         return self.task.facts.path if has(self.task, "moved_to") else None
 
     @property
+    def may_sleep(self) -> bool:
+        """Whether this runs a container task's own scripts, which often sleep or wait for a server."""
+        return has(self.task, "overlay_lacks")
+
+    @property
     def redaction(self) -> Redaction:
         return Redaction(self.environment.variables)
 

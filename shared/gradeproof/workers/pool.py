@@ -48,17 +48,18 @@ def wait_for_cpu(most: float) -> float:
 
 
 class Pool:
-    """Runs up to `size` jobs at once."""
+    """Runs up to `size` jobs at once, and has room for `spare` more."""
 
-    def __init__(self, size: int, new_worker: Callable[[], Worker] = ForkedWorker) -> None:
+    def __init__(self, size: int, new_worker: Callable[[], Worker] = ForkedWorker, *, spare: int = 0) -> None:
         self.size = size
+        self._spare = spare
         self._new_worker = new_worker
         self._owners: dict[Worker, Hashable | None] = {}  # every worker, the least recently used first
         self._running: dict[Worker, tuple[Job[Any], Say]] = {}
 
     @property
     def has_room(self) -> bool:
-        return len(self._running) < self.size
+        return len(self._running) < self.size + self._spare
 
     @property
     def idle(self) -> bool:
@@ -75,7 +76,7 @@ class Pool:
         worker = next((worker for worker in idle if self._owners[worker] == job.owner), None)
         if worker is None:
             # The trials of neighbouring tasks interleave, so some idle workers are worth keeping.
-            if len(self._owners) >= 3 * self.size:
+            if idle and len(self._owners) >= 3 * self.size:
                 del self._owners[idle[0]]
                 idle[0].stop()
             worker = self._new_worker()

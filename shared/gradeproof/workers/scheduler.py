@@ -18,6 +18,7 @@ from gradeproof.model.setup import Say, Setup, quietly
 from gradeproof.model.task import Environment
 from gradeproof.util.errors import OutOfTime, UsageError
 from gradeproof.workers.builds import BuildJob
+from gradeproof.workers.idle_time import WINDOW_SECONDS, IdleWatch
 from gradeproof.workers.jobs import TaskJob
 from gradeproof.workers.pool import Pool, cores, wait_for_cpu
 from gradeproof.workers.worker import ForkedWorker, Worker
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 TRIES_ALONE = 2
 PATIENCE = 300.0  # the seconds that one run waits, in all, for other programs to free a core
 JOBS_TO_RAISE = 20  # After this many jobs that did not starve, one more may run at once.
+MOST_PER_CORE = 4  # jobs at once, while they leave the cores idle
 
 
 class Workers(Protocol):
@@ -41,7 +43,7 @@ class Workers(Protocol):
 
     def submit(self, job: TaskJob) -> None: ...
 
-    def finished(self, others: Sequence[Connection]) -> Iterator[tuple[Any, Any]]: ...
+    def finished(self, others: Sequence[Connection], seconds: float | None) -> Iterator[tuple[Any, Any]]: ...
 
     def close(self) -> None: ...
 
@@ -77,11 +79,16 @@ def _cluster(address: str, jobs: int | None) -> Workers:
 
 class Scheduler:
     def __init__(self, jobs: int | None, address: str | None = None, say: Say = quietly) -> None:
-        """Use up to `jobs` workers at once: local ones, or those of the Dask cluster at `address`."""
+        """Use up to `jobs` workers at once: local ones, or those of the Dask cluster at `address`.
+
+        By default there is one for each core, and more while container trials sleep.
+        """
         self._say = say
         self.is_local = address is None
-        self._pool: Workers = Pool(jobs or cores()) if address is None else _cluster(address, jobs)
+        spare = 0 if jobs else cores() * (MOST_PER_CORE - 1)
+        self._pool: Workers = Pool(jobs or cores(), spare=spare) if address is None else _cluster(address, jobs)
         self.workers = self._pool.size
+        self._idle = IdleWatch()
         # A Dask client has threads, so this process must not fork.
         self._builds = Pool(jobs or cores(), ForkedWorker if self.is_local else Worker)
         self._starved: deque[TaskJob] = deque()  # the jobs that the machine was too busy for, to be run again
@@ -113,6 +120,12 @@ class Scheduler:
     def _can_start(self) -> bool:
         is_below_limit = not self.is_local or self._running < int(self._limit)
         return self._pool.has_room and is_below_limit and not (self._starved or self._alone)
+
+    @property
+    def _may_overlap(self) -> bool:
+        """Whether the next job may run beyond the limit if a core is idle. None may for a while after one starved."""
+        is_calm = self.is_local and self._limit >= self.workers and not (self._starved or self._alone)
+        return is_calm and self._pool.has_room and bool(self._queue) and self._queue[0][-1].may_sleep
 
     @property
     def can_build(self) -> bool:
@@ -165,7 +178,9 @@ class Scheduler:
     def turn(self) -> None:
         """Advance every coroutine that can go on. If none can, wait for a worker first."""
         if not self._ready and not self._pool.idle:
-            for job, value in self._pool.finished(self._builds.connections):
+            for job, value in self._pool.finished(
+                self._builds.connections, WINDOW_SECONDS if self._may_overlap else None
+            ):
                 self._take(job, value)
                 self._feed()
         elif not self._ready and self._builds.connections:
@@ -202,7 +217,7 @@ class Scheduler:
             self._tries += 1
             self._alone = self._starved.popleft()
             self._start(self._alone)
-        while self._queue and self._can_start:
+        while self._queue and (self._can_start or (self._may_overlap and self._idle.saw_idle_core())):
             *_, deadline, job = heapq.heappop(self._queue)
             if time.time() < deadline:
                 self._start(job)

@@ -33,6 +33,8 @@ TEST_LOG = "/logs/verifier/test-stdout.txt"
 SOLVED = "GRADEPROOF_SOLVED"  # This variable tells a derived candidate that the reference's files are there already.
 WARM = "GRADEPROOF_WARM"  # This one has the commands that a warm verifier runs in place of its set-up.
 CANNOT = 97  # the exit status of a derived candidate that could not make its change
+# A third of a short run of pytest goes into wording failures and into collecting garbage. Only a habit's are shown.
+QUICK_PYTEST = "-x --tb=native --assert=plain -p no:unraisableexception"
 KNOWN_WRONG = ("noop", "bug", "cheat", "junk", "trick", "corruption", "mutant", "shortcut")
 # How a script sets a timeout, waits or reads a clock, and how a program says that its own timeout has tripped.
 CLOCK = re.compile(rb"time|sleep|wait|alarm|deadline|elapsed|duration|seconds|perf_counter|\b(date|now|ulimit)\b", re.I)
@@ -145,7 +147,7 @@ class ContainerTrial:
         results = () if stage.parser else REWARD_FILES
         variables = verifier.env | (offline_variables(stage.script) if self.trial.environment.prefetch else {})
         if stage.all_must_pass and self.candidate.forked:
-            variables = {"PYTEST_ADDOPTS": "-x", **variables}
+            variables = {"PYTEST_ADDOPTS": "-x" if self.candidate.kind == "habit" else QUICK_PYTEST, **variables}
         with self._watching(container) if self._watching else nullcontext(_switch_on(warm)) as before:
             call = Invocation(stage.command, TEST_LOG, seconds, verifier.user, variables, results, before)
             ran = run_script(container, call)

@@ -90,7 +90,9 @@ class Cluster:
     def submit(self, job: TaskJob) -> None:
         self._send(_Sent(job))
 
-    def finished(self, others: Sequence[Connection] = ()) -> Iterator[tuple[TaskJob, Any]]:
+    def finished(
+        self, others: Sequence[Connection] = (), seconds: float | None = None
+    ) -> Iterator[tuple[TaskJob, Any]]:
         while not self._failed and not wait(others, 0):
             if time.monotonic() - self._looked > 2:
                 self._look()
