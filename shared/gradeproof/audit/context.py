@@ -31,7 +31,7 @@ from gradeproof.audit.expectations import (
 from gradeproof.audit.given_candidates import Given
 from gradeproof.audit.overlay_screening import SCREENED, Screening, in_overlay, score_words
 from gradeproof.audit.proof import by_cause, contradiction_in, is_confirmed, surprises_of
-from gradeproof.audit.quick_starts import warm_verifier, with_shortcuts
+from gradeproof.audit.quick_starts import with_shortcuts
 from gradeproof.audit.trials import Trials
 from gradeproof.formats.base import Inspectable, ScoresReplies, Surveyable, Task, Traceable, Trial, has
 from gradeproof.model.claims import Claim, ClaimResult
@@ -253,9 +253,10 @@ class ProbeContext:
             return replace(await survey, state=None)
         uses_overlay = self._trials.prepared.environment.sandbox == "bwrap" or await self.screens()
         call = partial(self._trials.call, in_overlay=True) if uses_overlay else None
-        warm, why_not = await warm_verifier(self, call, state.scratch)
+        surveyed, why_not = await with_shortcuts(self, survey, call, state.scratch)
+        warm = surveyed.warm
         state.warmth = {"warm_verifier": bool(warm and (warm.layer or warm.scripts)), "no_warm_verifier": why_not}
-        return await with_shortcuts(self, await survey, warm)
+        return surveyed
 
     async def traced_survey(self) -> Survey:
         """Return the survey with a trace of the verifier, on the reference and on the no-op, if it can be traced."""

@@ -73,10 +73,10 @@ class Screening:
                 return lacking
         except HarnessError as error:
             return str(error)
-        if not (await on_docker[0]).full_marks:
-            return "its reference does not get full marks"
         screened = [self.trials.grade(in_overlay(job, "-overlay")) for job in jobs]
         pairs = [(await first, await second) for first, second in zip(on_docker, screened, strict=True)]
+        if not pairs[0][0].full_marks:
+            return "its reference does not get full marks"
         for job, (docker, overlay) in zip(jobs, pairs, strict=True):
             if job.candidate.kind == "noop" and "busy machine" in (docker.cause, overlay.cause):
                 continue  # That is no disagreement, and Docker alone would make the machine busier.

@@ -46,25 +46,36 @@ async def _quick_grade(context: Context, name: str, survey: Survey, *, solves: b
     return await context.grade(candidate)
 
 
-async def warm_verifier(
-    context: Context, in_overlay: InOverlay | None, scratch: Path
-) -> tuple[Warm | None, str | None]:
-    """Return what a quick trial starts from, and why its verifier starts cold if it does."""
+async def with_shortcuts(
+    context: Context, surveying: Awaitable[Survey], in_overlay: InOverlay | None, scratch: Path
+) -> tuple[Survey, str | None]:
+    """Return the survey with the shortcuts that change no grade, and why its verifier starts cold if it does."""
     if not context.facts.reference:
-        return None, "the task has no reference with which to check it"
+        return replace(await surveying, state=None), "the task has no reference with which to check it"
     cold = await context.together(map(context.grade, (context.facts.reference, context.facts.noops[0])))
     if not cold[0].full_marks:
-        return None, "the reference does not get full marks"
+        return replace(await surveying, state=None), "the reference does not get full marks"
     longest = max(grade.axes.latency.trial_seconds if grade.axes.latency else 0 for grade in cold)
-    plain = Warm(seconds=PATIENCE * longest + SPARE_SECONDS)
-    if not in_overlay:
-        return plain, "the overlay runner does not run this task"
+    warm = plain = Warm(seconds=PATIENCE * longest + SPARE_SECONDS)
+    why_not = None if in_overlay else "the overlay runner does not run this task"
     try:
-        warm = (await in_overlay(partial(_warm_up, scratch)))._replace(seconds=plain.seconds)
+        warm = (await in_overlay(partial(_warm_up, scratch)))._replace(seconds=plain.seconds) if in_overlay else plain
     except HarnessError as error:
-        return plain, str(error).partition("\n")[0]
-    if warm == plain:
-        return plain, None  # It has no set-up to skip.
+        why_not = str(error).partition("\n")[0]
+    survey = replace(await surveying, warm=warm)
+    if warm != plain:
+        checks: list[Coroutine[Any, Any, Any]] = [
+            _disagreement(context, warm, cold),
+            _with_saved_files(context, survey),
+        ]
+        why_not, checked = await context.together(checks)
+        if not why_not:
+            return checked, None
+    return await _with_saved_files(context, replace(survey, warm=plain)), why_not
+
+
+async def _disagreement(context: Context, warm: Warm, cold: list[Grade]) -> str | None:
+    """Say how a warm verifier grades the reference or the no-op otherwise than a cold one, if it does."""
     names = ("reference", "noop")
     quick = await context.together(
         _quick_grade(context, f"warm_{name}", Survey(warm=warm), solves=name == "reference") for name in names
@@ -72,16 +83,14 @@ async def warm_verifier(
     for name, first, second in zip(names, cold, quick, strict=True):
         if not same_score(first, second):
             return (
-                plain,
-                f"the {name} gets {score_words(first)} from a cold verifier, and {score_words(second)} from a warm one",
+                f"the {name} gets {score_words(first)} from a cold verifier, and {score_words(second)} from a warm one"
             )
-    return warm, None
+    return None
 
 
-async def with_shortcuts(context: Context, survey: Survey, warm: Warm | None) -> Survey:
-    """Return the survey with the warm verifier, and without the reference's files if those alone do not pass."""
-    survey = replace(survey, warm=warm)
-    is_needed = warm and survey.state and context.deep
+async def _with_saved_files(context: Context, survey: Survey) -> Survey:
+    """Return the survey without the reference's files, unless those alone pass."""
+    is_needed = survey.state and context.deep
     if is_needed and (await _quick_grade(context, "saved_reference", survey, solves=True)).full_marks:
         return survey
     return replace(survey, state=None)

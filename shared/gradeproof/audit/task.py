@@ -136,6 +136,8 @@ async def _run_probes(state: TaskState, selection: Selection, waivers: Waivers) 
     for probe in selection.probes:
         state.runs.append(run := ProbeRun(probe.name))
         started[probe.name] = probe, state.trials.scheduler.spawn(_run_probe(state, probe, run, started))
+    if selection.certifies:
+        await state.screening.is_on()  # Its trials then run beside those on Docker, and not after them.
     for _, future in started.values():
         await future
     conclusion = _conclusion(state, state.runs, waivers)

@@ -67,7 +67,10 @@ def _list_changes(form: str, old: list[Any], new: list[Any], at: Location) -> It
         shorter, longer = sorted((old, new), key=len)
         start = next((n for n, item in enumerate(shorter) if item is not longer[n]), len(shorter))
         items = ", ".join(map(shown, longer[start : start + min(3, len(longer) - len(shorter))]))
-        if longer is new:
+        if form == "text" and not at and len(old) > len(new) + 1:
+            left = Counter(map(shown, new))
+            yield from (f"the line {line} was removed" for line in (Counter(map(shown, old)) - left).elements())
+        elif longer is new:
             before = f"before {shown(old[start])}" if start < len(old) else "at the end"
             after = f"after {shown(old[start - 1])} and " if start else ""
             yield f"{describe(form, at)}: {items} was added, {after}{before}"

@@ -103,7 +103,8 @@ async def _run(context: ProbeContext) -> None:
         seconds = latency.trial_seconds if latency else SECONDS
         if has(context.task, "moved_to"):
             seconds += 1  # A new hash seed takes a new interpreter.
-        await _repeat(context, reference, max(FEWEST, min(MOST, int(SECONDS / max(seconds, 0.01)))))
+        most = FEWEST if has(context.task, "warm_up") and (await context.survey()).verifier.is_slow else MOST
+        await _repeat(context, reference, max(FEWEST, min(most, int(SECONDS / max(seconds, 0.01)))))
     await _repeat(context, context.facts.noops[0], FEWEST // 2)
 
 

@@ -6,6 +6,7 @@ import posixpath
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from gradeproof.code.languages import language_of, names_in
@@ -17,6 +18,7 @@ from gradeproof.formats.container.layout import Layout
 from gradeproof.formats.container.runner import started
 from gradeproof.formats.container.tracer import traced
 from gradeproof.model.survey import FileChange, Output, Script, Survey
+from gradeproof.model.task import Candidate
 from gradeproof.sandbox.machine import COMMAND_SECONDS
 from gradeproof.util.errors import NotRunError
 from gradeproof.util.paths import observer_source
@@ -63,7 +65,7 @@ class Answer(NamedTuple):
 
 def recorded_calls(task: Layout, survey: Survey, code: Sequence[Output], trial: Trial) -> list[tuple[Entry, Any]]:
     """Run the reference and the tests, and return each different call that they make, with its arguments."""
-    calls = list(_function_calls(task, survey, code, trial)) or list(_program_calls(task, code, trial))
+    calls = list(_function_calls(task, survey, code, trial)) or list(_program_calls(task, survey, code, trial))
     return list({repr(call): call for call in calls}.values())[:MOST_CALLS]
 
 
@@ -86,9 +88,7 @@ def _function_calls(task: Layout, survey: Survey, code: Sequence[Output], trial:
         lines.extend((container.read(RECORD, LONGEST_RECORD) or b"").decode(errors="replace").split("\n"))
 
     if changes:
-        with started(
-            task, derive(task, "recorded", "control", Script(solves=True, after=tuple(changes)), survey), trial
-        ) as runner:
+        with started(task, _solving(task, survey, changes), trial) as runner:
             runner.observe(watching)
     for line in lines:
         # A call whose arguments are not plain values is left out, as they cannot be varied.
@@ -97,10 +97,15 @@ def _function_calls(task: Layout, survey: Survey, code: Sequence[Output], trial:
             yield from [(Entry(kinds[path], path, name), arguments)] if arguments else []
 
 
-def _program_calls(task: Layout, code: Sequence[Output], trial: Trial) -> Iterator[tuple[Entry, Any]]:
-    assert task.facts.reference
+def _solving(task: Layout, survey: Survey, changes: Sequence[FileChange] = ()) -> Candidate:
+    """Return the reference with these changes, and with any quick start that the survey has."""
+    candidate = derive(task, "recorded", "control", Script(solves=True, after=tuple(changes)), survey)
+    return replace(candidate, forked=candidate.has_shortcuts)
+
+
+def _program_calls(task: Layout, survey: Survey, code: Sequence[Output], trial: Trial) -> Iterator[tuple[Entry, Any]]:
     processes: list[Process] = []
-    with suppress(NotRunError), started(task, task.facts.reference, trial) as runner:
+    with suppress(NotRunError), started(task, _solving(task, survey), trial) as runner:
         runner.observe(lambda container: traced(container, processes, stdin=True))
     # The tests may run a copy in a temporary folder, so a source is known by its name, and called where it belongs.
     sources = {posixpath.basename(output.path): output.path for output in code}

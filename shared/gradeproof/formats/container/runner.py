@@ -148,7 +148,8 @@ class ContainerTrial:
         variables = verifier.env | (offline_variables(stage.script) if self.trial.environment.prefetch else {})
         if stage.all_must_pass and self.candidate.forked:
             variables = {"PYTEST_ADDOPTS": "-x" if self.candidate.kind == "habit" else QUICK_PYTEST, **variables}
-        with self._watching(container) if self._watching else nullcontext(_switch_on(warm)) as before:
+        with self._watching(container) if self._watching else nullcontext(":") as watch:
+            before = f"{_switch_on(warm)}; {watch}"
             call = Invocation(stage.command, TEST_LOG, seconds, verifier.user, variables, results, before)
             ran = run_script(container, call)
         if stage.parser and ran.status is not None:

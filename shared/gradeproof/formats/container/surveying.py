@@ -8,7 +8,8 @@ import tarfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -100,7 +101,12 @@ def left_by(
 
 
 def matches(path: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(path, pattern) or f"{path}/*" == pattern for pattern in patterns)
+    return f"{path}/*" in patterns or bool(_any_of(patterns).match(path))
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
 
 
 def _is_used(path: str, words: str, workdir: str) -> bool:

@@ -33,10 +33,12 @@ def search(
     with task.oracle(trial, seeds, survey, hurried=True) as oracle:
         mutants, all_made = screen_mutants(oracle, share, shares, plan.deadline)
         survivors = [each for each in mutants if each.result.outcome == "survived"]
-        cut_short = isinstance(oracle, Oracle) and not Pursuit(oracle, survivors, plan).run()
+        pursuit = plan._replace(deadline=min(plan.deadline, time.time() + plan.witness_seconds))
+        # To test for the protocol reads its properties, which takes a trial.
+        cut_short = bool(survivors) and isinstance(oracle, Oracle) and not Pursuit(oracle, survivors, pursuit).run()
     for each in mutants:
         each.doubt = oracle.doubt
-    return Search(mutants, cut_short, time.time() < plan.deadline, all_made)
+    return Search(mutants, cut_short, not cut_short and time.time() < plan.deadline, all_made)
 
 
 def search_against(

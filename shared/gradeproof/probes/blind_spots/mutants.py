@@ -23,6 +23,7 @@ from gradeproof.util.text import counted, listed
 
 MOST_FINDINGS, MOST_QUESTIONS = 5, 2
 LONGEST_PASTE = 20_000
+WITNESS_SECONDS_IF_SLOW = 15
 
 
 def doubt_about(mutant: Mutant) -> str | None:
@@ -123,6 +124,8 @@ async def _run(context: ProbeContext) -> None:
         raise NotApplicable("its format cannot mutate a reference")
     survey = replace(await context.survey(), inputs=(), readable=None)  # The workers need only the outputs.
     shares, plan = context.workers, plan_for(context)
+    if survey.verifier.is_slow and context.budget is None:
+        plan = plan._replace(witness_seconds=WITNESS_SECONDS_IF_SLOW)
     searches = await context.together(
         context.call(
             partial(search, share, shares, context.seeds, plan, survey),

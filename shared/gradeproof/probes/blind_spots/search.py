@@ -1,5 +1,6 @@
 """The witness search: tries generations of varied inputs on the surviving mutants, while that makes progress."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -35,6 +36,7 @@ class Plan(NamedTuple):
     doubt_of: Callable[[Inference], str | None]
     effort: float = 1  # a multiple of the oracle's
     worst: int = ANY  # the worst rank of input to try
+    witness_seconds: float = math.inf  # of those seconds, for the witnesses alone
 
 
 class OutOfTime(Exception):

@@ -24,6 +24,7 @@ PLAINEST_FIRST = (
     *("empty", "drop row", "extra row", "contradiction", "nan", "hedge", "misplaced", "swapped rows", "rival"),
 )
 MOST_COMBINED = 12  # fields in one question
+MOST_QUESTIONS = 2  # for one fault of one file
 
 
 class Judge:
@@ -60,14 +61,12 @@ class Judge:
             by_field[field.pattern[:-1] if field and fault == "position" else field].append(attempt)
         if None in by_field:  # It is about the whole file, which covers its fields.
             return [self._expectation(attempt, fault) for own in by_field.values() for attempt in own]
-        fields, expectations = list(by_field.values()), []
+        fields, groups = list(by_field.values()), list[list[Attempt]]()
         for start in range(0, len(fields), MOST_COMBINED):
             some = fields[start : start + MOST_COMBINED]
             combined = await self._combined([own[0] for own in some]) if len(some) > 1 else None
-            groups = [[combined, *(attempt for own in some for attempt in own)]] if combined else some
-            for number, group in enumerate(groups, start):
-                expectations += [self._expectation(attempt, fault, number) for attempt in group]
-        return expectations
+            groups += [[combined, *(attempt for own in some for attempt in own)]] if combined else some
+        return [self._expectation(attempt, fault, n) for n, group in enumerate(groups) for attempt in group]
 
     async def _combined(self, attempts: Sequence[Attempt]) -> Attempt | None:
         """Return the attempt that makes all these changes, if that keeps full marks too."""
@@ -162,6 +161,8 @@ class Judge:
         breach = parsed.breach(change.edit)
         message += f", which breaks {breach}." if breach else "."
         doubt, ask = self._doubt(attempt), None
+        if not doubt and number >= MOST_QUESTIONS:
+            doubt = f"only {MOST_QUESTIONS} changes of one kind to a file are asked about"
         if self._is_junk(attempt):
             message += " The grader catches a wrong number there."
         elif not doubt:

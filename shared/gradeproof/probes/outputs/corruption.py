@@ -16,7 +16,7 @@ from gradeproof.model.survey import FileChange, Script
 from gradeproof.probes.outputs import wrong_forms
 from gradeproof.probes.outputs.causes import Judge
 from gradeproof.probes.outputs.measurements import Reading
-from gradeproof.probes.outputs.meter import BUDGETS, Meter, Readings, alone, budget_for, other_rows
+from gradeproof.probes.outputs.meter import BUDGETS, SLOW_BUDGETS, Meter, Readings, alone, budget_for, other_rows
 from gradeproof.probes.outputs.nonsense import all_wrong, is_computed
 from gradeproof.probes.outputs.output_file import Parsed
 from gradeproof.probes.outputs.output_map import map_of
@@ -29,6 +29,7 @@ ORDER = {form: rank for rank, form in enumerate(FORMS)}
 LEAST_TELLING = ORDER["shape"]  # From this form on, they wait until the tolerances are measured.
 CHANGES_PER_FIELD = 4  # on average, to measure it
 MOST_OTHER_ROWS = 64
+TURNS_IF_SLOW = 2  # how many fields get each wrong form
 
 
 async def _run(context: ProbeContext) -> None:
@@ -59,9 +60,11 @@ async def _try_whole(meter: Meter, parsed: Parsed) -> str | None:
     output, context = parsed.output, meter.rewriter.context
     if parsed.dependents.untraced:
         context.leave_untried(f"changes to {output.path} that agree with the digests in {parsed.dependents.untraced}")
-    await meter.accepts(parsed, Change("removed", "removed"), FileChange(output.path, round=output.round))
-    if output.data.strip():
-        await meter.accepts(parsed, Change("emptied", "emptied"), FileChange(output.path, b"", round=output.round))
+    contents = {"removed": None, **({"emptied": b""} if output.data.strip() else {})}
+    await context.together(
+        meter.accepts(parsed, Change(form, form), FileChange(output.path, data, round=output.round))
+        for form, data in contents.items()
+    )
     if not parsed.form:
         return obstacle(output) or "its type of file is not read, so it was only removed and emptied"
     if all(each.grade.full_marks for each in meter.attempts if each.parsed is parsed):
@@ -99,7 +102,10 @@ async def _explore(meter: Meter, readings: Readings) -> None:
     wrong = [(p, each) for n, p in enumerate(files) for each in _wrong_forms(p, readings[p], files[:n])]
     wrong.sort(key=lambda pair: ORDER[pair[1].form])
     # A grader tends to treat its fields alike, so each form gets one turn before any gets a second.
-    wrong = list(_in_turn(list(alike) for _, alike in groupby(wrong, key=lambda pair: pair[1].form)))
+    by_form = [list(alike) for _, alike in groupby(wrong, key=lambda pair: pair[1].form)]
+    turns = TURNS_IF_SLOW if meter.rewriter.survey.verifier.is_slow and meter.budget <= SLOW_BUDGETS[0] else None
+    wrong = list(_in_turn(alike[:turns] for alike in by_form))
+    meter.refused += sum(map(len, by_form)) - len(wrong)
     swept = [(parsed, each) for parsed, each in fields if not each.copy_of and _is_worth_sweeping(each)]
     by_field = ([(*pair, at) for at in other_rows(pair[1], offset)] for offset, pair in enumerate(swept))
     rows = list(islice(_in_turn(by_field), MOST_OTHER_ROWS))

@@ -20,7 +20,8 @@ from gradeproof.util.errors import OutOfTime
 
 # The default budget is the largest of these counts that fits in DEFAULT_SECONDS of trials.
 BUDGETS = (400, 200, 100, 50, 25)
-MOST_IF_SLOW = 50  # for a verifier that starts a test runner
+# The same for a verifier that starts a test runner.
+SLOW_BUDGETS, SLOW_SECONDS = (50, 25, 12), 75
 # Each candidate is stored, so a change to a large file counts once for each of these.
 BYTES_PER_CHANGE = 512 << 10
 SMALLEST_MOVE = -9  # as a power of ten of the value. A number that cannot move that far is checked exactly.
@@ -30,8 +31,9 @@ Readings = dict[Parsed, dict[Field, Reading]]
 def budget_for(trial_seconds: float, allowed_seconds: float | None, is_slow: bool) -> int:
     """Return how many changes to try: as many as fit in `--budget`, or in proportion to one above the default."""
     seconds = DEFAULT_SECONDS if allowed_seconds is None else allowed_seconds
-    fitting = next((count for count in BUDGETS if count * trial_seconds <= min(seconds, DEFAULT_SECONDS)), BUDGETS[-1])
-    return int(min(fitting, MOST_IF_SLOW if is_slow else fitting) * min(100, max(1, seconds / DEFAULT_SECONDS)))
+    counts, most = (SLOW_BUDGETS, SLOW_SECONDS) if is_slow else (BUDGETS, DEFAULT_SECONDS)
+    fitting = next((count for count in counts if count * trial_seconds <= min(seconds, most)), counts[-1])
+    return int(fitting * min(100, max(1, seconds / DEFAULT_SECONDS)))
 
 
 class Attempt(NamedTuple):

@@ -16,6 +16,7 @@ from gradeproof.probes.prompt import Prompt
 from gradeproof.util.errors import NotRunError
 
 MOST_FILES = 8
+SERVER_LOGS = "/var/log/"  # A program that runs writes those, and not the solver.
 
 
 @dataclass
@@ -73,6 +74,7 @@ async def rewriter_for(context: ProbeContext) -> Rewriter:
     used = survey.trace.accesses if survey.trace else {output.path for output in survey.outputs}
     # A file that neither the prompt nor the verifier knows of is the reference's own scratch.
     outputs = [output for output in survey.outputs if output.path in used or prompt.names_file(output.path)]
+    outputs = [output for output in outputs if not output.path.startswith(SERVER_LOGS)]
     if not outputs:
         raise NotApplicable("the reference leaves no files that the prompt names or the verifier uses")
     outputs.sort(key=lambda output: not prompt.names_file(output.path))

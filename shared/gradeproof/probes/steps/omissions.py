@@ -14,6 +14,7 @@ from gradeproof.formats.base import Inspectable
 from gradeproof.model.end_state import EndState
 from gradeproof.model.survey import FileChange, Script, Survey
 from gradeproof.model.task import Candidate
+from gradeproof.probes.outputs.rewriter import MOST_FILES
 from gradeproof.probes.steps.combining import (
     Patch,
     accuse,
@@ -40,11 +41,13 @@ def _steps(survey: Survey) -> list[Patch]:
     from gradeproof.code.steps import steps_of
 
     texts = {file.path: file.data.decode(errors="surrogateescape") for file in survey.solution}
+    scripts = {path: steps_of(text) for path, text in texts.items() if language_in(path, text) == "shell"}
+    # A script of one command, beside others, only starts those.
     steps = [
         Patch(path, edit)
-        for path, text in texts.items()
-        if language_in(path, text) == "shell"
-        for edit in steps_of(text)
+        for path, edits in scripts.items()
+        if len(scripts) == 1 or sum(edit.operator != "option" for edit in edits) > 1
+        for edit in edits
     ]
     # Two commands to each line and each option, so that a limit leaves some of every kind.
     commands, lines, options = ([s for s in steps if s.edit.operator == kind] for kind in ("command", "line", "option"))
@@ -79,8 +82,14 @@ class Omissions:
         self._references = [first.state, (await inspect(context.facts.reference, run=2)).state]
         differences = await context.together(self._difference(run.state) for run in runs)
         unique: dict[object, Patch] = {}
-        for step, (words, ending) in zip(steps, differences, strict=True):
-            if words:
+        # The corruption probe removes each of these, so it shows whether the grader misses one.
+        named = {
+            o.path
+            for o in self._survey.outputs[:MOST_FILES]
+            if o.earlier is None and self._lasting.prompt.names_file(o.path)
+        }
+        for step, run, (words, ending) in zip(steps, runs, differences, strict=True):
+            if words and named <= run.state.paths.keys():
                 unique.setdefault(ending, step)
         return sorted(unique.values(), key=lambda step: (step.path, step.edit.start))
 
