@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from gradeproof import UsageError, excerpt, parse_reply
 from gradeproof.evidence.journal.store import JournalWriter, read_events
+from gradeproof.evidence.journal.view import split_lines
 from gradeproof.model.events import Event
+from gradeproof.util.recent import Recent
 
 pytestmark = pytest.mark.quick
 
@@ -38,6 +40,34 @@ def stored(folder, *events):
 def test_events_read_back_as_they_were_written(events):
     with tempfile.TemporaryDirectory() as name:
         assert list(read_events(stored(Path(name), *events), Path(name, "blobs"))) == events
+
+
+@given(st.lists(EVENTS, max_size=4), st.lists(EVENTS, max_size=2))
+def test_journals_that_share_events_each_read_back_as_written(shared, own):
+    known = Recent(1 << 20)
+    with tempfile.TemporaryDirectory() as name:
+        for trial, events in (("a", shared), ("b", own + shared), ("c", shared + own)):
+            JournalWriter(path := Path(name, trial), Path(name, "blobs"), "run", trial).write(events)
+            assert list(read_events(path, Path(name, "blobs"), known=known)) == events
+
+
+def test_long_data_that_differs_in_one_byte_gets_a_blob_of_its_own(tmp_path):
+    events = [LONG._replace(value={"data": b"x" * at + b"y" + b"x" * (5000 - at)}) for at in (1, 2, 1, 3)]
+    assert list(read_events(stored(tmp_path, *events), tmp_path / "blobs")) == events
+    assert len(list((tmp_path / "blobs").iterdir())) == 3
+
+
+@given(st.lists(st.sampled_from([b"\n", b"\r", b"x", b"y" * 512, b"z" * 2000])).map(b"".join))
+def test_lines_are_split_alike_however_long_they_are(data):
+    assert split_lines(data) == data.split(b"\n")[:-1]
+
+
+def test_a_memo_forgets_what_was_used_longest_ago():
+    memo = Recent(10)
+    for key in "abac":
+        memo.put(key, key.upper(), 4)
+    assert [memo.get(key) for key in "abc"] == ["A", None, "C"]
+    assert memo.put("d", "too large", 11) == "too large" and not any(map(memo.get, "acd"))
 
 
 def test_every_field_is_there_and_what_is_unknown_is_null(tmp_path):

@@ -4,7 +4,6 @@ entries/KEY       a checksum, a header, a value and the small files of one resul
 objects/SHA256    a large file, stored once for all the entries that name it
 """
 
-import functools
 import hashlib
 import json
 import os
@@ -12,13 +11,13 @@ import shutil
 import stat
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gradeproof.model.setup import Say
-from gradeproof.util.files import file_digest, read_file, whole, write_whole
+from gradeproof.util.files import file_digest, kept_digest, read_file, whole, write_whole
 
 LARGEST_INLINE = 32 << 10
 MOST_INLINE = 16 << 20
@@ -37,6 +36,7 @@ class Store:
     root: Path
     say: Say
     _failed: bool = False
+    _sound: dict[str, int] = field(default_factory=dict)  # the time of each object that this store wrote or verified
 
     def get(self, key: str) -> CacheEntry | None:
         """Return an entry, or None if it is missing or damaged."""
@@ -52,11 +52,12 @@ class Store:
             files, parts = [], []
             room = MOST_INLINE
             for name in paths:
-                status = (run / name).lstat()
+                status = os.lstat(path := f"{run}/{name}")
+                is_regular = stat.S_ISREG(status.st_mode)
                 # A candidate's modes may decide its grade.
-                mode = status.st_mode & 0o777 if stat.S_ISREG(status.st_mode) and "/candidate/" in name else None
-                if stat.S_ISREG(status.st_mode) and status.st_size > min(room, LARGEST_INLINE):
-                    files.append([name, "file", mode, 0, *self._put_object(run / name)])
+                mode = status.st_mode & 0o777 if is_regular and "/candidate/" in name else None
+                if is_regular and status.st_size > min(room, LARGEST_INLINE):
+                    files.append([name, "file", mode, 0, *self._put_object(path)])
                 else:
                     file = read_file(run, name)
                     files.append([name, file.kind, mode, len(file.data), None, None])
@@ -75,24 +76,28 @@ class Store:
 
     def restore(self, entry: CacheEntry, run: Path) -> bool:
         """Copy an entry's files into a run. If one fails or is damaged, remove them all and return False."""
-        start = 0
-        make_folder = functools.cache(functools.partial(os.makedirs, exist_ok=True))
-        with suppress(OSError), ExitStack() as undo:
-            for name, kind, mode, size, written, stored in entry.files:
+        written, folders, start = list[str](), set[str](), 0
+        try:
+            for name, kind, mode, size, stored_at, stored in entry.files:
                 path = f"{run}/{name}"
                 data = entry.data[start : (start := start + size)]
-                make_folder(path if kind == "folder" else os.path.dirname(path))
-                if not os.path.lexists(path):  # Trials share cases and blobs.
-                    undo.callback(os.unlink, path)
-                    if stored:
-                        shutil.copyfile(self._verified_object(stored, written), path)
-                    else:
-                        _write(path, kind, bytes(data))
-                    if mode is not None:
-                        os.chmod(path, mode)
-            undo.pop_all()
-            return True
-        return False
+                if (folder := path if kind == "folder" else path.rpartition("/")[0]) not in folders:
+                    _make_folder(folder)
+                    folders.add(folder)
+                if kind != "folder":
+                    written.append(path)
+                    try:
+                        _write(path, kind, mode, self._verified_object(stored, stored_at) if stored else data)
+                    except FileExistsError:  # Trials share cases and blobs.
+                        written.pop()
+        except BaseException as error:
+            for path in written:
+                with suppress(OSError):
+                    os.unlink(path)
+            if not isinstance(error, OSError):
+                raise
+            return False
+        return True
 
     def prune(self, unused_seconds: float, *, dry_run: bool) -> tuple[int, int]:
         """Remove unused entries and their objects. Return the number of entries, and the bytes freed."""
@@ -116,12 +121,17 @@ class Store:
             with suppress(FileNotFoundError):
                 yield path, path.lstat()
 
-    def _put_object(self, source: Path) -> tuple[int, str]:
-        path = self.root / "objects" / file_digest(source)
-        if not (path.exists() and file_digest(path) == path.name):
-            with whole(path) as partial:
-                shutil.copyfile(source, partial)
-        return path.stat().st_mtime_ns, path.name
+    def _put_object(self, source: str) -> tuple[int, str]:
+        """Store a large file unless it is there already. Return its object's time and name."""
+        path = f"{self.root}/objects/{(name := kept_digest(source))}"
+        with suppress(FileNotFoundError):
+            if (stored_at := os.stat(path).st_mtime_ns) == self._sound.get(name) or file_digest(path) == name:
+                self._sound[name] = stored_at
+                return stored_at, name
+        with whole(Path(path)) as partial:
+            shutil.copyfile(source, partial)
+            self._sound[name] = partial.stat().st_mtime_ns
+        return self._sound[name], name
 
     def _verified_object(self, name: str, written: int) -> str:
         """Return an object's path. Hashing all objects would slow a cached run, so only a modified one is hashed."""
@@ -141,9 +151,27 @@ def _read(path: Path) -> CacheEntry | None:
     return None
 
 
-def _write(path: str, kind: str, data: bytes) -> None:
-    if kind == "link":
-        os.symlink(data, os.fsencode(path))
+def _make_folder(path: str) -> None:
+    try:
+        os.mkdir(path)
+    except (FileExistsError, FileNotFoundError):
+        os.makedirs(path, exist_ok=True)
+
+
+def _write(path: str, kind: str, mode: int | None, source: memoryview | str) -> None:
+    """Create a file from data, or as a copy of the file `source`. Raise FileExistsError if it is there already."""
+    if isinstance(source, str):
+        if os.path.lexists(path):
+            raise FileExistsError(path)
+        shutil.copyfile(source, path)
+    elif kind == "link":
+        os.symlink(bytes(source), os.fsencode(path))
     else:
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o777 if kind == "executable" else 0o666), "wb") as file:
-            file.write(data)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if kind == "executable" else 0o666)
+        try:  # Python's file objects would double the time.
+            while source:
+                source = source[os.write(descriptor, source) :]
+        finally:
+            os.close(descriptor)
+    if mode is not None:
+        os.chmod(path, mode)

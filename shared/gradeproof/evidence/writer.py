@@ -8,7 +8,7 @@ from gradeproof.evidence.journal.store import JournalWriter, Tally
 from gradeproof.evidence.provenance import candidate_digest, this_machine
 from gradeproof.model.events import Event
 from gradeproof.model.evidence import Manifest, Provenance
-from gradeproof.util.files import Files, file_digest, write_whole
+from gradeproof.util.files import Files, kept_digest, write_whole
 
 JOURNAL = "journal.jsonl"
 MANIFEST = "manifest.json"
@@ -50,7 +50,7 @@ class EvidenceWriter:
             candidate=candidate[0] if candidate else None,
             candidate_sha256=candidate_digest(candidate[1]) if candidate else None,
             exclusions=tuple(exclusions),
-            files={name: file_digest(self._run / name) for name in present},
+            files={name: kept_digest(self._run / name) for name in present},
             ledger=self.tally.ledger(),
         )
         write_whole(self._run / self._folder / MANIFEST, manifest.to_json(indent=None).encode())

@@ -4,23 +4,26 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 from gradeproof.evidence.journal.store import read_events
+from gradeproof.evidence.journal.view import split_lines
 from gradeproof.model.events import Event
 from gradeproof.model.results import TrialResult
 from gradeproof.reports.sections import Row, Section
 from gradeproof.reports.words import label_of, number, status_words
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import write_whole
+from gradeproof.util.recent import Recent
 from gradeproof.util.text import counted, excerpt, printable
 
 VERSION = 1
 LONGEST_DETAIL = 2000
 Line = tuple[str, bytes]  # who, and what
 AROUND, LONGEST_LINE = 8, 400
+MOST_SHARED, LINE_BYTES = 48 << 20, 100
 SPEAKERS = {"attempt": "sent", "response": "got"}
 
 
@@ -43,6 +46,9 @@ class _Matrix:
         references = (row.trials for row in section.rows if row.kind == "reference")
         self._reference = {trial.seed: trial for trials in references for trial in trials}
         self._reference_lines: dict[int, dict[str | None, list[Line]]] = {}
+        # The trials of a task have most of their events in common, so each is read and turned into lines once.
+        self._events = Recent[Event](MOST_SHARED)
+        self._event_lines = Recent[tuple[Event, list[Line]]](MOST_SHARED)
 
     def document(self) -> dict[str, Any]:
         rows = [self._row(row) for row in self._rows]
@@ -91,9 +97,10 @@ class _Matrix:
     def _lines(self, trial: TrialResult, but_for: Iterable[str] = ()) -> dict[str | None, list[Line]]:
         events = defaultdict(list)
         with suppress(UsageError, FileNotFoundError):
-            for event in read_events(self._run / trial.folder / "journal.jsonl", self._run / "blobs", set(but_for)):
+            journal = self._run / trial.folder / "journal.jsonl"
+            for event in read_events(journal, self._run / "blobs", set(but_for), self._events):
                 events[event.item_id].append(event)
-        return {case: lines_of(some) for case, some in events.items()}
+        return {case: lines_of(some, self._event_lines) for case, some in events.items()}
 
     def _lines_of_reference(self, seed: int) -> dict[str | None, list[Line]]:
         if seed in self._reference and seed not in self._reference_lines:
@@ -108,16 +115,20 @@ def _cell(outcomes: list[str]) -> str:
     return "-" if not outcomes else "u" if "unknown" in outcomes else "p"
 
 
-def lines_of(events: Iterable[Event]) -> list[Line]:
+def lines_of(events: Iterable[Event], known: Recent[tuple[Event, list[Line]]] | None = None) -> list[Line]:
     """Turn a journal into lines to show. If several requests were sent together, each is put next to its reply."""
     lines, together = list[Line](), 0
     for event in events:
-        new = list(_lines(event))
+        if not (pair := known.get(id(event)) if known else None):
+            pair = event, list(_lines(event))  # The event is held, so that its id stays its own.
+            if known:
+                known.put(id(event), pair, len(event.value.get("data", "")) + LINE_BYTES * (len(pair[1]) + 8))
+        new = pair[1]
         if event.kind == "response" and together > 1 and len(new) <= together:
-            lines[-together:] = filter(None, (line for pair in zip_longest(lines[-together:], new) for line in pair))
+            lines[-together:] = filter(None, chain.from_iterable(zip_longest(lines[-together:], new)))
         else:
             lines += new
-        is_requests = event.kind == "attempt" and event.value.get("data", b"").count(b"\n") == len(new)
+        is_requests = event.kind == "attempt" and event.value.get("data", b"").endswith(b"\n")
         together = len(new) if is_requests else 0
     return lines
 
@@ -154,7 +165,7 @@ def _lines(event: Event) -> Iterator[Line]:
     elif event.actor_id == "service":
         yield "request", _text(f"{value['method']} {value['path']} ({value['status']}) ") + value["data"]
     elif "data" in value:
-        who, parts = value.get("path") or SPEAKERS.get(event.kind, event.kind), value["data"].split(b"\n")
+        who, parts = value.get("path") or SPEAKERS.get(event.kind, event.kind), split_lines(value["data"] + b"\n")
         if event.kind == "attempt" and b"\n## Now\n" in value["data"]:
             parts = [b"the prompt"]
         yield from ((who, part) for part in (parts if parts[-1] else parts[:-1]))

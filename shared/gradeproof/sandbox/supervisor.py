@@ -5,7 +5,6 @@ import json
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 from gradeproof.evidence.observation.recorder import Recorder
@@ -23,6 +22,8 @@ PROTOCOL = 2
 GRACE_SECONDS = 60
 # A reused sandbox is replaced after this many trials, so that what cannot be cleared (closed ports) cannot pile up.
 MOST_TRIALS = 200
+# Copying this many bytes, to join a frame's parts, costs as much as writing one part by itself.
+WORTH_A_WRITE = 32 << 10
 OTHER_RELEASE = (
     "the image's supervisor is of another release of gradeproof; "
     "make the image again with `gradeproof build`, or `gradeproof publish` if it was published"
@@ -141,24 +142,28 @@ class Supervisor:
     def _call(self, header: dict[str, Any], parts: Sequence[bytes] = (), seconds: float = 0) -> tuple[Any, list[bytes]]:
         """Send a request and return the answer's header and parts. `seconds` is how long the candidate may take."""
         text = json.dumps({**header, "sizes": [len(part) for part in parts]}).encode()
-        frame = b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts])
+        size = sum(map(len, parts))
+        frame = [struct.pack(">II", len(text), size) + text, *parts]
+        if size < WORTH_A_WRITE * len(frame):
+            frame = [b"".join(frame)]
         patience = Limit(seconds).longest + GRACE_SECONDS
         answer, contents = self._exchange(frame, patience)
         while self.recorder and "observed" in answer:
             self.recorder.take(answer, contents)
-            answer, contents = self._exchange(b"", patience)
+            answer, contents = self._exchange([], patience)
         if answer.get("too_busy"):
             raise MachineBusyError("a sandbox could not get the CPU time that its time limit allows")
         if "error" in answer:
             raise RefusedError(answer["error"], answer["number"])
         return answer, contents
 
-    def _exchange(self, frame: bytes, timeout: float) -> tuple[Any, list[bytes]]:
+    def _exchange(self, frame: Sequence[bytes], timeout: float) -> tuple[Any, list[bytes]]:
         try:
-            if frame:
-                self._channel.send(frame)
-            header_size, payload_size = struct.unpack(">II", self._read(8, timeout))
-            answer, payload = json.loads(self._read(header_size, timeout)), self._read(payload_size, timeout)
+            for piece in frame:
+                self._channel.send(piece)
+            header_size, _ = struct.unpack(">II", self._read(8, timeout))
+            answer = json.loads(self._read(header_size, timeout))
+            return answer, [self._read(size, timeout) for size in answer["sizes"]]
         except TimeoutError:
             raise HarnessError(f"the sandbox did not answer for {timeout:g} s; the machine may be too busy") from None
         except (OSError, EOFError):
@@ -168,7 +173,6 @@ class Supervisor:
             if "No module named 'supervisor'" in cause:
                 raise HarnessError(f"the image has no supervisor; start its Dockerfile with FROM {OBSERVER}") from None
             raise HarnessError(f"the sandbox failed; `gradeproof doctor` may say why: {cause}") from None
-        return answer, [payload[start:end] for start, end in pairwise(accumulate(answer["sizes"], initial=0))]
 
     def _read(self, count: int, timeout: float) -> bytes:
         while len(self._buffer) < count:

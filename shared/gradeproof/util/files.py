@@ -1,6 +1,7 @@
 """Reads folders into tuples of File values, which can be hashed, patched, stored, archived and sent to a sandbox."""
 
 import errno
+import functools
 import hashlib
 import io
 import os
@@ -245,6 +246,17 @@ def head_of(path: Path) -> bytes:
 def file_digest(path: str | Path) -> str:
     with open(path, "rb", buffering=0) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def kept_digest(path: str | Path) -> str:
+    """Return the SHA-256 of a file that gradeproof wrote once. It is read again only if it was changed or replaced."""
+    status = os.stat(path)
+    return _digest_at(os.fspath(path), status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest_at(path: str, *_stamp: int) -> str:
+    return file_digest(path)
 
 
 def digest(files: Iterable[File]) -> str:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -16,10 +17,16 @@ from gradeproof.model.grade import Usage
 from gradeproof.model.limits import TIME_CAPS
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import write_whole, writing_to
+from gradeproof.util.recent import Recent
 
 VERSION = 1
 MAX_INLINE_BYTES = 4096
 ITEM = re.compile(rb'"item_id": (null|".*?"), "call_id"')
+# What a line has before its event.
+HEAD = re.compile(rb'\{"version": %d, "run_id": "[^"]*", "trial_id": "[^"]*", "seq": \d+, ' % VERSION)
+_encode = json.JSONEncoder(check_circular=False).encode
+# The trials of a seed have most of their long data in common, and to compare it is ten times as fast as to hash it.
+_hashed = Recent[tuple[bytes, str]](32 << 20)
 
 
 class JournalWriter:
@@ -43,15 +50,15 @@ class JournalWriter:
         record = {**self._head, "seq": number, **event._asdict()}
         if "data" in event.value:
             record["value"] = {**event.value, "data": self._stored(event.value["data"])}
-        return json.dumps(record) + "\n"
+        return _encode(record) + "\n"
 
     def _stored(self, data: bytes) -> str | dict[str, Any]:
         """Return the JSON form of an event's data: text, base64, or a reference to a blob that this writes."""
         if len(data) > MAX_INLINE_BYTES:
-            name = hashlib.sha256(data).hexdigest()
-            self.blobs.add(name)
-            if not (self._blobs / name).exists():
+            name = _name_of(data)
+            if name not in self.blobs and not os.path.exists(f"{self._blobs}/{name}"):
                 write_whole(self._blobs / name, data)
+            self.blobs.add(name)
             return {"sha256": name, "bytes": len(data)}
         try:
             return data.decode()
@@ -59,31 +66,60 @@ class JournalWriter:
             return {"base64": base64.b64encode(data).decode()}
 
 
-def read_events(path: Path, blobs: Path, skip_cases: Collection[str] = ()) -> Iterator[Event]:
-    """Yield a journal's events, except those of the cases in `skip_cases`, which are not even parsed."""
-    return (event for _, event in numbered_events(path, blobs, skip_cases))
+def _name_of(data: bytes) -> str:
+    """Return the SHA-256 of a blob."""
+    sample = len(data), data[:: len(data) >> 7], data[-64:]
+    known = _hashed.get(sample)
+    if not known or known[0] != data:
+        known = _hashed.put(sample, (data, hashlib.sha256(data).hexdigest()), len(data))
+    return known[1]
 
 
-def numbered_events(path: Path, blobs: Path, skip_cases: Collection[str] = ()) -> Iterator[tuple[int, Event]]:
-    """Yield each event with its stored sequence number. A last line cut short by an interruption is dropped."""
+def read_events(
+    path: Path, blobs: Path, skip_cases: Collection[str] = (), known: Recent[Event] | None = None
+) -> Iterator[Event]:
+    """Yield a journal's events, except those of the cases in `skip_cases`, which are not even parsed.
+
+    Journals of one run that are read with the same `known` share the events that they have in common.
+    """
     unwanted = {json.dumps(case).encode() for case in skip_cases}
-    with path.open("rb") as file:
-        for number, line in enumerate((raw.removeprefix(b"\xef\xbb\xbf") for raw in file), 1):
-            if not line.strip() or (unwanted and (item := ITEM.search(line)) and item[1] in unwanted):
-                continue
-            try:
-                record = json.loads(line)
-                if record["version"] != VERSION:
-                    raise UsageError(f"{path} has version {record['version']}; upgrade gradeproof to read it")
-                event = Event(**{field: record[field] for field in Event._fields})
-                sequence = int(record["seq"])
-                if "data" in event.value:
-                    event.value["data"] = _restore(event.value["data"], blobs)
-            except (ValueError, KeyError, TypeError, OSError) as error:
-                if not line.endswith(b"\n") and isinstance(error, json.JSONDecodeError):
-                    return
-                raise UsageError(f"{path}, line {number} is damaged ({error!r}); restore the run folder") from None
-            yield sequence, event
+    for number, line in _numbered_lines(path):
+        if unwanted and (item := ITEM.search(line)) and item[1] in unwanted:
+            continue
+        body = line[head.end() :] if known and (head := HEAD.match(line)) else None
+        if known and body and (event := known.get(body)):
+            yield event
+        elif parsed := _parsed(line, number, path, blobs):
+            _, event = parsed
+            yield known.put(body, event, 3 * len(line) + len(event.value.get("data", ""))) if known and body else event
+
+
+def numbered_events(path: Path, blobs: Path) -> Iterator[tuple[int, Event]]:
+    """Yield each event with its stored sequence number."""
+    return filter(None, (_parsed(line, number, path, blobs) for number, line in _numbered_lines(path)))
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    with path.open("rb", buffering=1 << 16) as file:
+        for number, raw in enumerate(file, 1):
+            if (line := raw.removeprefix(b"\xef\xbb\xbf")) and not line.isspace():
+                yield number, line
+
+
+def _parsed(line: bytes, number: int, path: Path, blobs: Path) -> tuple[int, Event] | None:
+    """Return a line's sequence number and event, or None for a last line that an interruption cut short."""
+    try:
+        record = json.loads(line)
+        if record["version"] != VERSION:
+            raise UsageError(f"{path} has version {record['version']}; upgrade gradeproof to read it")
+        event = Event(*[record[field] for field in Event._fields])
+        if "data" in event.value:
+            event.value["data"] = _restore(event.value["data"], blobs)
+        return int(record["seq"]), event
+    except (ValueError, KeyError, TypeError, OSError) as error:
+        if not line.endswith(b"\n") and isinstance(error, json.JSONDecodeError):
+            return None
+        raise UsageError(f"{path}, line {number} is damaged ({error!r}); restore the run folder") from None
 
 
 def _restore(stored: str | dict[str, Any], blobs: Path) -> bytes:

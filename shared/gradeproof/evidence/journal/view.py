@@ -8,6 +8,8 @@ from functools import cached_property
 from gradeproof.model.events import Act, Event, Kind, Request
 from gradeproof.model.limits import Ending, Limits
 
+LONG_LINE = 512
+
 
 @dataclass(frozen=True)
 class Transcript:
@@ -56,7 +58,13 @@ def acts_in(events: Iterable[Event]) -> list[Act]:
 
 
 def split_lines(data: bytes) -> list[bytes]:
-    return data.split(b"\n")[:-1]
+    """Return the complete lines, without their newlines."""
+    lines, start = [], 0
+    # `split` looks at one byte at a time, so `find` is many times as fast until the lines get short.
+    while len(data) - start > LONG_LINE and (end := data.find(b"\n", start)) - start > LONG_LINE:
+        lines.append(data[start:end])
+        start = end + 1
+    return lines + data[start:].split(b"\n")[:-1]
 
 
 @dataclass

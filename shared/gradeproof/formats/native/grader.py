@@ -54,7 +54,7 @@ class Grader:
 
     def judge(self, case: Case, journal: Journal) -> list[Check]:
         # A second more for each MiB of output, or a candidate could void its grade by writing a lot.
-        output = sum(len(line) for start in journal.starts for line in start.received)
+        output = sum(sum(map(len, start.received)) for start in journal.starts)
         with self._guarded(f"judge() on the case {case.id}", more_seconds=output >> 20):
             return [_expect_type(Check, check) for check in self._module.judge(case, journal)]
 

@@ -13,6 +13,10 @@ from gradeproof.model.limits import Ending
 from gradeproof.model.snapshot import Entry, Extent, Snapshot
 from gradeproof.model.task import Tool
 from gradeproof.sandbox.supervisor import RefusedError, Supervisor, Then, Turn
+from gradeproof.util.recent import Recent
+
+_turns_of_text = Recent[list[Turn]](24 << 20)  # Every candidate of a seed is sent the same lines.
+TURN_BYTES = 200  # what a turn takes in memory, beside its data
 
 
 class Workspace:
@@ -131,9 +135,8 @@ class Process:
         Each line waits for the reply before it, unless they go `together` in one write. With `kill`, the
         candidate is killed within the very call that writes its last reply.
         """
-        listed = list(lines)  # The supervisor gets them all at once, so that replies do not each cross Docker's API.
-        turns = [Turn(_joined(listed), len(listed))] if together else [Turn(_joined([line]), 1) for line in listed]
-        return self._talk(turns, then="kill" if kill else None)
+        # The supervisor gets them all at once, so that replies do not each cross Docker's API.
+        return self._talk(_turns(tuple(lines), together), then="kill" if kill else None)
 
     def kill(self) -> None:
         """Send SIGKILL to the candidate and every process that it started."""
@@ -155,7 +158,7 @@ class Process:
                 note(Event("attempt", case, f"{self._id}.{self._writes}", "grader", {"data": turn.data}, self._id))
             if replies:
                 note(Event("response", case, f"{self._id}.{self._writes}", "candidate", {"data": replies}, self._id))
-        lines = split_lines(b"".join(talk.replies))
+        lines = [line for replies in talk.replies for line in split_lines(replies)]
         if then and len(lines) == sum(turn.replies for turn in turns):
             note(Event("attempt", case, self._id, "grader", {"op": then}))
         if talk.ending:
@@ -216,7 +219,17 @@ def driven(grader: Grader, case: Case, session: Session) -> Journal:
     return session._finish()
 
 
-def _joined(lines: list[str | bytes]) -> bytes:
+def _turns(lines: tuple[str | bytes, ...], together: bool) -> list[Turn]:
+    is_text = set(map(type, lines)) == {str}  # Bytes need no encoding, so they are not worth keeping.
+    if is_text and (known := _turns_of_text.get((lines, together))):
+        return known
+    turns = [Turn(_joined(lines), len(lines))] if together else [Turn(_joined([line]), 1) for line in lines]
+    if is_text:
+        _turns_of_text.put((lines, together), turns, sum(len(turn.data) + TURN_BYTES for turn in turns))
+    return turns
+
+
+def _joined(lines: Sequence[str | bytes]) -> bytes:
     encoded = [line.encode() if isinstance(line, str) else line for line in lines]
     if any(ord("\n") in line for line in encoded):
         raise ValueError("a line cannot hold \\n; send each line apart")
