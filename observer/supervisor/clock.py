@@ -93,8 +93,11 @@ def all_processes() -> list[str]:
 def proc_fields(path: str) -> list[bytes]:
     """Return the words of a file in /proc, after the program's name if it has one. An ended process has none."""
     try:
-        with open(f"/proc/{path}", "rb", buffering=0) as file:
-            return file.read(1024).rpartition(b")")[2].split()
+        descriptor = os.open(f"/proc/{path}", os.O_RDONLY)
+        try:
+            return os.read(descriptor, 1024).rpartition(b")")[2].split()
+        finally:
+            os.close(descriptor)
     except OSError:
         return []
 

@@ -21,6 +21,7 @@ PR_SET_KEEPCAPS, PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE = 8, 47, 2
 CAP_NET_BROADCAST, CAPABILITIES_VERSION = 11, 0x20080522
 SECCOMP_MODE_FILTER = 2
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class FilterProgram(ctypes.Structure):
@@ -29,7 +30,7 @@ class FilterProgram(ctypes.Structure):
 
 def prctl(*arguments: int) -> None:
     padded = [ctypes.c_ulong(argument) for argument in (*arguments, 0, 0, 0, 0)[:5]]
-    if ctypes.CDLL(None, use_errno=True).prctl(*padded):
+    if LIBC.prctl(*padded):
         raise OSError(ctypes.get_errno(), f"prctl({arguments[0]}): {os.strerror(ctypes.get_errno())}")
 
 
@@ -47,7 +48,7 @@ def shield_supervisor() -> None:
 
 def keep_freed_memory() -> None:
     """Make malloc keep freed memory. Otherwise the page faults for each long line cost more than copying it."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    if mallopt := getattr(LIBC, "mallopt", None):
         mallopt(M_MMAP_THRESHOLD, 8 << 20)
         mallopt(M_TRIM_THRESHOLD, 16 << 20)
 
@@ -67,7 +68,7 @@ def keep_capability(keep: bool) -> None:
         become_nobody()
     bits = keep << CAP_NET_BROADCAST
     header, sets = (ctypes.c_uint32 * 2)(CAPABILITIES_VERSION, 0), (ctypes.c_uint32 * 6)(bits, bits, bits)
-    if ctypes.CDLL(None, use_errno=True).capset(header, sets):
+    if LIBC.capset(header, sets):
         raise OSError(ctypes.get_errno(), f"capset: {os.strerror(ctypes.get_errno())}")
     if keep:
         prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_BROADCAST)

@@ -7,10 +7,8 @@ asks for this only for mutants of a reference, and only once the reference itsel
 from __future__ import annotations
 
 import atexit
-import contextlib
 import gc
 import os
-import signal
 import site
 import sys
 
@@ -18,8 +16,11 @@ from . import confine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from types import CodeType
     from typing import Any
+else:
+    import _signal as signal  # without the enums, which are slow to import and to call
 
 # Importing these leaves nothing that two processes must not share: no seed, thread or descriptor.
 HARMLESS = {"json", "re", "typing", "math", "csv", "collections", "itertools", "functools", "dataclasses", "pathlib"}
@@ -34,10 +35,14 @@ def prepare(path: str) -> CodeType | None:
             code = compile(file.read(), path, "exec", dont_inherit=True)
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    site.main()
+    if site.ENABLE_USER_SITE is None:  # Once is enough for all the trials of a sandbox.
+        site.main()
     for name in HARMLESS & set(code.co_names):
-        with contextlib.suppress(ImportError):
+        try:  # noqa: SIM105 (importing contextlib would slow every trial)
             __import__(name)
+        except ImportError:
+            pass
+    gc.collect()  # What is frozen is never freed.
     gc.freeze()  # Or each child's collections would copy every page.
     return code
 

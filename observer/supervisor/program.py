@@ -70,16 +70,16 @@ class Program:
         self.stopped = self.freezing = False
         self.ending: dict[str, Any] | None = None
 
-    def talk(self, turns: list[bytes], replies: list[int], then: str | None) -> tuple[list[bytes], bool]:
+    def talk(self, turns: list[bytes], replies: list[int], then: str | None) -> tuple[list[bytearray], bool]:
         """Write each turn once the turn before it has its replies.
 
         Return the lines that answered each turn that was started, and whether all of them came.
         """
-        blocks: list[bytes] = []
+        blocks: list[bytearray] = []
         for data, count in zip(turns, replies, strict=True):
             if then == "kill" and len(blocks) == len(turns) - 1 and count and not self.ending:
                 self.freeze_at_each_write()
-            self.unsent = memoryview(bytes(self.unsent) + data)
+            self.unsent = memoryview(bytes(self.unsent) + data if self.unsent else data)
             self.write()
             self.await_lines(count)
             complete = self.lines >= count
@@ -90,6 +90,8 @@ class Program:
             self.kill()
         elif then == "close":
             self.close()
+        else:
+            self.unsent = memoryview(bytes(self.unsent))  # The next frame may take the place of this one.
         return blocks, True
 
     def run(self, data: bytes, most: int) -> bytes:
@@ -131,16 +133,19 @@ class Program:
                 time.sleep(GATHER_SECONDS)
             idle = self.wait(limit, "reply_time")
 
-    def take_lines(self, count: int) -> bytes:
+    def take_lines(self, count: int) -> bytearray:
         end = 0
         if count == self.lines:
             end = self.output.rfind(b"\n") + 1
         else:
             for _ in range(count):
                 end = self.output.index(b"\n", end) + 1
-        block = bytes(self.output[:end])
-        del self.output[:end]
         self.lines -= count
+        if end == len(self.output):  # The usual case needs no copy.
+            block, self.output = self.output, bytearray()
+        else:
+            block = self.output[:end]
+            del self.output[:end]
         return block
 
     def start_limit(self) -> Limit:
@@ -210,7 +215,7 @@ class Program:
             return False
         if stream == self.stdout:
             self.output += data
-            self.lines += data.count(b"\n")
+            self.lines += data.count(b"\n") if b"\n" in data else 0  # To search is much quicker than to count.
             self.output_size += len(data)
         else:
             self.tail = (self.tail + data[-STDERR_TAIL:])[-STDERR_TAIL:]

@@ -1,16 +1,11 @@
-"""The supervisor's main loop: reads the harness's requests from stdin, and answers each with one frame on stdout.
-
-A frame is two big-endian 32-bit lengths, a JSON header and a payload. The header's `sizes` cut the
-payload into parts.
-"""
+"""The supervisor's main loop: reads the harness's requests from stdin, and answers each with one frame on stdout."""
 
 from __future__ import annotations
 
 import os
-import struct
 import sys
 
-from . import confine, folders, monitor, seccomp, wire
+from . import confine, folders, frames, monitor, seccomp
 from .clock import Limit
 from .program import Program
 
@@ -20,35 +15,12 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+    from .frames import Frame
     from .tracer import Tracer
-
-    Frame = tuple[dict[str, Any], list[bytes]]
 else:
     import _signal as signal  # without the enums, which are slow to import
 
 PROTOCOL = 2
-
-
-def read_exactly(count: int) -> bytes:
-    # The harness sends one frame and waits, so the buffer never holds a second one that select would miss.
-    data = sys.stdin.buffer.read(count)
-    if len(data) < count:
-        # The harness is gone. When process 1 ends, the kernel ends everything else in the sandbox.
-        monitor.kill_all()
-        os._exit(0)
-    return data
-
-
-def read_frame() -> Frame:
-    header_size, _ = struct.unpack(">II", read_exactly(8))
-    header = wire.loads(read_exactly(header_size))
-    return header, [read_exactly(size) for size in header["sizes"]]
-
-
-def write_frame(header: dict[str, Any], parts: list[bytes]) -> None:
-    text = wire.dumps({**header, "sizes": [len(part) for part in parts]})
-    sys.stdout.buffer.write(b"".join([struct.pack(">II", len(text), sum(map(len, parts))), text, *parts]))
-    sys.stdout.buffer.flush()
 
 
 def watch_children() -> int:
@@ -108,7 +80,7 @@ class Server:
 
     def flush(self) -> None:
         while self.unsent and self.answering:
-            write_frame(*self.unsent.pop(0))
+            frames.write(*self.unsent.pop(0))
 
     def clear(self, header: dict[str, Any], _: list[bytes]) -> Frame:
         with confine.AsCandidate():
@@ -180,10 +152,10 @@ class Server:
         while True:
             if self.program:
                 self.program.run_until_readable(0)
-            header, parts = read_frame()
+            header, parts = frames.read()
             self.answering = True
             self.flush()
-            write_frame(*answers.get(header["op"], self.in_workspace)(header, parts))
+            frames.write(*answers.get(header["op"], self.in_workspace)(header, parts))
             self.answering = False
 
 
@@ -195,10 +167,10 @@ def main(in_place: bool = False) -> None:
         sys.exit("the supervisor runs only as process 1 of a sandbox")
     confine.shield_supervisor()
     confine.keep_freed_memory()
-    setup, contents = read_frame()
+    setup, contents = frames.read()
     server = Server(setup, contents)
     missing = [name for name in setup["interpreters"] if not server.has_program(name)]
-    write_frame({"protocol": PROTOCOL, "missing": missing, "strace": server.tracer and server.tracer.version}, [])
+    frames.write({"protocol": PROTOCOL, "missing": missing, "strace": server.tracer and server.tracer.version}, [])
     if setup["observe"] is not None and not server.tracer:
         return
     try:

@@ -3,6 +3,7 @@
 import difflib
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -284,6 +285,22 @@ def test_a_fork_only_bears_out_what_was_expected(forkable, sandbox):
     (task,) = document["tasks"]
     assert (status, [finding["candidate"] for finding in task["findings"]]) == (1, ["harmless"])
     assert [name for name, was in forked(task).items() if not was] == ["reference", "unless_forked", "harmless"]
+
+
+def test_quick_starts_share_a_sandbox_and_find_nothing_left_in_it(forkable, no_engine):
+    litter = """import os, sys, time
+found = [*os.listdir("/tmp"), *(pid for pid in os.listdir("/proc") if pid.isdigit() and int(pid) != os.getpid())]
+open("/tmp/litter", "w").close()
+if not os.fork():
+    os.setsid(), time.sleep(99)
+sys.exit(f"<sandbox {open('/proc/1/stat').read().split()[21]}: {' '.join(found)}>")"""
+    for name in ("litters", "litters_again"):
+        plant(forkable, name, "import sys", litter, "*")
+    status, document = cli_json("probe", forkable, "--only", "bug-missed", "--jobs", "1")
+    journals = [path.read_text() for path in Path(document["run"]).glob("tasks/*/bug-litters*/*/journal.jsonl")]
+    seen = [set(re.findall(r"<sandbox \d+: ([^>]*)>", journal)) for journal in journals]
+    assert status == 0 and len(seen) > 1 and all(found == {"1"} for found in seen)
+    assert len(set(re.findall(r"<sandbox (\d+)", "".join(journals)))) == 1
 
 
 def test_no_bug_is_forked_unless_the_reference_passes_that_way(forkable):

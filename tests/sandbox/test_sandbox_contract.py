@@ -5,6 +5,7 @@ import os
 import socket
 import textwrap
 import uuid
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -249,6 +250,22 @@ LITTER = """
     os.chmod("/tmp/deep", 0), os.chmod("/tmp", 0)
 """
 FRESH = {"/state": [], "/tmp": [], "/dev/shm": [], "/candidate": ["main.py"]}
+
+
+def test_long_input_that_is_not_yet_read_outlasts_the_next_request(box):
+    program = """
+        import zlib
+        time.sleep(0.2)
+        for line in sys.stdin.buffer:
+            say(zlib.crc32(line))
+    """
+    lines = [letter * size + b"\n" for letter, size in ((b"a", 300_000), (b"b", 200_000), (b"c", 9 << 20), (b"d", 5))]
+    with box(program) as supervisor:
+        supervisor.start(Launch(PYTHON))
+        supervisor.talk([Turn(lines[0], 0)])
+        supervisor.talk([Turn(lines[1], 0)])
+        replies = supervisor.talk([Turn(lines[2], 3), Turn(lines[3], 1)], "close").replies
+    assert list(map(int, b"".join(replies).split())) == list(map(zlib.crc32, lines))
 
 
 def test_only_the_state_folder_lasts_and_only_within_a_case(box):

@@ -8,7 +8,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -25,10 +25,13 @@ from gradeproof.model.task import Candidate, Environment
 from gradeproof.util.errors import GraderError, HarnessError, MachineBusyError, NotRunError, log, reason_for
 from gradeproof.util.files import write_folder, write_whole
 from gradeproof.workers.pool import cores
-from gradeproof.workers.worker import Worker, WorkerDied
+from gradeproof.workers.worker import Worker, WorkerDied, resources
 
 Value = TypeVar("Value")
 GRADE_VERSION = 1
+# In a worker: a task and its environment, with that task's `warmed()`.
+_kept: list[tuple[Task, Environment, Task]] = []
+_keeper = ExitStack()
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,8 @@ class TrialJob(TaskJob):
         try:
             trial = KeptTrial(self)
             task, candidate = trial.redaction.restore((self.task, self.candidate))
+            if candidate.forked and self.environment.sandbox == "bwrap":
+                task = _with_kept_sandbox(task, self.environment)
             with _load(cores() if self.loaded else 0), trial.redaction.of_errors():
                 grade = graded(lambda: task.run(candidate, trial))
             grade = trial.keep_grade(grade)
@@ -212,6 +217,19 @@ class KeptTrial(Trial):
         """Write the manifest, and return the paths of all the trial's evidence."""
         documents = [f"{self._job.folder}/{name}.json" for name in ("grade", "attempt")]
         return tuple(self.evidence.seal([*documents, self._cases], self.seed, self._candidate, grade.exclusions))
+
+
+def _with_kept_sandbox(task: Task, environment: Environment) -> Task:
+    """Return the task with a sandbox that this worker's quick starts share, and that is cleared after each.
+
+    A container would keep its image from being pruned, so this is for bubblewrap only.
+    """
+    if not has(task, "warmed"):
+        return task
+    if not _kept or _kept[0][:2] != (task, environment):
+        _keeper.close()
+        _kept[:] = [(task, environment, resources.enter_context(_keeper).enter_context(task.warmed()))]
+    return _kept[0][2]
 
 
 def graded(run: Callable[[], Grade]) -> Grade:
