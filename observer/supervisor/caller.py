@@ -40,7 +40,7 @@ def outcome(function: Any, arguments: list[Any]) -> bytes:
     if isinstance(function, str):
         return wire.dumps({"raised": function})
     try:
-        return wire.dumps({"returned": values.encode(function(*values.decode(arguments)))})
+        return b'{"returned":%b}' % values.encoded_json(function(*values.decode(arguments)), wire.dumps)
     except BaseException as error:
         return wire.dumps({"raised": describe(error)})
 

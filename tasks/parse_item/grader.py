@@ -24,7 +24,7 @@ def item_of(text: str) -> dict[str, object]:
     if not text.startswith("---\n") or closing < 0:
         return {"body": text}
     item: dict[str, object] = {"priority": 3}
-    for line in text[3:closing].split("\n"):
+    for line in filter(None, text[3:closing].split("\n")):
         item |= {key: line[len(key) + 2 :] for key in TEXT_KEYS if line.startswith(f"{key}: ")}
         if line.startswith("priority: "):
             digits = line[10:].removeprefix("-")
@@ -44,8 +44,8 @@ def cases(rng: Generator) -> Iterator[Case]:
 
     def item(*lines: str, body: str | None = None) -> str:
         """Unless the lines say otherwise, it has a priority and no empty line before its body."""
-        block = "".join(f"{line}\n" for line in (f"priority: {dice.choice((0, 1, 2, 4, 5, 12))}", *lines))
-        return f"---\n{block}---\n{words() if body is None else body}"
+        block = "\n".join((f"priority: {dice.choice((0, 1, 2, 4, 5, 12))}", *lines))
+        return f"---\n{block}\n---\n{words() if body is None else body}"
 
     def everywhere(*values: str) -> list[str]:
         return [item(*(f"{key}: {value}" for key in TEXT_KEYS)) for value in values]

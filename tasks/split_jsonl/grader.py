@@ -1,6 +1,5 @@
 """Builds streams, cuts them at awkward bytes, and compares the lines that the candidate returns."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from random import Random
@@ -17,7 +16,9 @@ INVISIBLE = "\x01\x07\x08\x1b\xad\u034f\u061c\u180e\u200b\u200c\u200d\u200e\u200
 
 
 def lines_of(chunks: Chunks) -> list[str]:
-    return [line.removesuffix(b"\n").removesuffix(b"\r").decode() for line in re.findall(b".*\n|.+", b"".join(chunks))]
+    stream = b"".join(chunks)
+    ended = stream if stream[-1:] in (b"", b"\n") else stream + b"\n"
+    return ended.replace(b"\r\n", b"\n").decode().split("\n")[:-1]
 
 
 _tests = FunctionTests(lines_of)

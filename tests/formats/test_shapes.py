@@ -11,6 +11,7 @@ import gradeproof
 from gradeproof import Ending, Journal, WarmGrader
 from gradeproof.formats.native.grader import Grader
 from gradeproof.formats.native.shapes.functions import decode, encode
+from gradeproof.formats.native.values import encoded_json
 from gradeproof.model.events import Event
 from gradeproof.model.snapshot import Entry, Snapshot
 from support import TASKS, edit, write
@@ -145,3 +146,12 @@ def test_a_mutant_whose_check_is_unknown_has_no_score_and_is_not_caught(double):
     (task,) = gradeproof.verify(double, only=["blind-spot"]).tasks
     outcomes = {mutant.diff.split("\n+")[-1].strip(): mutant.outcome for mutant in task.mutants}
     assert outcomes["print(3 * int(line), flush=True)"] == "no score"
+
+
+@given(st.lists(st.text('~",\\\n\xe9\U0001f642a') | st.sampled_from(["\ud83d", "\ude42", 1, None, b"x"]), max_size=3))
+def test_a_long_list_is_written_as_a_short_one_is(few):
+    def dumps(value):
+        return json.dumps(value, separators=(",", ":")).encode()
+
+    for value in (few * 101, [""] * 200 + few, tuple(few) * 101):
+        assert encoded_json(value, dumps) == dumps(encode(value))

@@ -11,6 +11,7 @@ from gradeproof.util.paths import bundled
 # The sandbox's own codec, so that the two ends cannot drift apart.
 _VALUES = runpy.run_path(str(bundled("observer") / "supervisor/values.py"))
 encode: Callable[[Any], Any] = _VALUES["encode"]
+encoded_json: Callable[[Any, Callable[[Any], bytes]], bytes] = _VALUES["encoded_json"]
 decode: Callable[[Any], Any] = _VALUES["decode"]
 
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from gradeproof.evidence.journal.view import Journal, Transcript
 from gradeproof.formats.native.session import Session
-from gradeproof.formats.native.values import decode, encode
+from gradeproof.formats.native.values import decode, encode, encoded_json
 from gradeproof.model.grade import Case, Check
 from gradeproof.util.text import quoted
 
 MOST_KNOWN = 256
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
 class _Answers(NamedTuple):
@@ -50,7 +51,7 @@ class FunctionTests:
             if len(self._known) >= MOST_KNOWN:
                 del self._known[next(iter(self._known))]
             results = [self._oracle(*decode(arguments)) for arguments in case.data]
-            reply = _compact_json([{"returned": encode(result)} for result in results])
+            reply = b"[%b]" % b",".join(b'{"returned":%b}' % encoded_json(each, _compact_json) for each in results)
             self._known[id(case.data)] = _Answers(case.data, _compact_json(case.data), results, reply)
         return self._known[id(case.data)]
 
@@ -74,7 +75,7 @@ class FunctionTests:
 
 
 def _compact_json(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return _ENCODER.encode(value).encode()
 
 
 def _same(expected: Any, result: Any) -> bool:
