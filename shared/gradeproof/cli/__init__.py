@@ -11,6 +11,7 @@ import typer
 
 from gradeproof.cli import attack, audit, evidence, review, upkeep
 from gradeproof.cli.exits import COULD_NOT_TELL, WRONG_USE, fail
+from gradeproof.cli.help import GroupedHelp
 from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 from gradeproof.util.signals import stoppable
 
@@ -21,7 +22,7 @@ for command in (
     *(upkeep.prune, upkeep.schema, upkeep.doctor),
     *(attack.shell, attack.fix, attack.mcp),
 ):
-    app.command()(command)
+    app.command(cls=GroupedHelp)(command)
 app.add_typer(evidence.export, name="export")
 
 
