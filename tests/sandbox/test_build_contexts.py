@@ -9,9 +9,10 @@ from gradeproof.audit.runs.folder import new_run
 from gradeproof.formats.contents import contents_of
 from gradeproof.formats.pins import keep_out_of_image
 from gradeproof.formats.registry import find_task
-from gradeproof.sandbox.images.context import context_paths
+from gradeproof.sandbox.images.context import context_paths, read_by
+from gradeproof.sandbox.images.dockerfile import context_sources
 from gradeproof.util.errors import UsageError
-from support import ROOT, append, edit, loaded, write
+from support import ROOT, append, cli_json, edit, loaded, write
 
 FILES = {"ANSWER.txt", "answer.txt", "Data/a", "data/a", "data/deep/b.py", "data/deep/keep", "a[1]", "!x", "#y"}
 
@@ -96,3 +97,35 @@ def test_pins_are_added_once_to_the_ignore_file_that_docker_reads(shout, name):
     own = write(shout / f"{name}.dockerignore", "b")
     assert [keep_out_of_image(loaded(shout), shout / "gradeproof-pins") for _ in range(2)] == [[own], []]
     assert own.read_text() == "b\ngradeproof-pins\n"
+
+
+@pytest.mark.parametrize(
+    ("lines", "read"),
+    [
+        ("RUN true", set()),
+        ("COPY ./data/deep/*.py /a/\nCOPY --from=other / /b", {"data", "data/deep", "data/deep/b.py"}),
+        ('ADD ["/Data/", "answer.txt", "/a/"]\nCOPY <<END /b\nx\nEND', {"Data", "Data/a", "answer.txt"}),
+        *((lines, None) for lines in ("COPY . /a", "COPY $A /a", "COPY a[1] /a", "COPY link /a", "ONBUILD COPY a /a")),
+        ("RUN --mount=target=/a true", None),
+    ],
+)
+def test_a_build_gets_only_what_its_dockerfile_may_read(tmp_path, lines, read):
+    for name in FILES:
+        write(tmp_path / name, "")
+    (tmp_path / "link").symlink_to("data")
+    paths, sources = sorted(sent(tmp_path)), context_sources(f"FROM a\n{lines}")
+    assert set(paths if sources is None else read_by(sources, tmp_path, paths)) == (
+        set(paths) if read is None else read
+    )
+
+
+def test_editing_a_terminal_bench_tasks_tests_builds_nothing_and_editing_its_data_does(shout, stand_in):
+    def image():
+        return cli_json("build", shout, *stand_in)[1]["tasks"][0]["image"]["name"]
+
+    first = image()
+    append(shout / "tests/check.py", "# edited")
+    append(shout / "run-tests.sh", "# edited")
+    assert image() == first
+    append(shout / "words.txt", "vole")
+    assert image() != first

@@ -1,6 +1,7 @@
 """Builds or pulls the images of a container task: the agent's, and that of each separate verifier."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +38,8 @@ def images_of(task: Layout, setup: Setup, *, afresh: bool = False) -> Images:
             paths, seconds = context_paths(site.context, _ignore_file(task, site)), site.settings.build_timeout_sec
             network = setup.network or setup.prefetch
             recipe = Recipe(task.facts.name, site.context, paths, site.dockerfile, network, seconds, read=read_exactly)
-            return builder.build(recipe, afresh=again)
+            holds_tests = task.facts.path.resolve().is_relative_to(site.context.resolve())
+            return builder.build(replace(recipe, trims=holds_tests), afresh=again)
 
         image = image_of(task.site, afresh)
         verifiers = {s.case: image_of(s.separate, afresh and s.tests_in_image) for s in task.stages if s.separate}

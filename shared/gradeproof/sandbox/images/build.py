@@ -19,6 +19,7 @@ from filelock import FileLock
 from gradeproof.model.setup import Say, Setup
 from gradeproof.model.task import Image
 from gradeproof.sandbox.images import buildkit, dockerfile
+from gradeproof.sandbox.images.context import read_by
 from gradeproof.sandbox.images.engine import Build, Engine
 from gradeproof.sandbox.images.leftovers import scratch
 from gradeproof.sandbox.images.names import BOOTSTRAPPED, BUILT, DEBIAN, OBSERVER, PLAIN, matching_names
@@ -51,6 +52,7 @@ class Recipe:
     seconds: float = 3600
     labels: Mapping[str, str] = field(default_factory=dict)
     read: Callable[[Path, str], File] = read_file  # This one drops modes and times, so that an image is reproducible.
+    trims: bool = False  # Leave out the paths that the Dockerfile cannot read, so that editing one builds nothing.
 
     def files(self, dockerfile: str) -> Iterator[File]:
         """Yield the build context, with this text as its Dockerfile."""
@@ -73,7 +75,14 @@ class Builder:
         bases = {}
         for use in sorted(uses, key=lambda use: use.instruction.name == "FROM"):  # The last base is the image's own.
             bases[use.image] = self._base_image(use.image, use.platform)
-        return self._build(recipe, bases, afresh=afresh)
+        return self._build(self._trimmed(recipe, bases) if recipe.trims else recipe, bases, afresh=afresh)
+
+    def _trimmed(self, recipe: Recipe, bases: Mapping[str, Image]) -> Recipe:
+        configs = ((self.engine.inspect(base.id) or {}).get("Config") or {} for base in bases.values())
+        sources = dockerfile.context_sources(recipe.dockerfile)
+        if sources is None or any(config.get("OnBuild") for config in configs):  # A base's ONBUILD may copy anything.
+            return recipe
+        return replace(recipe, paths=read_by(sources, recipe.folder, recipe.paths))
 
     def published(self) -> Image | None:
         """Return the image that --image names in place of the task's own, or None without that option."""

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 
 from gradeproof.model.pins import PINS
 from gradeproof.util.errors import UsageError
@@ -23,6 +25,14 @@ def context_paths(context: Path, ignore: Path) -> list[str]:
     paths = walk(context, left_out={PINS})
     sent = [Path(path) for path in paths if next((keeps for rule, keeps in rules if rule.fullmatch(path)), True)]
     return sorted({str(part) for path in sent for part in (path, *path.parents[:-1])})
+
+
+def read_by(sources: Sequence[str], context: Path, paths: Sequence[str]) -> Sequence[str]:
+    """Return the paths that these sources of COPY name, with the folders above and the contents below them."""
+    patterns = [PurePosixPath(posixpath.normpath(f"/{source.lstrip('/')}")).parts[1:] for source in sources]
+    read = [path for path in paths if any(all(map(fnmatchcase, path.split("/"), parts)) for parts in patterns)]
+    # A link may lead to any other path.
+    return paths if any((context / path).is_symlink() for path in read) else read
 
 
 def _rules(ignore: Path) -> list[tuple[re.Pattern[str], bool]]:

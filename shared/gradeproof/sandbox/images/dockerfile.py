@@ -15,6 +15,7 @@ from gradeproof.util.errors import HarnessError
 SOURCE = re.compile(r"--from=(.+)|--mount=(?:.*,)?from=([^,]+).*")
 SYNTAX = re.compile(r"\A\ufeff?(?:[ \t]*#[ \t]*\w+[ \t]*=.*\n)*?[ \t]*#[ \t]*(?i:syntax)[ \t]*=[ \t]*(\S+)")
 PLATFORM_ARGUMENT = re.compile(r"\b(?:TARGET|BUILD)(?:PLATFORM|OS|ARCH|VARIANT)\b")
+PLAIN_SOURCE = re.compile(r"[\w./*?:+@ -]+")  # with no variable, quote, escape or set of characters
 LEGACY_FLAGS = {"COPY": ("--from", "--chown"), "ADD": ("--chown",), "RUN": ()}
 # The BuildKit within Docker 20.10 knows these, but no later flag and no heredoc.
 EARLY_FLAGS = ("--chmod", "--mount")
@@ -98,6 +99,19 @@ def with_owned_workdirs(dockerfile: str, base_users: Mapping[str, str | None]) -
             command = json.dumps(["sh", "-c", f'u="{name}" f="{folder}"; {MAKE_FOLDERS}'])
             lines[step.start_line - 1] = f"USER 0\nRUN {command}\nUSER {user}\n{lines[step.start_line - 1]}"
     return "\n".join(lines)
+
+
+def context_sources(dockerfile: str) -> list[str] | None:
+    """Return the patterns of the paths that a build reads from its context, or None if it may read any."""
+    if "docker/dockerfile" not in (frontend(dockerfile) or "docker/dockerfile"):
+        return None
+    sources = []
+    for each in _parsed(dockerfile).instructions:
+        if each.name == "ONBUILD" or any(flag.startswith("--mount") for flag in each.flags):
+            return None
+        if each.name in ("COPY", "ADD") and not any(flag.startswith("--from=") for flag in each.flags):
+            sources += [word for word in each.args[:-1] if not (each.heredocs and word.startswith("<<"))]
+    return sources if all(PLAIN_SOURCE.fullmatch(source) and "**" not in source for source in sources) else None
 
 
 def problem_in(dockerfile: str) -> str | None:
