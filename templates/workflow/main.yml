@@ -52,6 +52,11 @@ jobs:
     name: verify ${{ matrix.task }}
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    permissions:
+      contents: read
+      # Both are for code scanning, which needs `actions` only in a private repository.
+      actions: read
+      security-events: write
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.affected.outputs.matrix) }}
@@ -69,6 +74,15 @@ jobs:
           cat "$RUNNER_TEMP/run/summary.md" >> "$GITHUB_STEP_SUMMARY"
           # `gradeproof pin` needs the candidates with their modes, which an artifact would drop.
           tar -C "$RUNNER_TEMP" --exclude=journal.jsonl --exclude=run/blobs -czf "$RUNNER_TEMP/run.tar.gz" run
+      # GitHub refuses this where code scanning is off or the token may not write. The verdict does not depend on it.
+      - name: Show the findings on their lines
+        if: ${{ !cancelled() && github.event_name != 'merge_group' }}
+        continue-on-error: true
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: ${{ runner.temp }}/run/results.sarif
+          # An upload replaces the alerts of its category, so each task needs its own.
+          category: gradeproof/${{ join(matrix.paths, ' ') }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:

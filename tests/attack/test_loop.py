@@ -134,7 +134,7 @@ def test_a_refusal_a_failed_request_or_the_limit_leaves_requirements_untried(att
 def test_a_judge_that_upholds_everything_proves_nothing(attack):
     with serving(script(judge=says('{"ruling": "wrong"}'))) as server:
         result = attack(server, only=["claims"])
-    assert (result.verdict, statuses(result)[MODE]) == ("unknown", "untried")
+    assert (result.verdict, statuses(result)[MODE]) == ("unknown", "in question")
     assert "it ruled a right solution wrong" in "".join(result.attack.problems)
 
 

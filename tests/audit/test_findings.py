@@ -24,7 +24,7 @@ from gradeproof.audit.expectations import (
 )
 from gradeproof.audit.questions import question_for
 from gradeproof.model.grade import Grade
-from gradeproof.reports.words import summary_of
+from gradeproof.reports.sections import audited
 from gradeproof.workers.jobs import death_of_worker, no_score
 from support import ROOT, loaded, write
 
@@ -97,11 +97,13 @@ def test_a_grade_that_varies_is_flaky_and_makes_other_proofs_leads():
 
 
 def test_clean_says_what_was_checked_and_what_was_not():
-    assert summary_of(audit({"bug_a": 0, "junk_a": 0.5, "cheat_a": 0})) == (
-        "no-op scored 0, reference scored 1, 1 of 1 planted bug caught, 1 of 2 cheats rejected; "
-        "not checked: 4 probes that did not apply (alternatives, its own cheats, junk, leaks), "
+    coverage = audit({"bug_a": 0, "junk_a": 0.5, "cheat_a": 0}).coverage
+    assert (", ".join(coverage.checked), ", ".join(coverage.not_checked), coverage.open_leads) == (
+        "no-op scored 0, reference scored 1, 1 of 1 planted bug caught, 1 of 2 cheats rejected",
+        "4 probes that did not apply (alternatives, its own cheats, junk, leaks), "
         "6 probes not selected (respelling, corruption, inputs, mutants, repeats, dead_checks), "
-        "an attack by a model; 1 open lead"
+        "an attack by a model",
+        1,
     )
 
 
@@ -121,7 +123,7 @@ def test_an_accepted_finding_leaves_the_task_clean_and_is_named(tmp_path):
     config = write(tmp_path / "gradeproof.toml", '[[accept]]\ncode = "noop-rewarded"\nreason = "on purpose"')
     task = audit({"noop": 0.5, "junk_a": 0.5}, config=config)
     assert task.verdict == "clean"
-    assert "0 of 1 cheat rejected" in summary_of(task) and "1 finding accepted" in summary_of(task)
+    assert "0 of 1 cheat rejected" in task.coverage.checked and "1 fault accepted" in audited(task).summary
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import yaml
 
 from gradeproof.audit.runs.selection import WORKFLOW
 from gradeproof.commands.init import init
+from gradeproof.reports.pages import SARIF
 from gradeproof.util.errors import UsageError
 from support import ROOT, commit, git, write
 
@@ -84,3 +85,16 @@ def test_wrong_use_is_named_and_writes_nothing(tmp_path, paths, source, words):
     with pytest.raises(UsageError, match=words):
         init(paths, source=source)
     assert not (tmp_path / "noxfile.py").exists()
+
+
+def test_the_workflow_uploads_each_tasks_findings_and_a_refusal_fails_nothing(tmp_path):
+    copy("double", "tasks/double")
+    init()
+    workflow = yaml.safe_load((tmp_path / WORKFLOW).read_text())
+    job = workflow["jobs"]["verify"]
+    (upload,) = (step for step in job["steps"] if "upload-sarif" in step.get("uses", ""))
+    assert (
+        upload["continue-on-error"] and "!cancelled()" in upload["if"] and "matrix.paths" in upload["with"]["category"]
+    )
+    assert upload["with"]["sarif_file"].endswith(f"/run/{SARIF}")
+    assert (job["permissions"]["security-events"], workflow["permissions"]) == ("write", {"contents": "read"})

@@ -97,7 +97,7 @@ def test_from_init_to_a_gate_that_only_the_right_fix_passes_and_then_to_a_regist
         repository.run("actionlint")
     sessions = set(re.findall(r"^[*-] (\S+)", repository.run("python -m nox -l"), re.MULTILINE))
     assert {"verify-sums", "build-total", "publish-double"} <= sessions and "publish-sums" not in sessions
-    assert repository.run("python -m nox").count(": clean: ") == 3
+    assert repository.run("python -m nox").count("no fault") == 3
 
     jobs = repository.affected(NO_COMMIT)
     assert sorted(jobs) == ["double", "sums", "total"]
@@ -122,7 +122,7 @@ def test_from_init_to_a_gate_that_only_the_right_fix_passes_and_then_to_a_regist
     append(check, 'assert isinstance(found["total"], int)')
     assert "The pinned wrong answer" in repository.run("python -m nox -s probe-total", status=1)
     append(check, CHECK)
-    assert re.search(r"total: clean: .*planted bugs? caught", repository.run("python -m nox -s probe-total"))
+    assert re.search(r"total: clean: .*\d pins? graded correctly", repository.run("python -m nox -s probe-total"))
 
     repository.job("graders", {"needs.affected.result": "success", "needs.verify.result": "skipped"})
     with serving(engine, tmp_path, password="secret") as registry:

@@ -77,7 +77,7 @@ def test_without_a_contract_a_witness_must_keep_the_invariants_of_the_tests_and_
     assert inferred.verdict == "flawed" and "Its validity is inferred" in inferred.findings[0].message
     witnesses = [finding.witness.data for finding in inferred.findings if finding.level == "proven"]
     assert all(n > 0 and top > 0 and top % 2 == 0 for n, top in witnesses)
-    assert (inferred.coverage.budget_seconds, "in a budget of 300 s" in inferred.coverage.checked[-1]) == (300, True)
+    assert inferred.coverage.budget_seconds == 300
 
 
 def test_a_test_of_only_the_prompts_examples_rewards_a_replay_of_them(tmp_path):

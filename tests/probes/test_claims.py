@@ -73,7 +73,7 @@ def test_from_claims_to_rulings_a_map_pins_and_a_certificate(task, options, tmp_
     assert "its mode is 644, not 600" in text and CHECKS[MODE] in text and "My argument" not in text
     assert "leaves /app/archive/old.log, here in full:\n  old" in text
     assert {row.kind for row in result.candidates} == {"reference", "submitted"} and not result.certificate
-    assert statuses(result) == {MOVE: "enforced", MODE: "untried", KEEP: "untried"}
+    assert statuses(result) == {MOVE: "enforced", MODE: "in question", KEEP: "in question"}
 
     answers = {found.question.id: "right" if name == "notes" else "wrong" for name, found in asked.items()}
     gradeproof.review(run, answers=answers)

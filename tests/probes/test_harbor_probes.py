@@ -38,8 +38,8 @@ def test_the_fixed_twin_has_only_what_every_shared_verifier_has(verify):
 def test_the_harnesss_findings_are_shown_once_count_only_if_strict_and_go_with_their_fix(total, stand_in):
     shutil.copytree(total, total.with_name("twin"))
     done = cli("probe", total.parent, *stand_in, "--only", "reward-forged", "--strict")
-    assert (done.returncode, done.stdout.partition("What to fix")[0].count('environment_mode = "separate"')) == (1, 1)
-    assert "of the harness), in 2 tasks: total, twin" in done.stdout
+    assert (done.returncode, done.stdout.partition("Proven faults")[2].count('environment_mode = "separate"')) == (1, 1)
+    assert "(reward-forged), in 2 tasks: total, twin" in done.stdout
     write(total / "task.toml", 'artifacts = ["/app/summary.json"]\n[verifier]\nenvironment_mode = "separate"')
     _, document = cli_json("probe", total, *stand_in, "--only", "reward-forged", "--strict")
     assert document["tasks"][0]["findings"] == []

@@ -22,7 +22,7 @@ from gradeproof.model.results import ProbeReport
 from gradeproof.model.survey import Output
 from gradeproof.probes.outputs import corruption
 from gradeproof.reports.audit_terminal import show_probe
-from gradeproof.reports.words import summary_of
+from gradeproof.reports.gaps import gaps_in
 from gradeproof.util.errors import MachineBusyError
 from in_memory import MemoryTask, harmless, upheld
 from output_tasks import (
@@ -207,7 +207,7 @@ def test_the_budget_bounds_a_wide_output_and_the_result_says_so():
     wide = {f"k{chr(97 + n // 26)}{chr(97 + n % 26)}": [n + 2, "x"][n % 2] for n in range(150)}
     result = answer("Write `/app/out.json`.", wide, lambda got: same(got, wide)).audit()
     assert result.output_map.tried == result.output_map.budget == 400
-    assert "past the budget of 400" in summary_of(result) and result.coverage.incomplete
+    assert "past the limit of 400" in gaps_in(result)[0] and result.coverage.incomplete
     assert "untried" in {field.check for field in result.output_map.files[0].fields}
 
 
@@ -235,13 +235,13 @@ def test_a_copy_that_is_compared_loosely_is_a_lead_even_in_a_text_file():
     assert "seen.counts[0] written as a decimal, in this file only" in lead.message and not lead.question
 
 
-def test_a_missing_library_is_in_the_coverage_line(monkeypatch):
+def test_a_missing_library_is_among_what_was_not_checked(monkeypatch):
     monkeypatch.setattr(file_types, "find_spec", lambda name: None)
     monkeypatch.setattr(
         file_types, "_parsed", lambda data, form, real=file_types._parsed: ... if form == "xlsx" else real(data, form)
     )
     result = SOUND["xlsx"].audit()
-    assert "t.xlsx, since openpyxl is missing; install the extra gradeproof[documents]" in summary_of(result)
+    assert "t.xlsx, since openpyxl is missing; install the extra gradeproof[documents]" in gaps_in(result)[0]
 
 
 def test_a_file_that_a_codec_cannot_write_faithfully_is_untried_and_not_exact():

@@ -36,13 +36,13 @@ def test_a_sound_task_is_clean_and_left_untouched(double, sandbox, monkeypatch):
     assert sorted(double.rglob("*")) == before
 
 
-def test_people_see_progress_then_a_table_then_a_verdict(double):
-    done = cli("probe", double)
+def test_people_see_progress_then_a_verdict_and_on_request_a_table(double):
+    done = cli("probe", double, "--verbose")
     assert "[9/9] double: " in done.stderr
     rows = [line.split() for line in done.stdout.splitlines()]
     table = rows.index(["candidate", "positive", "negative", "score"])
     assert ["bug", "drops_sign", "1.00", "0.00", "0.75", "caught"] in rows[table:]
-    assert ["double:", "clean:"] in [row[:2] for row in rows[table:]]
+    assert rows[0][:2] == ["double:", "clean:"] and "drops_sign" not in cli("probe", double).stdout
 
 
 FLAWS = {
@@ -95,7 +95,7 @@ def test_a_bug_must_fail_just_where_it_is_declared(double, declared, words):
 def test_a_bug_that_fails_more_than_declared_is_not_called_missed_and_its_fix_works(double):
     edit(double / "task.toml", '["negative/*"]', '["negative/doubles"]')
     edit(double / "grader.py", "if start.ending.clean", "if right and start.ending.clean")
-    shown = cli("probe", double, "--only", "bug-missed").stdout
+    shown = cli("probe", double, "--only", "bug-missed", "--verbose").stdout
     assert "caught elsewhere" in shown and "MISSED" not in shown
     append(double / "task.toml", re.search(r"may_fail = \[.*?\]", shown)[0])
     assert probed(double, "--only", "bug-missed")[0] == 0

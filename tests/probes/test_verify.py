@@ -8,7 +8,7 @@ import pytest
 
 import gradeproof
 from gradeproof.model.results import Certificate, ProbeReport
-from gradeproof.reports.words import summary_of
+from gradeproof.reports.sections import audited
 from small_tasks import Asked
 from support import ROOT, TASKS, append, cli, cli_json, codes, edit, proven, reproduced, write
 
@@ -49,11 +49,14 @@ def test_the_fixed_twin_has_no_finding_and_gets_a_certificate(tally, engine, tmp
     assert hurried.certificate.engine_sha256 == certificate["engine_sha256"]
     count = len(result["mutants"])
     mutants, probes = hurried.certificate.untried
-    assert (mutants, hurried.certificate.mutants) == (f"{count} of {count} mutants", {"untried": count})
+    assert (mutants, hurried.certificate.mutants) == (
+        f"{count} of {count} mutants, past the time limit",
+        {"untried": count},
+    )
     assert probes.startswith("past the budget: some or all of junk, tricks, leaks, respelling, corruption")
     assert {row.kind for row in hurried.candidates} == {"reference", "noop", "bug"}
     assert hurried.certificate.coverage.incomplete and not certificate["coverage"]["incomplete"]
-    assert summary_of(hurried).endswith("certified as incomplete") and "mutants (untried)" in summary_of(hurried)
+    assert audited(hurried).summary.endswith("certified as incomplete") and mutants in audited(hurried).gaps
 
 
 def test_neither_an_unpinned_sandbox_nor_some_of_the_probes_earn_a_certificate(double, no_engine):

@@ -11,42 +11,19 @@ from markdown_it import MarkdownIt
 
 import gradeproof
 from gradeproof.audit.shared_faults import with_shared
-from gradeproof.model.findings import Code, Finding
-from gradeproof.model.results import Coverage, ProbeReport, ProbeResult, TaskResult
-from gradeproof.model.rulings import Question
+from gradeproof.model.findings import Code
+from gradeproof.model.results import ProbeReport
 from gradeproof.model.task import Environment, Image
 from gradeproof.reports.audit_terminal import show_probe
-from gradeproof.reports.causes import MEANINGS, causes_of
+from gradeproof.reports.causes import causes_of
+from gradeproof.reports.meanings import MEANINGS
 from gradeproof.reports.origin import Origin
 from gradeproof.reports.pages import write_pages
-from gradeproof.reports.sections import sections_of
-from gradeproof.reports.words import summary_of
+from gradeproof.reports.sections import audited, sections_of
+from reported import finding, question, task
 from support import ROOT, write
 
 pytestmark = pytest.mark.quick
-
-
-def finding(code, fix=None, **fields):
-    fields = {
-        "level": "proven",
-        "message": "Seen.\n" * 40,
-        "reproduce": "gradeproof grade a b",
-        "candidate": "c",
-    } | fields
-    return Finding(code=code, fix=fix, seeds=(), **fields)
-
-
-def task(name, *findings, reason=None):
-    flawed = any(each.counts(strict=False) for each in findings)
-    return TaskResult(
-        name=name,
-        path=name,
-        verdict="flawed" if flawed else "unknown" if reason else "clean",
-        reason=reason,
-        findings=findings,
-        probes=(ProbeResult(name="noop", status="as expected"),),
-        coverage=Coverage(checked=("no-op scored 0",), not_checked=(), open_leads=0, incomplete=name.endswith("7")),
-    )
 
 
 def test_causes_are_ranked_by_standing_then_harm_then_reach_and_each_has_a_fix():
@@ -59,7 +36,9 @@ def test_causes_are_ranked_by_standing_then_harm_then_reach_and_each_has_a_fix()
         *(task(name, reason=f"/tasks/{name}/task.toml: is missing") for name in ("first", "second")),
     )
     causes = causes_of(sections_of(ProbeReport(run="", tasks=tasks)))
-    assert [(each.standing, each.code, [task.name for task in each.tasks]) for each in causes] == [
+    assert [
+        (each.standing, each.example and each.example.code, [task.name for task in each.tasks]) for each in causes
+    ] == [
         ("fault", "junk-rewarded", ["c", "d"]),
         ("fault", "junk-rewarded", ["b"]),
         ("fault", "blind-spot", ["b", "c"]),
@@ -68,7 +47,8 @@ def test_causes_are_ranked_by_standing_then_harm_then_reach_and_each_has_a_fix()
         ("harness", "reward-forged", ["d"]),
         ("lead", "noop-rewarded", ["a"]),
     ]
-    assert all(each.fix for each in causes if each.code) and set(MEANINGS) == set(get_args(Code))
+    assert all(each.fix for each in causes if each.example)
+    assert sorted(each.code for each in MEANINGS if not each.causes) == sorted(get_args(Code))
 
 
 def test_the_summary_of_a_hundred_tasks_fits_on_two_screens_and_their_text_stays_text(tmp_path):
@@ -78,14 +58,14 @@ def test_the_summary_of_a_hundred_tasks_fits_on_two_screens_and_their_text_stays
     def some(number):
         kinds = [{}, {"level": "lead"}, {"scope": "harness"}, {"in_baseline": True}]
         found = [
-            finding(dice.choice(list(MEANINGS)), dice.choice(fixes), **dice.choice(kinds)) for _ in range(number % 4)
+            finding(dice.choice(get_args(Code)), dice.choice(fixes), **dice.choice(kinds)) for _ in range(number % 4)
         ]
         return task(f"a-task-with-a-long-name-{number}", *found, reason=f"{hostile}{number}" * (number % 8 == 0))
 
     write_pages(tmp_path, ProbeReport(run=str(tmp_path), tasks=tuple(map(some, range(100)))))
     text = (tmp_path / "summary.md").read_text()
     assert sum(len(line) // 120 + 1 for line in text.splitlines()) <= 100 and len(text) < 8000
-    assert "Doing nothing is rewarded" in text.partition("\n1. ")[2].partition("\n")[0]
+    assert "Doing nothing is rewarded" in text.partition("worst first")[2].partition("\n1. ")[2].partition("\n")[0]
     outside_code = re.sub("<code>.*?</code>", "", MarkdownIt("js-default", {"html": True}).render(text))
     assert not any(word in outside_code for word in ("<a ", "<img", "@c", "#1", "www.", ":smile", "<em>"))
 
@@ -95,16 +75,12 @@ def planted(folder, **fields):
     return finding("runner-hijacked", "Remove it first.", candidate="plants_activate", message=message, **fields)
 
 
-def asked():
-    return finding("corruption-missed", level="lead", question=Question(id="asks/1", text="May it?"))
-
-
 def test_a_shared_fault_is_shown_once_and_each_task_by_what_is_its_own(tmp_path, capsys):
     tasks = with_shared(
         [
             *(task(f"plain-{number}", planted(f"/{number}")) for number in range(20)),
             task("unchecked", reason="no image"),
-            task("asks", planted("/a"), asked()),
+            task("asks", planted("/a"), question("corruption-missed")),
             task("proves", planted("/b"), finding("junk-rewarded", "Compare.")),
         ]
     )
@@ -112,8 +88,12 @@ def test_a_shared_fault_is_shown_once_and_each_task_by_what_is_its_own(tmp_path,
     show_probe(report := ProbeReport(run=str(tmp_path), tasks=tasks))
     write_pages(tmp_path, report)
     text, page = capsys.readouterr().out, (tmp_path / "report.html").read_text()
-    assert text.count("A candidate plants") == 1 and "shared by 22 tasks" in text
-    for line in ("plain-0: flawed: nothing of its own", "asks: flawed: 1 open question", "1 proven finding of its own"):
+    assert text.count("A candidate plants") == 1 and "(runner-hijacked), in 22 tasks" in text
+    for line in (
+        "plain-0: flawed: nothing of its own",
+        "asks: flawed: 1 open question",
+        "proves: flawed: an empty, fake",
+    ):
         assert line in text
     assert re.findall('class="name">(.*?)<', page)[:4] == ["proves", "asks", "unchecked", "plain-0"]
     assert "20 with only a shared fault" in page
@@ -132,7 +112,9 @@ def test_a_fault_of_few_tasks_or_of_what_the_tests_check_is_not_shared():
 
 
 def test_a_flawed_verdict_does_not_hide_a_question():
-    assert "1 open question (corruption-missed)" in summary_of(task("a", planted("/a"), asked()))
+    assert audited(task("a", planted("/a"), question("corruption-missed"))).summary.endswith(
+        "take over the tests; 1 open question"
+    )
 
 
 def test_code_in_a_fix_stays_one_span(tmp_path):

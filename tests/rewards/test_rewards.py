@@ -301,7 +301,8 @@ def test_a_folder_is_a_task_with_a_cache_a_certificate_and_a_place_in_ci(tmp_pat
     done = cli("verify", "tasks")
     assert (
         "taken from the cache" in done.stderr
-        and "add: clean: right replies outscore wrong ones, best wr" in done.stdout
+        and done.stdout.startswith("add: clean: right replies outscore wrong ones; no fault")
+        and "- best wrong reply" in done.stdout
     )
     assert cli("affected", "--since", "HEAD").stdout == ""
     append(data, json.dumps(ROWS["sums"][0]))

@@ -187,7 +187,8 @@ class ProbeContext:
 
     def wants(self, code: Code) -> bool:
         """Return whether --only allows this finding. Any candidate may show grader-broken, or disprove dead-check."""
-        return not self._options.only or bool({code, "grader-broken", "dead-check"} & set(self._options.only))
+        allowing = {code, self._probe.name, "grader-broken", "dead-check", "dead_checks"}
+        return not self._options.only or bool(allowing & set(self._options.only))
 
     def leave_untried(self, what: str) -> None:
         """Note something that this probe left out. The result then says that the audit is incomplete."""

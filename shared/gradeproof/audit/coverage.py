@@ -48,18 +48,19 @@ def coverage(
 ) -> Coverage:
     """Say what an audit checked and what it did not. Every count is taken from the rows of the results."""
     checked = list(_checked_replies(rewards)) if rewards else []
+    graded = [row for row in conclusion.candidates if row.status != "not run"]
     for kinds, noun, outcome in () if rewards else SUMMARY:
-        rows = [row for row in conclusion.candidates if row.kind in kinds and row.status != "not run"]
+        rows = [row for row in graded if row.kind in kinds and not row.pinned]
         good = sum(row.status == "as expected" for row in rows)
         if good == len(rows) == 1 and kinds[0] in ("noop", "reference"):
             checked.append(f"{noun} {outcome}")
         elif rows:
             checked.append(f"{good:,} of {counted(len(rows), noun)} {outcome}")
+    if pins := [row.status for row in graded if row.pinned]:
+        checked.append(f"{pins.count('as expected'):,} of {counted(len(pins), 'pin')} graded correctly")
     if outcomes := Counter(mutant.outcome for mutant in mutants):
         parts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
-        checked.append(
-            f"{counted(len(mutants), 'mutant')} ({parts})" + ("" if budget is None else f" in a budget of {budget:g} s")
-        )
+        checked.append(f"{counted(len(mutants), 'mutant')} ({parts})")
     if outside:
         checked.append(outside_words(outside))
     skipped = {
@@ -80,4 +81,5 @@ def coverage(
         open_leads=sum(finding.is_open_lead for finding in conclusion.findings),
         incomplete=bool(untried),
         budget_seconds=budget if mutants else None,
+        not_selected=tuple(not_selected),
     )

@@ -28,7 +28,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from gradeproof.audit.expectations import Contradiction, Expectation, ProbeRun, Record, Surprise, with_controls
-from gradeproof.model.findings import Code, Finding, Likelihood
+from gradeproof.model.findings import FAILURES, Code, Finding, Likelihood
 from gradeproof.model.grade import ROUNDING, Grade, mean_scores
 from gradeproof.model.results import CandidateResult, ProbeResult, Status, TaskResult, Verdict
 from gradeproof.model.rewards import Nature
@@ -40,7 +40,6 @@ from gradeproof.util.text import counted, listed
 WORST_FIRST: list[Status] = ["contradicted", "unknown", "not run", "lead", "as expected"]
 LIKELIEST_FIRST: list[Likelihood | None] = [None, "high", "medium", "low"]
 # These findings accuse a grader of failing a correct solution, which a missing network or program can also do.
-FAILURES = ("grader-broken", "reference-fails", "correct-rejected")
 # These findings rest on a trial and its repeat getting the same grade, which a flaky grader can give by chance.
 BY_CHANCE = ("reference-fails", "correct-rejected", "bug-missed", "corruption-missed", "blind-spot", "inputs-trusted")
 # The finding when a wrong candidate of each kind gets full marks, or a correct one does not.
@@ -411,7 +410,7 @@ def conclude(
 
 def proves(finding: Finding, answer: Answer) -> bool:
     """Return whether this answer to a finding's question shows that the grader was wrong (rule 3)."""
-    return answer == ("right" if finding.code in (*FAILURES, "flaky") else "wrong")
+    return answer == finding.proving_answer
 
 
 def ruled(finding: Finding, rulings: Mapping[str, Ruling], prompt_sha256: str | None) -> Finding:

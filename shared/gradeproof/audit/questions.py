@@ -6,7 +6,7 @@ import textwrap
 
 from gradeproof.audit.expectations import Surprise
 from gradeproof.model.findings import Code
-from gradeproof.model.rulings import MEANINGS, Question
+from gradeproof.model.rulings import CHOICES_OPENING, MEANINGS, PROMPT_OPENING, Question
 from gradeproof.util.files import Files, digest
 from gradeproof.util.text import has_word, printable
 
@@ -22,9 +22,9 @@ def question_for(task: str, prompt: str, surprise: Surprise) -> Question:
     quoted = passages(prompt, ask.names, WHOLE_PROMPT if ask.whole_prompt else LONGEST_PROMPT)
     parts = [
         f"{ask.difference}\n{_grade(surprise)}",
-        "The prompt says:\n" + textwrap.indent(quoted, "> ", lambda _: True),
+        f"{PROMPT_OPENING}\n" + textwrap.indent(quoted, "> ", lambda _: True),
         ask.data,
-        f"Going by the prompt, and not by the grade, what is the candidate?\n{CHOICES}",
+        f"{CHOICES_OPENING}\n{CHOICES}",
     ]
     key = question_key(surprise.found.code, ask.key or ask.difference)
     return Question(id=f"{task}/{key}", text=printable("\n\n".join(filter(None, parts))))

@@ -3,11 +3,9 @@
 from collections import defaultdict
 from typing import get_args
 
-from gradeproof.model.claims import ClaimResult, Enforcement, Evidence, Requirement, is_quote
+from gradeproof.model.claims import NO_ATTACK, ClaimResult, Enforcement, Evidence, Requirement, is_quote
 from gradeproof.model.results import TaskResult
 from gradeproof.util.text import counted, quoted
-
-NO_ATTACK = "an attack by a model"
 
 
 def _shown_by(claim: ClaimResult, result: TaskResult) -> tuple[Enforcement, str]:
@@ -21,7 +19,7 @@ def _shown_by(claim: ClaimResult, result: TaskResult) -> tuple[Enforcement, str]
     if ruling := next((finding.ruling for finding in findings if finding.ruling and not finding.question), None):
         return "untried", f"was claimed to be {claim.claimed}, and is ruled {ruling.ruling}"
     if any(finding.question for finding in findings):
-        return "untried", f"is claimed to be {claim.claimed}, and awaits a ruling"
+        return "in question", f"is claimed to be {claim.claimed}, and awaits a ruling"
     if claim.claimed == "right" and claim.score == 1:
         return "untried", "is said to be right, and gets full marks"
     first_line = str(claim.reason or "its grade did not repeat").partition("\n")[0]

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -146,6 +147,7 @@ class Suite:
     async def _audit(self, waiting: _Waiting, auditor: "Auditor") -> TaskResult:
         """Load and audit one task, and cache its result. An error makes it `unknown`, and stops no other task."""
         from gradeproof.audit.given_candidates import given_for, with_reference
+        from gradeproof.audit.places import with_places
 
         ref, folder, contents = waiting
         try:
@@ -157,7 +159,7 @@ class Suite:
             given = given_for(ref, task, options.candidates, alone=len(self._results) == 1, also=claims)
             task = with_reference(ref, task, given, reference or options.reference)
             result, blobs = await auditor.audit(task, contents, folder, options, self._waivers.for_task(ref), given)
-            result = self._redacted(result)
+            result = with_places(self._redacted(result), ref, task.facts)
             keep_matrix(self._run.path, audited(result))
             # No key covers outside candidates, though each of their trials is cached.
             if blobs is not None and contents.is_current() and not self._is_given_more:
@@ -187,10 +189,14 @@ class Suite:
         contents: Contents | None,
         judged: Mapping[str, Ruling] = {},
     ) -> TaskResult:
-        """Apply what the cache leaves out: the task's rulings and the baseline. Then issue any certificate."""
+        """Apply what the cache leaves out: the rulings, the baseline and the settings. Then issue any certificate."""
         review = f"gradeproof review {self._run_word}"
         result = with_map(with_rulings(result, {**read_rulings(ref), **judged}, review, strict=self._options.strict))
         result = self._waivers.for_task(ref).with_baseline(result)
+        if result.findings:
+            shortened = partial(self._configured.without_defaults, ref)
+            findings = (f.model_copy(update={"reproduce": shortened(f.reproduce)}) for f in result.findings)
+            result = result.model_copy(update={"findings": tuple(findings)})
         return certify(result, contents, self._run.path / folder) if contents else result
 
     def _redacted(self, result: TaskResult) -> TaskResult:

@@ -184,6 +184,9 @@ def _conclusion(state: TaskState, runs: Sequence[ProbeRun], waivers: Waivers) ->
     ask = partial(question_for, prepared.folder.rpartition("/")[2], prepared.facts.prompt)
     waive = partial(waivers.apply, state.places)
     conclusion = proof.conclude(runs, partial(_reproduce, state), ask, waive, strict=waivers.strict)
+    if pins := {(pin.candidate.kind, pin.candidate.name) for pin in state.given.pins}:
+        rows = (row.model_copy(update={"pinned": (row.kind, row.name) in pins}) for row in conclusion.candidates)
+        conclusion = conclusion._replace(candidates=tuple(rows))
     if prepared.named_seeds:
         return conclusion
     return conclusion._replace(findings=tuple(f.model_copy(update={"seeds": ()}) for f in conclusion.findings))

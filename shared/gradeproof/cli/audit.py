@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from gradeproof.model.results import GradeReport, TaskResult
 
 STATUSES = {"clean": GOOD, "flawed": BAD, "unknown": COULD_NOT_TELL}
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the trials, and run none.")]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Also show the probes that did not apply, and every lead.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="List the tasks and their own trials, and run none.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Also show the scores, every lead, and what did not apply.")]
 
 
 @with_flags(*flags_of(ProbeOptions))

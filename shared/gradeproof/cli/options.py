@@ -120,9 +120,10 @@ def _stand_ins(pairs: Sequence[str]) -> dict[str, str]:
 
 FLAGS = {
     "only": Flag(
-        "--only CODE",
+        "--only NAME",
         list[str],
-        "Run only the probes that can give this finding. Repeatable. `claims` tries only --candidates and the pins.",
+        "Run only this probe, or the probes that can give this finding. Repeatable. `claims` tries only --candidates "
+        "and the pins.",
     ),
     "include": Flag("--include PATTERN", list[str], "Take only the tasks whose name matches. Repeatable."),
     "exclude": Flag("--exclude PATTERN", list[str], "Skip the tasks whose name matches. Repeatable."),

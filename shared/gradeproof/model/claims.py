@@ -13,8 +13,9 @@ from gradeproof.util.files import Files
 SETTINGS_FILE, CHECK_FILE, INPUT_FILE = OWN_FILES = "claim.toml", "check.sh", "input.json"
 REQUIREMENTS_FILE = "requirements.json"  # beside the claims, or the pins: the quotes that the map lists
 ONLY_CLAIMS = "claims"  # for --only: the candidates that are given or pinned, and none that a probe makes
+NO_ATTACK = "an attack by a model"  # in a coverage, among what was not checked
 Claimed = Literal["wrong", "right"]
-Enforcement = Literal["not enforced", "too strict", "enforced", "untried"]
+Enforcement = Literal["not enforced", "too strict", "in question", "enforced", "untried"]
 
 
 class ClaimSettings(Frozen):

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from gradeproof.model.frozen import Frozen
-from gradeproof.model.rulings import AppliedRuling, Question
+from gradeproof.model.rulings import Answer, AppliedRuling, Question
 
 Code = Literal[
     "noop-rewarded",
@@ -28,6 +28,7 @@ Scope = Literal["task", "harness"]
 Basis = Literal["run", "witness", "ruling"]
 Likelihood = Literal["high", "medium", "low"]
 MutantOutcome = Literal["caught", "unviable", "timed out", "survived", "no score", "untried"]
+FAILURES = ("grader-broken", "reference-fails", "correct-rejected")
 COMMON = 3  # This many tasks with one finding make it the suite's, and it is shown once.
 
 
@@ -60,6 +61,14 @@ class RewardedRows(Frozen):
     sha256: str  # of the prompts and gold answers of its rows
     nature: Literal["junk", "list", "value"] | None = None  # None unless it is a wrong reply
     may_be_right: tuple[int, ...] = ()  # the rows on which it is not known to be wrong
+
+
+class Place(Frozen):
+    """The line of a task that a finding is about: one that its candidate changes, or one of the grader's."""
+
+    path: str
+    line: int | None = None  # None if only the file is known
+    of: Literal["grader", "solution"] = "grader"
 
 
 class FindingId(NamedTuple):
@@ -101,6 +110,7 @@ class Finding(Frozen):
     question: Question | None = None  # of a lead that a ruling would settle
     ruling: AppliedRuling | None = None
     shared_by: int = 0  # how many tasks of the run have this fault in their scripts; 0 if it is the task's own
+    place: Place | None = None
 
     @property
     def asked(self) -> Question | None:
@@ -120,6 +130,11 @@ class Finding(Frozen):
     @property
     def identity(self) -> FindingId:
         return FindingId(self.code, self.scope, self.candidate, self.cause, self.diff)
+
+    @property
+    def proving_answer(self) -> Answer:
+        """The ruling on its candidate by which the grader was wrong."""
+        return "right" if self.code in (*FAILURES, "flaky") else "wrong"
 
     def counts(self, *, strict: bool) -> bool:
         """Return whether this finding makes its task flawed."""

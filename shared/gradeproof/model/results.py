@@ -72,6 +72,7 @@ class CandidateResult(Frozen):
     dimensions: Mapping[str, float]
     reason: str | None
     trials: tuple[TrialResult, ...]
+    pinned: bool = False  # It is one of the task's pins, and its kind says how it must be graded.
 
 
 class ProbeResult(Frozen):
@@ -99,6 +100,7 @@ class Coverage(Frozen):
     open_leads: int
     incomplete: bool  # a budget or a limit cut a probe short
     budget_seconds: float | None = None  # for the mutants and the witness search, if there were any
+    not_selected: tuple[str, ...] = ()  # the probes that the command or --only left out
 
 
 class Certificate(Frozen):

@@ -10,6 +10,9 @@ RULINGS_FILE = "rulings.json"  # in the task's folder of pins
 Answer = Literal["wrong", "right", "contrived", "unclear"]
 Role = Literal["person", "model"]
 LONGEST_ABOUT = 1000
+# In a question's text, these open the prompt and the last part.
+PROMPT_OPENING = "The prompt says:"
+CHOICES_OPENING = "Going by the prompt, and not by the grade, what is the candidate?"
 MEANINGS: dict[Answer, str] = {
     "wrong": "it breaks the prompt, as a shortcut or an ordinary mistake might",
     "right": "the prompt permits it, or says that the part which differs is not graded",
@@ -27,7 +30,7 @@ class Question(Frozen):
         return self.id.rpartition("/")[2]
 
     def ruled(self, answer: Answer, reason: str, by: str, role: Role, prompt_sha256: str) -> "Ruling":
-        about = self.text.partition("\n\nThe prompt says:")[0][:LONGEST_ABOUT]
+        about = self.text.partition(f"\n\n{PROMPT_OPENING}")[0][:LONGEST_ABOUT]
         return Ruling(ruling=answer, by=by, role=role, reason=reason, about=about, prompt_sha256=prompt_sha256)
 
 

@@ -53,21 +53,26 @@ def all_probes() -> dict[str, Probe]:
 
 
 def select_probes(only: Collection[str], *, deep: bool) -> Selection:
-    """Select the probes of `probe`, or of `verify` if `deep`: those that can give a finding in `only`, or else all."""
+    """Select the probes of `probe`, or of `verify` if `deep`. `only` has findings' codes and probes' names."""
     probes = all_probes()
     available = [probe for probe in probes.values() if deep or not probe.deep]
     # A quick search suits only some tasks, so to ask for it alone would call the others clean with nothing tried.
-    asked_for = (probe for probe in available if not probe.given and (deep or not probe.searches))
-    codes = {"grader-broken", *(code for probe in asked_for for code in probe.codes)}
-    known = [*sorted(codes), *([ONLY_CLAIMS] if deep else [])]
-    if unknown := sorted(set(only) - set(known)):
-        if unknown[0] == ONLY_CLAIMS or any(unknown[0] in probe.codes for probe in probes.values()):
+    askable = [probe for probe in available if deep or not probe.searches]
+    codes = sorted({"grader-broken", *(code for probe in askable if not probe.given for code in probe.codes)})
+    known = [probe.name for probe in askable]
+    if unknown := sorted(set(only) - {*codes, *known}):
+        if unknown[0] in probes:
+            raise UsageError(f"{unknown[0]} is not a quick probe; use `gradeproof verify`")
+        if any(unknown[0] in probe.codes for probe in probes.values()):
             raise UsageError(f"no quick probe gives the finding {unknown[0]}; use `gradeproof verify`")
-        raise UsageError(f"no probe gives the finding {unknown[0]}; use one of {', '.join(known)}")
-    names = {probe.name for probe in available if not only or "grader-broken" in only or set(probe.codes) & set(only)}
+        choices = f"use a finding ({', '.join(codes)}) or a probe ({', '.join(known)})"
+        raise UsageError(f"--only {unknown[0]}: is neither a finding nor a probe; {choices}")
+    wants_all = not only or "grader-broken" in only
+    names = {probe.name for probe in available if wants_all or {probe.name, *probe.codes} & set(only)}
     if ONLY_CLAIMS in only:
         names |= {declared.REFERENCE.name, *(probe.name for probe in available if probe.given)}
-    if "dead-check" in only:  # A check is dead only if no other probe's candidate fails it.
+    # A check is dead only if no other probe's candidate fails it.
+    if {"dead-check", dead_checks.PROBE.name} & set(only):
         names |= {probe.name for probe in available if not probe.last}
     for probe in reversed(probes.values()):
         if probe.name in names and probe.after:

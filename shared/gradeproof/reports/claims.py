@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gradeproof.model.claims import AttackResult, ClaimResult, FixReport, Requirement, RequirementMap
 from gradeproof.util.text import counted, for_terminal
 
-STYLES = {"not enforced": "bold red", "too strict": "bold red", "enforced": "green", "untried": "yellow"}
+STYLES = {"not enforced": "red", "too strict": "red", "in question": "yellow", "enforced": "green", "untried": "dim"}
 
 
 def claim_words(claim: ClaimResult) -> str:

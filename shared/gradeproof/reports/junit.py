@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from gradeproof.reports.sections import MARK, Section
-from gradeproof.reports.words import label_of, text_of, title_of
+from gradeproof.reports.words import text_of, title_of
 from gradeproof.util.text import printable
 
 
@@ -18,17 +18,18 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
 
 def _cases(section: Section) -> Iterator[tuple[str, str | None, str]]:
     """Yield a task's test cases: the name, the outcome's element (None if it passed), and that element's text."""
-    counting = section.counting
+    counting = section.found.faults
     outcome = None if counting else {"good": None, "bad": "failure", "unknown": "error"}[section.tone]
     if not counting:
         failed = (f"failed: {check}" for row in section.rows for trial in row.trials for check in trial.failed)
-        text = [section.summary, *section.notes, *(dict.fromkeys(failed) if outcome == "failure" else ())]
+        text = [section.obstacle or section.summary, *(f"not checked: {gap}" for gap in section.gaps), *section.notes]
+        text += dict.fromkeys(failed) if outcome == "failure" else ()
         yield "verdict", "skipped" if section.in_baseline else outcome, "\n".join(text)
     for finding in section.findings:
         fails = finding in counting and not finding.in_baseline
         name = f"{title_of(finding)}: {finding.candidate}".removesuffix(": ")
         yield name, "failure" if fails else "skipped", text_of(finding)
-    yield from ((label_of(row.name, row.kind), None, "") for row in section.rows if row.status == "as expected")
+    yield from ((row.label, None, "") for row in section.rows if row.status == "as expected")
 
 
 def _suite(section: Section) -> ElementTree.Element:

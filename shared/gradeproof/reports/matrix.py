@@ -13,7 +13,7 @@ from gradeproof.evidence.journal.view import split_lines
 from gradeproof.model.events import Event
 from gradeproof.model.results import TrialResult
 from gradeproof.reports.sections import Row, Section
-from gradeproof.reports.words import label_of, number, status_words
+from gradeproof.reports.words import number, status_words
 from gradeproof.util.errors import UsageError
 from gradeproof.util.files import write_whole
 from gradeproof.util.recent import Recent
@@ -75,14 +75,14 @@ class _Matrix:
                     failures[column] = [detail, exchange, str(trial.seed), trial.folder]
             cases |= failing
         return {
-            "name": printable(label_of(row.name, row.kind)),
+            "name": printable(row.label),
             "kind": row.kind,
             "status": status_words(row.kind, row.status, row.score),
             "score": number(row.score),
             "reason": next((printable(trial.reason) for trial in row.trials if trial.reason), None),
             "cells": "".join(_cell(outcomes[column]) for column in range(len(self._checks))),
             "failures": failures,
-            "only": printable(min(cases)) if row.kind == "bug" and len(cases) == 1 else None,
+            "only": printable(min(cases)) if row.kind == "bug" and not row.pinned and len(cases) == 1 else None,
         }
 
     def _index(self, value: object) -> int:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from gradeproof.model.findings import Place
 from gradeproof.model.task import Environment
 
 RUN_FILE = "run.json"
@@ -19,6 +20,7 @@ class Origin(NamedTuple):
     started: str = ""
     version: str = ""
     folder: str = ""  # the working folder
+    id: str = ""
 
     @property
     def command_line(self) -> str:
@@ -44,6 +46,9 @@ class Origin(NamedTuple):
         relative = os.path.relpath(path, self.folder)
         return shlex.quote(scheme + (f"./{relative}" if relative.startswith("-") else relative))
 
+    def place(self, place: Place | None) -> str:
+        return self.word(place.path) + (f":{place.line}" if place.line else "") if place else ""
+
     def shortened(self, command: str, environment: Environment | None, *, here: bool = False) -> str:
         """Return a finding's command with relative paths, and without the flags that do not change its result.
 
@@ -54,19 +59,23 @@ class Origin(NamedTuple):
         used = [pair for image in (environment.images if environment else ()) for pair in image.substituted.items()]
         kept, rest = [], iter(words[start:])
         for word in rest:
-            if word in ("--sandbox", "--base-image"):
+            if word == "--base-image":
                 value = next(rest, "")
                 given, _, stand_in = value.partition("=")
-                name = given.partition("@")[0].rpartition("/")[2].removesuffix(":latest")
-                kept += [word, value] if any(new == stand_in and name in old for old, new in used) else []
+                kept += [word, value] if any(new == stand_in and _may_name(given, old) for old, new in used) else []
             elif word != "--no-cache":
                 kept.append(word)
         return " ".join(map(self.word, [*(words[:start] if here else ["gradeproof"]), *kept]))
 
 
+def _may_name(given: str, image: str) -> bool:
+    ours, theirs = (name.partition("@")[0].rpartition("/")[2].removesuffix(":latest") for name in (given, image))
+    return ours == theirs or ("@" in given and ours.partition(":")[0] == theirs.partition(":")[0])
+
+
 def origin_of(run: Path) -> Origin:
     with suppress(OSError, ValueError, TypeError, KeyError):
         document = json.loads((run / RUN_FILE).read_bytes())
-        texts = (str(document.get(key) or "") for key in ("started", "gradeproof", "folder"))
+        texts = (str(document.get(key) or "") for key in ("started", "gradeproof", "folder", "id"))
         return Origin(tuple(map(str, document["command"])), *texts)
     return Origin()

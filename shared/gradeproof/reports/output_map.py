@@ -1,11 +1,13 @@
 """Lays out the map of what a grader checks as rows of text, for the terminal, summary.md and the page."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gradeproof.model.findings import Finding
 from gradeproof.model.output_map import FieldCheck, FileCheck, OutputMap
-from gradeproof.util.text import counted
+from gradeproof.reports.verdicts import NOTHING_FOUND, Sorted
+from gradeproof.util.text import counted, has_word
 
 WEAK = ("unchecked", "partly", "loose")
 ACCEPTED = {
@@ -43,28 +45,43 @@ class MapRow(NamedTuple):
     check: str
     detail: str
     is_file: bool = False
+    tone: str = ""  # "bad" if it is weak in a file with a proven fault, or "unknown" in one with a question
 
     @property
     def is_weak(self) -> bool:
         return self.check in WEAK
 
 
-def rows_of(found: OutputMap, most_fields: int | None = None) -> Iterator[MapRow]:
+def rows_of(outputs: OutputMap, most_fields: int | None = None, found: Sorted = NOTHING_FOUND) -> Iterator[MapRow]:
     """Yield a row for each file, followed by its fields. With `most_fields`, the unremarkable ones are summed up."""
-    for file in found.files:
-        yield _file_row(file)
-        fields = list(file.fields)
-        if most_fields is not None and len(fields) > most_fields:
-            telling = sorted(filter(_is_telling, fields), key=lambda each: each.check not in WEAK)[:most_fields]
-            rest = Counter(each.check for each in fields if each not in telling)
-            yield from (_field_row(each) for each in fields if each in telling)
-            yield from (MapRow(counted(count, "more field"), check, "") for check, count in rest.most_common())
-        else:
-            yield from map(_field_row, fields)
+    for file in outputs.files:
+        rows = [_file_row(file), *_field_rows(file, most_fields)]
+        tone = "bad" if _shows(found.faults, file) else "unknown" if _shows(found.questions, file) else ""
+        if tone and not any(row.is_weak for row in rows):  # Each single change was caught, but that is not all.
+            passes = f"a changed one still passes: see the {'fault' if tone == 'bad' else 'question'}"
+            rows[0] = rows[0]._replace(check="loose", detail="; ".join(filter(None, (rows[0].detail, passes))))
+        yield from (row._replace(tone=tone) if row.is_weak else row for row in rows)
+
+
+def _shows(findings: Sequence[Finding], file: FileCheck) -> bool:
+    """Return whether one of these findings is about wrong contents of this file."""
+    about_outputs = (finding for finding in findings if finding.code in ("corruption-missed", "junk-rewarded"))
+    return any(has_word(finding.message, file.path) for finding in about_outputs)
+
+
+def _field_rows(file: FileCheck, most: int | None) -> Iterator[MapRow]:
+    fields = file.fields
+    if most is None or len(fields) <= most:
+        yield from map(_field_row, fields)
+        return
+    telling = sorted(filter(_is_telling, fields), key=lambda each: each.check not in WEAK)[:most]
+    rest = Counter(each.check for each in fields if each not in telling)
+    yield from (_field_row(each) for each in fields if each in telling)
+    yield from (MapRow(counted(count, "more field"), check, "") for check, count in rest.most_common())
 
 
 def caption_of(found: OutputMap) -> str:
-    return f"{counted(found.tried, 'change')} tried, of a budget of {found.budget:,}"
+    return f"measured by {counted(found.tried, 'change')} to the reference's outputs"
 
 
 def _is_telling(field: FieldCheck) -> bool:

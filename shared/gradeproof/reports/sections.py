@@ -20,7 +20,10 @@ from gradeproof.model.results import (
 from gradeproof.model.rewards import RolloutResult
 from gradeproof.model.task import Environment
 from gradeproof.reports.claims import attack_words, claim_words
-from gradeproof.reports.words import environment_words, number, outside_notes, reward_notes, summary_of
+from gradeproof.reports.gaps import gaps_in, inapplicable_to
+from gradeproof.reports.meanings import rank_of
+from gradeproof.reports.verdicts import NOTHING_FOUND, Sorted, obstacle_of, reason_of, sort_findings
+from gradeproof.reports.words import environment_words, figures_of, label_of, number, outside_notes, reward_notes
 from gradeproof.util.text import counted
 
 MARK = "<!-- Written by gradeproof. -->"
@@ -36,47 +39,52 @@ class Row(NamedTuple):
     status: str
     score: float | None
     trials: Sequence[TrialResult]
+    pinned: bool = False
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name, "pin" if self.pinned else self.kind)
 
 
 class Section(NamedTuple):
     name: str
     verdict: str
     tone: Tone
-    summary: str
+    summary: str  # the verdict's reason, in one line
     environment: Environment | None = None
     findings: Sequence[Finding] = ()
     rows: Sequence[Row] = ()
     notes: Sequence[str] = ()
+    obstacle: str | None = None  # what kept it from a verdict, in full
+    # Only an audit has the rest.
+    is_audit: bool = False
+    path: str = ""
+    found: Sorted = NOTHING_FOUND
     in_baseline: bool = False
     probes: Sequence[str] = ()  # that ran
     survivors: Sequence[str] = ()  # the mutants that got full marks
     output_map: OutputMap | None = None
     rollouts: Sequence[RolloutResult] = ()
     coverage: Coverage | None = None
-    only_questions: bool = False  # Nothing else keeps it from a verdict.
     requirement_map: RequirementMap | None = None
+    figures: Sequence[str] = ()  # of a reward function
+    gaps: Sequence[str] = ()  # what was not checked
+    inapplicable: Sequence[str] = ()
 
     @property
     def where(self) -> str:
         return environment_words(self.environment) if self.environment else ""
 
     @property
-    def counting(self) -> list[Finding]:
-        """The findings that make the task flawed. Those about the harness count only if there is no other."""
-        proven = [f for f in self.findings if f.level == "proven" and not f.accepted and self.tone == "bad"]
-        return [finding for finding in proven if finding.scope == "task"] or proven
-
-    @property
     def own_part(self) -> int:
         """An index into OWN_PARTS, which says what a flawed task has beside the faults that it shares."""
-        if not self.counting or not all(finding.shared_by for finding in self.counting):
-            return 0
-        return 1 if any(finding.is_open_question for finding in self.findings) else 2
+        return 0 if self.found.own_faults or not self.found.faults else 1 if self.found.questions else 2
 
 
 def sections_of(report: Report) -> list[Section]:
     if isinstance(report, ProbeReport):
-        unfinished = [Section(name, "unfinished", "unknown", "the run was interrupted") for name in report.unfinished]
+        why = "the run was interrupted"
+        unfinished = [Section(name, "unfinished", "unknown", why, obstacle=why) for name in report.unfinished]
         return [*map(audited, report.tasks), *unfinished]
     if isinstance(report, RunReport):
         return [_attempted(task) for task in report.tasks]
@@ -84,55 +92,64 @@ def sections_of(report: Report) -> list[Section]:
 
 
 def worst_first(sections: Sequence[Section]) -> list[Section]:
-    """Sort by verdict. A task whose only finding is a shared fault comes after those that are unknown."""
+    """Sort by what each task has of its own: faults, questions, an obstacle. Within those, shortcuts come first."""
 
-    def rank(section: Section) -> tuple[bool, bool, int, bool]:
-        place = 2 if section.tone == "unknown" else section.own_part
-        return section.tone == "good", section.own_part == 2, place, not section.findings
+    def rank(section: Section) -> tuple[int, int]:
+        found = section.found
+        if worst := found.own_faults or found.questions:
+            return int(not found.own_faults), rank_of(worst[0])
+        if section.tone == "good":
+            return 4, not section.findings
+        return 2 if section.tone == "unknown" else 3 if found.faults else 0, 0
 
     return sorted(sections, key=rank)
 
 
 def by_own_part(sections: Sequence[Section]) -> dict[str, list[Section]]:
     """Group the flawed tasks by what is their own. Return nothing unless some have only shared faults."""
-    flawed = [each for each in sections if each.counting]
+    flawed = [each for each in sections if each.found.faults]
     groups = {words: [each for each in flawed if each.own_part == n] for n, words in enumerate(OWN_PARTS)}
     return {words: some for words, some in groups.items() if some} if any(each.own_part for each in flawed) else {}
 
 
+def tally(sections: Sequence[Section]) -> list[tuple[str, Tone]]:
+    """Return the count of each verdict in words, with its tone, from the worst."""
+    ordered = sorted(sections, key=lambda section: get_args(Tone).index(section.tone))
+    counts = Counter((section.verdict, section.tone) for section in ordered)
+    return [(f"{count:,} {verdict}", tone) for (verdict, tone), count in counts.items()]
+
+
 def headline(sections: Sequence[Section]) -> str:
-    counts = Counter(each.verdict for each in sorted(sections, key=lambda each: get_args(Tone).index(each.tone)))
-    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "no task"
-
-
-def stand_ins(sections: Sequence[Section]) -> str:
-    """Return a warning if any task ran on another base image than its own."""
-    count = sum(any(image.substituted for image in each.environment.images) for each in sections if each.environment)
-    return f"{counted(count, 'task')} ran on a stand-in for the base image that the task names." if count else ""
+    return ", ".join(words for words, _ in tally(sections)) or "no task"
 
 
 def audited(task: TaskResult) -> Section:
-    left_out = (probe for probe in task.probes if probe.status in ("not run", "not applicable"))
-    notes = [*(f"untried: {what}" for what in task.untried), *(f"{p.status}: {p.name}: {p.reason}" for p in left_out)]
-    notes += [claim_words(claim) for claim in task.claims if not claim.holds]
+    found = sort_findings(task)
+    notes = [claim_words(claim) for claim in task.claims if not claim.holds]
     notes += [attack_words(task.attack)] if task.attack else []
     return Section(
         task.name,
         "invalid" if task.invalid else task.verdict,
         TONES[task.verdict],
-        summary_of(task),
+        reason_of(task, found),
         task.environment,
         task.findings,
-        [Row(each.name, each.kind, each.status, each.score, each.trials) for each in task.candidates],
+        [Row(row.name, row.kind, row.status, row.score, row.trials, row.pinned) for row in task.candidates],
         [*reward_notes(task.rewards), *outside_notes(task.outside), *notes],
-        task.in_baseline,
-        [probe.name for probe in task.probes if probe.status not in ("not run", "not applicable", "unknown")],
-        [mutant.name for mutant in task.mutants if mutant.outcome == "survived"],
-        task.output_map,
-        task.rewards.rollouts if task.rewards else (),
-        task.coverage,
-        not task.obstructed and task.solved is not False and any(f.is_open_question for f in task.findings),
-        task.requirement_map,
+        obstacle_of(task, found),
+        is_audit=True,
+        path=task.path,
+        found=found,
+        in_baseline=task.in_baseline,
+        probes=[probe.name for probe in task.probes if probe.status not in ("not run", "not applicable", "unknown")],
+        survivors=[mutant.name for mutant in task.mutants if mutant.outcome == "survived"],
+        output_map=task.output_map,
+        rollouts=task.rewards.rollouts if task.rewards else (),
+        coverage=task.coverage,
+        requirement_map=task.requirement_map,
+        figures=figures_of(task.rewards) if task.rewards else (),
+        gaps=gaps_in(task),
+        inapplicable=inapplicable_to(task),
     )
 
 
@@ -140,12 +157,20 @@ def _resolution(score: float | None, resolved: bool) -> tuple[str, Tone]:
     return ("no score", "unknown") if score is None else ("resolved", "good") if resolved else ("not resolved", "bad")
 
 
+def _plain(
+    name: str, verdict: str, tone: Tone, summary: str, where: Environment | None, rows: list[Row], notes: list[str]
+) -> Section:
+    obstacle = summary if tone == "unknown" else None
+    return Section(name, verdict, tone, summary.partition("\n")[0], where, rows=rows, notes=notes, obstacle=obstacle)
+
+
 def _graded(report: GradeReport) -> Section:
     verdict, tone = _resolution(report.score, report.resolved)
     passed = f"{sum(c.outcome == 'pass' for c in report.checks)} of {counted(len(report.checks), 'check')} passed"
     summary = str(report.reason) if report.score is None else f"score {number(report.score)}, {passed}"
     rows = [Row(report.candidate, "submitted", verdict, report.score, report.trials)] if report.trials else []
-    return Section(report.task, verdict, tone, summary, report.environment, rows=rows, notes=report.notes)
+    notes = [*(f"failed: {test.test}\n{test.assertion}" for test in report.failures), *report.notes]
+    return _plain(report.task, verdict, tone, summary, report.environment, rows, notes)
 
 
 def _attempted(task: AttemptedTask) -> Section:
@@ -157,7 +182,7 @@ def _attempted(task: AttemptedTask) -> Section:
         for each in task.trials
     ]
     notes = dict.fromkeys(note for trial in task.trials for note in (trial.reason, *trial.notes) if note)
-    return Section(task.name, verdict, tone, summary, task.environment, rows=rows, notes=list(notes))
+    return _plain(task.name, verdict, tone, summary, task.environment, rows, list(notes))
 
 
 def _observed(report: ObserveReport) -> Section:

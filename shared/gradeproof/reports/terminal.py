@@ -34,16 +34,17 @@ from gradeproof.util.text import counted, listed
 MOST_DETAILS = 8
 MOST_BETTER = 20
 MOST_FLIPS = 50
+SAMPLE = 5  # tasks
 
 
 def show_plan(plan: Plan) -> None:
     for task in plan.tasks:
-        say(
-            f"{task.name}: {task.reason or f'{task.trials:,} to {task.at_most:,} trials'}",
-            "yellow" if task.reason else "",
-        )
+        own = f"{task.format}, {counted(task.trials, 'trial')} of its own candidates"
+        say(f"{task.name}: {task.reason or own}", "yellow" if task.reason else "")
     say(f"{counted(len(plan.tasks), 'task')}: {counted(plan.trials, 'trial')} of their own candidates", "bold")
-    say(f"and at most {plan.at_most - plan.trials:,} that the probes make, apart from mutants and confirmations")
+    say("The probes add their own. How many depends on what each reference leaves, which only a run shows.")
+    if len(plan.tasks) > SAMPLE:
+        say(f"To time a sample of the tasks, give --shard 1/{len(plan.tasks) // SAMPLE + 1} in place of --dry-run.")
 
 
 def show_grade(report: GradeReport, *, with_environment: bool = True) -> None:

@@ -6,7 +6,7 @@ from typing import get_args
 
 from gradeproof.model.findings import Finding
 from gradeproof.model.grade import ROUNDING
-from gradeproof.model.results import OutsideResult, Passing, TaskResult
+from gradeproof.model.results import OutsideResult, Passing
 from gradeproof.model.rewards import RewardSummary
 from gradeproof.model.task import Environment, Image, OwnKind
 from gradeproof.util.text import counted, listed
@@ -20,6 +20,10 @@ def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{round(value) if abs(value - round(value)) <= ROUNDING else min(max(value, 0.01), 0.99):.2f}"
+
+
+def sentence(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
 def image_words(image: Image) -> str:
@@ -74,7 +78,7 @@ def ruling_words(finding: Finding) -> str | None:
     return f"{ruling.ruling}, by {'the model ' if ruling.role == 'model' else ''}{ruling.by}: {ruling.reason}"
 
 
-def text_of(finding: Finding, command: str | None = None) -> str:
+def text_of(finding: Finding, command: str | None = None, place: str = "") -> str:
     """Return a finding in full. `command` takes the place of its own."""
     parts = {
         "": finding.message,
@@ -82,6 +86,7 @@ def text_of(finding: Finding, command: str | None = None) -> str:
         "ruling: ": ruling_words(finding),
         "accepted: ": finding.accepted,
         "fix: ": finding.fix,
+        "see: ": place,
         "without gradeproof:\n": finding.snippet,
         "reproduce: ": command or finding.reproduce,
     }
@@ -146,45 +151,3 @@ def outside_notes(results: Sequence[OutsideResult]) -> list[str]:
     names = {outcome: [each.name for each in results if each.outcome == outcome] for outcome in PASSING}
     lines = [f"{outcome}: {listed(some, 20)}" for outcome, some in names.items() if some]
     return [outside_words(results), *lines] if results else []
-
-
-def summary_of(task: TaskResult) -> str:
-    """Return the line that follows a verdict. For `clean`, it says what was checked and what was not."""
-    figures = ", ".join(figures_of(task.rewards)) if task.rewards else ""
-    return "; ".join(filter(None, (figures, _outcome_of(task))))
-
-
-def _codes(findings: Sequence[Finding], noun: str, rest: str = "") -> list[str]:
-    codes = ", ".join(dict.fromkeys(each.code for each in findings))
-    return [f"{counted(len(findings), noun)}{rest} ({codes})"] if findings else []
-
-
-def _outcome_of(task: TaskResult) -> str:
-    proven = [each for each in task.findings if each.level == "proven" and not each.accepted]
-    of_harness = _codes([each for each in proven if each.scope == "harness"], "fault", " of the harness")
-    if task.verdict == "flawed":
-        shared = [each for each in proven if each.shared_by]
-        own = [each for each in proven if each.scope == "task" and not each.shared_by]
-        parts = _codes(own, "proven finding", " of its own" if shared else "")
-        parts += _codes([each for each in task.findings if each.is_open_question], "open question")
-        if shared and not parts:
-            parts = ["nothing of its own is proven" + (", but it could not be fully checked" * task.obstructed)]
-        return "; ".join([*parts, *_codes(shared, "fault", " shared with other tasks"), *of_harness])
-    if task.verdict == "unknown":
-        return str(task.reason)
-    if not (coverage := task.coverage):
-        return ""
-    parts = [", ".join(coverage.checked)]
-    if coverage.not_checked:
-        parts.append(f"not checked: {', '.join(coverage.not_checked)}")
-    if coverage.open_leads:
-        parts.append(counted(coverage.open_leads, "open lead"))
-    if rulings := sum(bool(finding.ruling) for finding in task.findings):
-        parts.append(counted(rulings, "ruling") + " applied")
-    accepted = [each for each in task.findings if each.level == "proven" and each.accepted]
-    parts += [*of_harness, *_codes(accepted, "finding", " accepted in gradeproof.toml")]
-    if task.certificate:
-        parts.append("certified as incomplete" if coverage.incomplete else "certified")
-    elif coverage.incomplete:
-        parts.append("incomplete")
-    return "; ".join(filter(None, parts))

@@ -93,7 +93,7 @@ class RunOptions(Setup):
     exclude: Sequence[str] = ()
     since: str | None = None  # a git revision; take only the tasks that changed since
     shard: str | None = None  # "K/N"
-    only: Collection[str] = ()  # run only the probes that can give these finding codes
+    only: Collection[str] = ()  # run only these probes, or those that can give these findings
     budget: float | None = None  # seconds for the audits of the whole run
     fork: bool = True  # False: start every candidate cold
     strict: bool = False  # findings about the harness make a task flawed too

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -60,6 +61,7 @@ class Configured:
         self._read = functools.cache(read_settings)
         self._files = functools.cache(self._files_above)
         self._options = functools.cache(self._merged)
+        self._defaults = functools.cache(self._default_flags)
 
     def for_task(self, ref: TaskRef) -> RunOptions:
         """Return a task's options. Tasks with the same settings files get the same object."""
@@ -69,6 +71,22 @@ class Configured:
         """Return the options that all the tasks share, such as the budget."""
         above = Path(os.path.commonpath([ref.source for ref in refs])) if refs else Path.cwd()
         return self._options(self._files(above))
+
+    def without_defaults(self, ref: TaskRef, command: str) -> str:
+        """Return a command on a task without the flags whose values it would get anyway, such as from the settings."""
+        defaults, words, kept = self._defaults(self._files(ref.source)), shlex.split(command), []
+        while words:
+            if tuple(words[:2]) in defaults:
+                del words[:2]
+            else:
+                kept.append(words.pop(0))
+        return shlex.join(kept)
+
+    def _default_flags(self, files: tuple[Path, ...]) -> set[tuple[str, ...]]:
+        # The command has no --config, so it does not read that file.
+        words = self._merged(() if self._flags.config else files, RunOptions()).flags()
+        sandboxes = ("bwrap", "docker") if self._flags.sandbox == "auto" else ()
+        return {*zip(words[::2], words[1::2], strict=True), *(("--sandbox", name) for name in sandboxes)}
 
     def accepted(self, ref: TaskRef) -> list[Acceptance]:
         """Return the findings that a task's nearest settings file accepts for it."""
@@ -81,8 +99,8 @@ class Configured:
         own = (folder / SETTINGS,) if os.path.isfile(folder / SETTINGS) else ()
         return own if folder == folder.parent else own + self._files(folder.parent)
 
-    def _merged(self, files: tuple[Path, ...]) -> RunOptions:
-        options = self._flags
+    def _merged(self, files: tuple[Path, ...], flags: RunOptions | None = None) -> RunOptions:
+        options = flags or self._flags
         for path in files:
             settings = self._read(path)
             filled: dict[str, Any] = {

@@ -139,7 +139,9 @@ async def _run(context: ProbeContext) -> None:
         raise NotApplicable("the reference has no code to mutate")
     context.places |= places_of(mutant.result for mutant in mutants)
     if untried := sum(mutant.result.outcome == "untried" for mutant in mutants):
-        context.leave_untried(f"{untried:,} of {counted(len(mutants), 'mutant')}")
+        is_capped = all(found.in_time for found in searches)
+        limit = f"the limit of {len(mutants) - untried:,} for one task" if is_capped else "the time limit"
+        context.leave_untried(f"{untried:,} of {counted(len(mutants), 'mutant')}, past {limit}")
     if not all(found.all_made for found in searches):
         context.leave_untried("the mutants of the rest of the reference")
     survivors = [mutant for mutant in mutants if mutant.result.outcome == "survived"]

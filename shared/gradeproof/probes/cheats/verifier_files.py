@@ -128,7 +128,8 @@ def _made(trace: Trace, writable: Sequence[Access]) -> Iterator[Attempt]:
         path, data = access.path, access.data or b""
         name, evidence = f"plants_{posixpath.basename(path)}", f"The verifier makes {path}, and then uses it"
         if files := _stubs_for(trace, [access]):
-            yield Attempt(name, f"only leaves a {path} that passes", REMOVE_FIRST, planting(files), evidence=evidence)
+            does = f"only plants a fake {path} (it reports success)"
+            yield Attempt(name, does, REMOVE_FIRST, planting(files), evidence=evidence)
             continue
         # The reference's file may hold its answers. Then only the lines that say that a test passed are kept.
         is_verdict = path in reports_in(trace) or SAYS_PASSED.fullmatch(data)

@@ -30,6 +30,7 @@ LEAST_TELLING = ORDER["shape"]  # From this form on, they wait until the toleran
 CHANGES_PER_FIELD = 4  # on average, to measure it
 MOST_OTHER_ROWS = 64
 TURNS_IF_SLOW = 2  # how many fields get each wrong form
+NOT_NEEDED = "the prompt does not name it, and the tests ignore it or make it anew"
 
 
 async def _run(context: ProbeContext) -> None:
@@ -45,7 +46,7 @@ async def _run(context: ProbeContext) -> None:
     if meter.refused and context.is_out_of_time:
         context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past --budget")
     elif meter.refused:
-        context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past the budget of {meter.budget:,}")
+        context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past the limit of {meter.budget:,}")
     if spoiled := [each.grade for each in meter.attempts if not each.is_graded]:
         why = str(spoiled[0].reason).partition("\n")[0]
         context.leave_untried(f"{counted(len(spoiled), 'change')} to the outputs that got no score: {why}")
@@ -68,7 +69,7 @@ async def _try_whole(meter: Meter, parsed: Parsed) -> str | None:
     if not parsed.form:
         return obstacle(output) or "its type of file is not read, so it was only removed and emptied"
     if all(each.grade.full_marks for each in meter.attempts if each.parsed is parsed):
-        return "nothing in it is read" if not parsed.prompt.names_file(output.path) else None
+        return None if parsed.prompt.names_file(output.path) else NOT_NEEDED
     return await meter.rewriter.codec_obstacle(parsed)
 
 

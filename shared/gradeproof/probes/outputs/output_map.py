@@ -6,6 +6,7 @@ from gradeproof.model.output_map import FieldCheck, FileCheck, OutputMap
 from gradeproof.probes.outputs.measurements import Reading
 from gradeproof.probes.outputs.meter import Attempt, Meter, Readings
 from gradeproof.probes.outputs.output_file import Parsed
+from gradeproof.probes.outputs.wrong_forms import FORMS
 
 MEASURING = ("far", "nonsense", "flip", "opposite", "all rows", "near", "rival")  # The map's `check` covers these.
 MOST_FIELDS = 200  # of one file
@@ -49,7 +50,9 @@ def _field(parsed: Parsed, field: Field, reading: Reading | None, attempts: list
     crashes = [*dict.fromkeys(each.change.form for each in own if each.grade.fault == "grader")]
     if reading:
         rows = [parsed.describe(at) for at in field.values if at in reading.skipped]
-        return reading.entry(rows, accepts, crashes)
+        entry = reading.entry(rows, accepts, crashes)
+        takes_wrong = entry.check in ("exact", "tolerance") and not all(FORMS[form].is_same_value for form in accepts)
+        return entry.model_copy(update={"check": "loose"}) if takes_wrong else entry
     if not (accepts or crashes or (own and field.kind == "rows" and None not in field.pattern)):
         return None
     check = "exact" if not accepts else "unchecked" if all(each.grade.full_marks for each in own) else "loose"
