@@ -37,7 +37,7 @@ class ShuffledPool:
     def submit(self, job):
         self._jobs.append(job)
 
-    def finished(self, also=()):
+    def finished(self, also=(), seconds=None):
         job = self._jobs.pop(self._dice.randrange(len(self._jobs)))
         yield job, job()
 
@@ -110,7 +110,7 @@ def audit(scores, *, task_seeds=(), order=0, deep=False, folder=None, **options)
         folder = folder or temporary
         patch.setitem(registry.formats(), "fake", fake)
         patch.setattr(
-            scheduler, "Pool", lambda size, *builder: Pool(size, *builder) if builder else ShuffledPool(order)
+            scheduler, "Pool", lambda size, *builder, **_: Pool(size, *builder) if builder else ShuffledPool(order)
         )
         patch.setattr(scheduler, "wait_for_cpu", lambda _: 0)
         patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")

@@ -75,7 +75,7 @@ class MemoryTask:
         with pytest.MonkeyPatch.context() as patch:
             patch.setitem(registry.formats(), "memory", memory)
             patch.setattr(
-                scheduler, "Pool", lambda size, *builder: Pool(size, *builder) if builder else ShuffledPool(order)
+                scheduler, "Pool", lambda size, *builder, **_: Pool(size, *builder) if builder else ShuffledPool(order)
             )
             patch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
             (task := Path(folder, "task")).mkdir(exist_ok=True)
