@@ -167,6 +167,7 @@ class _Printer:
             _show_map(section)
         if alone and task.verdict != "clean":
             _show_list("Not checked", section.gaps)
+        _show_list("Unlike the task's own settings", section.departures)
         self._lesser(section, alone=alone)
         if verbose:
             _show_tried(section, task)

@@ -25,6 +25,7 @@ def data_of(run: Path, origin: Origin, section: Section) -> dict[str, Any]:
     lists = {
         "figures": section.figures,
         "gaps": section.gaps,
+        "departures": section.departures,
         "inapplicable": section.inapplicable,
         "tried": [*(coverage.checked if coverage else ()), *([f"it ran in {section.where}"] if section.where else [])],
     }

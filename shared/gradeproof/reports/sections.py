@@ -76,6 +76,11 @@ class Section(NamedTuple):
         return environment_words(self.environment) if self.environment else ""
 
     @property
+    def departures(self) -> Sequence[str]:
+        """How the run departs from the task's own settings."""
+        return self.environment.notes if self.environment else ()
+
+    @property
     def own_part(self) -> int:
         """An index into OWN_PARTS, which says what a flawed task has beside the faults that it shares."""
         return 0 if self.found.own_faults or not self.found.faults else 1 if self.found.questions else 2

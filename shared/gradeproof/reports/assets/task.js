@@ -104,6 +104,7 @@ function auditOf(data, candidates, count) {
     data.figures.length > 0 && part("figures", "Scores", list("gaps", data.figures)),
     data.outputs && outputMap(data.outputs),
     !isClean && gaps,
+    data.departures.length > 0 && part("departures", "Unlike the task's own settings", list("gaps", data.departures)),
     notCounted(data),
     data.tried.length > 0 &&
       part(
