@@ -1,8 +1,9 @@
 """Says in plain words what an audit did not check, and which probes did not apply."""
 
+import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from gradeproof.model.claims import NO_ATTACK
 from gradeproof.model.results import TaskResult
@@ -62,7 +63,7 @@ def gaps_in(task: TaskResult) -> list[str]:
         if environment.root == "unpinned" and not environment.python:
             gaps.append("the task in its own image: this machine's system folders stood in for it")
     if task.verdict == "clean" and (names := [p.name for p in task.probes if p.status == "not applicable"]):
-        gaps.append(f"what does not apply to this task: {_tries(names)}")
+        gaps.append(f"what does not apply to this task: {_tries(tuple(names))}")
     return gaps
 
 
@@ -75,9 +76,10 @@ def _by_reason(task: TaskResult, statuses: tuple[str, ...]) -> Iterator[str]:
     for probe in task.probes:
         if probe.status in statuses:
             reasons[str(probe.reason).partition("\n")[0]].append(probe.name)
-    return (f"{_tries(names)}: {reason}" for reason, names in reasons.items())
+    return (f"{_tries(tuple(names))}: {reason}" for reason, names in reasons.items())
 
 
-def _tries(names: Iterable[str]) -> str:
+@functools.cache
+def _tries(names: tuple[str, ...]) -> str:
     """Name probes by what they try, and by the name that --only takes."""
     return ", ".join(f"{TRIES[name]} ({name})" if TRIES.get(name, name) != name else name for name in names)

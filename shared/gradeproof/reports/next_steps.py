@@ -69,7 +69,7 @@ def _if_nothing_fails(sections: Sequence[Section]) -> Iterator[Step]:
     if leads := sum(len(section.found.leads) for section in sections):
         yield Step(f"Read {counted(leads, 'lead')}.", "A lead has no proof, and may still be a fault.")
     if any(section.coverage and section.coverage.not_selected for section in sections):
-        yield Step("Run every probe.", "`gradeproof verify`, with no `--only`, also tries what this run left out.")
+        yield Step("Look deeper.", "`gradeproof verify`, with no `--only`, also tries what this run left out.")
     elif not all(section.requirement_map for section in sections):
         yield Step("For more assurance, let a model attack.", "Add `--model NAME --base-url URL` to `verify`.")
     else:
