@@ -5,18 +5,23 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 import uuid
 
 import pytest
 
 import gradeproof
-from gradeproof.cache import keys
+from gradeproof.audit import suite
+from gradeproof.cache import installed, keys
 from gradeproof.cache.store import Store
 from gradeproof.sandbox.images import present
 from gradeproof.sandbox.images.engine import Build
 from gradeproof.util import paths
+from gradeproof.util.errands import as_errand, helpers
 from gradeproof.util.files import File, tar_of
+from gradeproof.workers.pool import cores
+from gradeproof.workers.worker import ForkedWorker
 from support import COMMAND, append, cli, cli_json, edit, eventually, grades, reproduced, running, write
 
 
@@ -96,7 +101,7 @@ def test_the_seed_the_sandbox_the_image_the_limits_and_the_engine_are_in_the_key
 def test_a_folder_beside_the_program_is_in_the_key_only_if_it_can_hide_a_library(tmp_path, file, shadowed):
     for path in ("site/a-1.dist-info/RECORD", "site/regular/__init__.py", "site/spread/part.py", f"own/{file}"):
         write(tmp_path / path, "")
-    assert keys._shadowed({str(folder): os.listdir(folder) for folder in tmp_path.iterdir()}) == shadowed
+    assert installed._shadowed({str(folder): os.listdir(folder) for folder in tmp_path.iterdir()}) == shadowed
 
 
 def test_a_file_that_the_grader_reads_outside_its_task_counts(double, tmp_path):
@@ -237,3 +242,49 @@ def test_a_rebuilt_image_behind_copy_from_is_noticed(double, engine):
         for image in built:
             engine.remove(image)
     assert verdicts == ["clean", "flawed"]
+
+
+def test_workers_copy_cached_evidence_and_a_task_whose_copy_fails_is_audited(double, tmp_path, monkeypatch):
+    monkeypatch.setattr(suite, "WORTH_COPIERS", 0)
+    tasks = [shutil.copytree(double, tmp_path / name / "double") for name in "abc"]
+    write(tasks[1] / "reference/large.txt", "x" * 100_000)
+
+    def cached():
+        report = gradeproof.probe(*tasks, only=["reference-fails"], jobs=2)
+        assert [task.path for task in report.tasks] == list(map(str, tasks))
+        assert gradeproof.recheck(report.run).verdict == "consistent"
+        return [task.cached for task in report.tasks]
+
+    assert [cached(), cached()] == [[False] * 3, [True] * 3]
+    (stored,) = paths.results_cache().glob("objects/*")
+    stored.unlink()
+    assert cached() == [True, False, True]
+
+
+@pytest.mark.skipif(cores() == 1, reason="there is no helper on one core")
+def test_a_helper_spares_a_cached_run_the_docker_sdk_and_finds_the_same_keys(double):
+    def run(start):
+        code = f"import sys; {start}; import atexit; atexit.register(lambda: print('docker' in sys.modules))"
+        words = [
+            sys.executable,
+            "-c",
+            f"{code}; import gradeproof.__main__",
+            "probe",
+            double,
+            "--only",
+            "noop-rewarded",
+        ]
+        done = subprocess.run(words, capture_output=True, text=True, check=True)
+        return "1 task unchanged" in done.stderr, done.stdout.split()[-1]
+
+    assert [run("import docker"), run("pass")] == [(False, "True"), (True, "False")]
+
+
+def test_an_errand_that_fails_in_the_helper_is_done_here(monkeypatch):
+    worker = ForkedWorker()
+    monkeypatch.setitem(helpers, os.getpid(), worker.call)
+    assert as_errand(os.getpid) == worker.process.pid
+    with pytest.raises(ValueError, match="invalid literal"):
+        as_errand(int, "x")
+    worker.stop()
+    assert as_errand(os.getpid) == os.getpid()

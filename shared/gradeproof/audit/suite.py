@@ -2,9 +2,10 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,7 +19,7 @@ from gradeproof.audit.shared_faults import with_shared
 from gradeproof.audit.tally import Tally
 from gradeproof.audit.waivers import WaiverFiles
 from gradeproof.cache.store import Store
-from gradeproof.cache.task_results import TaskResults
+from gradeproof.cache.task_results import Copying, TaskResults
 from gradeproof.evidence.journal.redaction import Redaction
 from gradeproof.formats.contents import Contents, contents_of
 from gradeproof.formats.registry import load_task
@@ -33,12 +34,15 @@ from gradeproof.util.errors import GradeproofError, UsageError, reason_for
 from gradeproof.util.files import walk
 from gradeproof.util.paths import results_cache, this_program
 from gradeproof.util.text import counted
+from gradeproof.workers.pool import Pool, cores
 
 if TYPE_CHECKING:
     from gradeproof.audit.task import Auditor, Selection
     from gradeproof.workers.scheduler import Future
 
 COMPACT_FROM = 50  # With this many tasks, the memory of their results is worth the time to compact them.
+# From this many cached files, workers copy them while the next tasks are looked up. More than a few would only wait.
+WORTH_COPIERS, MOST_COPIERS = 300, 4
 
 
 class _Waiting(NamedTuple):
@@ -52,6 +56,16 @@ class Proposed(NamedTuple):
 
     claims: Path
     reference: Path | None
+
+
+def _copied(jobs: Iterator[Copying], pool: Pool) -> Iterator[tuple[Copying, bool]]:
+    """Do the jobs, and yield each with its result. Once they are worth it, workers do the rest."""
+    files = 0
+    for job in jobs:
+        if pool.size > 1 and (files := files + job.files) > WORTH_COPIERS:
+            yield from pool.results(chain([job], jobs))
+        else:
+            yield job, job()
 
 
 class Suite:
@@ -85,7 +99,7 @@ class Suite:
     def audit(self, probes: Callable[[], "Selection"]) -> ProbeReport:
         """Audit the tasks, and return their results in the same order. `probes` is not called if all are cached."""
         refs = list(self._results)
-        waiting = deque(filter(None, map(self._recall, refs)))
+        waiting = self._recall()
         if unchanged := len(refs) - len(waiting):
             self._options.progress(f"{counted(unchanged, 'task')} unchanged, and taken from the cache")
         if waiting:
@@ -212,16 +226,28 @@ class Suite:
         files = contents.digest_for_grading()
         return self._cache.key(self._configured.for_task(ref), str(ref.path), folder, files, waivers)
 
-    def _recall(self, ref: TaskRef) -> _Waiting | None:
-        """Take a task's whole result from the cache, without loading it. If there is none, return it as waiting."""
-        folder, contents = self._run.claim("tasks", ref.name), None
+    def _recall(self) -> deque[_Waiting]:
+        """Take whole results from the cache, without loading their tasks. Return the tasks that have none."""
+        waiting = {ref: _Waiting(ref, self._run.claim("tasks", ref.name), None) for ref in self._results}
+        found: dict[Copying, tuple[TaskRef, TaskResult]] = {}
+
+        def look_up() -> Iterator[Copying]:
+            for ref, folder, _ in list(waiting.values()):
+                with suppress(GradeproofError):  # The audit meets this error again, and reports it.
+                    waiting[ref] = _Waiting(ref, folder, contents := contents_of(ref))
+                    if recalled := self._cache.recall(self._key(ref, folder, contents)):
+                        found[recalled[1]] = ref, recalled[0]
+                        yield recalled[1]
+
         if self._options.cache and not self._is_given_more:
-            with suppress(GradeproofError):  # The audit meets this error again, and reports it.
-                contents = contents_of(ref)
-                if result := self._cache.recall(self._key(ref, folder, contents)):
-                    self._add(ref, self._settled(ref, folder, result, contents))
-                    return None
-        return _Waiting(ref, folder, contents)
+            with closing(Pool(min(MOST_COPIERS, self._options.jobs or cores()))) as pool:
+                for job, is_copied in _copied(look_up(), pool):
+                    ref, result = found.pop(job)
+                    if is_copied:
+                        with suppress(GradeproofError):
+                            self._add(ref, self._settled(ref, waiting[ref].folder, result, waiting[ref].contents))
+                            del waiting[ref]
+        return deque(waiting.values())
 
     def _add(self, ref: TaskRef, result: TaskResult) -> None:
         self._results[ref] = result.compact() if len(self._results) >= COMPACT_FROM else result

@@ -1,22 +1,17 @@
 """Builds the parts of a cache key that describe gradeproof, the sandbox and the machine."""
 
-import csv
-import glob
 import hashlib
 import json
-import os
 import sys
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
+from gradeproof.cache.installed import installed_packages
 from gradeproof.evidence.provenance import engine_digest
 from gradeproof.model.setup import Setup
 from gradeproof.model.task import Environment
+from gradeproof.util.errands import as_errand
 from gradeproof.util.files import file_digest
 from gradeproof.util.plugins import plugin_sources
-from gradeproof.util.stamps import files_under, host_part, once_per_command, variables_part
+from gradeproof.util.stamps import host_part, once_per_command, variables_part
 
 
 def key_of(*parts: object) -> str:
@@ -33,55 +28,6 @@ def environment_part(environment: Environment, setup: Setup) -> object:
 @once_per_command
 def _engine() -> str:
     """Hash gradeproof, its plug-ins, Python and the installed packages, any of which a native grader may import."""
-    packages = set()
-    listings = {}
-    for folder in {os.path.realpath(entry) for entry in sys.path}:
-        with suppress(OSError):
-            names = os.listdir(folder)
-            packages |= {_release(folder, name) for name in names if name.endswith(".dist-info")}
-            if folder.endswith("-packages"):
-                packages.update(_changed_by_hand(folder))
-            if folder != os.path.realpath(os.path.dirname(os.__file__)):
-                listings[folder] = names
     plugins = [file_digest(path) for path in plugin_sources()]
-    parts = [engine_digest(), sys.version, sorted(packages), _shadowed(listings), plugins]
+    parts = [engine_digest(), sys.version, *as_errand(installed_packages, *sys.path), plugins]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-def _shadowed(listings: dict[str, list[str]]) -> list[str]:
-    """Return the libraries' modules that one on PYTHONPATH, or beside the calling program, may take the place of."""
-    modules, namespaces = Counter(sys.stdlib_module_names), Counter[str]()
-    installed, installed_namespaces = set(modules), set[str]()
-    for folder, names in listings.items():
-        folders = {name for name in names if name != "__pycache__" and os.path.isdir(f"{folder}/{name}")}
-        own = {name.removesuffix(".py") for name in names if name.endswith(".py")}
-        own |= {name for name in folders if glob.glob("__init__.*", root_dir=f"{folder}/{name}")}
-        modules.update(own)
-        namespaces.update(folders - own)
-        if any(name.endswith(".dist-info") for name in names):
-            installed |= own | folders
-            installed_namespaces |= folders - own
-    # Python imports a folder with no __init__.py last, so it can hide only a part of another such folder.
-    modules.update({name: namespaces[name] for name in installed_namespaces})
-    return sorted(name for name in installed if modules[name] > 1 and name.isidentifier())
-
-
-def _release(folder: str, name: str) -> str:
-    """Identify an installed distribution. One from a folder or a repository can change under the same version."""
-    direct = not name.startswith("gradeproof-") and os.path.exists(f"{folder}/{name}/direct_url.json")
-    record = f"{folder}/{name}/RECORD"
-    return f"{name} {file_digest(record)}" if direct and os.path.exists(record) else name
-
-
-def _changed_by_hand(folder: str) -> Iterator[str]:
-    """Describe the files among installed packages that were edited, added or removed since their installation."""
-    installed: dict[str, int] = {}
-    for record in Path(folder).glob("*.dist-info/RECORD"):
-        names = (row[0] for row in csv.reader(record.read_text(errors="replace").splitlines()) if row)
-        installed |= dict.fromkeys(names, record.stat().st_mtime_ns)
-    for path, status in files_under(folder):
-        if status.st_mtime_ns > installed.pop(name := path[len(folder) + 1 :], -1) and ".dist-info/" not in name:
-            # Each new environment has a few files of its own at the top, which must not change the key.
-            is_small = "/" not in name and os.path.isfile(path)
-            yield f"{name} {file_digest(path) if is_small else status.st_ctime_ns}"
-    yield from (name for name in installed if not name.startswith("..") and "__pycache__" not in name)

@@ -75,7 +75,7 @@ class Store:
             (self.root / "entries" / key).unlink()
 
     def restore(self, entry: CacheEntry, run: Path) -> bool:
-        """Copy an entry's files into a run. If one fails or is damaged, remove them all and return False."""
+        """Copy an entry's files into a run. If one fails or is damaged, remove all but whole blobs and return False."""
         written, folders, start = list[str](), set[str](), 0
         try:
             for name, kind, mode, size, stored_at, stored in entry.files:
@@ -90,6 +90,9 @@ class Store:
                         _write(path, kind, mode, self._verified_object(stored, stored_at) if stored else data)
                     except FileExistsError:  # Trials share cases and blobs.
                         written.pop()
+                    else:
+                        if name.startswith("blobs/"):  # Another process may already count on it.
+                            written.pop()
         except BaseException as error:
             for path in written:
                 with suppress(OSError):

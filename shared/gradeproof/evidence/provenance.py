@@ -5,6 +5,7 @@ import hashlib
 import os
 import platform
 import re
+import stat
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
@@ -22,8 +23,9 @@ def folder_digest(folder: Path, wanted: Callable[[str], bool] = bool) -> str:
     """Return the SHA-256 of the names and contents of a folder's files and links, for those that are `wanted`."""
     total = hashlib.sha256()
     for name in sorted(filter(wanted, walk(folder))):
-        if (path := folder / name).is_symlink() or path.is_file():
-            total.update(os.fsencode(f"{name}\0{os.readlink(path) if path.is_symlink() else file_digest(path)}\0"))
+        mode = os.lstat(path := f"{folder}/{name}").st_mode
+        if stat.S_ISLNK(mode) or stat.S_ISREG(mode):
+            total.update(os.fsencode(f"{name}\0{os.readlink(path) if stat.S_ISLNK(mode) else file_digest(path)}\0"))
     return total.hexdigest()
 
 

@@ -244,8 +244,11 @@ def head_of(path: Path) -> bytes:
 
 
 def file_digest(path: str | Path) -> str:
+    total = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while chunk := file.read(1 << 16):  # `hashlib.file_digest` first clears a buffer, which a small file pays for.
+            total.update(chunk)
+    return total.hexdigest()
 
 
 def kept_digest(path: str | Path) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from gradeproof.sandbox.images.names import LABEL, machine_id, owner
 from gradeproof.util import paths
+from gradeproof.util.errands import as_errand
 from gradeproof.util.errors import HarnessError
 
 OWNED = re.compile(r"gradeproof-([0-9a-f]{12}-\d+)-\w+")
@@ -43,6 +44,10 @@ def clear_leftovers() -> None:
             for path in folder.glob("gradeproof-*"):
                 if (name := OWNED.fullmatch(path.name)) and _is_gone(name[1]) and path.lstat().st_uid == os.geteuid():
                     shutil.rmtree(path, ignore_errors=True)
+    as_errand(_remove_abandoned_containers)
+
+
+def _remove_abandoned_containers() -> None:
     from gradeproof.sandbox.images.engine import Engine  # Most users of `scratch` have no need of the Docker client.
 
     with suppress(HarnessError), Engine() as engine:
