@@ -1,10 +1,13 @@
 """Runs the named parts of the benchmark, or all of them: nox -s bench -- [PART...]"""
 
+import compileall
 import os
 import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
+
+from bench.measuring import ROOT
 
 PARTS = (
     "floor",
@@ -14,6 +17,7 @@ PARTS = (
     "scale",
     "cluster",
     "evalarc",
+    "evalarc_more",
     "harbor",
     "overlay",
     "warm",
@@ -26,6 +30,7 @@ PARTS = (
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(PARTS):
         sys.exit(f"There is no part {min(unknown)}; name some of {', '.join(PARTS)}")
+    compileall.compile_dir(ROOT / "shared/gradeproof", quiet=1)  # as pip does when it installs a peer
     for name in names or PARTS:
         print(f"\n{name}", flush=True)
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:

@@ -5,9 +5,7 @@ import shutil
 from pathlib import Path
 
 from bench import replaying
-from bench.measuring import GRADEPROOF, Measured, measured, median, say, spread
-
-ROUNDS = 3
+from bench.measuring import GRADEPROOF, ROUNDS, Measured, measured, median, say, spread
 
 
 def main(folder: Path) -> None:

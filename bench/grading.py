@@ -1,6 +1,5 @@
 """Times `grade` as an attacker uses it: on the same candidate again and on a new one, plain and as a claim."""
 
-import compileall
 import os
 import shutil
 from pathlib import Path
@@ -15,7 +14,6 @@ ZERO_IS_ONE = "import sys\nfor line in sys.stdin:\n    print(2 * int(line) or 1,
 
 
 def main(folder: Path) -> None:
-    compileall.compile_dir(ROOT / "shared/gradeproof", quiet=1)  # as pip does when it installs
     with Engine() as engine:
         base = obtain_base(engine, say)
     greet = ROOT / "tests/tasks/greet"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 GRADEPROOF = (sys.executable, "-m", "gradeproof")
+ROUNDS = 3
 # A child's peak starts from its parent's, so a small process starts it.
 METER = """import os, sys, time
 began = time.perf_counter()

@@ -1,44 +1,28 @@
-"""Measures one WarmGrader's grades per second, against starting the same programs with no sandbox."""
+"""Measures the warm grader's grades a second beside an earlier release's. Each has its own task, and the same reply."""
 
-import subprocess
 import sys
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
+from statistics import median
 
-import gradeproof
-from bench.measuring import say
-from gradeproof.util.paths import bundled
-from gradeproof.workers.pool import cores
+from bench.measuring import ROOT, ROUNDS, measured, say, spread
+from bench.peers import release
 
-GRADES = 120
-
-
-def per_second(work: Callable[[int], object], count: int) -> float:
-    with ThreadPoolExecutor(2 * cores()) as threads:
-        list(threads.map(work, range(8)))
-        started = time.perf_counter()
-        list(threads.map(work, range(8, 8 + count)))
-    return count / (time.perf_counter() - started)
-
-
-def grade(grader: gradeproof.WarmGrader, source: str, group: int, number: int) -> None:
-    """Grade a unique reply. Each `group` of replies shares a seed, as the samples for one prompt do."""
-    graded = grader.grade(reply=f"```python\n{source}\n# {number}\n```", seed=number // group)
-    assert graded.reward == 1, graded
-
-
-def start_bare(source: str, _: int) -> None:
-    subprocess.run([sys.executable, "-I", "-c", f"import json\n{source}"], check=True)
+RELEASE = "aaf3127"
+TASKS = ("split_jsonl", "parse_item")
+GRADES = 64
+GROUPS = {"one seed": 1 << 30, "a new seed for every 8": 8, "a new seed for each": 1}
 
 
 def main(folder: Path) -> None:
-    for task in ("split_jsonl", "parse_item"):
-        source = (bundled("tasks") / task / "reference/main.py").read_text()
-        floor = per_second(partial(start_bare, source), GRADES)
-        with gradeproof.WarmGrader(task, if_null="raise") as grader:
-            for group, words in ((1 << 30, "one seed"), (8, "a new seed for every 8"), (1, "a new seed for each")):
-                rate = per_second(partial(grade, grader, source, group), GRADES)
-                say(f"{task}, {words}: {rate:.1f} a second; bare Python starts {floor / rate:.1f} times as often")
+    pythons = (release(RELEASE), sys.executable)
+    for task in TASKS:
+        asked = (ROOT / "bench/warm_rates.py", task, ROOT / "tasks" / task / "reference/main.py", GRADES)
+        # -P keeps this folder's modules from hiding any others.
+        rounds = [
+            [measured(python, "-P", *asked, *GROUPS.values()).document for python in pythons] for _ in range(ROUNDS)
+        ]
+        for column, words in enumerate(GROUPS):
+            old, new = ([rates[which][column] for rates in rounds] for which in (0, 1))
+            ratios = spread(ours / theirs for ours, theirs in zip(new, old, strict=True))
+            say(f"{task}, {words}: {median(new):.1f} a second; {RELEASE} {median(old):.1f}; times as many: {ratios}")
+    say("the target is 2")
