@@ -29,6 +29,7 @@ def release(commit: str) -> Path:
     home = ROOT / ".venv/peers" / f"gradeproof-{commit}"
     if not (home / "bin/gradeproof").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        source = f"gradeproof[documents] @ git+{ROOT.as_uri()}@{commit}"
+        # An older pip refuses a URL that has no host.
+        source = f"gradeproof[documents] @ git+{ROOT.as_uri().replace('//', '//localhost', 1)}@{commit}"
         subprocess.run([home / "bin/pip", "install", "--quiet", source], check=True)
     return home / "bin/python"
