@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 COMPACT_FROM = 50  # With this many tasks, the memory of their results is worth the time to compact them.
 # From this many cached files, workers copy them while the next tasks are looked up. More than a few would only wait.
-WORTH_COPIERS, MOST_COPIERS = 300, 4
+WORTH_COPIERS, MOST_COPIERS = 1000, 4
 
 
 class _Waiting(NamedTuple):

@@ -1,10 +1,12 @@
 """The command line. Each command imports what it needs only when it runs, so that `--help` stays quick."""
 
+import copy
 import gc
 import io
 import os
 import sys
 import traceback
+from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
@@ -54,7 +56,7 @@ def main() -> None:
     _harden_streams()
     try:
         with stoppable():
-            app(prog_name="gradeproof")
+            _run(sys.argv[1] if sys.argv[1:] else None)
     except (GradeproofError, OSError) as error:
         fail(reason_for(error), WRONG_USE if isinstance(error, UsageError) else COULD_NOT_TELL)
     except Exception as error:
@@ -63,6 +65,19 @@ def main() -> None:
         fail(f"gradeproof itself failed; please report this: {error!r}", COULD_NOT_TELL)
     finally:
         gc.freeze()  # This spares the collection at exit.
+
+
+def _run(name: str | None) -> None:
+    """Run the command line, whose first word is `name`. To build the flags of every command would slow each."""
+    chosen = copy.copy(app)
+    if named := [each for each in app.registered_commands if each.callback and each.callback.__name__ == name]:
+        chosen.registered_commands, chosen.registered_groups = named, []
+    with ExitStack() as stack:
+        if name in ("probe", "verify") and "--help" not in sys.argv:
+            from gradeproof.audit.head_start import head_start
+
+            stack.enter_context(head_start())
+        chosen(prog_name="gradeproof")
 
 
 class _Output(io.FileIO):

@@ -57,13 +57,6 @@ def verify(
 
 
 def _audit(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bool, verbose: bool) -> Ending:
-    from gradeproof.audit.head_start import head_start
-
-    with head_start():
-        return _audited(paths, options, deep=deep, dry_run=dry_run, verbose=verbose)
-
-
-def _audited(paths: list[str], options: dict[str, Any], *, deep: bool, dry_run: bool, verbose: bool) -> Ending:
     from gradeproof.commands.probe import Interrupted, plan, probe, verify
     from gradeproof.reports.audit_terminal import show_probe
     from gradeproof.reports.terminal import show_plan
