@@ -79,7 +79,7 @@ def press(browser, *keys):
 
 def test_verdicts_come_first_and_a_finding_has_its_command(browser, run, tmp_path):
     find = opened(browser, run[0], tmp_path)
-    assert find("h1").text == "2 tasks: 1 flawed, 1 clean; in 1 task a right answer is rejected"
+    assert find("h1").text == "2 tasks: 1 flawed, 1 clean; in 1 task, a right answer is rejected"
     assert find(".task .verdict").text == "flawed"
     find(".finding summary").click()
     assert "correct-rejected (proven)" in find(".finding").text and " grade " in find(".finding").text

@@ -109,7 +109,7 @@ class _Printer:
     def suite(self, sections: Sequence[Section], causes: Sequence[Cause], tasks: dict[int, TaskResult]) -> None:
         for standing, some in groupby(causes, lambda cause: cause.standing):
             if standing in ("fault", "question", "harness"):
-                _heading(HEADINGS[standing][0])
+                _heading(HEADINGS[standing][0] + ", which count only under --strict" * (standing == "harness"))
                 self._causes(some)
         _heading("Tasks")
         for words, group in by_own_part(sections).items():

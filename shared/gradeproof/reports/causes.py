@@ -81,7 +81,8 @@ def outlook_of(causes: Sequence[Cause], sections: Sequence[Section]) -> str:
     """Return what follows a suite's verdicts in its first line: its worst fault, and its number of questions."""
     parts = []
     if causes and (worst := causes[0]).standing == "fault" and worst.example:
-        parts.append(f"in {counted(len(worst.tasks), 'task')} {gist_of(worst.example)}")
+        where = "each" if len(worst.tasks) == len(sections) else counted(len(worst.tasks), "task")
+        parts.append(f"in {where}, {gist_of(worst.example)}")
     if questions := sum(len(section.found.questions) for section in sections):
         parts.append(counted(questions, "open question"))
     return "".join(f"; {part}" for part in parts)

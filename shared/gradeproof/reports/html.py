@@ -15,7 +15,7 @@ from gradeproof.reports.causes import HEADINGS, Cause, Standing, causes_of, gaps
 from gradeproof.reports.matrix import keep_matrix
 from gradeproof.reports.meanings import harm_heading, meaning_of, rank_of
 from gradeproof.reports.next_steps import Step, next_steps
-from gradeproof.reports.origin import origin_of
+from gradeproof.reports.origin import Origin, origin_of
 from gradeproof.reports.page_data import data_of, severity_of
 from gradeproof.reports.sections import MARK, Section, by_own_part, headline, tally, worst_first
 from gradeproof.util.text import counted, printable
@@ -42,7 +42,7 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
         brand=_text(": ".join(filter(None, ("gradeproof", purpose)))),
         verdict=_verdict(ordered[0]) if alone else _verdicts(ordered, causes),
         steps=_steps(next_steps(ordered, causes, folder), has_gaps=any(section.gaps for section in ordered)),
-        overview="" if alone else "".join(_Overview(ordered).parts(causes)),
+        overview="" if alone else "".join(_Overview(ordered, origin).parts(causes)),
     )
     for number, section in enumerate(ordered):
         data = _script(f"[{json.dumps(data_of(run, origin, section))},{keep_matrix(run, section).decode()}]")
@@ -119,8 +119,8 @@ def _task(section: Section, number: int, data: str) -> str:
 class _Overview:
     """What a suite's page has above its tasks: the causes, what was not checked, and the filters."""
 
-    def __init__(self, sections: Sequence[Section]) -> None:
-        self._sections = sections
+    def __init__(self, sections: Sequence[Section], origin: Origin) -> None:
+        self._sections, self._origin = sections, origin
         self._numbers = {id(section): number for number, section in enumerate(sections)}
 
     def parts(self, causes: Sequence[Cause]) -> Iterator[str]:
@@ -155,6 +155,8 @@ class _Overview:
             rows = {"Seen": f"In {_text(tasks[0].name)}: {seen}" if tasks[1:] else seen} | rows
             once = " The same change fixes each of these tasks." * bool(example.shared_by)
             rows["Fix"] = _with_code(cause.fix) + once
+            if example.place:
+                rows["See"] = f"<code>{_text(self._origin.place(example.place))}</code>"
         table = "".join(f"<dt>{label}</dt><dd>{text}</dd>" for label, text in rows.items())
         return f'<li class="card {level}"><h4>{_text(cause.title[:LONGEST_SUMMARY])}{code}</h4><dl>{table}</dl></li>'
 
