@@ -1,4 +1,4 @@
-"""Grades every candidate that a run screened in the overlay runner again on Docker, and lists those that differ.
+"""Grades again on Docker each candidate that a run graded in the overlay runner, and lists those that differ.
 
 python -m bench.back_ends RUN...
 """
@@ -26,10 +26,11 @@ def _on_docker(path: str, environment: Environment, candidate: Path) -> float | 
 def compare(run: Path, result: TaskResult, pool: ProcessPoolExecutor) -> tuple[int, int]:
     """Return how many of a task's candidates were compared, and how many of those differ."""
     assert result.environment
-    pending = []
+    pending, warm = [], 0
     for row in result.candidates:
         for trial in row.trials:
             if json.loads((run / trial.folder / "manifest.json").read_bytes())["sandbox"] == "bwrap":
+                warm += bool(trial.forked and result.environment.warm_verifier)
                 candidate = (run / trial.folder).with_name("candidate")
                 pending.append(
                     (row.name, trial.score, pool.submit(_on_docker, result.path, result.environment, candidate))
@@ -37,13 +38,14 @@ def compare(run: Path, result: TaskResult, pool: ProcessPoolExecutor) -> tuple[i
     different = [(name, score, other.result()) for name, score, other in pending if other.result() != score]
     for name, overlay, docker in different:
         say(f"{result.name}, {name}: overlay {overlay}, Docker {docker}  DIFFERENT")
-    say(f"{result.name}: {result.environment.no_overlay or f'{len(pending)} candidates'}")
+    fallback = result.environment.no_overlay or result.environment.no_warm_verifier
+    say(f"{result.name}: {len(pending)} candidates, {warm} of them warm" + f"; cold, as {fallback}" * bool(fallback))
     return len(pending), len(different)
 
 
 def main(runs: list[Path]) -> None:
     counts = []
-    with ProcessPoolExecutor(cores()) as pool:
+    with ProcessPoolExecutor(2 * cores()) as pool:  # A trial on Docker waits for half of its time.
         for run in runs:
             results = map(TaskResult.model_validate, json.loads((run / "results.json").read_bytes())["tasks"])
             counts += [compare(run, result, pool) for result in results if result.environment]
