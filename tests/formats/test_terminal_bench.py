@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 import gradeproof
+from gradeproof.code.steps import steps_of
 from gradeproof.formats.terminal_bench.parsers import PARSERS
 from gradeproof.util.files import write_folder
 from support import ROOT, append, cli_json, edit, loaded, program, proven, reproduced, write
@@ -94,6 +95,14 @@ def test_a_solution_yaml_is_typed_into_a_terminal(shout, tmp_path):
             subprocess.run(["tmux", "kill-server"], env=own_server)
     assert (done.returncode, (tmp_path / "a  b").read_text()) == (0, "typed\na b\n")
     assert "typed" in done.stdout
+
+
+def test_the_steps_of_a_solution_yaml_are_its_entries(shout):
+    (shout / "solution.sh").unlink()
+    write(shout / "solution.yaml", "[{command: chmod +x a, block: true}, {command: vi}]")
+    script = loaded(shout).facts.reference.files[0].data.decode()
+    steps = [script[step.start : step.end] for step in steps_of(script)]
+    assert steps == ["enter 180 'chmod +x a' '; tmux wait -S done' Enter", "press 0 vi Enter"]
 
 
 def test_the_scripts_get_the_images_user_and_root_and_each_its_bashrc(shout, base):

@@ -12,11 +12,11 @@ from gradeproof.code.mutators.language import Edit
 from gradeproof.code.mutators.shell import BLOCKS, GRAMMAR
 
 STATEMENTS = ("command", "redirected_statement", "pipeline", "if_statement", "for_statement", "while_statement")
-# Unless its output goes to a file, to leave out one of these changes nothing, or only breaks the script.
+# Unless its output goes to a file, to leave out one of these changes nothing, or only breaks or hangs the script.
 ONLY_READS = re.compile(
     r"(echo|printf|ls|cat|cd|pushd|popd|pwd|grep|head|tail|wc|test|exit|return|true|:|source|\.|read|wait|which|file|"
     r"stat|xxd|hexdump|tree|diff|date|id|whoami|getfacl|less|sort|cut|tr|uniq|column|"
-    r"git (status|log|diff|show|reflog$|branch( -[av]+)?$))(\s|$)"
+    r"sleep|trap|(timeout \S+ )?tmux|git (status|log|diff|show|reflog$|branch( -[av]+)?$))(\s|$)"
 )
 TO_FILE = re.compile(r"(?<![\d&])>>? *(?!&|/dev/)\S")
 # The corruption probe changes these better, through their values.

@@ -52,13 +52,19 @@ def _solve(lines: list[str]) -> File:
 
 def _typing(entries: list[Keystrokes]) -> list[str]:
     """Return a script that types the entries into tmux, which every Terminal-Bench image must have."""
-    lines = ["tmux new-session -x 160 -y 40 -d -s agent || exit", "trap 'tmux capture-pane -pJ -S - -t agent' EXIT"]
+    lines = [
+        "tmux new-session -x 160 -y 40 -d -s agent || exit",
+        "trap 'tmux capture-pane -pJ -S - -t agent' EXIT",
+        # Each entry is then one command, which is one step to leave out.
+        'enter() { tmux send-keys -t agent "${@:2}"; timeout "$1" tmux wait done || exit; }',
+        'press() { tmux send-keys -t agent "${@:2}"; sleep "$1"; }',
+    ]
     for entry in entries:
         keys = [entry.command, "Enter"] if entry.append_enter else [entry.command]
         if entry.block and (keys[-1] in ENTER or keys[-1].endswith(("\r", "\n"))):
             keys = [key.rstrip("\r\n") for key in keys if key not in ENTER] + ["; tmux wait -S done", "Enter"]
-            wait = f"timeout {entry.max_timeout_sec:g} tmux wait done || exit"
+            how = f"enter {entry.max_timeout_sec:g}"
         else:
-            wait = f"sleep {entry.min_timeout_sec:g}"
-        lines += [f"tmux send-keys -t agent {' '.join(map(quote, keys))}", wait]
+            how = f"press {entry.min_timeout_sec:g}"
+        lines.append(f"{how} {' '.join(map(quote, keys))}")
     return lines

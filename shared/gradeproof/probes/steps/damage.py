@@ -154,7 +154,8 @@ async def _groups(lasting: Lasting) -> list[list[Harm]]:
     ]
     solution = b"".join(file.data for file in survey.solution).decode(errors="replace")
     outputs = {output.path: output for output in survey.outputs}
-    named = (path for path in altered if prompt.names_file(path) or posixpath.basename(path) in solution)
+    words = set(re.findall(r"[\w.-]+", solution))
+    named = (path for path in altered if prompt.names_file(path) or posixpath.basename(path) in words)
     for path in islice((path for path in named if state.paths.get(path)), MOST_EDITED):
         now = state.paths[path]
         output = (
