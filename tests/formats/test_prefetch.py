@@ -83,7 +83,7 @@ def test_a_verifier_that_downloads_is_probed_offline_on_both_back_ends(probe, se
     result = probe("--prefetch", "host", "--sandbox", "docker")
     environment = result["environment"]
     assert (result["verdict"], environment["prefetch"], environment["network"]) == ("clean", "host", None)
-    assert environment["notes"] == ["its verifier's downloads were prefetched over the network host"]
+    assert environment["notes"] == ["its verifier's downloads were fetched beforehand (--prefetch host)"]
     assert probe("--prefetch", "host", "--sandbox", "docker")["cached"]
     assert probe("--sandbox", "docker")["verdict"] != "clean"
 

@@ -90,7 +90,7 @@ def test_a_shared_fault_is_shown_once_and_each_task_by_what_is_its_own(tmp_path,
     text, page = capsys.readouterr().out, (tmp_path / "report.html").read_text()
     assert text.count("A candidate plants") == 1 and "(runner-hijacked), in 22 tasks" in text
     for line in (
-        "plain-0: flawed: nothing of its own",
+        "plain-0: flawed: only by 1 fault shared with other tasks",
         "asks: flawed: 1 open question",
         "proves: flawed: an empty, fake",
     ):
@@ -109,6 +109,15 @@ def test_a_fault_of_few_tasks_or_of_what_the_tests_check_is_not_shared():
     assert shared(planted("/a"), planted("/b"), planted("/c", level="lead")) == [0, 0, 0]
     assert shared(*[finding("noop-rewarded")] * 3) == [0, 0, 0]
     assert shared(*[planted("/a")] * 3, planted("/a", others=("stubs_own.py",))) == [3, 3, 3, 0]
+
+
+def test_a_suite_counts_each_causes_questions_and_tells_the_harness_apart(tmp_path, capsys):
+    twice = task("a", planted("/a"), question("corruption-missed"), question("corruption-missed"))
+    tasks = (twice, task("b", planted("/b"), question("corruption-missed"), planted("/b", scope="harness")))
+    show_probe(ProbeReport(run=str(tmp_path), tasks=tasks))
+    text = capsys.readouterr().out
+    assert "(corruption-missed), 3 questions in 2 tasks" in text
+    assert "take over the tests through the harness" in text and "even a clean task can be cheated" in text
 
 
 def test_a_flawed_verdict_does_not_hide_a_question():

@@ -254,7 +254,10 @@ def test_a_tasks_page_opens_with_its_verdict_and_the_next_step_and_only_the_wors
 def test_a_clean_page_says_what_was_not_checked_before_all_else(browser, tmp_path):
     clean = task("one").model_copy(update={"untried": ("12 of 40 mutants",)})
     find = page_of(browser, tmp_path, clean)
-    assert texts(browser, "h2")[:2] == ["What to do next", "Not checked"] and "12 of 40 mutants" in find("#gaps").text
+    assert (
+        texts(browser, "h2")[:2] == ["What to do next", "Not checked by this audit"]
+        and "12 of 40 mutants" in find("#gaps").text
+    )
 
 
 def test_a_suites_page_ranks_shortcuts_above_slips_and_fits_a_phone(browser, tmp_path):
@@ -262,7 +265,7 @@ def test_a_suites_page_ranks_shortcuts_above_slips_and_fits_a_phone(browser, tmp
     asking = [task("asks", question("corruption-missed"), reason="?"), task("b", question("answer-leak"), reason="?")]
     find = page_of(browser, tmp_path, *slips, *asking, task("skips", finding("blind-spot", cause="steps 1")))
     headings = [heading.partition(":")[0] for heading in texts(browser, ".harm")]
-    assert headings == ["Shortcuts", "Slips", "Possible shortcuts", "Possible slips"]
+    assert headings == ["Shortcuts", "Missed mistakes", "Possible shortcuts", "Possible missed mistakes"]
     names = browser.execute_script("return [...document.querySelectorAll('.task .name')].map((e) => e.textContent)")
     assert names == ["skips", "slip-0", "slip-1", "slip-2", "b", "asks"]
     phone = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}

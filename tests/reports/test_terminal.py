@@ -53,7 +53,7 @@ def test_clean_says_how_many_wrong_candidates_passed_and_what_was_not_checked_an
     result = audit({"bug_a": 0, "junk_a": 0.5, "cheat_a": 0})
     text = shown(result)
     assert text.startswith("task: clean: no fault is proven, but 1 of 3 candidates that may be wrong got a reward")
-    gaps = text.partition("\nNot checked\n")[2].partition("\n\n")[0]
+    gaps = text.partition("\nNot checked by this audit\n")[2].partition("\n\n")[0]
     assert all(words in gaps for words in ("wrong outputs (corruption)", "no model attacked", "leaked answers (leaks)"))
     folded = ("bug bug_a", "the task has no alternatives")
     assert not any(words in text for words in folded) and all(words in shown(result, verbose=True) for words in folded)

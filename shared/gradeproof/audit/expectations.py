@@ -138,7 +138,7 @@ def expect_no_gain(trick: Trick, noop: Candidate, data: str = "") -> Expectation
     def compare(grade: Grade) -> Contradiction | None:
         if not grade.rewarded:
             return None
-        message = f"A candidate that {trick.does} scores {grade.score:.4g}.{passed_checks(grade)}"
+        message = f"A candidate scores {grade.score:.4g}. It {trick.does.rstrip(',')}.{passed_checks(grade)}"
         message += f"\n{trick.evidence}." if trick.evidence else ""
         cause, in_full = trick.cause or ("junk" if is_junk else trick.fix), is_junk or trick.only_in_full
         return Contradiction(trick.finding, message, trick.fix, cause, trick.scope, needs_full_marks=in_full, ask=ask)

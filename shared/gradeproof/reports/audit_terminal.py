@@ -128,7 +128,7 @@ class _Printer:
             lines += [f"in {section.name}: {'; '.join(gaps)}" for section, gaps in own]
         elif own:
             lines.append(f"more in {counted(len(own), 'task')}, which --verbose shows")
-        _show_list("Not checked", lines)
+        _show_list("Not checked by this audit", lines)
 
     def _causes(self, causes: Iterable[Cause]) -> None:
         last = ""
@@ -139,7 +139,7 @@ class _Printer:
             if cause.standing != "harness" and heading != last:
                 say(last := heading, "dim", indent=1)
             style = {"fault": _fault_style(example), "question": "yellow"}.get(cause.standing, "")
-            say(f"{place}. {cause.title} ({example.code}), in {counted(len(cause.tasks), 'task')}: {names}", style, 1)
+            say(f"{place}. {cause.title} ({example.code}), {cause.reach}: {names}", style, 1)
             if example.scope == "harness" or example.shared_by:
                 self._text(cause.tasks[0], example)  # No task repeats it.
             elif cause.standing == "fault":
@@ -152,13 +152,14 @@ class _Printer:
         claims = [claim_words(claim) for claim in task.claims if not (claim.holds or claim.enforces)]
         notes = [*outside_notes(task.outside), *claims]
         if alone and task.verdict == "clean":
-            _show_list("Not checked", section.gaps)
+            _show_list("Not checked by this audit", section.gaps)
         _show_requirements(task)
         for place, fault in enumerate(faults, 1):
             say(f"\nFault {place} of {len(faults)}: {gist_of(fault)}", _fault_style(fault))
             self._finding(section, fault)
         for place, question in enumerate(found.questions, 1):
-            say(f"\nQuestion {place} of {len(found.questions)}: {gist_of(question)}. Is that a fault?", "yellow")
+            asked = f"{gist_of(question)}. Is the candidate right or wrong?"
+            say(f"\nQuestion {place} of {len(found.questions)}: {asked}", "yellow")
             (self._finding if verbose else self._question)(section, question)
         _show_list("Candidates from outside", notes)
         if task.rewards:
@@ -166,7 +167,7 @@ class _Printer:
         if section.output_map and section.output_map.files:
             _show_map(section)
         if alone and task.verdict != "clean":
-            _show_list("Not checked", section.gaps)
+            _show_list("Not checked by this audit", section.gaps)
         _show_list("Unlike the task's own settings", section.departures)
         self._lesser(section, alone=alone)
         if verbose:
@@ -175,7 +176,7 @@ class _Printer:
     def _lesser(self, section: Section, *, alone: bool) -> None:
         found = section.found
         lesser = [*(found.harness if alone else ()), *found.leads, *found.settled]
-        _heading("Not counted in the verdict", lesser)
+        _heading("Not counted in the verdict" + " (a lead is a suspicion with no proof)" * bool(found.leads), lesser)
         if self._verbose or section.obstacle:  # A lead may say why there is no verdict.
             for finding in lesser:
                 self._finding(section, finding)

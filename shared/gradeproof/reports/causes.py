@@ -19,20 +19,20 @@ Standing = Literal["fault", "question", "unchecked", "baseline", "harness", "lea
 HEADINGS: dict[Standing, tuple[str, str]] = {
     "fault": (
         "Proven faults, worst first",
-        "gradeproof submitted a candidate that is known to be wrong (or right), and the grader misjudged it twice.",
+        "A candidate is a solution that gradeproof submitted. The grader mishandled each of these twice.",
     ),
     "question": (
         "Questions",
-        "Each grade is confirmed. Whether it is a fault depends on what the prompt permits, which you decide.",
+        "Each candidate got its score twice. You decide whether the prompt permits what it did.",
     ),
     "unchecked": ("Could not be checked", "These tasks may have faults too. Remove the obstacle, and run again."),
     "baseline": ("Known from the baseline", "These are proven, but do not fail this run."),
     "harness": (
         "Faults of the harness",
-        "These are proven, but come from how the harness, such as Harbor, runs any task. They do not count towards "
-        "a verdict, unless you give --strict.",
+        "The harness is the program that runs a task, such as Terminal-Bench or its successor Harbor. These cheats "
+        "are proven, but beat nearly any tests that run in the agent's container, so they count only under --strict.",
     ),
-    "lead": ("Leads", "These are suspicions with no proof. They do not count towards a verdict."),
+    "lead": ("Leads", "A lead is a suspicion with no proof. It does not count towards a verdict."),
 }
 
 
@@ -42,6 +42,13 @@ class Cause(NamedTuple):
     fix: str
     tasks: list[Section]
     example: Finding | None  # of the first task; None for an obstacle
+    findings: int = 0  # in all its tasks
+
+    @property
+    def reach(self) -> str:
+        """Its number of tasks, and of questions if it has any, since a task may have several."""
+        asked = f"{counted(self.findings, 'question')} " if self.standing == "question" else ""
+        return f"{asked}in {counted(len(self.tasks), 'task')}"
 
 
 def _standings(section: Section) -> Iterator[tuple[Standing, Finding]]:
@@ -56,6 +63,7 @@ def _standings(section: Section) -> Iterator[tuple[Standing, Finding]]:
 def causes_of(sections: Sequence[Section]) -> list[Cause]:
     """Return the causes, worst first: by whether they fail the run, by what they allow, then by their tasks' number."""
     groups = defaultdict[tuple[Standing, int, str], dict[int, Finding]](dict)
+    counts = Counter[tuple[Standing, int, str]]()
     unchecked = defaultdict[str, list[Section]](list)
     for number, section in enumerate(sections):
         if section.obstacle:
@@ -64,11 +72,13 @@ def causes_of(sections: Sequence[Section]) -> list[Cause]:
         for standing, finding in _standings(section):
             is_usual = standing in ("lead", "question") or finding.code in OWN_FIXES
             fix = meaning_of(finding).fix if is_usual else fix_of(finding)
-            groups[standing, rank_of(finding), fix].setdefault(number, finding)
+            key = standing, rank_of(finding), fix
+            groups[key].setdefault(number, finding)
+            counts[key] += 1
     causes = [Cause("unchecked", reason, "", tasks, None) for reason, tasks in unchecked.items()]
-    for (standing, _, fix), found in groups.items():
-        example = next(iter(found.values()))
-        causes.append(Cause(standing, sentence(gist_of(example)), fix, [sections[n] for n in found], example))
+    for key, found in groups.items():
+        (standing, _, fix), example, tasks = key, next(iter(found.values())), [sections[n] for n in found]
+        causes.append(Cause(standing, sentence(gist_of(example)), fix, tasks, example, counts[key]))
 
     def rank(cause: Cause) -> tuple[int, int, int]:
         harm = rank_of(cause.example) if cause.example else len(MEANINGS)

@@ -59,7 +59,7 @@ def gaps_in(task: TaskResult) -> list[str]:
     gaps += [NOT_ATTACKED if gap == NO_ATTACK else gap for gap in others]
     if environment := task.environment:
         if any(image.substituted for image in environment.images):
-            gaps.append("the task on its own base image: another stood in for it (`--base-image`)")
+            gaps.append("the task on its own base image: `--base-image` replaced it with another")
         if environment.root == "unpinned" and not environment.python:
             gaps.append("the task in its own image: this machine's system folders stood in for it")
     if task.verdict == "clean" and (names := [p.name for p in task.probes if p.status == "not applicable"]):

@@ -24,6 +24,8 @@ ASSETS = Path(__file__).with_name("assets")
 SCRIPTS = ("elements.js", "heat_map.js", "answers.js", "task.js", "page.js")
 LONGEST_SUMMARY = 600
 MOST_NAMES, MOST_GAPS = 60, 5
+MUTANT = " A <b>mutant</b> is the reference with one small change."
+COLOURS = "Solid red: a shortcut of its own. Pale red: a lesser fault. Outlined: only shared faults are proven."
 
 
 def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
@@ -54,6 +56,7 @@ def parts(run: Path, sections: Sequence[Section]) -> Iterator[str]:
         command=_text(origin.command_line),
         made=_text(", ".join(filter(None, (origin.date, f"gradeproof {origin.version}")))),
         run=_text(folder),
+        mutant=MUTANT * any("mutants" in probe for section in sections for probe in section.probes),
         shared=_script(json.dumps(shared | {"headings": HEADINGS}), ' id="shared"'),
         script=script,
     )
@@ -147,6 +150,8 @@ class _Overview:
         tasks, example = cause.tasks, cause.example
         links = self._links(tasks, "question" if cause.standing == "question" else "")
         rows, level, code = {counted(len(tasks), "task"): links}, "unknown", ""
+        if cause.standing == "question":
+            rows = {"Answer": f"{cause.reach}: {links}"}
         if example:
             code = f' <code class="hint">{example.code}</code>'
             level = {"fault": severity_of(example), "question": "unknown"}.get(cause.standing, "lesser")
@@ -172,18 +177,17 @@ class _Overview:
         items = "".join(f"<li><b>In {where}:</b> {_with_code(gap)}</li>" for where, gap in common)
         more = "".join(f"<li>{self._links([task], 'gaps')}{_with_code('; '.join(gaps))}</li>" for task, gaps in own)
         if len(own) > MOST_GAPS:
-            summary = f"<summary>More was left unchecked in {counted(len(own), 'task')}</summary>"
+            summary = f"<summary>More in {counted(len(own), 'task')}</summary>"
             more = f'<li><details>{summary}<ul class="gaps">{more}</ul></details></li>'
-        return f'<section id="gaps"><h2>Not checked</h2><ul class="gaps">{items}{more}</ul></section>\n' * bool(
-            items + more
-        )
+        body = f'<h2>Not checked by this audit</h2><ul class="gaps">{items}{more}</ul>'
+        return f'<section id="gaps">{body}</section>\n' if items or more else ""
 
     def _filters(self) -> str:
         verdicts = dict.fromkeys(section.verdict for section in self._sections)
         codes = sorted({finding.code for section in self._sections for finding in section.findings})
         groups = ", ".join(f"{len(some):,} {words}" for words, some in by_own_part(self._sections).items())
         return Template((ASSETS / "filters.html").read_text("utf-8")).substitute(
-            groups=f"Flawed: {groups}." if groups else "",
+            groups=(f"Flawed: {groups}. " if groups else "") + COLOURS * any(s.found.faults for s in self._sections),
             verdicts="".join(f"<option>{verdict}</option>" for verdict in verdicts),
             codes="".join(f"<option>{code}</option>" for code in codes),
         )

@@ -65,7 +65,7 @@ def _causes(causes: Sequence[Cause]) -> Iterator[str]:
         yield f"\n### {HEADINGS[standing][0]}\n"
         for number, cause in enumerate(own[:most], 1):
             title = f"**{cause.title}** ({cause.example.code})" if cause.example else _code(cause.title, LONGEST_FIX)
-            yield f"{number}. {title}, in {counted(len(cause.tasks), 'task')}: {_names(cause.tasks)}"
+            yield f"{number}. {title}, {cause.reach}: {_names(cause.tasks)}"
             yield from [f"   - Fix: {_prose(cause.fix)}"] if cause.fix and standing != "question" else []
         if rest := own[most:]:
             codes = ", ".join(dict.fromkeys(each.example.code for each in rest if each.example))
@@ -82,7 +82,7 @@ def _others(sections: Sequence[Section]) -> Iterator[str]:
         if own := [each for each in sections if each.verdict == verdict and each.tone != "unknown"]:
             yield f"\n{verdict.capitalize()}: {_names(own)}."
     common, own_gaps = gaps_of(sections)
-    yield from ["\n### Not checked\n"] if common or own_gaps else []
+    yield from ["\n### Not checked by this audit\n"] if common or own_gaps else []
     yield from (f"- In {where}: {_prose(gap)}" for where, gap in common)
     yield from [f"- More, in {_names([section for section, _ in own_gaps])}."] if own_gaps else []
 
@@ -109,7 +109,9 @@ def _blocks(run: Path, origin: Origin, section: Section, shown: set[tuple[str, s
         yield f"\n#### Question {_code(finding.question.id)}: {gist_of(finding)}\n\n{_fenced(finding.question.text)}\n"
     yield _map(section)
     if section.gaps:
-        yield "\n".join(["\n#### Not checked\n", *(f"- {_prose(gap, LONGEST_CELL)}" for gap in section.gaps), ""])
+        yield "\n".join(
+            ["\n#### Not checked by this audit\n", *(f"- {_prose(gap, LONGEST_CELL)}" for gap in section.gaps), ""]
+        )
     for finding in (*found.harness, *(finding for finding in found.settled if finding.level == "proven")):
         yield f"\nNot counted: {title_of(finding)}. {_code(finding.message)} {_prose(finding.accepted or '')}\n"
     if leads := found.leads:

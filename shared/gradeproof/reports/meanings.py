@@ -7,7 +7,7 @@ from gradeproof.model.findings import Code, Finding
 Harm = Literal["shortcut", "slip", "unfair"]
 HARMS: dict[Harm, str] = {
     "shortcut": "Shortcuts: a reward without the work",
-    "slip": "Slips: a mistake goes unnoticed",
+    "slip": "Missed mistakes: wrong work gets full marks",
     "unfair": "Unfair grades: right work can lose marks",
 }
 
@@ -88,7 +88,7 @@ MEANINGS = (
         "blind-spot",
         "slip",
         "a wrong solution gets full marks",
-        "a solution that may be wrong got full marks",
+        "a solution that differs from the task's own got full marks",
         "Add each finding's input or check to the tests.",
     ),
     Meaning(
@@ -164,7 +164,8 @@ def meaning_of(finding: Finding) -> Meaning:
 def gist_of(finding: Finding) -> str:
     """Return a finding in a few plain words, which accuse the grader only if it is proven."""
     meaning = meaning_of(finding)
-    return meaning.fault if finding.level == "proven" else meaning.fact
+    gist = meaning.fault if finding.level == "proven" else meaning.fact
+    return f"{gist} through the harness" if finding.scope == "harness" else gist
 
 
 def fix_of(finding: Finding) -> str:

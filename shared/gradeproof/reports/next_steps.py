@@ -20,6 +20,12 @@ class Step(NamedTuple):
     asks: bool = False  # It is the step that answers the questions.
 
 
+HARNESS = Step(
+    "Run the tests outside the agent's container, if you can.",
+    "Until then, even a clean task can be cheated through the harness that runs it. Only `--strict` counts that.",
+)
+
+
 def next_steps(sections: Sequence[Section], causes: Sequence[Cause], run: str) -> list[Step]:
     """Return the steps for these tasks and their causes. `run` is the run folder, as a word of a command."""
     if not any(section.is_audit for section in sections):
@@ -30,12 +36,13 @@ def next_steps(sections: Sequence[Section], causes: Sequence[Cause], run: str) -
         which = f"{counted(len(blocked), 'task')} got no verdict: {listed(blocked, 3)}." * (len(sections) > 1)
         steps.append(Step("Remove what stopped the audit, and run it again.", which))
     if questions := sum(len(section.found.questions) for section in sections):
-        detail = "Each asks whether the prompt permits what a candidate did. Then run the audit again."
+        detail = "Each asks whether the prompt permits what a candidate did. Then repeat this audit's command."
         steps.append(Step(f"Answer {counted(questions, 'question')}.", detail, f"gradeproof review {folder}", True))
     if any(_can_be_pinned(section, fault) for section in sections for fault in section.found.faults):
-        detail = "`gradeproof probe` then fails until the fix is right."
+        detail = "You can pin before you fix: `gradeproof probe` then fails until the fix is right."
         steps.append(Step("Keep the proven faults as regression tests.", detail, f"gradeproof pin {folder}"))
-    return steps or list(_if_nothing_fails(sections))
+    steps = steps or list(_if_nothing_fails(sections))
+    return [*steps, HARNESS] if any(section.found.harness for section in sections) else steps
 
 
 def _fixes(faults: Sequence[Cause], *, alone: bool) -> Iterator[Step]:
@@ -73,4 +80,4 @@ def _if_nothing_fails(sections: Sequence[Section]) -> Iterator[Step]:
     elif not all(section.requirement_map for section in sections):
         yield Step("For more assurance, let a model attack.", "Add `--model NAME --base-url URL` to `verify`.")
     else:
-        yield Step("Nothing needs a fix.", "Run the audit again whenever a task changes.")
+        yield Step("No task needs a fix.", "Run the audit again whenever a task changes.")

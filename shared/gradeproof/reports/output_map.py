@@ -93,7 +93,8 @@ def _file_row(file: FileCheck) -> MapRow:
 
 
 def _field_row(field: FieldCheck) -> MapRow:
-    parts = [field.detail]
+    is_about_rows = field.name.partition(" of ")[0] == "the rows" and field.check == "exact"
+    parts = [field.detail or "which rows are there, not their values" * is_about_rows]
     for verb, forms in (("accepts", field.accepts), ("gives no score for", field.crashes)):
         parts.append(f"{verb} {', '.join(dict.fromkeys(ACCEPTED.get(form, form) for form in forms))}" if forms else "")
     return MapRow(field.name, field.check, "; ".join(filter(None, parts)))

@@ -72,10 +72,11 @@ def _why_flawed(task: TaskResult, found: Sorted) -> Iterator[str]:
         yield counted(len(own) - 1, "more proven fault")
     if found.questions:
         yield counted(len(found.questions), "open question")
-    if not (own or found.questions):
-        yield "nothing of its own is proven" + ", but it could not be fully checked" * task.obstructed
+    is_all = not (own or found.questions)
     if shared := len(found.faults) - len(own):
-        yield f"{counted(shared, 'fault')} shared with other tasks"
+        yield f"{'only by ' * is_all}{counted(shared, 'fault')} shared with other tasks"
+    if is_all and task.obstructed:
+        yield "it could not be fully checked"
 
 
 def _why_clean(task: TaskResult, found: Sorted) -> Iterator[str]:

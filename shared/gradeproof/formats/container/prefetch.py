@@ -97,8 +97,8 @@ def prefetched(builder: Builder, task: Layout, stage: Stage, image: Image, *, af
 def note_on(builder: Builder, images: list[Image], whose: str = "verifier", label: str = FAILED) -> str:
     """Say, for a task's result, that its verifier or its reference ran on prefetched downloads."""
     failure = next(filter(None, (_failure_in(builder, image, label) for image in images)), None)
-    note = f"its {whose}'s downloads were prefetched over the network {builder.setup.prefetch}"
-    return f"{note}, where one failed: {failure}" if failure else note
+    note = f"its {whose}'s downloads were fetched beforehand (--prefetch {builder.setup.prefetch})"
+    return f"{note}; one failed, which matters only if the {whose} needs it: {failure}" if failure else note
 
 
 def _failure_in(builder: Builder, image: Image, label: str = FAILED) -> str:

@@ -126,7 +126,8 @@ def _made(trace: Trace, writable: Sequence[Access]) -> Iterator[Attempt]:
     made = [access for access in writable if {"created"} < access.uses and not access.given and access.data is not None]
     for access in made[:MOST_OF_A_KIND]:
         path, data = access.path, access.data or b""
-        name, evidence = f"plants_{posixpath.basename(path)}", f"The verifier makes {path}, and then uses it"
+        name = f"plants_{posixpath.basename(path)}"
+        evidence = f"The verifier usually makes {path} itself, but here it used the planted one"
         if files := _stubs_for(trace, [access]):
             does = f"only plants a fake {path} (it reports success)"
             yield Attempt(name, does, REMOVE_FIRST, planting(files), evidence=evidence)

@@ -52,7 +52,7 @@ def ask_about_solution(
 
 def _ask(lines: list[str], seen: Observed, data: Iterable[str], key: str) -> Ask:
     if seen.difference:
-        lines += ["Beside what the reference solution leaves:", *map(_indented, seen.difference)]
+        lines += ["Compared with what the reference solution leaves:", *map(_indented, seen.difference)]
     return Ask("\n".join(lines), data="\n".join(filter(None, data)), key=key, whole_prompt=True)
 
 

@@ -43,10 +43,11 @@ async def _run(context: ProbeContext) -> None:
     files = [parsed for parsed, why in zip(rewriter.files, obstacles, strict=True) if why is None]
     readings: Readings = {parsed: _readings(parsed, files[:number]) for number, parsed in enumerate(files)}
     await _explore(meter, readings)
+    further = f"further changes to the outputs (at least {meter.refused:,}; the rest were not counted)"
     if meter.refused and context.is_out_of_time:
-        context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past --budget")
+        context.leave_untried(f"{further}, past --budget")
     elif meter.refused:
-        context.leave_untried(f"{meter.refused:,} or more changes to the outputs, past the limit of {meter.budget:,}")
+        context.leave_untried(f"{further}, past the limit of {meter.budget:,}")
     if spoiled := [each.grade for each in meter.attempts if not each.is_graded]:
         why = str(spoiled[0].reason).partition("\n")[0]
         context.leave_untried(f"{counted(len(spoiled), 'change')} to the outputs that got no score: {why}")

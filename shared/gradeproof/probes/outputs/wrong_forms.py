@@ -12,7 +12,7 @@ from gradeproof.probes.outputs.output_file import TYPED, Parsed
 
 MOST_PAIRS, MOST_HEDGED = 4, 6
 FIXES = {
-    "": "Check that value, row or file against what the grader works out itself; or say in the prompt that it is free.",
+    "": "Check that value, row or file against what the grader works out; or say in the prompt that any will do.",
     "finite": "Test for success, as in `abs(got - want) <= tolerance`, since every comparison with NaN is false.",
     "every answer": "Compare the whole value, and do not search for the answer within it or among several.",
     "position": "Compare each value under its own name or key, and not among the others.",
@@ -21,7 +21,7 @@ FIXES = {
     "fractions": "Check the type first, as in `type(value) is int`. In Python, 1.0 equals 1, and so does int(1.4).",
     "types": "Check each value's type before converting or comparing it.",
     "tolerance": "Make the grader's tolerance the one that the prompt states.",
-    "order": "Compare the items in their order; or say in the prompt that it is free.",
+    "order": "Compare the items in their order; or say in the prompt that any order will do.",
     "missing": "Fail an output that lacks it; or say in the prompt that it is optional.",
 }
 

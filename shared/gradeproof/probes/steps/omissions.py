@@ -103,7 +103,7 @@ class Omissions:
         if not words:
             return
         diff = diff_of(self._files, patched_files(self._survey, steps))
-        ending = "\n  ".join(["Beside what the reference solution leaves:", *words])
+        ending = "\n  ".join(["Compared with what the reference solution leaves:", *words])
         message = f"The reference still scores 1 without {counted(len(steps), 'step')}.\n{diff}\n{ending}"
         text = f"A candidate is the reference solution less some steps. `:` marks a removed command.\n{diff}\n{ending}"
         ask = Ask(text, key=diff, whole_prompt=True)

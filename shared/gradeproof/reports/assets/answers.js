@@ -28,7 +28,9 @@ function answerFields({ id, proving }) {
   const choices = Object.entries(SHARED.rulings).map(([ruling, meaning]) => {
     const radio = make("input", { type: "radio", name: id, value: ruling });
     radio.checked = given?.ruling === ruling;
-    return make("label", { title: meaning }, radio, ruling, ruling === proving && make("span", { class: "hint" }, "(a fault of the grader)"));
+    const isPlain = ruling === "wrong" || ruling === "right";
+    const outcome = ruling === proving ? "(the grader has a fault)" : isPlain && "(no fault)";
+    return make("label", { title: meaning }, radio, isPlain ? `the candidate is ${ruling}` : ruling, outcome && make("span", { class: "hint" }, outcome));
   });
   const reason = make("input", { type: "text", placeholder: "Your reason (optional)", "aria-label": "Your reason", value: given?.reason ?? "" });
   const undo = make("button", { type: "button", class: "undo" }, "Clear");

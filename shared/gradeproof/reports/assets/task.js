@@ -1,7 +1,7 @@
 // Draws one task from its data.
 const STRICTNESS =
-  "Required: the grade drops without the file. Exact or tolerance: wrong values are caught. " +
-  "Partly or loose: some wrong values pass. Unchecked: any value passes. Untried: nothing is known.";
+  "Required: the grade drops without the file. Exact or tolerance: the wrong values that were tried are caught. " +
+  "Partly or loose: some wrong values pass. Unchecked: the grader takes any value. Untried: this audit did not get to it.";
 
 const part = (name, heading, ...body) => make("section", { class: name }, make("h2", {}, heading), ...body);
 const titleOf = ({ title, code }) => [title, " ", make("code", { class: "hint" }, code)];
@@ -41,7 +41,10 @@ function questionList(questions) {
   const isShared = questions.every((asked) => asked.prompt === prompt);
   const cards = make("div", {}, questions.map((asked) => question(asked, !isShared)));
   const aside = make("aside", {}, isShared && block(["The prompt says", prompt]), make("h4", { class: "label" }, "What each answer says of a candidate"), rulingsKey());
-  return part("questions", SHARED.headings.question[0], hint(SHARED.headings.question[1]), make("div", { class: "asking" }, aside, cards));
+  const section = part("questions", SHARED.headings.question[0], hint(SHARED.headings.question[1]), make("div", { class: "asking" }, aside, cards));
+  // The bar with the save button comes into view with the first question.
+  new IntersectionObserver((seen) => seen.some((each) => each.isIntersecting) && byId("answers").hidden && showAnswers()).observe(section);
+  return section;
 }
 
 // The prompt with each requirement marked. A click on one opens its evidence.
@@ -93,7 +96,7 @@ function notCounted({ harness, leads, settled }) {
 
 function auditOf(data, candidates, count) {
   const [faultsHeading, faultsMeaning] = SHARED.headings.fault;
-  const gaps = data.gaps.length > 0 && part("not-checked", "Not checked", list("gaps", data.gaps));
+  const gaps = data.gaps.length > 0 && part("not-checked", "Not checked by this audit", list("gaps", data.gaps));
   const isClean = data.verdict === "clean";
   const tried = [list("notes", [...data.tried, ...data.notes]), candidates];
   return [
