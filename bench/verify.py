@@ -23,7 +23,7 @@ def main(folder: Path) -> None:
         say("skipped: set BENCH_VERIFY to 'TASK... -- FLAG...'")
         return
     flags, kept = words[len(tasks) + 1 :], Path(os.environ.get("BENCH_KEEP", folder / "now"))
-    before = (release(RELEASE), "-m", "gradeproof")
+    before = ("env", f"GRADEPROOF_CACHE={folder / 'cache'}", release(RELEASE), "-m", "gradeproof")
     pairs = []
     for task in tasks:
         old, new = _timed(before, task, flags, folder / RELEASE), _timed(GRADEPROOF, task, flags, kept)
