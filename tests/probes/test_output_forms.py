@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
+import numpy
 import openpyxl
 import pytest
 import yaml
@@ -284,3 +285,26 @@ def test_a_database_in_wal_mode_changes_without_its_triggers_and_never_against_i
 @pytest.mark.parametrize("name", ["t.json", "t.yaml", "t.xlsx", "t.pdf", "t.db", "t.toml", "t.ini", "t.xml", "t.npy"])
 def test_a_damaged_file_has_no_codec(name):
     assert file_types.form_of(name, b"SQLite format 3\0" + bytes(50) if name == "t.db" else b"{a: [\xff") is None
+
+
+def array_file(values):
+    numpy.save(file := io.BytesIO(), values)
+    return Output("t.npy", file.getvalue())
+
+
+def test_changes_to_a_large_array_keep_no_documents():
+    output = array_file(numpy.arange(5_000.0))
+    assert change_for(output, Edit("npy", "number", (0,)))
+    tracemalloc.start()
+    try:
+        assert all(change_for(output, Edit("npy", "number", (place,))) for place in range(1, 11))
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 5 * len(output.data)
+
+
+def test_an_array_of_too_many_values_is_left_untried():
+    output = array_file(numpy.ones(1_000_001, "int8"))
+    assert file_types.form_of(output.path, output.data) is None
+    assert "more than a million values" in file_types.obstacle(output)

@@ -65,7 +65,7 @@ def obstacle(output: Output) -> str | None:
             return "{} is missing; install the extra gradeproof[{}]".format(*LIBRARIES[form])
         if len(output.data) > LARGEST:
             return f"it is larger than {LARGEST >> 20} MiB"
-        if form == "parquet" and _codec(form).is_too_large(output.data):
+        if form in ("npy", "parquet") and _codec(form).is_too_large(output.data):
             return "it holds more than a million values, or 64 MiB"
     return None
 
@@ -134,7 +134,8 @@ def change_for(output: Output, edit: Edit) -> FileChange | None:
         else:
             data = serialize(apply(document, *edit[1:]), edit.form, output.data)
             # A file may store less than it is given: a database turns "1" back into 1, and keeps its rows in order.
-            is_same = _fingerprint(parse(data, edit.form)) == _fingerprint(document)
+            # It is read past the cache, which would keep a whole document for every change.
+            is_same = _fingerprint(_parsed.__wrapped__(data, edit.form)) == _fingerprint(document)
     except (ValueError, TypeError, AttributeError, RecursionError):
         return None
     return None if is_same else FileChange(output.path, data, edit, round=output.round)

@@ -1,11 +1,14 @@
 """The codec of NumPy's .npy files of numbers or booleans. A document is the array as nested lists."""
 
 import io
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from gradeproof.documents.codecs.scalars import unwrapped, wrapped
+
+MOST_VALUES = 1_000_000
 
 
 def _array(data: bytes) -> Any:
@@ -16,7 +19,15 @@ def _array(data: bytes) -> Any:
     return array
 
 
+def is_too_large(data: bytes) -> bool:
+    with suppress(ValueError, EOFError, MemoryError):
+        return bool(_array(data).size > MOST_VALUES)
+    return False
+
+
 def parse(data: bytes) -> Any:
+    if is_too_large(data):
+        raise ValueError("it holds too much")
     return wrapped(_array(data).tolist())
 
 

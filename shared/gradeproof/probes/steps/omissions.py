@@ -32,7 +32,7 @@ from gradeproof.probes.steps.lasting import Lasting
 from gradeproof.util.text import counted
 
 # How many steps are tried, if the reference takes up to this many seconds.
-MOST_STEPS = ((4, 32), (10, 12), (30, 5), (float("inf"), 2))
+MOST_STEPS = ((6, 32), (12, 12), (30, 5), (float("inf"), 2))
 MOST_HUNKS, MOST_QUESTIONS, LARGEST = 8, 2, 1 << 20
 FIX = "Check the state that each of these steps brings about."
 
