@@ -56,9 +56,9 @@ def test_a_task_with_no_finding_yet_is_unfinished(tmp_path, monkeypatch):
 def test_trials_that_starve_each_other_get_their_verdict_alone(monkeypatch, order):
     crowds = []
 
-    def finished(self, also=()):
+    def finished(self, *waiting):
         crowds.append(len(self._jobs))
-        return take(self, also)
+        return take(self, *waiting)
 
     def run_unless_crowded(task, candidate, trial):
         if crowds[-1] > 1:
