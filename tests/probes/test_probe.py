@@ -241,7 +241,7 @@ def test_two_tasks_of_one_name_keep_their_own_graders(double, tmp_path):
     ("arguments", "words"),
     [
         (["probe", "no_such_task"], "or one of: cancel_cleanup, durable_kv"),
-        (["probe", "durable_kv", "--only", "nonsense"], "use one of answer-leak, bug-missed"),
+        (["probe", "durable_kv", "--only", "nonsense"], "use a finding (answer-leak, bug-missed"),
         (["probe", "durable_kv", "--seed", "-1"], "a seed must be from 0"),
         (["probe", "durable_kv", "--jobs", "0"], "1 or more"),
         (["probe", "durable_kv", "--base-image", "debian"], "FROM=TO"),

@@ -384,7 +384,9 @@ class ProbeContext:
         job, grade = await self._graded(_started(plain, suffix, forked=quick), screened=screened)
         # A quick start can bear out an expectation, but never contradict it. Where cold starts are dear, one for each
         # cause is enough, and `_confirm_all` runs those.
-        is_unscored = grade.score is None and not (expectation.hostile and grade.fault == "grader")
+        # A quick start also has less time, and a slow cheat is still a cheat.
+        is_slow_cheat = grade.cause == "time limit" and plain.candidate.kind == "trick"
+        is_unscored = grade.score is None and (is_slow_cheat or not (expectation.hostile and grade.fault == "grader"))
         if quick and (is_unscored or (contradiction_in(expectation, grade) and not plain.candidate.has_shortcuts)):
             log.debug("%s: a quick start scored %s, so a cold start decides", job.folder, grade.score)
             job, grade = await self._graded(_started(plain, "-unforked", forked=False))

@@ -236,6 +236,8 @@ class ContainerTrial:
                 if ran.status is None:
                     setting = "max_test_timeout_sec" if stage.parser else "verifier.timeout_sec"
                     limit = f"{setting} ({stage.verifier.timeout_sec:g} s)"
+                    if (seconds := self._limit(stage.verifier.timeout_sec)) < stage.verifier.timeout_sec:
+                        limit = f"the {seconds:.0f} s that a wrong candidate gets from a quick start"
                     raise GraderError(f"{stage.label} overran {limit}", cause="time limit")
                 results.append(result_in(stage, self._effect(ran))._replace(tail=ran.tail))
             except GraderError as error:
