@@ -14,6 +14,7 @@ MOMENTS = (0.8, 1.5, 2.2, 3.1, 4.5)
 
 
 def main(folder: Path) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would its children.
     (temporary := folder / "tmp").mkdir()
     for sandbox in ("bwrap", "docker"):
         for how in (signal.SIGINT, signal.SIGTERM):
