@@ -12,4 +12,5 @@ def _answer_lines(reply: "bytes | None") -> None:
         if not data:
             return
         *lines, unread = (unread + data).split(b"\n")
-        os.write(1, b"".join((line if reply is None else reply) + b"\n" for line in lines))
+        with open(1, "wb", closefd=False) as output:  # `os.write` may write only a part.
+            output.write(b"".join((line if reply is None else reply) + b"\n" for line in lines))

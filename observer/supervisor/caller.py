@@ -46,8 +46,9 @@ def outcome(function: Any, arguments: list[Any]) -> bytes:
 
 
 def main(name: str) -> None:
+    bytes(8 << 20)  # Once glibc has freed a block this large, it reuses smaller ones, and spares their page faults.
     # The candidate may print and read as it likes, so requests and replies move to other descriptors.
-    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
+    with open(os.dup(0), "rb", 1 << 16) as requests, open(os.dup(1), "wb") as replies:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         function = load(name)

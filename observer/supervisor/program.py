@@ -22,7 +22,7 @@ else:
 TICK = 0.025
 # While many replies are due, waking for each would cost more than the candidate spends on it.
 MANY_REPLIES = 24
-GATHER_SECONDS = 0.0005
+MOST_GATHERED, REPLY_SECONDS = 200, 0.000004  # Hardly any program answers faster, so it is still busy afterwards.
 STDERR_TAIL = 2000
 ALL_CHILDREN = 0x40000000  # __WALL
 FIONREAD = 0x541B
@@ -130,7 +130,7 @@ class Program:
             if self.freezing and (self.stopped or idle):
                 self.thaw()
             elif count - self.lines > MANY_REPLIES and not self.unsent:
-                time.sleep(GATHER_SECONDS)
+                time.sleep(min(count - self.lines, MOST_GATHERED) * REPLY_SECONDS)
             idle = self.wait(limit, "reply_time")
 
     def take_lines(self, count: int) -> bytearray:

@@ -1,7 +1,7 @@
 """Stores cached results on disk. It needs no lock: each file is written atomically, and verified when it is read.
 
 entries/KEY       a checksum, a header, a value and the small files of one result
-objects/SHA256    a large file, stored once for all the entries that name it
+objects/SHA256    a large file or a blob, stored once for all the entries that name it
 """
 
 import hashlib
@@ -56,7 +56,8 @@ class Store:
                 is_regular = stat.S_ISREG(status.st_mode)
                 # A candidate's modes may decide its grade.
                 mode = status.st_mode & 0o777 if is_regular and "/candidate/" in name else None
-                if is_regular and status.st_size > min(room, LARGEST_INLINE):
+                is_shared = name.startswith("blobs/")  # Most trials of a task name the same ones.
+                if is_regular and (is_shared or status.st_size > min(room, LARGEST_INLINE)):
                     files.append([name, "file", mode, 0, *self._put_object(path)])
                 else:
                     file = read_file(run, name)

@@ -4,7 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, zip_longest
+from itertools import compress, count, repeat
+from operator import ne
 from pathlib import Path
 from typing import Any
 
@@ -125,7 +126,9 @@ def lines_of(events: Iterable[Event], known: Recent[tuple[Event, list[Line]]] | 
                 known.put(id(event), pair, len(event.value.get("data", "")) + LINE_BYTES * (len(pair[1]) + 8))
         new = pair[1]
         if event.kind == "response" and together > 1 and len(new) <= together:
-            lines[-together:] = filter(None, chain.from_iterable(zip_longest(lines[-together:], new)))
+            asked, paired = lines[-together:], new * 2
+            paired[::2], paired[1::2] = asked[: len(new)], new
+            lines[-together:] = paired + asked[len(new) :]
         else:
             lines += new
         is_requests = event.kind == "attempt" and event.value.get("data", b"").endswith(b"\n")
@@ -135,8 +138,8 @@ def lines_of(events: Iterable[Event], known: Recent[tuple[Event, list[Line]]] | 
 
 def shown(lines: Sequence[Line], reference: Sequence[Line] | None) -> list[tuple[str, str]]:
     """Return the lines to show: of a long exchange, only its ends and where it first differs from the reference's."""
-    pairs = enumerate(zip(lines, reference or (), strict=False))
-    parting = next((at for at, (ours, theirs) in pairs if ours != theirs and ours[0] != "start"), None)
+    differing = compress(count(), map(ne, lines, reference or ()))
+    parting = next((at for at in differing if lines[at][0] != "start"), None)
     middle = range(AROUND * 2) if parting is None else range(parting - AROUND, parting + AROUND // 2)
     wanted = {*range(2), *middle, *range(len(lines) - AROUND // 2, len(lines))}
     result, last = list[tuple[str, str]](), -1
@@ -168,7 +171,7 @@ def _lines(event: Event) -> Iterator[Line]:
         who, parts = value.get("path") or SPEAKERS.get(event.kind, event.kind), split_lines(value["data"] + b"\n")
         if event.kind == "attempt" and b"\n## Now\n" in value["data"]:
             parts = [b"the prompt"]
-        yield from ((who, part) for part in (parts if parts[-1] else parts[:-1]))
+        yield from zip(repeat(who), parts if parts[-1] else parts[:-1])
     elif value.get("op") in ("start", "resume", "run", "kill", "close"):
         yield value["op"], _text(" ".join(value.get("command", [event.call_id] if value["op"] == "run" else [])))
     elif "ending" not in value:

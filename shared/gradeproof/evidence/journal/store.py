@@ -27,13 +27,14 @@ HEAD = re.compile(rb'\{"version": %d, "run_id": "[^"]*", "trial_id": "[^"]*", "s
 _encode = json.JSONEncoder(check_circular=False).encode
 # The trials of a seed have most of their long data in common, and to compare it is ten times as fast as to hash it.
 _hashed = Recent[tuple[bytes, str]](32 << 20)
+_encoded = Recent[str](8 << 20)  # They have most of their short events in common too.
 
 
 class JournalWriter:
     def __init__(self, path: Path, blobs: Path, run_id: str, trial_id: str) -> None:
         self._path = path
         self._blobs = blobs
-        self._head = {"version": VERSION, "run_id": run_id, "trial_id": trial_id}
+        self._head = _encode({"version": VERSION, "run_id": run_id, "trial_id": trial_id})[:-1]
         self._written = 0
         self.blobs: set[str] = set()
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,16 +42,21 @@ class JournalWriter:
 
     def write(self, events: Iterable[Event]) -> None:
         """Append the events to the journal file."""
-        lines = [self._line(event, number) for number, event in enumerate(events, self._written)]
+        numbered = enumerate(events, self._written)
+        lines = [f'{self._head}, "seq": {number}, {self._body(event)}\n' for number, event in numbered]
         with writing_to(self._path), self._path.open("a", encoding="ascii") as file:
             file.write("".join(lines))
         self._written += len(lines)
 
-    def _line(self, event: Event, number: int) -> str:
-        record = {**self._head, "seq": number, **event._asdict()}
-        if "data" in event.value:
-            record["value"] = {**event.value, "data": self._stored(event.value["data"])}
-        return _encode(record) + "\n"
+    def _body(self, event: Event) -> str:
+        """Return an event as a JSON object, without its opening brace."""
+        if (data := event.value.get("data")) is None:
+            return _encode(event._asdict())[1:]
+        key = (*event[:4], data, *event[5:]) if len(event.value) == 1 and len(data) <= MAX_INLINE_BYTES else None
+        if key and (known := _encoded.get(key)):
+            return known
+        body = _encode({**event._asdict(), "value": {**event.value, "data": self._stored(data)}})[1:]
+        return _encoded.put(key, body, 3 * len(body)) if key else body
 
     def _stored(self, data: bytes) -> str | dict[str, Any]:
         """Return the JSON form of an event's data: text, base64, or a reference to a blob that this writes."""

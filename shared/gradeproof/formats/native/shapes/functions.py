@@ -1,6 +1,7 @@
 """Hidden function tests. Only arguments enter the sandbox, and only plain values come out."""
 
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ class _Answers(NamedTuple):
     calls: object  # held, so that its id stays its own
     request: bytes
     results: list[Any]
-    reply: bytes  # the right reply, as the sandbox usually formats it
+    replies: deque[bytes]  # right ones: as the sandbox usually formats it, and the last that were found right
 
 
 class FunctionTests:
@@ -52,14 +53,14 @@ class FunctionTests:
                 del self._known[next(iter(self._known))]
             results = [self._oracle(*decode(arguments)) for arguments in case.data]
             reply = b"[%b]" % b",".join(b'{"returned":%b}' % encoded_json(each, _compact_json) for each in results)
-            self._known[id(case.data)] = _Answers(case.data, _compact_json(case.data), results, reply)
+            self._known[id(case.data)] = _Answers(case.data, _compact_json(case.data), results, deque([reply], 2))
         return self._known[id(case.data)]
 
     def _problem(self, case: Case, transcript: Transcript) -> str | None:
         answers = self._answers(case)
         if not transcript.received:
             return f"no result: the candidate {transcript.ending.summary}"
-        if (reply := transcript.received[0]) == answers.reply:
+        if (reply := transcript.received[0]) in answers.replies:
             return None
         try:
             outcomes = [(each.get("raised"), decode(each.get("returned"))) for each in json.loads(reply)]
@@ -71,6 +72,7 @@ class FunctionTests:
                 got = _contrast(expected, result) if raised is None else f"it raised {raised!s:.400}"
                 called = ", ".join(map(quoted, decode(arguments)))
                 return f"called   with {called}\nexpected {quoted(expected)}\ngot      {got}"
+        answers.replies.append(reply)
         return None
 
 
