@@ -170,6 +170,15 @@ def test_each_run_gets_its_own_copy_of_a_large_file(tmp_path):
     assert {(tmp_path / run / "large").read_text() for run in "acd"} == {"x" * 100_000}
 
 
+def test_a_blob_that_many_entries_name_is_stored_once(tmp_path):
+    store = Store(tmp_path / "cache", print)
+    write(tmp_path / "a/blobs/one", "x" * 5000)
+    for key in "123":
+        store.put(key, b"value", tmp_path / "a", ["blobs/one"])
+    assert sum(path.stat().st_size for path in store.root.glob("*/*")) < 6000
+    assert store.restore(store.get("2"), tmp_path / "b") and (tmp_path / "b/blobs/one").read_text() == "x" * 5000
+
+
 def test_a_damaged_large_file_is_not_restored_and_is_stored_again(tmp_path):
     store = Store(tmp_path / "cache", print)
     write(tmp_path / "a/small", "x")

@@ -34,6 +34,13 @@ def test_many_threads_each_get_their_own_grade(grader):
     assert [(g.seed, g.resolved, g.reward > 0) for g in grades] == [(n % 2, n % 3 == 0, n % 3 < 2) for n in range(24)]
 
 
+def test_a_right_reply_with_its_keys_in_another_order_vouches_for_no_wrong_one():
+    right = (TASKS / "parse_item/reference/main.py").read_text()
+    wrong = right.replace("else 3", "else 4")  # Its replies are just as long.
+    with WarmGrader("parse_item", if_null="raise", jobs=1) as warm:
+        assert [warm.grade(reply=fenced(source)).resolved for source in (right, wrong) * 2] == [True, False] * 2
+
+
 def test_the_async_form_agrees_with_the_command(grader, tmp_path):
     (tmp_path / "main.py").write_text(SLOPPY)
 

@@ -51,6 +51,14 @@ def test_journals_that_share_events_each_read_back_as_written(shared, own):
             assert list(read_events(path, Path(name, "blobs"), known=known)) == events
 
 
+@pytest.mark.parametrize("field", Event._fields)
+def test_short_events_that_differ_in_one_field_stay_apart(tmp_path, field):
+    first = LONG._replace(value={"data": b"x"})
+    others = [{"data": b"y"}, {"data": b"x", "path": "a"}] if field == "value" else ["other"]
+    events = [first, *(first._replace(**{field: other}) for other in others), first]
+    assert list(read_events(stored(tmp_path, *events), tmp_path / "blobs")) == events
+
+
 def test_long_data_that_differs_in_one_byte_gets_a_blob_of_its_own(tmp_path):
     events = [LONG._replace(value={"data": b"x" * at + b"y" + b"x" * (5000 - at)}) for at in (1, 2, 1, 3)]
     assert list(read_events(stored(tmp_path, *events), tmp_path / "blobs")) == events

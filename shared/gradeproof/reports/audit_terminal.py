@@ -111,7 +111,7 @@ class _Printer:
             if standing in ("fault", "question", "harness"):
                 _heading(HEADINGS[standing][0] + ", which count only under --strict" * (standing == "harness"))
                 self._causes(some)
-        _heading("Tasks")
+        _heading("Tasks", tasks)
         for words, group in by_own_part(sections).items():
             say(f"{len(group):,} flawed {words}", "dim")
         is_small = len(sections) <= FEW_TASKS

@@ -72,7 +72,8 @@ class FunctionTests:
                 got = _contrast(expected, result) if raised is None else f"it raised {raised!s:.400}"
                 called = ", ".join(map(quoted, decode(arguments)))
                 return f"called   with {called}\nexpected {quoted(expected)}\ngot      {got}"
-        answers.replies.append(reply)
+        if len(reply) == len(answers.replies[0]):  # Only the order of keys differs, and no padding fills the memory.
+            answers.replies.append(reply)
         return None
 
 
