@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 from bench.measuring import GRADEPROOF, cpu_seconds, say
@@ -39,7 +40,9 @@ def main(folder: Path) -> None:
     theirs = _falsepass(folder, python)
     ours = cpu_seconds(*probe, *(f"reasoning-gym:{name}" for name in DATA_SETS), "--python", python, "--jobs", 1)
     say(f"five data sets of reasoning-gym {ours:.1f} s; falsepass {theirs:.1f} s: {theirs / ours:.1f} times as fast")
-    say(f"all of reasoning-gym {cpu_seconds(*probe, 'reasoning-gym:*', '--python', python):.0f} s")
+    seconds = cpu_seconds(*probe, "reasoning-gym:*", "--python", python, "--out", folder / "all")
+    verdicts = Counter(task["verdict"] for task in json.loads((folder / "all/results.json").read_bytes())["tasks"])
+    say(f"all of reasoning-gym {seconds:.0f} s: {dict(verdicts)}")
     (folder / "reward.py").write_text(LAST_NUMBER)
     for size in SIZES:
         rows = (json.dumps({"prompt": f"What is {n} + {n}?", "answer": str(2 * n)}) for n in range(size))
