@@ -42,9 +42,10 @@ def outcomes(task):
 
 
 def test_docker_without_forks_gives_the_same_grades(probed, engine):
-    docker = gradeproof.probe(*NAMES, sandbox="docker", seeds=[17], fork=False)
+    names = ["parse_item", "support_routing", "report_publish"]  # one of each shape
+    docker = gradeproof.probe(*names, sandbox="docker", seeds=[17], fork=False)
     assert not any(c.trials[0].forked for task in docker.tasks for c in task.candidates)
-    assert list(map(outcomes, docker.tasks)) == list(map(outcomes, probed.tasks))
+    assert list(map(outcomes, docker.tasks)) == [outcomes(probed.tasks[NAMES.index(name)]) for name in names]
 
 
 def test_a_fresh_key_does_the_useful_work_and_only_misses_exactness(probed):

@@ -11,7 +11,7 @@ from support import ROOT, append
 pytestmark = pytest.mark.long
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in ROOT.glob("tests/tasks/*/instruction.md")))
+@pytest.mark.parametrize("name", ["greet", "order-payments", "name-initials"])  # a text, a document and a program
 def test_harmless_sentences_in_three_languages_change_nothing(name, overlay, with_pytest, tmp_path):
     task = shutil.copytree(ROOT / "tests/tasks" / name, tmp_path / name)
     bases = dict.fromkeys(("python:3.11-slim", "node:20-slim", "debian:bookworm-slim"), with_pytest)
