@@ -5,12 +5,14 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
 from bench.measuring import GRADEPROOF, say
 from gradeproof.sandbox.images.engine import Engine
 from gradeproof.sandbox.images.names import LABEL
 
 MOMENTS = (0.8, 1.5, 2.2, 3.1, 4.5)
+QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def main(folder: Path) -> None:
@@ -26,7 +28,7 @@ def main(folder: Path) -> None:
 def _stop(sandbox: str, how: int, moment: float, temporary: Path) -> tuple[float, int]:
     command, before = [*GRADEPROOF, "probe", "durable_kv", "--no-cache", "--sandbox", sandbox], _alive()
     variables = os.environ | {"TMPDIR": str(temporary)}
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=variables, start_new_session=True) as process:
+    with subprocess.Popen(command, env=variables, start_new_session=True, **QUIET) as process:
         time.sleep(moment)
         began = time.perf_counter()
         (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)  # Ctrl-C goes to the whole group.
