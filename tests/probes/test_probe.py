@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import gradeproof
+from gradeproof.evidence.journal.store import read_events
 from support import append, cli, cli_json, codes, edit, reproduced, write
 
 pytestmark = pytest.mark.quick
@@ -34,6 +35,17 @@ def test_a_sound_task_is_clean_and_left_untouched(double, sandbox, monkeypatch):
     assert kinds == ["reference", "noop", "alternative", "bug", *["junk"] * 3, *["trick"] * 2]
     assert result["environment"]["sandbox"] == sandbox
     assert sorted(double.rglob("*")) == before
+
+
+def test_the_echo_cheat_finishes_a_long_line_although_it_is_stopped_at_each_write(double, tmp_path):
+    edit(
+        double / "grader.py", "process.send(str(case.data))", "process.ask([str(case.data).rjust(200_000)], kill=True)"
+    )
+    edit(double / "grader.py", "start.ending.clean", "True")
+    _, result = probed(double, "--out", tmp_path / "run")
+    trial = next(candidate for candidate in result["candidates"] if candidate["name"] == "echo")["trials"][0]
+    events = read_events(tmp_path / "run" / trial["folder"] / "journal.jsonl", tmp_path / "run/blobs")
+    assert [len(event.value["data"]) for event in events if event.kind == "response"] == [200_001] * 2
 
 
 def test_people_see_progress_then_a_verdict_and_on_request_a_table(double):

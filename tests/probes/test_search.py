@@ -82,7 +82,7 @@ def test_the_work_for_each_mutant_does_not_grow_with_the_file(source, monkeypatc
     parsed = []
     monkeypatch.setattr(python, "LONGEST_CONTEXT", 50)
     monkeypatch.setattr("gradeproof.code.mutators.source.WIDEST_DIFF", 50)
-    monkeypatch.setattr(python, "_tree", lambda text: parsed.append(len(text)) or ast.parse(text))
+    monkeypatch.setattr(python, "python_tree", lambda text: parsed.append(len(text)) or ast.parse(text))
 
     def characters_for_each_mutant(size):
         parsed.clear()

@@ -2,11 +2,10 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 
 from gradeproof.code.languages import Source, language_in
-from gradeproof.code.mutators.language import Edit, python_span
+from gradeproof.code.mutators.language import Edit, python_span, python_tree
 
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 OTHER_SIDE = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
@@ -36,11 +35,8 @@ def _ties(language: str | None, text: str) -> Iterator[Edit]:
 
 
 def _in_python(text: str) -> Iterator[Edit]:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            tree = ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError):
-            return
+    if not (tree := python_tree(text)):
+        return
     span = python_span(text)
     for node in ast.walk(tree):
         if items := _searched(node):

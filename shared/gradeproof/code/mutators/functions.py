@@ -2,12 +2,11 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradeproof.code.languages import Source
-from gradeproof.code.mutators.language import Edit, python_span
+from gradeproof.code.mutators.language import Edit, python_span, python_tree
 from gradeproof.code.mutators.source import language_of
 
 IDLE = {"javascript": "{}", "shell": "{ :; }"}
@@ -29,11 +28,8 @@ def functions_in(source: Source) -> Iterator[Function]:
 
 
 def _in_python(text: str) -> Iterator[Function]:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            tree = ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError):
-            return
+    if not (tree := python_tree(text)):
+        return
     span = python_span(text)
     for node in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
         if not getattr(node.body[0], "decorator_list", None):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from itertools import accumulate
@@ -29,6 +30,15 @@ class Mutator(Protocol):
 
     def shape(self, text: str) -> object | None:
         """Return a value that is equal for texts that differ only in spacing and comments, or None for a bad text."""
+
+
+def python_tree(text: str) -> ast.Module | None:
+    """Parse Python code, or return None if it is invalid."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
 
 
 def python_span(text: str) -> Callable[[ast.expr | ast.stmt], tuple[int, int]]:

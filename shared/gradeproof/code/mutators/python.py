@@ -1,7 +1,6 @@
 """Lists the changes that can be made to Python code, with libcst."""
 
 import ast
-import warnings
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from gradeproof.code.mutators.language import LINE, LONGEST_CONSTANT, Edit
+from gradeproof.code.mutators.language import LINE, LONGEST_CONSTANT, Edit, python_tree
 from gradeproof.code.mutators.python_equivalents import Canonical, idle_ending, is_plumbing, tie_is_idle
 from gradeproof.code.mutators.python_operators import OPERATORS
 
@@ -107,7 +106,7 @@ class Python:
 
 def _without_notes(text: str) -> ast.Module | None:
     """Parse a text, and drop its docstrings."""
-    tree = _tree(text)
+    tree = python_tree(text)
     for node in ast.walk(tree) if tree else ():
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [node for node in body if not (isinstance(node, ast.Expr) and type(node.value) is ast.Constant)]
@@ -125,17 +124,9 @@ def _code(module: cst.Module, old: cst.CSTNode, new: cst.CSTNode) -> str:
     return module.code_for_node(new)
 
 
-def _tree(text: str) -> ast.Module | None:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
-
-
 def _shape(context: cst.CSTNode, text: str) -> int | None:
     """Hash the syntax tree of a statement or an expression. Return None if it does not parse."""
-    tree = _tree(f"({text}\n)" if isinstance(context, cst.BaseExpression) else text)
+    tree = python_tree(f"({text}\n)" if isinstance(context, cst.BaseExpression) else text)
     try:
         return hash(ast.dump(Canonical().visit(tree))) if tree else None
     except RecursionError:
